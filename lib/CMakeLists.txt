@@ -1,0 +1,5 @@
+td_room(base base dep::xxhash Threads::Threads m)
+target_include_directories(td_base PUBLIC include)
+td_room(tensor tensor td_base dep::dlpack)
+td_room(query query td_tensor)
+td_room(store store td_query)

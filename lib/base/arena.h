@@ -1,0 +1,48 @@
+/* Memory for one request: taken by moving a pointer, and given back all at once. */
+#ifndef TD_BASE_ARENA_H
+#define TD_BASE_ARENA_H
+
+#include "base/memory.h"
+#include "base/str.h"
+
+/* {.budget = b} is an empty arena. It may be moved by assignment. One thread uses it at a time. */
+typedef struct td_arena {
+    td_budget *budget;
+    struct td_arena_chunk *chunks; /* newest first */
+    char *next;
+    size_t left; /* a multiple of the alignment */
+} td_arena;
+
+#define TD_ARENA_ALIGNMENT 16
+
+void *td_arena_alloc_chunk(td_arena *arena, size_t size);
+
+/* Not zeroed. NULL only when memory has run out, even for a size of 0. */
+static inline void *td_arena_alloc(td_arena *arena, size_t size)
+{
+    if (TD_UNLIKELY(size >= arena->left)) {
+        return td_arena_alloc_chunk(arena, size);
+    }
+    void *memory = arena->next;
+    size = td_round_up(size, TD_ARENA_ALIGNMENT);
+    arena->next += size;
+    arena->left -= size;
+    return memory;
+}
+
+static inline void *td_arena_array(td_arena *arena, size_t count, size_t size)
+{
+    size_t total = 0;
+    return __builtin_mul_overflow(count, size, &total) ? NULL : td_arena_alloc(arena, total);
+}
+
+#define TD_ARENA_NEW(arena, type, count) ((type *)td_arena_array(arena, count, sizeof(type)))
+
+void *td_arena_zeroed(td_arena *arena, size_t count, size_t size);
+void *td_arena_copy(td_arena *arena, const void *memory, size_t size);
+
+/* Frees everything, but keeps one small chunk, so that small requests allocate nothing. */
+void td_arena_reset(td_arena *arena);
+void td_arena_free(td_arena *arena);
+
+#endif

@@ -1,0 +1,39 @@
+#include "base/bytes.h"
+
+#include <stdint.h>
+
+#define LEAST_CAPACITY 256
+
+static bool set_capacity(td_bytes *bytes, size_t capacity)
+{
+    char *data = td_realloc(bytes->budget, bytes->data, bytes->capacity, capacity);
+    if (data) {
+        bytes->data = data;
+        bytes->capacity = capacity;
+    }
+    return data != NULL;
+}
+
+bool td_bytes_grow(td_bytes *bytes, size_t extra)
+{
+    if (extra > SIZE_MAX / 4 - bytes->size) {
+        return false;
+    }
+    size_t needed = bytes->size + extra;
+    size_t generous = TD_MAX(2 * bytes->capacity, LEAST_CAPACITY);
+    return (generous > needed && set_capacity(bytes, generous)) || set_capacity(bytes, needed);
+}
+
+void td_bytes_consume(td_bytes *bytes, size_t size)
+{
+    bytes->size -= size;
+    if (size && bytes->size) {
+        memmove(bytes->data, bytes->data + size, bytes->size);
+    }
+}
+
+void td_bytes_free(td_bytes *bytes)
+{
+    td_free(bytes->budget, bytes->data, bytes->capacity);
+    *bytes = (td_bytes){.budget = bytes->budget};
+}

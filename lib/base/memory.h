@@ -1,0 +1,33 @@
+/* Every allocation is charged to a budget, so that max_memory holds. All of this is thread-safe. */
+#ifndef TD_BASE_MEMORY_H
+#define TD_BASE_MEMORY_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A NULL budget has no limit. A share draws on its parent, and leaves `headroom` of it unused:
+ * that is how reads still work once stored rows have taken all that they may. */
+typedef struct td_budget {
+    atomic_size_t used;
+    size_t limit;             /* of a root */
+    struct td_budget *parent; /* of a share: a root */
+    size_t headroom;
+} td_budget;
+
+/* For memory that does not come from td_alloc, such as mappings. */
+bool td_budget_charge(td_budget *budget, size_t size);
+void td_budget_refund(td_budget *budget, size_t size);
+
+/* These return NULL, and change nothing, when the budget or the system has too little. The caller
+ * remembers the size. A size of 0 is allowed. */
+void *td_alloc(td_budget *budget, size_t size);
+void *td_alloc_zeroed(td_budget *budget, size_t size);
+void *td_realloc(td_budget *budget, void *memory, size_t old_size, size_t size);
+void td_free(td_budget *budget, void *memory, size_t size);
+
+/* For tests: lets `count` charges succeed and fails the next, or none if `count` is negative.
+ * Returns whether the failure that was last asked for has happened. */
+bool td_budget_fail_after(long count);
+
+#endif

@@ -1,0 +1,83 @@
+/* The catalog of buffers, metrics, accumulators and runs. One thread owns a store. Names that are
+ * passed in have been through td_name_check. Error messages name the buffer. */
+#ifndef TD_STORE_STORE_H
+#define TD_STORE_STORE_H
+
+#include "query/op.h"
+#include "store/attrs.h"
+#include "tensor/conform.h"
+
+typedef struct td_store td_store;
+typedef struct td_entry td_entry; /* valid until the next change is applied */
+
+typedef enum td_kind {
+    TD_KIND_BUFFER = 1,
+    TD_KIND_METRIC = 2,
+    TD_KIND_ACCUMULATOR = 4,
+} td_kind;
+
+#define TD_KINDS_WITH_ROWS (TD_KIND_BUFFER | TD_KIND_METRIC)
+#define TD_ALL_KINDS (TD_KINDS_WITH_ROWS | TD_KIND_ACCUMULATOR)
+
+const char *td_kind_name(td_kind kind);
+
+typedef struct td_store_config {
+    td_limits limits;
+    td_budget *budget;      /* for all that is stored */
+    bool persist;           /* false: nothing is persistent, whatever is asked */
+    size_t max_descriptors; /* that columns may hold; 0 for plain memory only */
+    void *context;
+    /* Optional. Told of each entry that a change touches, while it is being applied, so it must
+     * not call the store. `gone` means that the entry was deleted or got a new id. */
+    void (*on_touch)(void *context, td_str name, bool gone);
+    /* Optional. Runs `release(garbage)`, on any thread, for memory that is slow to give back. */
+    void (*dispose)(void *context, void (*release)(void *garbage), void *garbage);
+} td_store_config;
+
+td_code td_store_open(const td_store_config *config, td_store **store, td_error *err);
+
+/* Every pin has been released. */
+void td_store_close(td_store *store);
+
+size_t td_store_entry_count(const td_store *store);
+size_t td_store_run_count(const td_store *store);
+
+/* NULL if there is none. */
+td_entry *td_store_find(td_store *store, td_str name);
+
+/* `not_found` if it is missing or a given `id` is stale; `invalid` if it is not of these kinds. */
+td_code td_store_get(td_store *store, td_str name, unsigned kinds, td_str id, td_entry **entry,
+                     td_error *err);
+
+/* The spec of the entry's rows, or of an accumulator's contributions. */
+const td_spec *td_entry_spec(const td_entry *entry);
+
+#define TD_ID_SIZE 17
+
+/* It borrows from the entry and the arena. */
+typedef struct td_info {
+    td_str name;
+    char id[TD_ID_SIZE]; /* NUL-terminated */
+    td_kind kind;
+    const td_spec *spec;
+    int64_t size, total;
+    int64_t capacity, max_rows; /* 0 for none */
+    td_op op;
+    size_t bytes;
+    bool persist;
+    double created, updated;
+    td_attrs attrs;
+} td_info;
+
+td_code td_entry_info(const td_entry *entry, td_arena *arena, td_info *info, td_error *err);
+
+/* A page of names in byte order. `pattern` (checked) and `after` may be absent. */
+typedef struct td_page {
+    td_str pattern, after;
+    int64_t limit;
+} td_page;
+
+td_code td_store_list(td_store *store, const td_page *page, td_arena *arena, td_entry ***entries,
+                      size_t *count, td_error *err);
+
+#endif

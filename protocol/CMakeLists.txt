@@ -1,0 +1,1 @@
+td_room(protocol . td_tensor dep::msgpack)

@@ -1,0 +1,34 @@
+/* Finds where a MessagePack message ends, without allocating, in bytes that may come in pieces. */
+#ifndef TD_PROTOCOL_SCAN_H
+#define TD_PROTOCOL_SCAN_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/limits.h"
+
+typedef struct td_scanner {
+    size_t max_size;
+    size_t size;    /* bytes of this message seen so far */
+    size_t least;   /* the least that its whole size can be, from the headers seen */
+    size_t objects; /* elements, keys and values that those headers promise */
+    bool complete;
+
+    /* Private. */
+    size_t skip;
+    int depth;
+    uint64_t left[TD_NESTING_MAX + 1];
+    uint8_t header[5], header_size;
+} td_scanner;
+
+/* Readies it for a new message. */
+void td_scanner_start(td_scanner *scanner, size_t max_size);
+
+/* Takes the next bytes of the message, each only once, and stops at its end. `used` is how many it
+ * took. Fails with `protocol`, or with `limit` as soon as a header shows that the message is past
+ * `max_size` or nested too deep. */
+td_code td_scanner_feed(td_scanner *scanner, const char *data, size_t size, size_t *used,
+                        td_error *err);
+
+#endif

@@ -1,0 +1,22 @@
+/* The ext types that stand for a tensor's data when it travels in shared memory. Their payloads
+ * are little-endian. docs/protocol-extensions.md says how they are used. */
+#ifndef TD_PROTOCOL_SHARING_H
+#define TD_PROTOCOL_SHARING_H
+
+#include <stdint.h>
+
+#include "base/macros.h"
+
+enum {
+    TD_EXT_MAPPED = 1,  /* one td_span for each of the next descriptors on the connection */
+    TD_EXT_SCRATCH = 2, /* one td_span of the connection's scratch memory */
+};
+
+typedef struct td_span {
+    uint64_t offset, size;
+} td_span;
+
+/* The most descriptors that one response carries. */
+#define TD_DESCRIPTORS_MAX 64
+
+#endif

@@ -1,0 +1,63 @@
+import os
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from support.daemon import Daemon
+from support.places import BIN, BUILD, sanitized
+
+# The built package and programs, for the tests and for whatever they start.
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = str(BUILD / "python")
+os.environ["PATH"] = os.pathsep.join(
+    [str(BIN), str(Path(sys.executable).parent), os.environ["PATH"]]
+)
+for inherited in [name for name in os.environ if name.startswith(("TENSORD_", "SLURM_"))]:
+    del os.environ[inherited]
+os.environ["TENSORD_AUTOSTART"] = "0"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("unsanitized") and sanitized():
+        pytest.skip("needs a build without sanitizers")
+
+
+@pytest.fixture
+def folder():
+    """A temporary directory whose path is short enough for a socket."""
+    with tempfile.TemporaryDirectory(prefix="td-", dir="/tmp") as path:
+        yield Path(path)
+
+
+@pytest.fixture(autouse=True)
+def private_defaults(folder, monkeypatch):
+    """No test can reach the user's own daemon or data."""
+    monkeypatch.setenv("TENSORD_RUNTIME_DIR", str(folder / "run"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
+
+
+@pytest.fixture
+def start_daemon(folder):
+    """Starts daemons, with Daemon's arguments after the folder, and stops them afterwards."""
+    with ExitStack() as stack:
+
+        def start(*flags, **options):
+            started = Daemon(tempfile.mkdtemp(dir=folder), *flags, **options)
+            stack.callback(started.stop)
+            return started.start()
+
+        yield start
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon()
+
+
+@pytest.fixture
+def wire(daemon):
+    with daemon.connect() as connection:
+        yield connection
