@@ -1,0 +1,67 @@
+/* When the journal is written, synced and compacted. All of this is called on the loop. */
+#ifndef TD_DAEMON_DURABILITY_H
+#define TD_DAEMON_DURABILITY_H
+
+#include <uv.h>
+
+#include "store/write.h"
+
+typedef struct td_durability td_durability;
+
+typedef enum td_fsync {
+    TD_FSYNC_SECOND,
+    TD_FSYNC_ALWAYS,
+    TD_FSYNC_NEVER,
+} td_fsync;
+
+typedef struct td_durability_config {
+    const char *data_dir; /* made, with its parents, if it is missing */
+    td_fsync fsync;
+    size_t compact_slack; /* compaction starts at twice the live data plus this */
+    td_budget *budget;
+    void *context;
+    /* Safe or synced rose, or the state changed. It comes from the loop, and never from within a
+     * call made here, so after a commit the caller looks at td_durability_safe itself. */
+    void (*on_progress)(void *context);
+    /* Called now and then during replay. */
+    void (*on_replay)(void *context);
+} td_durability_config;
+
+/* Locks the data directory and replays it into an empty store. */
+td_code td_durability_open(uv_loop_t *loop, const td_durability_config *config, td_store *store,
+                           td_durability **durability, td_error *err);
+
+/* Between prepare and apply: reserves disk and encodes. It may refuse with `io` or `limit`, and
+ * the change is then abandoned. Otherwise the change must be applied. */
+td_code td_durability_stage(td_durability *durability, const td_change *change, td_error *err);
+
+/* Once for a batch, with no change between prepare and apply: writes what is staged. */
+void td_durability_commit(td_durability *durability);
+
+/* A ticket that rises with each journalled change. */
+uint64_t td_durability_staged(const td_durability *durability);
+
+/* Replies up to this ticket may leave: it is written or, under TD_FSYNC_ALWAYS, synced. */
+uint64_t td_durability_safe(const td_durability *durability);
+
+uint64_t td_durability_synced(const td_durability *durability);
+
+/* Asks for all that is staged to be synced now. */
+void td_durability_sync(td_durability *durability);
+
+typedef enum td_disk_state {
+    TD_DISK_READY,
+    TD_DISK_BEHIND,  /* compaction is outrun: writers wait */
+    TD_DISK_FAILING, /* writes get `io`, and ring writers wait; removals may still be staged */
+} td_disk_state;
+
+td_disk_state td_durability_state(const td_durability *durability);
+
+/* Blocks: writes, syncs, marks a clean stop and closes its handles. The store is not used after
+ * this, and the memory is freed as the loop runs out. */
+td_code td_durability_close(td_durability *durability, td_error *err);
+
+/* tensord --repair. It logs what it kept and lost. */
+td_code td_durability_repair(const char *data_dir, const td_limits *limits, td_error *err);
+
+#endif
