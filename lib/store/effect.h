@@ -1,0 +1,154 @@
+/* Effects: what a change does, as plain data that depends on no default, clock, random number or
+ * conversion rule. Applying the journalled ones in order to an empty store rebuilds it. */
+#ifndef TD_STORE_EFFECT_H
+#define TD_STORE_EFFECT_H
+
+#include "store/writers.h"
+
+/* Beside each type: whether it has a `key`, and the member of the union that it uses. The numbers
+ * are stored on disk, and never change. */
+typedef enum td_effect_type {
+    TD_EFFECT_CREATE = 1,         /* key, create */
+    TD_EFFECT_SPEC = 2,           /* key, spec: settles it, or fixes ragged dimensions */
+    TD_EFFECT_APPEND = 3,         /* key, append: the oldest rows give way to max_rows */
+    TD_EFFECT_DRAIN = 4,          /* key, drain_count */
+    TD_EFFECT_ATTRS = 5,          /* key, attrs: all of them */
+    TD_EFFECT_DELETE = 6,         /* key */
+    TD_EFFECT_ACCUMULATE = 7,     /* key, accumulate */
+    TD_EFFECT_TAKE = 8,           /* key */
+    TD_EFFECT_PRIORITIES = 9,     /* key, priorities */
+    TD_EFFECT_REWIND = 10,        /* key, rewind: one for each metric that loses rows */
+    TD_EFFECT_RUN = 11,           /* run: makes it, or replaces its attrs */
+    TD_EFFECT_DELETE_RUN = 12,    /* run.name: its metrics go too */
+    TD_EFFECT_WRITER_MARK = 13,   /* writer.id, .last and .outcome: its refusals stay */
+    TD_EFFECT_WRITER = 14,        /* writer: all of its state */
+    TD_EFFECT_FORGET_WRITER = 15, /* writer.id */
+    TD_EFFECT_RENEW_IDS = 16,     /* salt: every entry's id becomes a function of it */
+
+    /* Only snapshots have these. */
+    TD_EFFECT_FOLD = 17,     /* key, fold */
+    TD_EFFECT_STEPS = 18,    /* key, steps */
+    TD_EFFECT_NEXT_KEY = 19, /* key: the lowest that has never been used */
+} td_effect_type;
+
+/* Attrs in an effect have no repeated key and no TD_ATTR_REMOVE. A spec's `dtype_guessed`, names
+ * of dimensions and layout all count. */
+typedef struct td_definition {
+    td_str name;
+    td_kind kind;
+    uint64_t id;
+    const td_spec *spec;
+    int64_t capacity, max_rows; /* 0 for none */
+    td_op op;
+    bool persist;
+    size_t run_size; /* of a metric: its name starts with this much of run, which exists */
+    int64_t first;   /* rows or contributions that came and went: 0, but in a snapshot */
+    double created;
+    td_attrs attrs;
+} td_definition;
+
+/* Canonical rows (tensor/conform.h) of the entry's spec, which is settled: a TD_EFFECT_SPEC comes
+ * first where it was not. Consecutive slices (td_value_slice) have the same effect as the whole. */
+typedef struct td_append_effect {
+    const td_value *rows;
+    int64_t count; /* at least 1 */
+} td_append_effect;
+
+typedef struct td_accumulate_effect {
+    const td_value *row; /* canonical rows, as above: exactly one */
+    double weight;
+} td_accumulate_effect;
+
+/* It too may be applied in slices. */
+typedef struct td_priorities_effect {
+    const int64_t *positions; /* of rows held; NULL for `first`, `first` + 1 and so on */
+    int64_t first;
+    const double *values;
+    size_t count;   /* may be 0 */
+    double highest; /* that any row has had, these included */
+} td_priorities_effect;
+
+typedef struct td_rewind_effect {
+    int64_t step;
+    bool has_worker;
+    int32_t worker;
+    uint64_t id; /* the new one */
+} td_rewind_effect;
+
+typedef struct td_run_effect {
+    td_str name;
+    td_attrs attrs;
+    double created;
+} td_run_effect;
+
+/* Part of an accumulator's state (query/fold.h). It may be applied in slices, in order. */
+typedef struct td_fold_effect {
+    int64_t count;
+    double weight;
+    const void *state;
+    size_t offset, size;
+} td_fold_effect;
+
+/* The last step of each of a metric's workers. It may be applied in slices. */
+typedef struct td_steps_effect {
+    const int32_t *workers;
+    const int64_t *steps;
+    size_t count;
+} td_steps_effect;
+
+typedef struct td_effect {
+    struct td_effect *next;
+    td_effect_type type;
+    /* False for the contents of an entry with `persist: false`, for all of a temporary one, and
+     * for a writer's mark on a change that has nothing else to journal. */
+    bool journalled;
+    uint64_t key; /* names an entry: small, above 0, and never used for another */
+    double time;  /* Unix seconds; within a change, the same in every effect */
+    union {
+        const td_definition *create;
+        const td_spec *spec;
+        td_append_effect append;
+        int64_t drain_count;
+        td_attrs attrs;
+        td_accumulate_effect accumulate;
+        td_priorities_effect priorities;
+        td_rewind_effect rewind;
+        td_run_effect run;
+        td_writer_state writer; /* `refusals.message` is NULL while their count is 0 */
+        uint64_t salt;
+        td_fold_effect fold;
+        td_steps_effect steps;
+    };
+    void *target, *reserved; /* the store's own */
+} td_effect;
+
+/* Whether any of its effects is. */
+bool td_change_is_journalled(const td_change *change);
+
+/* Whether it only removes things (delete, drain, take, delete_run), writers' marks aside. */
+bool td_change_only_frees(const td_change *change);
+
+/* Gives every entry a new id, after a restart that may have lost rows. It has to be journalled
+ * like any change, or a later restart would bring the old ids back. */
+td_code td_prepare_renew_ids(td_change *change, td_error *err);
+
+/* Rebuilds an empty store. From begin to end no limit applies, not even the budget's, nothing else
+ * uses the store, and no other thread uses its budget. */
+typedef struct td_replay td_replay;
+
+td_code td_replay_begin(td_store *store, td_replay **replay, td_error *err);
+
+/* The present spec of the entry with this key, to decode its rows by; NULL if there is none. */
+const td_spec *td_replay_spec(const td_replay *replay, uint64_t key);
+
+/* Checks one effect, and applies it as a change would. `next`, `journalled`, `target` and
+ * `reserved` are ignored. It trusts only that each pointer leads to as many items as the counts
+ * beside it say (for text, as many bytes as its last offset says), aligned but for an array's
+ * data. An effect that makes no sense here fails and changes nothing, so that a repair can go on;
+ * only a lack of memory is `limit`. Nothing is borrowed afterwards. */
+td_code td_replay_apply(td_replay *replay, const td_effect *effect, td_error *err);
+
+/* Also gives new ids to the entries with `persist: false`, whose rows a restart always loses. */
+void td_replay_end(td_replay *replay);
+
+#endif

@@ -1,0 +1,39 @@
+/* A snapshot is the persistent part of a store at one instant, as effects. It is taken without a
+ * pause: entries, runs and writers are captured a few at a time, and at once if a change is about
+ * to touch them. Replaying its captures in order, then the changes applied since the instant,
+ * rebuilds the store. All of this is called on the store's thread, with no change prepared. */
+#ifndef TD_STORE_SNAPSHOT_H
+#define TD_STORE_SNAPSHOT_H
+
+#include "store/effect.h"
+
+typedef struct td_snapshot td_snapshot;
+
+/* Effects that stand alone, with their rows pinned, for any thread to read. One of them may hold
+ * gigabytes. */
+typedef struct td_capture td_capture;
+
+/* Marks the instant, in constant time. A store has one snapshot at a time. Captures take their
+ * memory from `budget`. */
+td_code td_snapshot_begin(td_store *store, td_budget *budget, td_snapshot **snapshot,
+                          td_error *err);
+
+/* Gives what changes have captured since the last call, and captures up to `most` more entries,
+ * runs and writers, at about a microsecond each. `*capture` is NULL once all have been given.
+ * A capture that finds no memory never refuses a change: it spoils the snapshot, and this then
+ * fails with `limit`. */
+td_code td_snapshot_next(td_snapshot *snapshot, size_t most, td_capture **capture, td_error *err);
+
+/* Finished or not. Captures that were given out stay valid. */
+void td_snapshot_end(td_snapshot *snapshot);
+
+/* Linked by `next`; NULL if there are none. */
+const td_effect *td_capture_effects(const td_capture *capture);
+
+/* Before the store closes. NULL is harmless. */
+void td_capture_release(td_capture *capture);
+
+/* About what a snapshot would take on disk now, and not much less. It takes constant time. */
+size_t td_store_persistent_bytes(const td_store *store);
+
+#endif
