@@ -9,6 +9,13 @@
 td_code td_convert(td_dtype from, const void *source, td_dtype to, void *target, size_t count,
                    td_error *err);
 
+/* td_convert to the spec's dtype. A fraction that a guessed type refuses gets advice. */
+td_code td_convert_for(const td_spec *spec, td_dtype from, const void *source, void *target,
+                       size_t count, td_error *err);
+
+/* A byte above 1 is a `dtype` error. */
+td_code td_bools_check(const void *data, size_t count, td_error *err);
+
 /* Real numbers to float64, which cannot fail. `source` need not be aligned. */
 void td_widen(td_dtype from, const void *source, double *target, size_t count);
 

@@ -8,6 +8,10 @@
 /* TD_DTYPE_UNKNOWN if the name is none of them. */
 td_dtype td_dtype_from_name(td_str name);
 
+/* The type that NumPy would give a mix of the two, where TD_DTYPE_UNKNOWN yields to any other. Text
+ * and a number have none, and give TD_DTYPE_UNKNOWN. */
+td_dtype td_dtype_promote(td_dtype a, td_dtype b);
+
 /* Bytes for each element: 0 for text and for TD_DTYPE_UNKNOWN. */
 static inline size_t td_dtype_size(td_dtype dtype)
 {

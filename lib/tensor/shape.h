@@ -34,6 +34,16 @@ td_code td_shape_concatenate(const td_shape *a, const td_shape *b, td_arena *are
 /* Resolves an axis that may count from the end. One out of bounds is a `range` error. */
 td_code td_axis_resolve(int64_t axis, int rank, int *resolved, td_error *err);
 
+/* The name of a dimension, with NULL data if it has none. */
+static inline td_str td_shape_name(const td_shape *shape, int axis)
+{
+    return shape->names ? shape->names[axis] : (td_str){0};
+}
+
+/* The bytes of `size`-byte elements in the dimensions that are neither ragged nor 0, or -1 if that
+ * overflows. A shape that passes has no product of dimensions that overflows. */
+int64_t td_shape_extent(const td_shape *shape, size_t size);
+
 /* "[3, ?, T]", for messages: td_shape_format(&shape).text */
 typedef struct td_shape_text {
     char text[200];

@@ -35,6 +35,13 @@ typedef struct td_member_keys {
     size_t count;
 } td_member_keys;
 
+/* Whether it is {}. */
+static inline bool td_spec_is_open(const td_spec *spec)
+{
+    return spec->structure == TD_ARRAY && spec->dtype == TD_DTYPE_UNKNOWN &&
+           spec->shape.rank == TD_UNKNOWN_RANK;
+}
+
 /* Whether every dtype and rank is known. */
 bool td_spec_is_settled(const td_spec *spec);
 

@@ -23,6 +23,10 @@ typedef struct td_array {
     int64_t count;           /* elements in all */
     const void *data;        /* little-endian, and maybe unaligned */
     const int64_t *offsets;  /* of text in `data`: count + 1, measured from offsets[0] as splits */
+
+    /* What reading a request leaves for td_conform. */
+    bool open_rank;          /* only empty bare arrays came, so more dimensions may follow */
+    const td_error *refusal; /* why there are no elements, to report if every shape fits */
 } td_array;
 
 typedef struct td_value {
