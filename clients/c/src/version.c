@@ -1,0 +1,6 @@
+#include <tensord.h>
+
+const char *td_version(void)
+{
+    return TD_VERSION;
+}
