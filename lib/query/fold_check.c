@@ -8,7 +8,7 @@
 
 static bool takes_weights(td_op op)
 {
-    return op == TD_OP_MEAN || op == TD_OP_VAR || op == TD_OP_STD;
+    return op == TD_OP_MEAN || td_op_is_spread(op);
 }
 
 static td_code check_members(const td_spec *spec, td_op op, td_error *err)

@@ -18,6 +18,21 @@ typedef enum td_op {
     TD_OP_QUANTILE = 9,
 } td_op;
 
+static inline bool td_op_is_total(td_op op)
+{
+    return op == TD_OP_SUM || op == TD_OP_MEAN;
+}
+
+static inline bool td_op_is_spread(td_op op)
+{
+    return op == TD_OP_VAR || op == TD_OP_STD;
+}
+
+static inline bool td_op_is_index(td_op op)
+{
+    return op == TD_OP_ARGMIN || op == TD_OP_ARGMAX;
+}
+
 const char *td_op_name(td_op op);
 
 /* An unknown name is `invalid`, with a message that lists the known ones. */

@@ -26,7 +26,7 @@ td_code td_result_check_size(size_t size, size_t max_size, const char *advice, t
 
 td_code td_result_check_dtype(td_op op, td_dtype dtype, td_error *err)
 {
-    bool takes_complex = op == TD_OP_SUM || op == TD_OP_MEAN;
+    bool takes_complex = td_op_is_total(op);
     if (td_dtype_is_text(dtype) || (td_dtype_is_complex(dtype) && !takes_complex)) {
         return td_fail(err, TD_ERR_DTYPE, "%s expects %s, got %s", td_op_name(op),
                        takes_complex ? "numbers" : "real numbers", td_dtype_name(dtype));
@@ -36,7 +36,7 @@ td_code td_result_check_dtype(td_op op, td_dtype dtype, td_error *err)
 
 td_dtype td_result_dtype(td_op op, td_dtype dtype)
 {
-    if (op == TD_OP_ARGMIN || op == TD_OP_ARGMAX) {
+    if (td_op_is_index(op)) {
         return TD_INT64;
     }
     if (op == TD_OP_MIN || op == TD_OP_MAX || td_dtype_is_complex(dtype)) {

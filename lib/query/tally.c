@@ -41,19 +41,14 @@ td_tally_step td_weights_add(td_weights *weights, double weight, bool first)
     return step;
 }
 
-static bool has_moments(td_op op)
-{
-    return op == TD_OP_VAR || op == TD_OP_STD;
-}
-
 static bool has_wholes(td_op op, td_dtype dtype)
 {
-    return !td_dtype_is_float(dtype) && !has_moments(op);
+    return !td_dtype_is_float(dtype) && !td_op_is_spread(op);
 }
 
 size_t td_tally_size(td_op op, td_dtype dtype, size_t count)
 {
-    size_t each = has_moments(op) ? 3 * sizeof(double) : sizeof(double);
+    size_t each = td_op_is_spread(op) ? 3 * sizeof(double) : sizeof(double);
     if (has_wholes(op, dtype)) {
         each = sizeof(td_whole) + (op == TD_OP_MEAN ? sizeof(double) : 0);
     }
@@ -67,7 +62,7 @@ static arrays arrays_of(const td_tally *tally)
     if (has_wholes(tally->op, tally->dtype)) {
         state.whole = tally->state;
         state.value = (double *)(state.whole + padded);
-    } else if (has_moments(tally->op)) {
+    } else if (td_op_is_spread(tally->op)) {
         state.offset = state.value + padded;
         state.squares = state.offset + padded;
     }

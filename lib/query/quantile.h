@@ -1,0 +1,24 @@
+/* Linear quantiles, found by selection. */
+#ifndef TD_QUERY_QUANTILE_H
+#define TD_QUERY_QUANTILE_H
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "query/kernels.h"
+
+typedef struct td_quantiles {
+    const double *asked;
+    const double *rising; /* the same, sorted */
+    size_t count;
+} td_quantiles;
+
+/* Borrows `q`. One that is not from 0 to 1 is `invalid`. */
+td_code td_quantiles_prepare(const double *q, size_t count, td_arena *arena,
+                             td_quantiles *quantiles, td_error *err);
+
+/* Stores the quantiles of a block of one cell, `spacing` bytes apart, in td_result_dtype.
+ * `scratch` has room for its rows. */
+void td_quantiles_store(const td_quantiles *quantiles, const td_block *cell, bool skip_nan,
+                        double *scratch, char *target, size_t spacing);
+
+#endif
