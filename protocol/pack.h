@@ -25,6 +25,15 @@ typedef struct td_packer {
 
 void td_packer_start(td_packer *packer, td_bytes *out, size_t max_size);
 
+static inline bool td_packer_failed(const td_packer *packer)
+{
+    return packer->too_large || packer->out_of_memory;
+}
+
+/* For a caller about to pack at least `size` bytes: makes room, or fails before the work is done.
+ */
+bool td_packer_reserve(td_packer *packer, size_t size);
+
 /* On failure, which is `limit`, `out` is as it was at the start. */
 td_code td_packer_finish(td_packer *packer, td_error *err);
 
@@ -36,6 +45,7 @@ void td_pack_double(td_packer *packer, double value);
 void td_pack_str(td_packer *packer, td_str text);
 void td_pack_text(td_packer *packer, const char *text);
 void td_pack_bin(td_packer *packer, const void *data, size_t size);
+void td_pack_bin_head(td_packer *packer, size_t size);
 void td_pack_array(td_packer *packer, size_t count);
 void td_pack_map(td_packer *packer, size_t count);
 

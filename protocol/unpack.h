@@ -9,6 +9,9 @@
 /* "an integer", "a map" and so on, for messages. */
 const char *td_object_kind(const msgpack_object *object);
 
+#define td_fail_expected(err, wanted, object)                                                      \
+    td_fail(err, TD_ERR_INVALID, "expected %s, got %s", wanted, td_object_kind(object))
+
 /* Whether it is a str or bin. */
 static inline bool td_object_text(const msgpack_object *object, td_str *text)
 {
@@ -49,7 +52,7 @@ td_code td_unpack_member_keys(const msgpack_object *object, td_arena *arena, td_
 
 typedef struct td_unpacker {
     td_arena *arena;
-    const td_limits *limits;
+    const td_limits *limits; /* optional: refuses too wide a new record before reading it */
     /* Optional. Finds the bytes of a numeric tensor whose `data` is an ext, as mapped reads and
      * scratch memory send it. Without it an ext is a `dtype` error. */
     td_code (*find_data)(void *context, const msgpack_object_ext *ext, td_str *data, td_error *err);

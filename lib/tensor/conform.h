@@ -25,6 +25,16 @@ typedef struct td_rows {
 td_code td_conform(const td_value *value, td_form form, const td_spec *spec,
                    const td_limits *limits, td_arena *arena, td_rows *rows, td_error *err);
 
+/* Whether a bare bin stands for rows of this spec: it is numeric and fully defined. */
+static inline bool td_spec_takes_raw(const td_spec *spec)
+{
+    return td_dtype_size(spec->dtype) > 0 && td_shape_is_fully_defined(&spec->shape);
+}
+
+/* The row, or rows, that `bytes` hold for such a spec. Any other length is `shape`. */
+td_code td_array_from_raw(td_str bytes, td_form form, const td_spec *spec, td_arena *arena,
+                          td_array *array, td_error *err);
+
 /* What a buffer with this spec and no rows reads as. It borrows the spec's names. */
 td_code td_rows_empty(const td_spec *spec, td_arena *arena, td_value *rows, td_error *err);
 

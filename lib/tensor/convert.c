@@ -171,11 +171,6 @@ static void store(const number *numbers, td_dtype to, char *target, size_t strid
     }
 }
 
-static td_dtype part_dtype(td_dtype dtype)
-{
-    return dtype == TD_COMPLEX64 ? TD_FLOAT32 : dtype == TD_COMPLEX128 ? TD_FLOAT64 : dtype;
-}
-
 static td_code refuse(td_dtype from, const char *source, const td_spec *spec, td_error *err)
 {
     const char *name = td_dtype_name(spec->dtype);
@@ -259,7 +254,8 @@ td_code td_convert_for(const td_spec *spec, td_dtype from, const void *source, v
     } else if (td_dtype_is_complex(to)) {
         memset(target, 0, count * size);
     }
-    return convert_real(part_dtype(from), source, part_dtype(to), target, size, count, spec, err);
+    return convert_real(td_dtype_part(from), source, td_dtype_part(to), target, size, count, spec,
+                        err);
 }
 
 td_code td_convert(td_dtype from, const void *source, td_dtype to, void *target, size_t count,

@@ -50,6 +50,12 @@ static inline bool td_dtype_is_complex(td_dtype dtype)
     return dtype == TD_COMPLEX64 || dtype == TD_COMPLEX128;
 }
 
+/* The type of each part of a complex number; any other type itself. */
+static inline td_dtype td_dtype_part(td_dtype dtype)
+{
+    return dtype == TD_COMPLEX64 ? TD_FLOAT32 : dtype == TD_COMPLEX128 ? TD_FLOAT64 : dtype;
+}
+
 static inline bool td_dtype_is_text(td_dtype dtype)
 {
     return dtype == TD_STRING || dtype == TD_BYTES;

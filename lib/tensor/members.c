@@ -17,6 +17,14 @@ td_code td_error_in_member(td_error *err, const td_str *names, size_t index)
                  : td_error_prefix(err, "field %zu", index);
 }
 
+td_code td_field_count_check(size_t count, const td_limits *limits, td_error *err)
+{
+    return count <= limits->max_fields
+               ? TD_OK
+               : td_fail(err, TD_ERR_LIMIT, "%zu or more members are past max_fields, %zu", count,
+                         limits->max_fields);
+}
+
 static int compare_names(const void *a, const void *b)
 {
     return td_str_compare(**(const td_str *const *)a, **(const td_str *const *)b);

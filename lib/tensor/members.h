@@ -19,6 +19,9 @@ const char *td_structure_name(td_structure structure);
 /* Puts the name of a member, or its index if `names` is NULL, in front of the message. */
 td_code td_error_in_member(td_error *err, const td_str *names, size_t index);
 
+/* More members than max_fields are `limit`. */
+td_code td_field_count_check(size_t count, const td_limits *limits, td_error *err);
+
 /* A record's names are UTF-8 and distinct. Anything else is `invalid`. */
 td_code td_member_names_check(const td_str *names, size_t count, td_error *err);
 

@@ -49,10 +49,7 @@ static td_code check_nested(const td_spec *spec, const td_limits *limits, size_t
                             size_t *fields, td_error *err)
 {
     if (spec->structure == TD_ARRAY) {
-        if (depth > 0 && ++*fields > limits->max_fields) {
-            return td_fail(err, TD_ERR_LIMIT, "more members than max_fields, %zu",
-                           limits->max_fields);
-        }
+        TD_TRY(td_field_count_check(*fields += depth > 0, limits, err));
         return check_array(spec, limits, err);
     }
     if (depth >= limits->max_depth) {

@@ -38,7 +38,7 @@ static td_code check_dims(const td_array *array, const td_shape *shape, td_error
                            td_shape_format(shape).text);
         }
     }
-    if (td_shape_extent(shape, td_dtype_size(array->dtype)) < 0) {
+    if (td_shape_extent(shape, 1) < 0) {
         return td_fail(err, TD_ERR_INVALID, "the size of shape %s overflows",
                        td_shape_format(shape).text);
     }

@@ -24,7 +24,8 @@ typedef struct td_array {
     const void *data;        /* little-endian, and maybe unaligned */
     const int64_t *offsets;  /* of text in `data`: count + 1, measured from offsets[0] as splits */
 
-    /* What reading a request leaves for td_conform. */
+    /* What reading a request leaves for td_conform. A refused array has no dtype, and no rank
+     * either (TD_UNKNOWN_RANK) if what came was nil or the like. */
     bool open_rank;          /* only empty bare arrays came, so more dimensions may follow */
     const td_error *refusal; /* why there are no elements, to report if every shape fits */
 } td_array;
