@@ -1,0 +1,132 @@
+/* Opening, closing and repair. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "daemon/durability/state.h"
+#include "daemon/log.h"
+#include "journal/recover.h"
+
+static void on_closed(uv_handle_t *handle)
+{
+    td_durability *self = handle->data;
+    if (--self->open_handles == 0) {
+        td_free(NULL, self, sizeof *self);
+    }
+}
+
+static void close_handle(td_durability *self, void *handle)
+{
+    self->open_handles++;
+    uv_close(handle, on_closed);
+}
+
+static void stop_worker(td_durability *self, td_worker *worker)
+{
+    if (worker->started) {
+        td_worker_stop(worker);
+        close_handle(self, &worker->wake);
+    }
+}
+
+static void release(td_durability *self)
+{
+    stop_worker(self, &self->compacting.worker);
+    stop_worker(self, &self->syncing.worker);
+    close_handle(self, &self->syncing.timer);
+    close_handle(self, &self->retry);
+    td_appender_close(&self->journal);
+    td_directory_close(&self->directory);
+}
+
+static td_code recover(td_durability *self, td_error *err)
+{
+    const td_durability_config *config = &self->config;
+    td_recovery recovery = {&self->directory, self->store,     config->budget,
+                            td_log,           config->context, config->on_replay};
+    TD_TRY(td_directory_open(&self->directory, config->data_dir, err));
+    td_code code = td_recover(&recovery, &self->journal, &self->earlier_size, err);
+    if (code != TD_OK) {
+        td_directory_close(&self->directory);
+    }
+    return code;
+}
+
+td_code td_durability_open(uv_loop_t *loop, const td_durability_config *config, td_store *store,
+                           td_durability **durability, td_error *err)
+{
+    td_durability *self = td_alloc_zeroed(NULL, sizeof *self);
+    if (!self) {
+        return td_fail_memory(err);
+    }
+    self->config = *config;
+    self->store = store;
+    self->syncing.retired_fd = -1;
+    if (recover(self, err) != TD_OK) {
+        td_free(NULL, self, sizeof *self);
+        return err->code;
+    }
+    uv_timer_init(loop, &self->retry);
+    uv_timer_init(loop, &self->syncing.timer);
+    self->retry.data = self->syncing.timer.data = self;
+    if (td_worker_start(&self->syncing.worker, loop, self, err) != TD_OK ||
+        td_worker_start(&self->compacting.worker, loop, self, err) != TD_OK) {
+        release(self);
+        return err->code;
+    }
+    td_durability_write(self); /* finds out whether the journal has failed already */
+    td_durability_retry_in(self, 0);
+    *durability = self;
+    return TD_OK;
+}
+
+static void wait_for_workers(td_durability *self)
+{
+    td_worker_wait(&self->compacting.worker);
+    td_worker_wait(&self->syncing.worker);
+}
+
+static bool mark_stop(td_durability *self)
+{
+    td_error err;
+    if (self->broken) {
+        return false;
+    }
+    if (td_appender_sync(&self->journal, &err) != TD_OK ||
+        td_appender_mark(&self->journal, TD_FRAME_STOP, &err) != TD_OK ||
+        td_appender_sync(&self->journal, &err) != TD_OK) {
+        td_durability_break(self, &err);
+        return false;
+    }
+    td_appender_keep(&self->journal, TD_DISK_RESERVE);
+    return true;
+}
+
+td_code td_durability_close(td_durability *self, td_error *err)
+{
+    self->closing = true;
+    atomic_store(&self->compacting.job.cancelled, true);
+    wait_for_workers(self);
+    bool stopped = mark_stop(self);
+    if (!stopped) {
+        td_compacting_start(self);
+        wait_for_workers(self);
+        stopped = mark_stop(self);
+    }
+    td_code code =
+        stopped ? TD_OK
+                : td_fail(err, TD_ERR_IO, "the latest writes may be lost: %s", self->cause.message);
+    release(self);
+    return code;
+}
+
+td_code td_durability_repair(const char *data_dir, const td_limits *limits, td_error *err)
+{
+    td_directory directory;
+    if (access(data_dir, F_OK) != 0) {
+        return td_fail(err, TD_ERR_NOT_FOUND, "cannot repair %s: %s", data_dir, strerror(errno));
+    }
+    TD_TRY(td_directory_open(&directory, data_dir, err));
+    td_code code = td_repair(&directory, limits, td_log, err);
+    td_directory_close(&directory);
+    return code;
+}

@@ -1,0 +1,268 @@
+#include "journal/appender.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/random.h"
+#include "journal/checksum.h"
+#include "journal/space.h"
+
+/* Room for the frames that follow a change but are no part of it. */
+#define ROOM_FOR_MARKS (4 * TD_KIB)
+
+#define GROWTH_MIN TD_MIB
+#define GROWTH_MAX (16 * TD_MIB)
+
+bool td_write_pieces(int fd, struct iovec *pieces, size_t count, uint64_t offset)
+{
+    while (count > 0) {
+        ssize_t written = pwritev(fd, pieces, (int)TD_MIN(count, IOV_MAX), (off_t)offset);
+        if (written < 0 && errno != EINTR) {
+            return false;
+        }
+        size_t left = (size_t)TD_MAX(written, 0);
+        offset += left;
+        for (; count > 0 && left >= pieces->iov_len; pieces++, count--) {
+            left -= pieces->iov_len;
+        }
+        if (count > 0) {
+            *pieces = (struct iovec){(char *)pieces->iov_base + left, pieces->iov_len - left};
+        }
+    }
+    return true;
+}
+
+static td_file_name name_of(const td_appender *file)
+{
+    return td_file_name_of(file->id, file->published ? "" : TD_UNFINISHED);
+}
+
+static td_code fail(const td_appender *file, const char *verb, td_error *err)
+{
+    int cause = errno;
+    td_file_name name = name_of(file);
+    errno = cause;
+    return td_directory_fail(file->directory, verb, name.text, err);
+}
+
+static td_code fail_for_good(td_appender *file, const char *verb, td_error *err)
+{
+    fail(file, verb, &file->failure);
+    *err = file->failure;
+    return TD_ERR_IO;
+}
+
+static td_code open_file(td_appender *file, int flags, td_budget *budget, td_error *err)
+{
+    file->fd = openat(file->directory->fd, name_of(file).text, O_WRONLY | O_CLOEXEC | flags, 0600);
+    if (file->fd < 0) {
+        fail(file, "open", err);
+        file->directory = NULL;
+        return TD_ERR_IO;
+    }
+    if (!td_encoder_init(&file->staged, budget)) {
+        td_appender_close(file);
+        return td_fail_memory(err);
+    }
+    return TD_OK;
+}
+
+td_code td_appender_create(td_appender *file, const td_directory *directory, td_file_id id,
+                           td_budget *budget, td_error *err)
+{
+    *file = (td_appender){.directory = directory, .id = id, .salt = td_random_seed()};
+    TD_TRY(open_file(file, O_CREAT | O_TRUNC, budget, err));
+    td_file_header header = td_file_header_make(id, file->salt);
+    if (!td_write_pieces(file->fd, &(struct iovec){&header, sizeof header}, 1, 0)) {
+        fail(file, "write", err);
+        td_appender_close(file);
+        return TD_ERR_IO;
+    }
+    file->size = sizeof header;
+    return TD_OK;
+}
+
+td_code td_appender_resume(td_appender *file, const td_directory *directory, td_file_id id,
+                           uint64_t salt, uint64_t size, td_budget *budget, td_error *err)
+{
+    *file = (td_appender){
+        .directory = directory, .id = id, .published = true, .salt = salt, .size = size};
+    return open_file(file, 0, budget, err);
+}
+
+td_code td_appender_publish(td_appender *file, td_error *err)
+{
+    TD_TRY(td_appender_sync(file, err));
+    /* A new journal's frames must not vouch for the one before, which is still being written. */
+    file->synced = 0;
+    int folder = file->directory->fd;
+    if (renameat(folder, name_of(file).text, folder, td_file_name_of(file->id, "").text) != 0) {
+        return fail(file, "rename", err);
+    }
+    file->published = true;
+    return td_directory_sync(file->directory, err);
+}
+
+int td_appender_detach(td_appender *file)
+{
+    td_encoder_free(&file->staged);
+    file->directory = NULL;
+    return file->fd;
+}
+
+void td_appender_close(td_appender *file)
+{
+    if (!file->directory) {
+        return;
+    }
+    if (!file->published) {
+        td_directory_remove(file->directory, file->id, TD_UNFINISHED);
+    }
+    close(td_appender_detach(file));
+}
+
+static td_code write_frame(td_appender *file, td_frame_kind kind, td_error *err)
+{
+    if (TD_UNLIKELY(td_appender_failed(file))) {
+        td_encoder_reset(&file->staged);
+        *err = file->failure;
+        return TD_ERR_IO;
+    }
+    size_t size = td_encoder_size(&file->staged), count = 0;
+    struct iovec *pieces = td_encoder_finish(&file->staged, &count);
+    td_frame_header header = {.kind_and_size = (size - sizeof header) << 8 | kind,
+                              .synced = file->synced};
+    struct iovec first = pieces[0];
+    pieces[0] =
+        (struct iovec){(char *)first.iov_base + sizeof header, first.iov_len - sizeof header};
+    header.body_check = td_checksum(pieces, count);
+    header.check = td_frame_digest(&header, file->size) ^ file->salt;
+    memcpy(first.iov_base, &header, sizeof header);
+    pieces[0] = first;
+
+    td_code code = TD_OK;
+    if (td_write_pieces(file->fd, pieces, count, file->size)) {
+        file->size += size;
+    } else {
+        code = fail_for_good(file, "write", err);
+    }
+    td_encoder_reset(&file->staged);
+    return code;
+}
+
+td_code td_appender_flush(td_appender *file, td_error *err)
+{
+    if (td_appender_has_staged(file) || td_appender_failed(file)) {
+        return write_frame(file, TD_FRAME_EFFECTS, err);
+    }
+    return TD_OK;
+}
+
+td_code td_appender_mark(td_appender *file, td_frame_kind kind, td_error *err)
+{
+    TD_TRY(td_appender_flush(file, err));
+    if (kind == TD_FRAME_START) {
+        const char *boot_id = file->directory->boot_id;
+        td_encode_bytes(&file->staged, boot_id, strlen(boot_id));
+    }
+    return write_frame(file, kind, err);
+}
+
+td_code td_appender_sync(td_appender *file, td_error *err)
+{
+    TD_TRY(td_appender_flush(file, err));
+    if (fdatasync(file->fd) != 0) {
+        return fail_for_good(file, "sync", err);
+    }
+    file->synced = file->size;
+    return TD_OK;
+}
+
+/* `if_free` spares a disk that is too small from being filled by the attempt. Without it, the
+ * attempt succeeds on a full disk where the file has the blocks already. */
+static td_code allocate(td_appender *file, uint64_t size, bool if_free, td_error *err)
+{
+    uint64_t start = TD_MAX(file->size, file->reserved), end = file->size + size;
+    if (end <= start) {
+        return TD_OK;
+    }
+    if ((if_free && !td_space_is_free(file->fd, end - start)) ||
+        !td_space_allocate(file->fd, start, end)) {
+        return fail(file, "make room in", err);
+    }
+    file->reserved = end;
+    return TD_OK;
+}
+
+td_code td_appender_reserve(td_appender *file, uint64_t size, td_error *err)
+{
+    return allocate(file, size, true, err);
+}
+
+void td_appender_keep(td_appender *file, uint64_t size)
+{
+    td_error ignored;
+    if (file->reserved > file->size + size && ftruncate(file->fd, (off_t)file->size) == 0) {
+        file->reserved = file->size;
+    }
+    allocate(file, size, false, &ignored);
+}
+
+static td_code make_room(td_appender *file, const td_change *change, td_error *err)
+{
+    uint64_t size = td_encoder_size(&file->staged);
+    uint64_t growth = TD_MIN(TD_MAX(file->size / 4, GROWTH_MIN), GROWTH_MAX);
+    td_error ignored;
+    if (allocate(file, size + TD_DISK_RESERVE + growth, true, &ignored) == TD_OK) {
+        return TD_OK;
+    }
+    return td_change_only_frees(change) ? allocate(file, size + ROOM_FOR_MARKS, false, err)
+                                        : allocate(file, size + TD_DISK_RESERVE, true, err);
+}
+
+static td_code take_back(td_appender *file, const td_encoder_extent *before, td_code code)
+{
+    file->staged.extent = *before;
+    file->staged.failed = false;
+    return code;
+}
+
+/* What is borrowed has to be written before its owner moves on. */
+static td_code flush_if_due(td_appender *file, td_error *err)
+{
+    const td_encoder_extent *extent = &file->staged.extent;
+    return TD_UNLIKELY(extent->borrowed || extent->copied >= TD_FRAME_TARGET)
+               ? td_appender_flush(file, err)
+               : TD_OK;
+}
+
+td_code td_appender_stage(td_appender *file, const td_change *change, td_error *err)
+{
+    td_encoder_extent before = file->staged.extent;
+    for (const td_effect *effect = change->first; effect; effect = effect->next) {
+        if (effect->journalled) {
+            td_encode_effect(&file->staged, effect);
+        }
+    }
+    if (TD_UNLIKELY(file->staged.failed)) {
+        return take_back(file, &before, td_fail_memory(err));
+    }
+    if (TD_UNLIKELY(file->size + td_encoder_size(&file->staged) + TD_DISK_RESERVE >
+                    file->reserved) &&
+        make_room(file, change, err) != TD_OK) {
+        return take_back(file, &before, TD_ERR_IO);
+    }
+    return flush_if_due(file, err);
+}
+
+td_code td_appender_add(td_appender *file, const td_effect *effect, td_error *err)
+{
+    td_encoder_extent before = file->staged.extent;
+    td_encode_effect(&file->staged, effect);
+    if (file->staged.failed) {
+        return take_back(file, &before, td_fail_memory(err));
+    }
+    return flush_if_due(file, err);
+}

@@ -1,0 +1,161 @@
+#include "journal/decode.h"
+
+static td_attrs get_attrs(td_input *in)
+{
+    size_t count = td_input_count(in);
+    td_attr *items = td_input_alloc(in, count, sizeof *items);
+    for (size_t i = 0; items && i < count; i++) {
+        items[i].kind = (td_attr_kind)td_input_number(in, TD_ATTR_ENCODED);
+        items[i].key = td_input_text(in);
+        items[i].value = td_input_text(in);
+    }
+    return (td_attrs){items, count};
+}
+
+static const td_definition *get_definition(td_input *in)
+{
+    td_definition *definition = td_input_alloc(in, 1, sizeof *definition);
+    if (!definition) {
+        return NULL;
+    }
+    definition->name = td_input_text(in);
+    definition->kind = (td_kind)td_input_number(in, TD_KIND_ACCUMULATOR);
+    td_input_word(in, &definition->id);
+    definition->capacity = td_input_int64(in);
+    definition->max_rows = td_input_int64(in);
+    definition->op = (td_op)td_input_number(in, TD_OP_STD);
+    definition->persist = td_input_number(in, 1);
+    definition->run_size = td_input_number(in, definition->name.size);
+    definition->first = td_input_int64(in);
+    td_input_word(in, &definition->created);
+    definition->spec = td_decode_spec(in);
+    definition->attrs = get_attrs(in);
+    return definition;
+}
+
+static void get_priorities(td_input *in, td_priorities_effect *priorities)
+{
+    *priorities = (td_priorities_effect){.count = td_input_count(in)};
+    td_input_word(in, &priorities->highest);
+    if (td_input_number(in, 1)) {
+        priorities->positions = td_input_array(in, priorities->count, sizeof(int64_t));
+    } else {
+        priorities->first = td_input_int64(in);
+    }
+    priorities->values = td_input_array(in, priorities->count, sizeof(double));
+}
+
+static void get_rewind(td_input *in, td_rewind_effect *rewind)
+{
+    td_input_word(in, &rewind->step);
+    rewind->has_worker = td_input_number(in, 1);
+    rewind->worker = (int32_t)td_input_number(in, UINT32_MAX);
+    td_input_word(in, &rewind->id);
+}
+
+static void get_mark(td_input *in, td_writer_state *writer)
+{
+    *writer = (td_writer_state){0};
+    td_input_word(in, &writer->id);
+    writer->last = td_input_number(in, UINT64_MAX);
+    writer->outcome = (int64_t)td_input_number(in, UINT64_MAX);
+}
+
+static void get_refusals(td_input *in, td_refusals *refusals)
+{
+    refusals->count = td_input_number(in, UINT64_MAX);
+    if (refusals->count == 0) {
+        return;
+    }
+    refusals->code = (td_code)td_input_number(in, UINT8_MAX);
+    td_str text = td_input_text(in);
+    char *message = td_input_alloc(in, text.size + 1, 1);
+    if (message && text.data) {
+        memcpy(message, text.data, text.size);
+        message[text.size] = '\0';
+    }
+    refusals->message = message;
+}
+
+static void get_fold(td_input *in, td_fold_effect *fold)
+{
+    fold->count = td_input_int64(in);
+    td_input_word(in, &fold->weight);
+    fold->offset = td_input_number(in, SIZE_MAX);
+    td_str state = td_input_text(in);
+    fold->state = state.data;
+    fold->size = state.size;
+}
+
+static void get_steps(td_input *in, td_steps_effect *steps)
+{
+    steps->count = td_input_count(in);
+    steps->workers = td_input_array(in, steps->count, sizeof(int32_t));
+    steps->steps = td_input_array(in, steps->count, sizeof(int64_t));
+}
+
+void td_decode_effect(td_input *in, const td_replay *replay, td_effect *effect)
+{
+    effect->key = td_effect_has_key(effect->type) ? td_input_number(in, UINT64_MAX) : 0;
+    switch (effect->type) {
+    case TD_EFFECT_CREATE:
+        effect->create = get_definition(in);
+        break;
+    case TD_EFFECT_SPEC:
+        effect->spec = td_decode_spec(in);
+        break;
+    case TD_EFFECT_APPEND:
+        effect->append.count = td_input_int64(in);
+        effect->append.rows =
+            td_decode_rows(in, effect->append.count, td_replay_spec(replay, effect->key));
+        break;
+    case TD_EFFECT_DRAIN:
+        effect->drain_count = td_input_int64(in);
+        break;
+    case TD_EFFECT_ATTRS:
+        effect->attrs = get_attrs(in);
+        break;
+    case TD_EFFECT_ACCUMULATE:
+        td_input_word(in, &effect->accumulate.weight);
+        effect->accumulate.row = td_decode_rows(in, 1, td_replay_spec(replay, effect->key));
+        break;
+    case TD_EFFECT_PRIORITIES:
+        get_priorities(in, &effect->priorities);
+        break;
+    case TD_EFFECT_REWIND:
+        get_rewind(in, &effect->rewind);
+        break;
+    case TD_EFFECT_RUN:
+        effect->run.name = td_input_text(in);
+        td_input_word(in, &effect->run.created);
+        effect->run.attrs = get_attrs(in);
+        break;
+    case TD_EFFECT_DELETE_RUN:
+        effect->run = (td_run_effect){.name = td_input_text(in)};
+        break;
+    case TD_EFFECT_WRITER_MARK:
+        get_mark(in, &effect->writer);
+        break;
+    case TD_EFFECT_WRITER:
+        get_mark(in, &effect->writer);
+        get_refusals(in, &effect->writer.refusals);
+        break;
+    case TD_EFFECT_FORGET_WRITER:
+        effect->writer = (td_writer_state){0};
+        td_input_word(in, &effect->writer.id);
+        break;
+    case TD_EFFECT_RENEW_IDS:
+        td_input_word(in, &effect->salt);
+        break;
+    case TD_EFFECT_FOLD:
+        get_fold(in, &effect->fold);
+        break;
+    case TD_EFFECT_STEPS:
+        get_steps(in, &effect->steps);
+        break;
+    case TD_EFFECT_DELETE:
+    case TD_EFFECT_TAKE:
+    case TD_EFFECT_NEXT_KEY:
+        break;
+    }
+}

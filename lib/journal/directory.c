@@ -1,0 +1,219 @@
+#include "journal/directory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+#define LOCK_NAME "lock"
+
+void td_directory_blame(const td_directory *directory, const char *verb, const char *name,
+                        td_error *err)
+{
+    td_error_set(err, TD_ERR_IO, "cannot %s %s/%s: %s", verb, directory->path, name,
+                 strerror(errno));
+}
+
+/* A new directory is lost in a power cut unless its parent is synced. */
+static bool make_one(const char *path)
+{
+    if (mkdir(path, 0700) != 0) {
+        return errno == EEXIST;
+    }
+    char parent[PATH_MAX + sizeof "/.."];
+    snprintf(parent, sizeof parent, "%s/..", path);
+    int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0) {
+        fsync(fd);
+        close(fd);
+    }
+    return true;
+}
+
+static bool make_with_parents(char *path)
+{
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        bool made = make_one(path);
+        *slash = '/';
+        if (!made) {
+            return false;
+        }
+    }
+    return make_one(path);
+}
+
+static void read_boot_id(char *boot_id)
+{
+    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        if (read(fd, boot_id, TD_BOOT_ID_SIZE) != TD_BOOT_ID_SIZE) {
+            boot_id[0] = '\0';
+        }
+        close(fd);
+    }
+}
+
+/* The lock is on a file, because NFS does not share one on a directory between hosts. */
+static td_code take_lock(td_directory *directory, td_error *err)
+{
+    directory->lock = openat(directory->fd, LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (directory->lock >= 0 && flock(directory->lock, LOCK_EX | LOCK_NB) == 0) {
+        return TD_OK;
+    }
+    if (errno == EWOULDBLOCK) {
+        return td_fail(err, TD_ERR_EXISTS,
+                       "the data directory %s is locked: another tensord is using it",
+                       directory->path);
+    }
+    return td_directory_fail(directory, "lock", LOCK_NAME, err);
+}
+
+td_code td_directory_open(td_directory *directory, const char *path, td_error *err)
+{
+    *directory = (td_directory){.fd = -1, .lock = -1};
+    size_t size = strlen(path);
+    if (size == 0 || size >= sizeof directory->path) {
+        return td_fail(err, TD_ERR_INVALID,
+                       "expected a data directory of 1 to %d bytes, got %zu bytes", PATH_MAX - 1,
+                       size);
+    }
+    memcpy(directory->path, path, size + 1);
+    if (make_with_parents(directory->path)) {
+        directory->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    }
+    if (directory->fd < 0) {
+        return td_fail(err, TD_ERR_IO, "cannot open the data directory %s: %s", path,
+                       strerror(errno));
+    }
+    read_boot_id(directory->boot_id);
+    td_code code = take_lock(directory, err);
+    if (code != TD_OK) {
+        td_directory_close(directory);
+    }
+    return code;
+}
+
+void td_directory_close(td_directory *directory)
+{
+    if (directory->lock >= 0) {
+        close(directory->lock);
+    }
+    close(directory->fd);
+    directory->fd = directory->lock = -1;
+}
+
+td_code td_directory_sync(const td_directory *directory, td_error *err)
+{
+    return fsync(directory->fd) == 0 ? TD_OK : td_directory_fail(directory, "sync", "", err);
+}
+
+td_file_name td_file_name_of(td_file_id id, const char *suffix)
+{
+    td_file_name name;
+    snprintf(name.text, sizeof name.text, "%08" PRIu64 ".%s%s", id.number,
+             id.kind == TD_FILE_SNAPSHOT ? "snapshot" : "journal", suffix);
+    return name;
+}
+
+static bool parse_name(const char *name, const char *suffix, td_file_id *id)
+{
+    char *rest = NULL;
+    id->number = strtoull(name, &rest, 10);
+    id->kind = strncmp(rest, ".s", 2) == 0 ? TD_FILE_SNAPSHOT : TD_FILE_JOURNAL;
+    return id->number > 0 && id->number < INT64_MAX &&
+           strcmp(name, td_file_name_of(*id, suffix).text) == 0;
+}
+
+static void free_entries(struct dirent **entries, int count)
+{
+    for (int i = 0; i < count; i++) {
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+static int in_replay_order(const void *left, const void *right)
+{
+    const td_file_id *a = left, *b = right;
+    if (a->number != b->number) {
+        return a->number < b->number ? -1 : 1;
+    }
+    return (int)a->kind - (int)b->kind;
+}
+
+static void drop_superseded(td_listing *listing)
+{
+    size_t first = 0;
+    for (size_t i = 0; i < listing->count; i++) {
+        if (listing->files[i].kind == TD_FILE_SNAPSHOT) {
+            first = i;
+        }
+    }
+    listing->count -= first;
+    memmove(listing->files, listing->files + first, listing->count * sizeof(td_file_id));
+}
+
+td_code td_directory_list(const td_directory *directory, td_listing *listing, td_error *err)
+{
+    struct dirent **entries = NULL;
+    int count = scandirat(directory->fd, ".", &entries, NULL, NULL);
+    if (count < 0) {
+        return td_directory_fail(directory, "list", "", err);
+    }
+    *listing = (td_listing){.capacity = (size_t)count};
+    listing->files = td_alloc(NULL, listing->capacity * sizeof(td_file_id));
+    for (int i = 0; listing->files && i < count; i++) {
+        listing->count += parse_name(entries[i]->d_name, "", &listing->files[listing->count]);
+    }
+    free_entries(entries, count);
+    if (!listing->files) {
+        return td_fail_memory(err);
+    }
+    qsort(listing->files, listing->count, sizeof(td_file_id), in_replay_order);
+    drop_superseded(listing);
+    return TD_OK;
+}
+
+void td_listing_free(td_listing *listing)
+{
+    td_free(NULL, listing->files, listing->capacity * sizeof(td_file_id));
+}
+
+void td_directory_prune(const td_directory *directory, uint64_t number)
+{
+    struct dirent **entries = NULL;
+    int count = scandirat(directory->fd, ".", &entries, NULL, NULL);
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        td_file_id id;
+        if (parse_name(name, TD_UNFINISHED, &id) ||
+            (parse_name(name, "", &id) && id.number < number)) {
+            unlinkat(directory->fd, name, 0);
+        }
+    }
+    free_entries(entries, count);
+}
+
+void td_directory_remove(const td_directory *directory, td_file_id id, const char *suffix)
+{
+    unlinkat(directory->fd, td_file_name_of(id, suffix).text, 0);
+}
+
+td_file_name td_directory_unused_name(const td_directory *directory, const char *stem)
+{
+    td_file_name name;
+    unsigned number = 1;
+    do {
+        snprintf(name.text, sizeof name.text, "%.60s-%u", stem, number++);
+    } while (faccessat(directory->fd, name.text, F_OK, 0) == 0);
+    return name;
+}

@@ -1,0 +1,181 @@
+/* The part of recovery that writes. A crash may come between any two steps, so each leaves files
+ * from which the next start draws the same conclusions. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "journal/reader.h"
+#include "journal/replay.h"
+
+static td_file_name name_for_torn(const td_directory *directory, td_file_id id)
+{
+    return td_directory_unused_name(directory, td_file_name_of(id, ".torn").text);
+}
+
+static td_code copy_tail(const td_recovery *recovery, const td_reader *reader, uint64_t offset,
+                         td_error *err)
+{
+    const td_directory *directory = recovery->directory;
+    if (offset == reader->size) {
+        return TD_OK;
+    }
+    td_file_name name = name_for_torn(directory, reader->id);
+    int fd = openat(directory->fd, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0) {
+        return td_directory_fail(directory, "create", name.text, err);
+    }
+    struct iovec tail = {(char *)reader->data + offset, reader->size - offset};
+    td_code code = TD_OK;
+    if (td_write_pieces(fd, &tail, 1, 0) && fdatasync(fd) == 0) {
+        recovery->report("kept the %" PRIu64 " bytes of the torn tail in %s/%s",
+                         reader->size - offset, directory->path, name.text);
+    } else {
+        code = td_directory_fail(directory, "set a torn tail aside in", name.text, err);
+        unlinkat(directory->fd, name.text, 0);
+    }
+    close(fd);
+    return code;
+}
+
+/* With `size` -1 it only syncs. */
+static td_code cut_and_sync(const td_directory *directory, td_file_id id, off_t size, td_error *err)
+{
+    td_file_name name = td_file_name_of(id, "");
+    int fd = openat(directory->fd, name.text, O_WRONLY | O_CLOEXEC);
+    if (fd < 0) {
+        return td_directory_fail(directory, "open", name.text, err);
+    }
+    bool done = (size < 0 || ftruncate(fd, size) == 0) && fdatasync(fd) == 0;
+    td_code code = done ? TD_OK : td_directory_fail(directory, "sync", name.text, err);
+    close(fd);
+    return code;
+}
+
+/* One byte of the tail stays until the frame that renews the ids overwrites it. */
+static td_code cut_tail(const td_recovery *recovery, td_file_id id, uint64_t offset, td_error *err)
+{
+    const td_directory *directory = recovery->directory;
+    recovery->report("%s/%s has a torn tail at offset %" PRIu64
+                     ": writes from there on were never known to be synced, and are dropped",
+                     directory->path, td_file_name_of(id, "").text, offset);
+    td_reader reader;
+    TD_TRY(td_reader_open(&reader, directory, id, err));
+    TD_TRY(td_reader_close(&reader, copy_tail(recovery, &reader, offset, err), err));
+    return cut_and_sync(directory, id, (off_t)offset + 1, err);
+}
+
+static td_code drop_later_file(const td_recovery *recovery, td_file_id id, td_error *err)
+{
+    const td_directory *directory = recovery->directory;
+    td_file_name name = td_file_name_of(id, ""), torn = name_for_torn(directory, id);
+    td_reader reader;
+    TD_TRY(td_reader_open(&reader, directory, id, err));
+    TD_TRY(td_reader_close(&reader, TD_OK, err));
+    bool used = td_reader_was_used(&reader);
+    if ((used ? renameat(directory->fd, name.text, directory->fd, torn.text)
+              : unlinkat(directory->fd, name.text, 0)) != 0) {
+        return td_directory_fail(directory, "remove", name.text, err);
+    }
+    if (used) {
+        recovery->report("kept more of the torn tail in %s/%s", directory->path, torn.text);
+    }
+    return TD_OK;
+}
+
+/* The last daemon may have left anything unsynced, and our frames will say that it is synced. */
+static td_code tidy(const td_recovery *recovery, const td_listing *listing,
+                    const td_replay_outcome *outcome, td_error *err)
+{
+    const td_directory *directory = recovery->directory;
+    for (size_t i = 0; i < outcome->index; i++) {
+        if (listing->files[i].kind == TD_FILE_JOURNAL) {
+            TD_TRY(cut_and_sync(directory, listing->files[i], -1, err));
+        }
+    }
+    if (outcome->torn) {
+        TD_TRY(cut_tail(recovery, listing->files[outcome->index], outcome->offset, err));
+    }
+    for (size_t i = outcome->index + 1; i < listing->count; i++) {
+        TD_TRY(drop_later_file(recovery, listing->files[i], err));
+    }
+    TD_TRY(td_directory_sync(directory, err));
+    td_directory_prune(directory, listing->files[0].number);
+    return TD_OK;
+}
+
+static td_code create_journal(const td_recovery *recovery, td_file_id id, td_appender *journal,
+                              td_error *err)
+{
+    TD_TRY(td_appender_create(journal, recovery->directory, id, recovery->budget, err));
+    return td_appender_publish(journal, err);
+}
+
+/* A failure to write is left for the caller to find in the journal. */
+static td_code renew_ids(const td_recovery *recovery, td_appender *journal, td_error *err)
+{
+    td_arena arena = {0};
+    td_change change = {.store = recovery->store, .arena = &arena, .now = td_unix_time()};
+    td_code code = td_prepare_renew_ids(&change, err);
+    if (code == TD_OK) {
+        td_error ignored;
+        for (const td_effect *effect = change.first; effect; effect = effect->next) {
+            td_appender_add(journal, effect, &ignored);
+        }
+        td_change_apply(&change);
+    }
+    td_arena_free(&arena);
+    return code;
+}
+
+static td_code reopen(const td_recovery *recovery, const td_listing *listing, td_appender *journal,
+                      uint64_t *earlier_size, td_error *err)
+{
+    td_replay_outcome outcome;
+    TD_TRY(td_replay_files(recovery, listing, &outcome, err));
+    TD_TRY(tidy(recovery, listing, &outcome, err));
+    td_file_id id = listing->files[outcome.index];
+    TD_TRY(outcome.offset ? td_appender_resume(journal, recovery->directory, id, outcome.salt,
+                                               outcome.offset, recovery->budget, err)
+                          : create_journal(recovery, id, journal, err));
+    *earlier_size = outcome.earlier_size;
+    if (outcome.vouched_for && !outcome.torn) {
+        return TD_OK;
+    }
+    recovery->report("%s, so every buffer gets a new id",
+                     outcome.torn ? "rows may have been lost"
+                                  : "the machine may have gone down with rows unsynced");
+    return renew_ids(recovery, journal, err);
+}
+
+/* It is synced before any write is taken, or a power cut could leave the last clean stop as the
+ * last frame, and hide the loss. */
+static void mark_start(td_appender *journal)
+{
+    td_error ignored;
+    td_appender_mark(journal, TD_FRAME_START, &ignored);
+    td_appender_sync(journal, &ignored);
+    td_appender_mark(journal, TD_FRAME_SYNCED, &ignored);
+    td_appender_keep(journal, TD_DISK_RESERVE);
+}
+
+td_code td_recover(const td_recovery *recovery, td_appender *journal, uint64_t *earlier_size,
+                   td_error *err)
+{
+    td_listing listing;
+    *journal = (td_appender){0};
+    *earlier_size = 0;
+    TD_TRY(td_directory_list(recovery->directory, &listing, err));
+    td_code code = listing.count
+                       ? reopen(recovery, &listing, journal, earlier_size, err)
+                       : create_journal(recovery, (td_file_id){TD_FILE_JOURNAL, 1}, journal, err);
+    td_listing_free(&listing);
+    if (code == TD_OK) {
+        mark_start(journal);
+    } else {
+        td_appender_close(journal);
+    }
+    return code;
+}

@@ -1,0 +1,115 @@
+#include "journal/salvage.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/random.h"
+#include "store/runs.h"
+
+#define REPORTS_MAX 20
+
+/* False if memory ran out. */
+static bool describe(const td_value *rows, td_arena *arena, td_spec *spec)
+{
+    *spec = (td_spec){.structure = rows->structure, .count = rows->count, .names = rows->names};
+    if (rows->structure != TD_ARRAY) {
+        td_spec *members = TD_ARENA_NEW(arena, td_spec, rows->count);
+        for (size_t i = 0; members && i < rows->count; i++) {
+            if (!describe(&rows->members[i], arena, &members[i])) {
+                return false;
+            }
+        }
+        return (spec->members = members) != NULL;
+    }
+    const td_array *array = &rows->array;
+    spec->dtype = array->dtype;
+    spec->shape = (td_shape){.rank = array->rank - 1, .dims = array->dims + 1};
+    if (!array->layout) {
+        return true;
+    }
+    uint8_t *layout = TD_ARENA_NEW(arena, uint8_t, (size_t)array->rank);
+    for (int i = 0; layout && i < spec->shape.rank; i++) {
+        layout[i] = array->layout[i] - 1;
+    }
+    return (spec->layout = layout) != NULL;
+}
+
+/* Gives rows the definition, or the settled spec, that was lost. */
+static td_code make_home(td_salvage *salvage, const td_effect *append, td_error *err)
+{
+    td_player *player = &salvage->player;
+    td_spec spec;
+    if (!describe(append->append.rows, &player->arena, &spec)) {
+        return td_fail_memory(err);
+    }
+    td_effect home = {.type = TD_EFFECT_SPEC, .key = append->key, .time = append->time};
+    if (td_replay_spec(player->replay, append->key)) {
+        home.spec = &spec;
+        return td_replay_apply(player->replay, &home, err);
+    }
+    char name[sizeof TD_LOST_AND_FOUND + 20];
+    snprintf(name, sizeof name, TD_LOST_AND_FOUND "%" PRIu64, append->key);
+    td_definition definition = {.name = td_str_from(name),
+                                .kind = TD_KIND_BUFFER,
+                                .id = td_random_seed(),
+                                .spec = &spec,
+                                .capacity = 1,
+                                .persist = true,
+                                .created = append->time};
+    home.type = TD_EFFECT_CREATE;
+    home.create = &definition;
+    TD_TRY(td_replay_apply(player->replay, &home, err));
+    salvage->report("rows whose buffer's definition is lost are kept in the buffer %s", name);
+    return TD_OK;
+}
+
+static td_code make_run(td_salvage *salvage, const td_effect *create, td_error *err)
+{
+    td_str name = {create->create->name.data, create->create->run_size};
+    td_attrs attrs;
+    td_error missing;
+    if (td_store_run_attrs(salvage->store, name, &salvage->player.arena, &attrs, &missing) !=
+        TD_ERR_NOT_FOUND) {
+        return err->code;
+    }
+    td_effect run = {.type = TD_EFFECT_RUN,
+                     .time = create->time,
+                     .run = {.name = name, .created = create->time}};
+    return td_replay_apply(salvage->player.replay, &run, err);
+}
+
+static td_code rescue(td_salvage *salvage, const td_effect *refused, td_error *err)
+{
+    td_effect effect = *refused;
+    td_replay *replay = salvage->player.replay;
+    if (effect.type == TD_EFFECT_APPEND) {
+        TD_TRY(make_home(salvage, &effect, err));
+    } else if (effect.type == TD_EFFECT_CREATE && effect.create->kind == TD_KIND_METRIC) {
+        TD_TRY(make_run(salvage, &effect, err));
+    } else {
+        return err->code;
+    }
+    return td_replay_apply(replay, &effect, err);
+}
+
+static td_code on_refusal(td_player *player, const td_effect *effect, td_error *err)
+{
+    td_salvage *salvage = TD_OWNER(player, td_salvage, player);
+    td_code code = rescue(salvage, effect, err);
+    if (code == TD_OK) {
+        salvage->rescued++;
+    } else if (code == TD_ERR_LIMIT) {
+        return code;
+    } else if (salvage->dropped++ < REPORTS_MAX) {
+        salvage->report("dropped a write that depends on what is lost: %s", err->message);
+    }
+    return TD_OK;
+}
+
+td_code td_salvage_begin(td_salvage *salvage, td_store *store, td_reporter report, td_error *err)
+{
+    *salvage = (td_salvage){.store = store, .report = report};
+    TD_TRY(td_player_begin(&salvage->player, store, err));
+    salvage->player.on_refusal = on_refusal;
+    return TD_OK;
+}
