@@ -1,0 +1,41 @@
+/* What `log` is given, flattened. */
+#ifndef TDPY_METRICS_H
+#define TDPY_METRICS_H
+
+#include "pack.h"
+
+#define TDPY_METRICS_INLINE 32
+
+typedef struct tdpy_metric {
+    PyObject *key;   /* exactly a str */
+    PyObject *value; /* NULL for a scalar number */
+} tdpy_metric;
+
+/* The body of a record of scalars. Whoever sends it fills in the stamp. */
+struct tdpy_scalars {
+    td_record_stamp stamp;
+    double numbers[];
+};
+
+/* It must not move. */
+typedef struct tdpy_metrics {
+    size_t count, capacity;
+    bool all_scalar;
+    tdpy_metric *entries;
+    struct tdpy_scalars *scalars;
+
+    tdpy_metric few_entries[TDPY_METRICS_INLINE];
+    union {
+        struct tdpy_scalars scalars;
+        char room[sizeof(struct tdpy_scalars) + TDPY_METRICS_INLINE * sizeof(double)];
+    } few;
+} tdpy_metrics;
+
+/* Joins nested keys with "/" and skips None. Free the metrics whether or not it succeeds. */
+bool tdpy_metrics_gather(tdpy_metrics *metrics, PyObject *values);
+void tdpy_metrics_free(tdpy_metrics *metrics);
+
+/* As the second argument of `log`. */
+bool tdpy_metrics_pack(const tdpy_metrics *metrics, tdpy_packer *packer);
+
+#endif

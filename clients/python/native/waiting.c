@@ -1,0 +1,49 @@
+#include "waiting.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+static _Thread_local tdpy_wait *current;
+
+void tdpy_wait_begin(tdpy_wait *wait, double limit)
+{
+    wait->limit = limit;
+    wait->deadline = isinf(limit) ? limit : td_monotonic_time() + limit;
+    wait->outer = current;
+    current = wait;
+    wait->thread = PyEval_SaveThread();
+}
+
+bool tdpy_wait_end(tdpy_wait *wait, td_code code, const td_error *err)
+{
+    PyEval_RestoreThread(wait->thread);
+    current = wait->outer;
+    if (PyErr_Occurred()) {
+        return false;
+    }
+    if (code == TD_ERR_INTERRUPTED) {
+        return tdpy_raise_format(TD_ERR_TIMEOUT, "the daemon did not answer within %d seconds",
+                                 (int)wait->limit);
+    }
+    return code == TD_OK || tdpy_raise(err);
+}
+
+bool tdpy_wait_interrupted(void *unused)
+{
+    (void)unused;
+    tdpy_wait *wait = current;
+    if (!wait || td_monotonic_time() >= wait->deadline) {
+        return true;
+    }
+    /* Only the main thread runs signal handlers. Another that asked for the GIL while Python was
+     * ending would be stopped on the spot, in the middle of libtensord. */
+    if (gettid() != getpid()) {
+        return false;
+    }
+    PyEval_RestoreThread(wait->thread);
+    bool raised = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+    wait->thread = PyEval_SaveThread();
+    return raised;
+}

@@ -1,0 +1,22 @@
+/* Waits in libtensord, with the GIL released and Ctrl-C still heard. */
+#ifndef TDPY_WAITING_H
+#define TDPY_WAITING_H
+
+#include "module.h"
+
+typedef struct tdpy_wait {
+    PyThreadState *thread;
+    double limit, deadline;
+    struct tdpy_wait *outer; /* a signal handler may wait within a wait */
+} tdpy_wait;
+
+/* Releases the GIL. `limit` is in seconds, and may be infinite. */
+void tdpy_wait_begin(tdpy_wait *wait, double limit);
+
+/* Takes the GIL again, and raises if `code` is a failure or a signal handler did. */
+bool tdpy_wait_end(tdpy_wait *wait, td_code code, const td_error *err);
+
+/* The hook `interrupted` of every client. */
+bool tdpy_wait_interrupted(void *unused);
+
+#endif

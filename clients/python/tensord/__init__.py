@@ -1,0 +1,57 @@
+"""Named, growable tensor buffers, accumulators and metrics, shared between processes."""
+
+from tensord import _native, ragged, shapes
+from tensord._accumulator import Accumulator
+from tensord._buffer import Buffer
+from tensord._client import Client, connect
+from tensord._errors import (
+    ConnectionError,
+    DeniedError,
+    DTypeError,
+    Error,
+    ExistsError,
+    InvalidError,
+    LimitError,
+    NotFoundError,
+    ProtocolError,
+    RangeError,
+    ShapeError,
+    StorageError,
+    TimeoutError,
+)
+from tensord._ragged_value import Ragged
+from tensord._run import Run
+from tensord._serve import serve
+from tensord._spec import Spec
+from tensord._summary import SummaryWriter
+from tensord._tensor_buffer import TensorBuffer
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "Accumulator",
+    "Buffer",
+    "Client",
+    "ConnectionError",
+    "DTypeError",
+    "DeniedError",
+    "Error",
+    "ExistsError",
+    "InvalidError",
+    "LimitError",
+    "NotFoundError",
+    "ProtocolError",
+    "Ragged",
+    "RangeError",
+    "Run",
+    "ShapeError",
+    "Spec",
+    "StorageError",
+    "SummaryWriter",
+    "TensorBuffer",
+    "TimeoutError",
+    "connect",
+    "ragged",
+    "serve",
+    "shapes",
+]

@@ -1,0 +1,153 @@
+"""The client, and the handles that it gives out."""
+
+import importlib
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from tensord._accumulator import Accumulator
+from tensord._buffer import Buffer
+from tensord._errors import ExistsError, InvalidError, NotFoundError
+from tensord._methods import Methods
+from tensord._run import Run, open_run
+
+_Path = str | os.PathLike[str]
+
+
+def connect(
+    address: _Path | None = None, *, token: str | None = None, retry: float = 30
+) -> "Client":
+    """Connects to a socket's path or `tcp://HOST:PORT`.
+
+    With no address it takes TENSORD_ADDRESS, else the default socket, where it starts a daemon if
+    none listens. A daemon that is lost later is retried for `retry` seconds.
+    """
+    client = Client(address, token=token, retry=retry)
+    client._reach()
+    return client
+
+
+class Client(Methods):
+    """One daemon. It may be shared by threads, inherited by a fork, and pickled."""
+
+    def buffer(self, name: str, spec: Any = None, **options: Any) -> Buffer:
+        """Gets or creates a buffer. The keywords are those of `create`."""
+        info = self.create(name, spec, **{"exist_ok": True, **options})
+        return Buffer(self, name, info["max_rows"])
+
+    def accumulator(self, name: str, op: str | None = None, **options: Any) -> Accumulator:
+        """Gets or creates an accumulator. With no `op`, a new one sums."""
+        options = {"exist_ok": True, **options}
+        try:
+            info = self.create(name, op=op or "sum", **options)
+        except ExistsError:
+            if op or not (held := self.info(name)["op"]):
+                raise
+            info = self.create(name, op=held, **options)
+        return Accumulator(self, name, info["op"])
+
+    def run(
+        self,
+        name: str,
+        *,
+        worker: int | None = None,
+        attrs: Mapping[str, Any] | None = None,
+        mode: Literal["append", "replace", "new"] = "append",
+        resume_step: int | None = None,
+        on_error: Literal["raise", "warn"] = "raise",
+        max_rows: int | None = None,
+        persist: bool | None = None,
+    ) -> Run:
+        """Gets or creates a run.
+
+        `mode` "replace" deletes what it held, and "new" takes the next free name. `resume_step`
+        removes the rows at or past that step: only this worker's, if `worker` is given. With
+        `on_error="warn"`, what cannot be logged is dropped, counted and warned of. `max_rows`
+        and `persist` are for the metrics that it creates.
+        """
+        if mode not in ("append", "replace", "new"):
+            raise InvalidError(f'mode is "append", "replace" or "new", got {mode!r}')
+        if on_error not in ("raise", "warn"):
+            raise InvalidError(f'on_error is "raise" or "warn", got {on_error!r}')
+        options = {"worker": worker, "max_rows": max_rows, "persist": persist}
+        return open_run(self, name, options, on_error == "warn", mode, attrs, resume_step)
+
+    def __getitem__(self, name: str) -> Any:
+        """The Buffer or Accumulator of this name."""
+        info = self.info(name)
+        if info["kind"] == "accumulator":
+            return Accumulator(self, name, info["op"])
+        return Buffer(self, name, info["max_rows"])
+
+    def __contains__(self, name: object) -> bool:
+        try:
+            self._call("info", (name,), {})
+        except (NotFoundError, InvalidError):
+            return False
+        return True
+
+    def __delitem__(self, name: str) -> None:
+        if not self.delete(name):
+            raise NotFoundError(f"there is no buffer {name!r}")
+
+    def __iter__(self) -> Iterator[str]:
+        return (info["name"] for info in self.list())
+
+    def delete_matching(self, pattern: str) -> int:
+        """Deletes the buffers that match, and says how many there were."""
+        if not isinstance(pattern, str):
+            raise InvalidError(f"expected a pattern, got {pattern!r}")
+        return sum(self.delete(info["name"]) for info in self.list(pattern))
+
+    def import_file(
+        self, path: _Path, name: str | None = None, *, run: str | None = None, **options: Any
+    ) -> Any:
+        """Reads a file into the buffer `name`, or into the metrics of `run`."""
+        files = importlib.import_module("tensord._files")
+        return files.import_file(self, path, name, run=run, **options)
+
+    def export(self, pattern: str, path: _Path, **options: Any) -> Any:
+        """Writes the buffers that match to a file, in the format that its suffix names."""
+        return importlib.import_module("tensord._files").export(self, pattern, path, **options)
+
+    def _settings(self) -> "_Settings":
+        return self.address, self._token, self._retry
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, self._settings()
+
+    def _for_handles(self) -> "_Shared":
+        return _Shared(self._settings())
+
+    def __repr__(self) -> str:
+        return f"<tensord.Client {self.address!r}{', closed' if self._closed else ''}>"
+
+
+_Settings = tuple[str, str | None, float]
+
+
+def _reopen(address: str, token: str | None, retry: float) -> Client:
+    return Client(address, token=token, retry=retry)
+
+
+class _Shared:
+    """Unpickles as the one client that a process's unpickled handles share.
+
+    A pool gets a handle again with every task, and should not connect again for each.
+    """
+
+    def __init__(self, settings: _Settings) -> None:
+        self._settings = settings
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared_client, (self._settings,)
+
+
+_shared_clients: dict[_Settings, Client] = {}
+
+
+def _shared_client(settings: _Settings) -> Client:
+    client = _shared_clients.get(settings)
+    if client is None or client._closed:
+        client = _shared_clients[settings] = _reopen(*settings)
+    return client

@@ -1,0 +1,49 @@
+"""Sees to it that a process does not end with a refused no-wait write untold."""
+
+import atexit
+import os
+import sys
+import weakref
+from collections.abc import Callable
+from multiprocessing import util
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tensord._connection import Connection
+
+connections: "weakref.WeakSet[Connection]" = weakref.WeakSet()
+
+# multiprocessing runs finalizers of negative priority after it has joined its children.
+_FLUSH_PRIORITY = -100
+
+
+def report(error: BaseException) -> None:
+    """For an error that nobody is left to catch."""
+    print(f"tensord: {error}", file=sys.stderr, flush=True)
+
+
+def flush_all(address: str | None = None) -> None:
+    for connection in list(connections):
+        if address in (None, connection.address):
+            connection._settle()
+
+
+def after_flushing(action: Callable[[], None]) -> util.Finalize:
+    """Runs `action` as this process ends, and not as its children do."""
+    return util.Finalize(None, action, exitpriority=_FLUSH_PRIORITY - 1)
+
+
+def _forget_parents_writes() -> None:
+    for connection in list(connections):
+        connection._unflushed = False
+
+
+def _flush_as_child_ends(_: object = None) -> None:
+    # A child of multiprocessing skips atexit, and drops the finalizers that it inherited.
+    util.Finalize(None, flush_all, exitpriority=_FLUSH_PRIORITY)
+
+
+atexit.register(flush_all)
+os.register_at_fork(after_in_child=_forget_parents_writes)
+_flush_as_child_ends()
+util.register_after_fork(flush_all, _flush_as_child_ends)

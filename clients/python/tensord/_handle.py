@@ -1,0 +1,89 @@
+"""What buffers and accumulators have in common."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from tensord import _dtypes
+from tensord._errors import DTypeError
+
+if TYPE_CHECKING:
+    from tensord._client import Client
+
+
+class Handle:
+    """A name in a daemon. It holds no data, so every property asks the daemon."""
+
+    _client: "Client"
+    _name: str
+
+    @property
+    def client(self) -> "Client":
+        return self._client
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def info(self) -> dict[str, Any]:
+        return self._client.info(self._name)
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        """A copy; `set_attrs` changes them."""
+        attrs: dict[str, Any] = self.info["attrs"]
+        return attrs
+
+    def set_attrs(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
+        """Merges `attrs` in, and returns them all. None removes a key."""
+        return self._client.set_attrs(self._name, attrs)
+
+    @property
+    def shape(self) -> Any:
+        """A tuple with None where ragged, or None while the rank is unknown.
+
+        For a record it is a dict of shapes, and for a tuple a tuple of them.
+        """
+        return _as_tuples(self._client.shape(self._name))
+
+    @property
+    def dtype(self) -> Any:
+        """A NumPy dtype, "string", "bytes", or None while unknown; nested as `shape` is."""
+        return _dtype_of(self.info["spec"])
+
+    def delete(self) -> bool:
+        return self._client.delete(self._name)
+
+    def flush(self, *, sync: bool = False) -> None:
+        """As `Client.flush`."""
+        self._client.flush(sync=sync)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        values = self._client.values(self._name)
+        if not isinstance(values, np.ndarray | np.generic):
+            kind = type(values).__name__
+            raise DTypeError(f"{self._name!r} reads as a {kind}, not one array; use .values")
+        return np.asarray(values, dtype)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        return f"<tensord.{type(self).__name__} {self._name!r}>"
+
+
+def _as_tuples(shape: Any) -> Any:
+    if isinstance(shape, dict):
+        return {name: _as_tuples(member) for name, member in shape.items()}
+    return tuple(map(_as_tuples, shape)) if isinstance(shape, list) else shape
+
+
+def _dtype_of(spec: dict[str, Any]) -> Any:
+    if "record" in spec:
+        return {name: _dtype_of(member) for name, member in spec["record"].items()}
+    if "tuple" in spec:
+        return tuple(map(_dtype_of, spec["tuple"]))
+    return _dtypes.describe(spec["dtype"]) if "dtype" in spec else None

@@ -1,0 +1,199 @@
+"""The protocol's methods. Options are keywords, and docs/protocol.md lists them."""
+
+import builtins
+import functools
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from tensord import _spec
+from tensord._connection import Connection
+from tensord._errors import InvalidError, NotFoundError, ShapeError
+
+_Map = dict[str, Any]
+_PAGE = 1000
+
+# Another process may delete a buffer, so what is known of one is soon asked again.
+_REMEMBER_SECONDS = 1.0
+_REMEMBER_NAMES = 1024
+
+
+class Methods(Connection):
+    @functools.cached_property
+    def _settled(self) -> dict[str, tuple[float, _Map]]:
+        return {}
+
+    def _ask(self, method: str, arguments: tuple[Any, ...], options: _Map) -> _Map:
+        result: _Map = self._call(method, arguments, options)
+        return result
+
+    def _write(
+        self, method: str, arguments: tuple[Any, ...], options: _Map, wait: bool
+    ) -> int | None:
+        count: int | None = self._call(method, arguments, options, wait)
+        return count
+
+    def _settled_spec(self, name: str) -> _Map | None:
+        """The buffer's spec, once its nesting is settled.
+
+        The extension asks on meeting a tuple, which is a tuple unless the spec says array.
+        """
+        if (known := self._settled.get(name)) and time.monotonic() < known[0]:
+            return known[1]
+        try:
+            spec: _Map = self.info(name)["spec"]
+        except NotFoundError:
+            return None
+        if not spec:
+            return None
+        if len(self._settled) >= _REMEMBER_NAMES:
+            self._settled.clear()
+        self._settled[name] = time.monotonic() + _REMEMBER_SECONDS, spec
+        return spec
+
+    def _pages(self, method: str, limit: int | None, options: _Map) -> builtins.list[_Map]:
+        found: builtins.list[_Map] = []
+        while True:
+            wanted = _PAGE if limit is None else min(_PAGE, limit - len(found))
+            page = self._call(method, (), {**options, "limit": wanted})
+            found += page
+            if len(page) < wanted or len(found) == limit:
+                return found
+            options["after"] = page[-1]["name"]
+
+    def create(
+        self,
+        name: str,
+        spec: Any = None,
+        *,
+        shape: Any = None,
+        dtype: Any = None,
+        layout: Any = None,
+        **options: Any,
+    ) -> _Map:
+        """Takes a `spec`, or an array's `shape`, `dtype` and `layout`. Returns the info."""
+        wire = _spec.array_spec(dtype, shape, layout)
+        if spec is not None:
+            if wire:
+                raise InvalidError("give either a spec, or a shape and a dtype, not both")
+            wire = _spec.to_wire(spec)
+        return self._ask("create", (name, wire), options)
+
+    def extend(self, name: str, rows: Any, *, wait: bool = True, **options: Any) -> int | None:
+        """Takes rows with the row axis first, or a list of rows. Returns the new size."""
+        if type(rows) is builtins.list and rows and isinstance(rows[0], tuple):
+            spec = self._settled_spec(name)
+            if spec is None or "tuple" in spec:
+                rows = _columns(rows, spec)
+        return self._write("extend", (name, rows), options, wait)
+
+    def values(self, name: str, **options: Any) -> Any:
+        return self._call("values", (name,), options)
+
+    def shape(self, name: str, **options: Any) -> Any:
+        return self._call("shape", (name,), options)
+
+    def set_shape(self, name: str, shape: Any, **options: Any) -> Any:
+        return self._call("set_shape", (name, shape), options)
+
+    def info(self, name: str, **options: Any) -> _Map:
+        return self._ask("info", (name,), options)
+
+    def set_attrs(self, name: str, attrs: Mapping[str, Any], **options: Any) -> _Map:
+        return self._ask("set_attrs", (name, attrs), options)
+
+    def list(
+        self, pattern: str | None = None, *, limit: int | None = None, **options: Any
+    ) -> builtins.list[_Map]:
+        """The infos of all the buffers that match, or of the first `limit`."""
+        return self._pages("list", limit, {"pattern": pattern, **options})
+
+    def drain(self, name: str, **options: Any) -> Any:
+        return self._call("drain", (name,), options)
+
+    def delete(self, name: str, **options: Any) -> bool:
+        self._settled.clear()
+        return bool(self._call("delete", (name,), options))
+
+    def gather(self, name: str, indices: Any, **options: Any) -> Any:
+        return self._call("gather", (name, indices), options)
+
+    def sample(self, name: str, n: int, **options: Any) -> _Map:
+        return self._ask("sample", (name, n), options)
+
+    def set_priorities(
+        self, name: str, positions: Any, priorities: Any, *, wait: bool = True, **options: Any
+    ) -> None:
+        self._call("set_priorities", (name, positions, priorities), options, wait)
+
+    def reduce(self, name: str, op: str, **options: Any) -> Any:
+        return self._call("reduce", (name, op), options)
+
+    def histogram(self, name: str, **options: Any) -> _Map:
+        return self._ask("histogram", (name,), options)
+
+    def tail(self, name: str, position: int, **options: Any) -> _Map:
+        return self._ask("tail", (name, position), options)
+
+    def changes(self, cursor: Any = None, **options: Any) -> _Map:
+        return self._ask("changes", (cursor,), options)
+
+    def accumulate(self, name: str, value: Any, *, wait: bool = True, **options: Any) -> int | None:
+        return self._write("accumulate", (name, value), options, wait)
+
+    def take(self, name: str, **options: Any) -> _Map:
+        return self._ask("take", (name,), options)
+
+    def allreduce(self, name: str, value: Any, parties: int, **options: Any) -> Any:
+        return self._call("allreduce", (name, value, parties), options)
+
+    def log(
+        self, run: str, values: Mapping[str, Any], *, wait: bool = True, **options: Any
+    ) -> None:
+        """Waits for the daemon's answer, unlike `Run.log`."""
+        self._call("log", (run, values), options, wait)
+
+    def log_rows(
+        self, run: str, key: str, rows: Any, *, wait: bool = True, **options: Any
+    ) -> int | None:
+        return self._write("log_rows", (run, key, rows), options, wait)
+
+    def series(self, name: str, **options: Any) -> _Map:
+        return self._ask("series", (name,), options)
+
+    def set_run(self, run: str, attrs: Mapping[str, Any], **options: Any) -> _Map:
+        return self._ask("set_run", (run, attrs), options)
+
+    def runs(
+        self, pattern: str | None = None, *, limit: int | None = None, **options: Any
+    ) -> builtins.list[_Map]:
+        """All the runs that match, or the first `limit`."""
+        return self._pages("runs", limit, {"pattern": pattern, **options})
+
+    def rewind(self, run: str, step: int, **options: Any) -> int:
+        return int(self._call("rewind", (run, step), options))
+
+    def delete_run(self, run: str, **options: Any) -> bool:
+        return bool(self._call("delete_run", (run,), options))
+
+    def hello(self, **options: Any) -> _Map:
+        return self._ask("hello", (), options)
+
+    def stats(self, **options: Any) -> _Map:
+        return self._ask("stats", (), options)
+
+    def shutdown(self, **options: Any) -> None:
+        self._call("shutdown", (), options)
+
+
+def _columns(rows: list[Any], spec: _Map | None) -> tuple[Any, ...]:
+    """Rows that are tuples, as the tuple of columns that the protocol takes."""
+    width = len(spec["tuple"] if spec else rows[0])
+    if any(not isinstance(row, tuple | list) or len(row) != width for row in rows):
+        raise ShapeError(f"inconsistent shape: expected every row to be a tuple of {width}")
+    columns: list[Any] = [list(column) for column in zip(*rows, strict=True)]
+    for index, column in enumerate(columns):
+        member = spec["tuple"][index] if spec else None
+        if "tuple" in member if member else isinstance(column[0], tuple):
+            columns[index] = _columns(column, member)
+    return tuple(columns)

@@ -1,0 +1,186 @@
+"""A handle on a run of metrics."""
+
+import itertools
+from collections.abc import Callable, Mapping
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from tensord import _dropping, _exit, _native
+from tensord._buffer import Buffer, split_rows
+from tensord._errors import ConnectionError, Error, ExistsError, InvalidError, NotFoundError
+from tensord._methods import Methods
+from tensord._patterns import escape
+
+if TYPE_CHECKING:
+    from tensord._client import Client
+
+_COLUMNS = {"step": "int64", "time": "float64", "worker": "int32", "value": "float64"}
+
+
+class Run(_native.Logger):
+    """The metrics under one name. Each key that is logged is the buffer `NAME/KEY`."""
+
+    def __init__(self, client: "Client", name: str, options: dict[str, Any], lenient: bool) -> None:
+        self._client = client
+        self._name = name
+        self._options = options
+        self._drops = _dropping.Drops(name) if lenient else None
+        self._writer = _dropping.companion(client, self._drops) if self._drops else client
+        super().__init__(self._writer, name, options, self._drops.add if self._drops else None)
+
+    @property
+    def client(self) -> "Client":
+        return self._client
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def dropped(self) -> int:
+        """How many `log` calls `on_error="warn"` has dropped in this process."""
+        return self._drops.count if self._drops else 0
+
+    @property
+    def info(self) -> dict[str, Any]:
+        """Its entry in `Client.runs`."""
+        if not (found := self._client.runs(escape(self._name), limit=1)):
+            raise NotFoundError(f"there is no run {self._name!r}")
+        return found[0]
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        """A copy; `set_attrs` changes them."""
+        attrs: dict[str, Any] = self.info["attrs"]
+        return attrs
+
+    def set_attrs(self, attrs: Mapping[str, Any]) -> None:
+        """Merges `attrs` in. None removes a key."""
+        self._attempt(lambda: self._writer.set_run(self._name, attrs))
+
+    def __getitem__(self, key: str) -> Buffer:
+        metric: Buffer = self._client[f"{self._name}/{key}"]
+        return metric
+
+    __iter__ = None
+
+    def flush(self, *, sync: bool = False) -> None:
+        """As `Client.flush`."""
+        self._attempt(lambda: self._writer.flush(sync=sync))
+
+    def _attempt(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except Error as error:
+            if not self._drops:
+                raise
+            self._drops.note(error)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with the columns key, step, time, worker and value."""
+        import pandas  # type: ignore[import-untyped, unused-ignore]  # its stubs are optional
+
+        keys = list(self.info["metrics"])
+        metrics = [self._client.values(f"{self._name}/{key}") for key in keys]
+        columns = {"key": np.repeat(np.array(keys, object), [len(m["step"]) for m in metrics])}
+        for member, dtype in _COLUMNS.items():
+            parts = [_as_column(metric[member]) for metric in metrics]
+            columns[member] = np.concatenate([np.empty(0, dtype), *parts])
+        return pandas.DataFrame(columns)
+
+    def __enter__(self) -> Self:
+        self.set_attrs({"status": "running"})
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if error is None or (isinstance(error, SystemExit) and not error.code):
+            self._finish("finished")
+            return
+        try:
+            self._finish("failed")
+        except Error as failure:
+            _exit.report(failure)
+
+    def _finish(self, status: str) -> None:
+        try:
+            self.flush()
+        except Error as error:
+            if not isinstance(error, ConnectionError):
+                self.set_attrs({"status": "failed"})
+            raise
+        self.set_attrs({"status": status})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Run, (self._client._for_handles(), self._name, self._options, bool(self._drops))
+
+    def __repr__(self) -> str:
+        return f"<tensord.Run {self._name!r}>"
+
+
+def _as_column(values: Any) -> Any:
+    if isinstance(values, np.ndarray) and values.ndim == 1:
+        return values
+    return np.fromiter(split_rows(values), object)
+
+
+def open_run(
+    client: "Client",
+    name: str,
+    options: dict[str, Any],
+    lenient: bool,
+    mode: str,
+    attrs: Mapping[str, Any] | None,
+    resume_step: int | None,
+) -> Run:
+    if not isinstance(name, str):
+        raise InvalidError(f"a run's name is a str, got {name!r}")
+    if mode == "new":
+        name = _claim_free_name(client, name)
+    run = Run(client, name, options, lenient)
+    writer = run._writer
+
+    def prepare() -> None:
+        if mode == "replace":
+            writer.delete_run(name)
+        # A run that is only opened to be read keeps its time of last change.
+        if attrs or not _exists(writer, name):
+            writer.set_run(name, attrs or {})
+        if resume_step is not None:
+            writer.rewind(name, resume_step, worker=options["worker"])
+
+    run._attempt(prepare)
+    return run
+
+
+def _exists(client: Methods, run: str) -> bool:
+    return bool(client.runs(escape(run), limit=1))
+
+
+def _claim_free_name(client: Methods, name: str) -> str:
+    """Creates the first of NAME, NAME-2, NAME-3... that is free, even among racing processes."""
+    taken = {run["name"] for run in client.runs(escape(name) + "*")}
+    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    return next(each for each in names if each not in taken and _claim(client, each))
+
+
+def _claim(client: Methods, run: str) -> bool:
+    # No method creates a run only if it is missing, so a temporary buffer serves as a lock.
+    lock = f"{run}/.claim"
+    try:
+        client.create(lock, temporary=True)
+    except ExistsError:
+        return False
+    try:
+        if _exists(client, run):
+            return False
+        client.set_run(run, {})
+        return True
+    finally:
+        client.delete(lock)

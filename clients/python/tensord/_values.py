@@ -1,0 +1,153 @@
+"""Brings what the extension cannot pack by itself into a form that it can.
+
+The extension knows None, numbers, text, lists, tuples and dicts, contiguous NumPy arrays of a
+numeric dtype in native byte order, and `Typed`.
+"""
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensord._errors import DTypeError, ShapeError
+
+_ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
+
+
+@dataclass
+class Typed:
+    """A tensor in the protocol's own form. `data` is a contiguous array, or a flat list of text."""
+
+    dtype: str
+    shape: list[int | None]
+    data: Any
+    splits: list[NDArray[np.int64]] | None = None
+
+
+def to_value(value: Any) -> Any:
+    """For a row, a contribution or a metric."""
+    if type(value) is not np.ndarray:
+        if _is_torch(value) and value.dtype is sys.modules["torch"].bfloat16:
+            bits = _from_torch(value.detach().view(sys.modules["torch"].int16))
+            return Typed("bfloat16", list(bits.shape), _contiguous(bits))
+        if hasattr(type(value), "_as_typed"):
+            return value._as_typed()
+        if isinstance(value, Mapping):
+            return dict(value)
+        if isinstance(value, range):
+            return list(value)
+        value = _from_foreign(value)
+    return _from_array(value)
+
+
+def to_metric(value: Any) -> Any:
+    """As `to_value`, but quicker for the usual case of one number."""
+    if _is_torch(value) and value.ndim == 0 and not value.is_meta:
+        return value.item()
+    packable = to_value(value)
+    if isinstance(packable, Typed) and packable.dtype == "bfloat16" and not packable.shape:
+        return float(value)
+    return packable
+
+
+def to_plain(value: Any) -> Any:
+    """For an argument, an option or an attr, which are bare MessagePack."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, complex) or not (isinstance(value, range) or _is_array_like(value)):
+        raise DTypeError(
+            f"expected None, a number, text, or a list or dict of those, got {_kind(value)}"
+        )
+    array = as_array(value)
+    return array.astype(np.float64).tolist() if array.dtype.char == "g" else array.tolist()
+
+
+def as_array(value: Any) -> NDArray[Any]:
+    """For work that is done in this process. PyTorch's bfloat16 becomes float32."""
+    if isinstance(value, list | tuple | range | str | bytes | int | float):
+        try:
+            return np.asarray(value)
+        except ValueError as error:
+            raise ShapeError(f"expected a dense array: {error}") from None
+    if _is_torch(value) and value.dtype is sys.modules["torch"].bfloat16:
+        value = value.float()
+    return _from_foreign(value)
+
+
+def to_typed(array: NDArray[Any]) -> Typed:
+    packable = _from_array(array)
+    if isinstance(packable, np.ndarray):
+        return Typed(packable.dtype.name, list(packable.shape), packable)
+    if not isinstance(packable, Typed):
+        raise DTypeError(f"expected numbers or text, got an array of {array.dtype}")
+    return packable
+
+
+def _kind(value: Any) -> str:
+    return f"an object of type {type(value).__name__}"
+
+
+def _is_torch(value: Any) -> bool:
+    # Whoever holds a tensor has imported PyTorch already.
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _is_array_like(value: Any) -> bool:
+    if isinstance(value, complex) or any(hasattr(value, name) for name in _ARRAY_PROTOCOLS):
+        return True
+    try:
+        memoryview(value).release()
+    except TypeError:
+        return False
+    return True
+
+
+def _from_torch(tensor: Any) -> NDArray[Any]:
+    try:
+        array: NDArray[Any] = tensor.numpy(force=True)
+    except (TypeError, RuntimeError) as error:
+        raise DTypeError(f"this PyTorch tensor cannot be sent: {error}") from None
+    return array
+
+
+def _from_foreign(value: Any) -> NDArray[Any]:
+    if _is_torch(value):
+        return _from_torch(value)
+    if isinstance(value, np.ndarray) and np.ma.is_masked(value):
+        raise DTypeError("a tensor has no mask; use the masked array's filled()")
+    if _is_array_like(value):
+        return np.asarray(value)
+    if hasattr(value, "__dlpack__"):
+        return np.from_dlpack(value)
+    raise DTypeError(
+        f"{_kind(value)} cannot be a tensor; pass an array, a number, text, "
+        "or a list, tuple or dict of those"
+    )
+
+
+def _contiguous(array: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(array, array.dtype.newbyteorder("="), order="C")
+
+
+def _from_array(array: NDArray[Any]) -> Any:
+    dtype = array.dtype
+    if dtype.name == "bfloat16":
+        return Typed("bfloat16", list(array.shape), _contiguous(array).view(np.uint16))
+    if dtype.kind in "biufc" and dtype.isbuiltin != 2 and dtype.char not in "gG":
+        return _contiguous(array)
+    if dtype.names:
+        return {name: array[name] for name in dtype.names}
+    if dtype.kind not in "OUST":
+        raise DTypeError(f"tensord has no dtype like {dtype}; convert the array with astype()")
+    elements = array.ravel().tolist()
+    if dtype.kind != "S" and all(isinstance(element, str) for element in elements):
+        return Typed("string", list(array.shape), elements)
+    if all(isinstance(element, bytes) for element in elements):
+        return Typed("bytes", list(array.shape), elements)
+    return array.tolist()
