@@ -1,0 +1,44 @@
+"""The daemon's figures and each metric's last value, for /metrics."""
+
+from collections.abc import Iterator
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from tensord import Client
+
+MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+# By their names in `stats`.
+_GAUGES = {
+    "buffers": ("tensord_buffers", "Buffers, metrics and accumulators."),
+    "bytes": ("tensord_memory_bytes", "Memory in use."),
+    "max_memory": ("tensord_max_memory_bytes", "Memory past which writes are refused."),
+    "connections": ("tensord_connections", "Open connections."),
+    "uptime": ("tensord_uptime_seconds", "Time since the daemon started."),
+}
+
+
+class _Collector:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def collect(self) -> Iterator[Metric]:
+        stats = self._client.stats()
+        for key, (name, meaning) in _GAUGES.items():
+            yield GaugeMetricFamily(name, meaning, stats[key])
+        yield CounterMetricFamily("tensord_requests", "Requests served.", stats["requests"])
+        labels = ["run", "key"]
+        values = GaugeMetricFamily("tensord_metric_value", "A metric's last value.", labels=labels)
+        steps = GaugeMetricFamily("tensord_metric_step", "The step of that value.", labels=labels)
+        for run in self._client.runs():
+            for key, metric in run["metrics"].items():
+                if isinstance(metric["last"], int | float):
+                    values.add_metric([run["name"], key], metric["last"])
+                    steps.add_metric([run["name"], key], metric["step"])
+        yield values
+        yield steps
+
+
+def exposition(client: Client) -> bytes:
+    return generate_latest(_Collector(client))

@@ -1,0 +1,46 @@
+// Numbers, sizes and times as people read them.
+
+export const naturally = new Intl.Collator("en", { numeric: true }).compare;
+
+/** Also takes the strings in which the server sends NaN, the infinities and huge integers. */
+export function number(given, digits = 4) {
+  const value = Number(given);
+  const size = Math.abs(value);
+  if (!Number.isFinite(value)) return String(value).replace("Infinity", "∞");
+  if (Number.isInteger(value) && size < 1e9) return String(value);
+  if (size >= 1e-3 && size < 1e6) {
+    return String(Number(size >= 10 ** digits ? value.toFixed(0) : value.toPrecision(digits)));
+  }
+  return value.toExponential(digits - 1).replace(/\.?0*e\+?/, "e");
+}
+
+export const whole = (value) => String(value).replace(/\B(?=(\d{3})+$)/g, ",");
+
+export const count = (n, noun) => `${whole(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+export function bytes(size) {
+  const power = Math.min(4, Math.floor(Math.log2(size || 1) / 10));
+  return `${number(size / 1024 ** power, power ? 3 : 4)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+export function duration(seconds) {
+  if (seconds < 0) return `-${duration(-seconds)}`;
+  if (seconds < 60) return `${Number(seconds.toPrecision(4))}s`;
+  let rest = Math.round(seconds * 10) / 10;
+  const parts = Object.entries({ d: 86400, h: 3600, m: 60 }).map(([unit, size]) => {
+    const n = Math.floor(rest / size);
+    rest -= n * size;
+    return n ? `${n}${unit}` : "";
+  });
+  return parts.join("") + (rest >= 0.05 ? `${Number(rest.toFixed(1))}s` : "");
+}
+
+/** Local time, in an order that sorts. */
+export function moment(seconds) {
+  return new Date(seconds * 1000).toLocaleString("sv");
+}
+
+export function attr(value) {
+  if (typeof value === "number") return number(value, 6);
+  return typeof value === "string" ? value : JSON.stringify(value);
+}

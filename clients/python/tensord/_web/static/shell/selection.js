@@ -1,0 +1,86 @@
+// Which runs pass the filter, which of those are shown, and in what colours.
+import { catalog } from "./catalog.js";
+import { runFilter } from "./filter.js";
+import { count, whole } from "./format.js";
+import * as state from "./state.js";
+
+const SHOWN_BY_DEFAULT = 8;
+export const MOST_SHOWN = 100;
+
+// Mid-tones, which read on both backgrounds.
+export const PALETTE = [
+  "#3b78f0",
+  "#f0762b",
+  "#14a57a",
+  "#e0448f",
+  "#9467e8",
+  "#d4a106",
+  "#18aed1",
+  "#e5484d",
+  "#7fae1b",
+  "#a3785a",
+];
+
+let cached = {};
+let slots = new Map();
+
+/** A run keeps its colour while it is shown, and a newcomer takes the first free one. */
+function assignColours(runs) {
+  const kept = new Map(
+    runs.filter((run) => slots.has(run.name)).map(({ name }) => [name, slots.get(name)]),
+  );
+  const taken = new Set();
+  for (const [name, slot] of kept) {
+    if (slot < Math.max(PALETTE.length, runs.length)) taken.add(slot);
+    else kept.delete(name);
+  }
+  let free = 0;
+  for (const { name } of runs.filter((run) => !kept.has(run.name))) {
+    while (taken.has(free)) free++;
+    kept.set(name, free++);
+  }
+  slots = kept;
+}
+
+function compute() {
+  const all = [...catalog.runs.values()];
+  const filter = runFilter(state.get("filter"));
+  const matching = all.filter(filter.matches).sort((a, b) => b.created - a.created);
+  const picked = new Set(state.getAll("run"));
+  const shown = isPicked()
+    ? matching.filter((run) => picked.has(run.name)).slice(0, MOST_SHOWN)
+    : matching.slice(0, SHOWN_BY_DEFAULT);
+  assignColours(shown);
+  return { matching, shown, unknownField: filter.unknownField(all) };
+}
+
+/** `matching` and `shown`, both newest first. */
+export function selection() {
+  const key = JSON.stringify([
+    catalog.revision,
+    state.get("filter"),
+    isPicked(),
+    state.getAll("run"),
+  ]);
+  if (cached.key !== key) cached = { key, ...compute() };
+  return cached;
+}
+
+export function describeSelection() {
+  const { matching, unknownField } = selection();
+  if (unknownField) return `No run has “${unknownField}”`;
+  const total = count(catalog.runs.size, "run") + (catalog.complete ? "" : " so far");
+  return matching.length < catalog.runs.size ? `${whole(matching.length)} of ${total}` : total;
+}
+
+export const isShown = (name) => slots.has(name);
+export const colourOf = (name) => PALETTE[slots.get(name) % PALETTE.length];
+export const isPicked = () => state.get("picked") !== "";
+
+export const pick = (names) => state.set({ picked: 1, run: names.slice(0, MOST_SHOWN) });
+export const pickNewest = () => state.set({ picked: "", run: [] });
+
+export function toggle(name) {
+  const names = isPicked() ? state.getAll("run") : selection().shown.map((run) => run.name);
+  pick(names.includes(name) ? names.filter((other) => other !== name) : [name, ...names]);
+}

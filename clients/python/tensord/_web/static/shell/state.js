@@ -1,0 +1,45 @@
+// The view's settings, which live in the URL's fragment so that they never reach a server.
+import { paced } from "./pace.js";
+
+const parse = () => new URLSearchParams(location.hash.slice(1));
+let params = parse();
+let changed = () => {};
+
+// Browsers limit how often the URL may change, and a slider would pass that limit.
+const save = paced(() => history.replaceState(null, "", `#${params}`), 120);
+
+export const get = (key) => params.get(key) ?? "";
+export const getAll = (key) => params.getAll(key);
+
+function merged(changes) {
+  const next = new URLSearchParams(params);
+  for (const [key, value] of Object.entries(changes)) {
+    next.delete(key);
+    for (const each of [value].flat()) if (each !== "") next.append(key, each);
+  }
+  return next;
+}
+
+/** An empty string removes a setting, and an array repeats it. */
+export function set(changes) {
+  params = merged(changes);
+  save();
+  changed();
+}
+
+/** As `set`, but the Back button undoes it. */
+export function go(changes) {
+  history.replaceState(null, "", `#${params}`);
+  history.pushState(null, "", link(changes));
+  set(changes);
+}
+
+export const link = (changes) => `#${merged(changes)}`;
+
+export function watch(listener) {
+  changed = listener;
+  addEventListener("popstate", () => {
+    params = parse();
+    listener();
+  });
+}
