@@ -9,6 +9,14 @@
 #define LANES 8
 #define KERNEL TD_AVX2 __attribute__((always_inline)) static inline
 
+/* NaNs come out quiet, as they do from every other conversion. */
+KERNEL __m256 widen_bfloat16(__m128i halves)
+{
+    __m256 values = _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16));
+    __m256 quiet = _mm256_castsi256_ps(_mm256_set1_epi32(0x400000));
+    return _mm256_or_ps(values, _mm256_and_ps(_mm256_cmp_ps(values, values, _CMP_UNORD_Q), quiet));
+}
+
 /* Every kernel passes through float32, so one of its two steps must be exact. */
 KERNEL __m256 load(td_dtype from, const char *source)
 {
@@ -20,8 +28,7 @@ KERNEL __m256 load(td_dtype from, const char *source)
     case TD_FLOAT16:
         return _mm256_cvtph_ps(_mm_loadu_si128(packed));
     case TD_BFLOAT16:
-        return _mm256_castsi256_ps(
-            _mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128(packed)), 16));
+        return widen_bfloat16(_mm_loadu_si128(packed));
     case TD_FLOAT32:
         return _mm256_loadu_ps((const float *)source);
     default:

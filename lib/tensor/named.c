@@ -53,10 +53,11 @@ static td_code check_pair(const use *a, const use *b, td_error *err)
     if (!a->rows || td_splits_match(a->rows->splits, b->rows->splits, a->axis + 1)) {
         return TD_OK;
     }
-    td_error_set(err, TD_ERR_SHAPE, "its lengths differ");
-    td_error_in_member(err, a->parent->names, a->member);
-    td_error_prefix(err, "inconsistent shape: dimension '%.*s' must have the same splits as in",
-                    TD_STR_ARG(a->name));
+    td_str other = a->parent->names ? a->parent->names[a->member] : TD_STR("an earlier member");
+    td_error_set(
+        err, TD_ERR_SHAPE,
+        "inconsistent shape: its lengths down to dimension '%.*s' differ from those of %.*s",
+        TD_STR_ARG(a->name), TD_STR_ARG(other));
     return td_error_in_member(err, b->parent->names, b->member);
 }
 
