@@ -14,6 +14,7 @@ include(cmake/Rooms.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(protocol)
+add_subdirectory(daemon)
 add_subdirectory(clients)
 
 if(TENSORD_TESTS)

@@ -49,6 +49,13 @@ void td_pack_bin_head(td_packer *packer, size_t size);
 void td_pack_array(td_packer *packer, size_t count);
 void td_pack_map(td_packer *packer, size_t count);
 
+/* Packs a map's key, and passes the packer on to whatever packs the value. */
+static inline td_packer *td_pack_key(td_packer *packer, const char *key)
+{
+    td_pack_text(packer, key);
+    return packer;
+}
+
 /* Bytes that are MessagePack already. */
 void td_pack_raw(td_packer *packer, const void *data, size_t size);
 void td_pack_object(td_packer *packer, const msgpack_object *object);

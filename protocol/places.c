@@ -96,20 +96,36 @@ static td_code claim_directory(const char *path, td_error *err)
     return TD_OK;
 }
 
-td_code td_default_address(td_address *address, td_error *err)
+static td_code name_default_address(char base[PATH_MAX], char directory[PATH_MAX],
+                                    td_address *address, td_error *err)
 {
-    char usual[32], directory[PATH_MAX], path[PATH_MAX];
-    snprintf(usual, sizeof usual, "/tmp/tensord-%u", geteuid());
+    char path[PATH_MAX];
     const char *chosen = variable("TENSORD_RUNTIME_DIR"), *job = slurm_job();
-    const char *base = chosen ? chosen : usual;
-    if (!format_fits(directory, sizeof directory, "%s%s%s", base, job ? "/job-" : "",
-                     job ? job : "") ||
+    bool fits = chosen ? format_fits(base, PATH_MAX, "%s", chosen)
+                       : format_fits(base, PATH_MAX, "/tmp/tensord-%u", geteuid());
+    if (!fits ||
+        !format_fits(directory, PATH_MAX, "%s%s%s", base, job ? "/job-" : "", job ? job : "") ||
         !format_fits(path, sizeof path, "%s/tensord.sock", directory)) {
         return td_fail(err, TD_ERR_INVALID, "the path of the default socket is too long");
     }
-    TD_TRY(td_address_parse(path, address, err));
+    return td_address_parse(path, address, err);
+}
+
+td_code td_default_address(td_address *address, td_error *err)
+{
+    char base[PATH_MAX], directory[PATH_MAX];
+    TD_TRY(name_default_address(base, directory, address, err));
     TD_TRY(claim_directory(base, err));
-    return job ? claim_directory(directory, err) : TD_OK;
+    return claim_directory(directory, err);
+}
+
+bool td_address_is_default(const td_address *address)
+{
+    char base[PATH_MAX], directory[PATH_MAX];
+    td_address usual;
+    td_error ignored;
+    return name_default_address(base, directory, &usual, &ignored) == TD_OK &&
+           strcmp(address->text, usual.text) == 0;
 }
 
 static const char *home_directory(struct passwd *entry, char *memory, size_t size)

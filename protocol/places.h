@@ -23,6 +23,9 @@ td_code td_address_parse(const char *text, td_address *address, td_error *err);
  * private. TENSORD_RUNTIME_DIR takes the place of /tmp/tensord-UID. */
 td_code td_default_address(td_address *address, td_error *err);
 
+/* It touches no file. */
+bool td_address_is_default(const td_address *address);
+
 /* TENSORD_DATA_DIR, else $XDG_STATE_HOME/tensord/HOSTNAME, with the job's id under SLURM. */
 td_code td_default_data_dir(char path[PATH_MAX], td_error *err);
 

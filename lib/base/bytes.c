@@ -4,7 +4,7 @@
 
 #define LEAST_CAPACITY 256
 
-static bool set_capacity(td_bytes *bytes, size_t capacity)
+bool td_bytes_resize(td_bytes *bytes, size_t capacity)
 {
     char *data = td_realloc(bytes->budget, bytes->data, bytes->capacity, capacity);
     if (data) {
@@ -21,7 +21,8 @@ bool td_bytes_grow(td_bytes *bytes, size_t extra)
     }
     size_t needed = bytes->size + extra;
     size_t generous = TD_MAX(2 * bytes->capacity, LEAST_CAPACITY);
-    return (generous > needed && set_capacity(bytes, generous)) || set_capacity(bytes, needed);
+    return (generous > needed && td_bytes_resize(bytes, generous)) ||
+           td_bytes_resize(bytes, needed);
 }
 
 void td_bytes_consume(td_bytes *bytes, size_t size)

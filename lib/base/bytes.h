@@ -14,6 +14,8 @@ typedef struct td_bytes {
     size_t size, capacity;
 } td_bytes;
 
+/* Sets the capacity, which is at least `size`. */
+bool td_bytes_resize(td_bytes *bytes, size_t capacity);
 bool td_bytes_grow(td_bytes *bytes, size_t extra);
 
 /* Makes room for `extra` bytes after `size`. */

@@ -1,0 +1,272 @@
+#include "daemon/calls/call.h"
+
+#include "daemon/calls/commit.h"
+#include "daemon/calls/waiters.h"
+#include "daemon/methods/methods.h"
+#include "daemon/net/turn.h"
+
+#define QUICK_MESSAGE_SIZE (4 * TD_KIB)
+
+/* The rest of a call is large, and is set only where it is used. */
+static void begin(td_call *call, td_connection *connection, td_str bytes)
+{
+    td_server *server = connection->server;
+    call->server = server;
+    call->connection = connection;
+    call->store = server->store;
+    call->limits = &server->config->limits;
+    call->arena = &server->parcel->arena;
+    call->method = NULL;
+    call->bytes = bytes;
+    call->writer = NULL;
+    call->number = 0;
+    call->retry = NULL;
+    call->state = TD_CALL_UNANSWERED;
+    call->change = td_change_begin(server);
+}
+
+static td_code find_method(td_call *call, const td_message *message, td_error *err)
+{
+    const td_method *method = call->method = td_method_find(message->method);
+    call->id = message->id;
+    call->notification = message->type == TD_NOTIFICATION;
+    if (!call->connection->trusted && !(method && method->flags & TD_IS_HELLO)) {
+        return td_fail(err, TD_ERR_DENIED, "over TCP, hello with the token must come first");
+    }
+    if (!method) {
+        return td_fail(err, TD_ERR_UNKNOWN_METHOD, "there is no method \"%.*s\"",
+                       TD_STR_ARG(message->method));
+    }
+    if (call->notification && method->flags & TD_NEEDS_RESPONSE) {
+        return td_fail(err, TD_ERR_INVALID, "%s cannot be a notification: its result would be lost",
+                       method->name.data);
+    }
+    return TD_OK;
+}
+
+static td_code refuse_count(const td_method *method, size_t expected, size_t got, td_error *err)
+{
+    char names[128] = "";
+    for (size_t i = 0, size = 0; i < expected; i++) {
+        size +=
+            (size_t)snprintf(names + size, sizeof names - size, "%s, ", method->arguments[i].name);
+    }
+    return td_fail(err, TD_ERR_INVALID,
+                   "%s: expected the params [%soptions if any], got %zu of them", method->name.data,
+                   names, got);
+}
+
+static td_code read_parameters(td_call *call, msgpack_object_array params, td_error *err)
+{
+    const td_method *method = call->method;
+    size_t count = 0;
+    while (count < TD_ARGUMENTS_MAX && method->arguments[count].name) {
+        count++;
+    }
+    if (params.size != count && params.size != count + 1) {
+        return refuse_count(method, count, params.size, err);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (td_parameter_read(method->arguments[i].type, &params.ptr[i], &call->arguments[i],
+                              err)) {
+            return td_error_prefix(err, "%s: %s", method->name.data, method->arguments[i].name);
+        }
+    }
+    call->options.given = 0;
+    if (params.size > count && td_options_read(&params.ptr[count], method->options,
+                                               method->flags & TD_IS_HELLO, &call->options, err)) {
+        return td_error_prefix(err, "%s", method->name.data);
+    }
+    return TD_OK;
+}
+
+td_packer *td_call_reply(td_call *call)
+{
+    td_packer_start(&call->packer, &call->connection->outbox.bytes, call->limits->max_message);
+    td_pack_response(&call->packer, call->id);
+    call->state = TD_CALL_PACKING;
+    return &call->packer;
+}
+
+td_code td_call_take_parcel(td_call *call, td_parcel **parcel, td_error *err)
+{
+    td_parcel *spare = td_parcel_new(&call->server->memory);
+    if (!spare) {
+        return td_fail_memory(err);
+    }
+    *parcel = call->server->parcel;
+    call->server->parcel = spare;
+    return TD_OK;
+}
+
+static td_code write_change(td_call *call, td_error *err)
+{
+    const td_writer_state *state = call->writer ? td_writer_state_of(call->writer) : NULL;
+    if (state && call->number <= state->last) { /* sent again after a lost response */
+        call->change.outcome = state->outcome;
+        return TD_OK;
+    }
+    TD_TRY(call->method->prepare(call, err));
+    return td_commit(call->connection, &call->change, call->writer, call->number, err);
+}
+
+/* Leaves the response in the outbox, or in `*parcel`. */
+static td_code pack_answer(td_call *call, td_parcel **parcel, td_error *err)
+{
+    if (call->method->answer) {
+        TD_TRY(call->method->answer(call, err));
+    }
+    if (call->state == TD_CALL_UNANSWERED) {
+        td_pack_nil(td_call_reply(call));
+    }
+    if (call->state == TD_CALL_PARCELLED) {
+        return td_call_take_parcel(call, parcel, err);
+    }
+    return call->state == TD_CALL_PACKING ? td_packer_finish(&call->packer, err) : TD_OK;
+}
+
+static td_code carry_out(td_call *call, td_parcel **parcel, td_error *err)
+{
+    const td_method *method = call->method;
+    if (method->flags & TD_ANSWERS_FIRST) {
+        TD_TRY(pack_answer(call, parcel, err));
+        return call->state == TD_CALL_WAITING ? TD_OK : write_change(call, err);
+    }
+    if (!method->prepare) {
+        return pack_answer(call, parcel, err);
+    }
+    TD_TRY(write_change(call, err));
+    if (!call->notification && pack_answer(call, parcel, err) != TD_OK) {
+        return td_error_prefix(err, "the write was applied, but cannot be answered");
+    }
+    return TD_OK;
+}
+
+static td_code run(td_call *call, const td_message *message, td_error *err)
+{
+    td_bytes *responses = &call->connection->outbox.bytes;
+    size_t size_before = responses->size;
+    td_parcel *parcel = NULL;
+    TD_TRY(read_parameters(call, message->params, err));
+    td_code code = carry_out(call, &parcel, err);
+    if (code != TD_OK || call->notification) {
+        responses->size = size_before;
+        td_parcel_free(parcel);
+    } else if (parcel) {
+        parcel->irreplaceable = call->method->flags & TD_ANSWERS_FIRST;
+        td_connection_add_parcel(call->connection, parcel);
+    }
+    return code;
+}
+
+void td_call_refuse(td_connection *connection, const td_message *message, const td_error *error)
+{
+    td_error fatal;
+    if (message->type == TD_REQUEST && message->has_id) {
+        td_connection_send_error(connection, &message->id, error);
+    } else if (message->type == TD_NOTIFICATION) {
+        td_connection_count_refusal(connection, error);
+    } else {
+        td_error_set(&fatal, TD_ERR_PROTOCOL, "expected a request or a notification");
+        td_connection_fail(connection, message->has_id ? &message->id : NULL, &fatal);
+    }
+}
+
+static bool must_await_disk(const td_call *call)
+{
+    return (call->method->flags & (TD_WRITES | TD_FREES)) == TD_WRITES &&
+           td_server_disk_state(call->server) == TD_DISK_BEHIND;
+}
+
+static td_call_outcome dispatch(td_call *call, const td_scanner *scanner)
+{
+    td_connection *connection = call->connection;
+    msgpack_object object;
+    td_message message;
+    td_error err;
+    if (td_object_parse(call->bytes.data, scanner, call->arena, &object, &err) != TD_OK) {
+        if (!td_message_peek(call->bytes.data, call->bytes.size, &message)) {
+            message = (td_message){.type = TD_RESPONSE};
+        }
+        td_call_refuse(connection, &message, &err);
+        return TD_CALL_TOOK_TIME;
+    }
+    if (td_message_from_object(&object, &message, &err) != TD_OK) {
+        td_connection_fail(connection, message.has_id ? &message.id : NULL, &err);
+        return TD_CALL_TOOK_TIME;
+    }
+    if (message.type == TD_RESPONSE || find_method(call, &message, &err) != TD_OK) {
+        td_call_refuse(connection, &message, &err);
+        return TD_CALL_TOOK_TIME;
+    }
+    if (must_await_disk(call)) {
+        return TD_CALL_AWAITS_DISK;
+    }
+    bool writes = call->method->flags & TD_WRITES;
+    if (writes && !call->notification) {
+        call->writer = connection->claim.writer;
+        call->number = call->id;
+    }
+    call->server->request_count++;
+    if (run(call, &message, &err) != TD_OK) {
+        td_call_refuse(connection, &message, &err);
+    }
+    return writes && call->bytes.size < QUICK_MESSAGE_SIZE ? TD_CALL_WAS_QUICK : TD_CALL_TOOK_TIME;
+}
+
+td_call_outcome td_call_dispatch(td_connection *connection, const char *data,
+                                 const td_scanner *scanner)
+{
+    td_call call;
+    begin(&call, connection, (td_str){data, scanner->size});
+    td_call_outcome outcome = dispatch(&call, scanner);
+    td_parcel_reset(call.server->parcel);
+    td_waiters_wake(call.server);
+    return outcome;
+}
+
+static td_code read_message(td_call *call, td_message *message, td_error *err)
+{
+    msgpack_object object;
+    TD_TRY(td_object_read(call->bytes.data, call->bytes.size, call->arena, &object, err));
+    return td_message_from_object(&object, message, err);
+}
+
+td_code td_call_from_feed(td_connection *connection, td_str bytes, td_writer *writer,
+                          uint64_t number, td_error *err)
+{
+    td_call call;
+    td_message message;
+    begin(&call, connection, bytes);
+    call.writer = writer;
+    call.number = number;
+    TD_TRY(read_message(&call, &message, err));
+    if (message.type != TD_NOTIFICATION) {
+        return td_fail(err, TD_ERR_PROTOCOL, "expected a record to hold a notification");
+    }
+    TD_TRY(find_method(&call, &message, err));
+    if (!(call.method->flags & TD_WRITES)) {
+        return td_fail(err, TD_ERR_INVALID, "only a write can go without waiting, and %s is none",
+                       call.method->name.data);
+    }
+    return run(&call, &message, err);
+}
+
+bool td_call_retry(td_connection *connection, td_str bytes, struct td_retry *retry)
+{
+    td_call call;
+    td_message message;
+    td_error err;
+    begin(&call, connection, bytes);
+    call.retry = retry;
+    bool failed = read_message(&call, &message, &err) != TD_OK ||
+                  find_method(&call, &message, &err) != TD_OK ||
+                  run(&call, &message, &err) != TD_OK;
+    td_parcel_reset(call.server->parcel);
+    if (failed) {
+        td_connection_send_error(connection, &retry->waiter.id, &err);
+    } else if (call.state != TD_CALL_WAITING) {
+        td_turn_touch(connection);
+    }
+    return !failed && call.state == TD_CALL_WAITING;
+}

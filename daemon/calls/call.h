@@ -1,0 +1,92 @@
+/* One request, from its message to its response. The dispatcher checks the arguments and options
+ * against the method's row, commits what the method prepared, and sends the result or the error. */
+#ifndef TD_DAEMON_CALL_H
+#define TD_DAEMON_CALL_H
+
+#include "daemon/calls/options.h"
+#include "daemon/net/connection.h"
+#include "store/write.h"
+
+#define TD_ARGUMENTS_MAX 3
+
+typedef struct td_call td_call;
+
+typedef enum td_method_flags {
+    TD_WRITES = 1,         /* a writer numbers it, and a feed may carry it */
+    TD_FREES = 2,          /* it only removes, so it goes ahead when the disk is behind */
+    TD_NEEDS_RESPONSE = 4, /* as a notification its result would be lost */
+    TD_ANSWERS_FIRST = 8,  /* it removes what it answers with, so the answer must be safe first */
+    TD_IS_HELLO = 16,      /* it needs no token, and ignores unknown options */
+} td_method_flags;
+
+typedef struct td_method {
+    td_str name;
+    struct {
+        const char *name;
+        td_parameter_type type;
+    } arguments[TD_ARGUMENTS_MAX];
+    uint64_t options;
+    unsigned flags;
+    /* Fills `call->change`. Optional. */
+    td_code (*prepare)(td_call *call, td_error *err);
+    /* Gives the result, after the change has been applied. Without it, the result is nil. */
+    td_code (*answer)(td_call *call, td_error *err);
+} td_method;
+
+typedef enum td_call_state {
+    TD_CALL_UNANSWERED,
+    TD_CALL_PACKING,   /* straight into the outbox */
+    TD_CALL_PARCELLED, /* the server's parcel holds the response */
+    TD_CALL_WAITING,   /* a waiter will try it again */
+    TD_CALL_HANDED_ON, /* something else will answer it */
+} td_call_state;
+
+struct td_call {
+    td_server *server;
+    td_connection *connection;
+    td_store *store;
+    const td_limits *limits;
+    td_arena *arena;
+
+    const td_method *method;
+    td_str bytes; /* the whole message */
+    uint32_t id;
+    bool notification;
+    td_writer *writer; /* if its writes are numbered */
+    uint64_t number;
+    struct td_retry *retry; /* if it has waited, and is being tried again */
+
+    td_call_state state;
+    td_change change;
+    td_parameter arguments[TD_ARGUMENTS_MAX];
+    td_options options;
+    td_packer packer;
+};
+
+typedef enum td_call_outcome {
+    TD_CALL_WAS_QUICK,
+    TD_CALL_TOOK_TIME,
+    TD_CALL_AWAITS_DISK, /* nothing was done, so the same message comes again */
+} td_call_outcome;
+
+/* Carries out a whole message from the connection's socket. */
+td_call_outcome td_call_dispatch(td_connection *connection, const char *data,
+                                 const td_scanner *scanner);
+
+/* Carries out a feed's record that holds a notification. */
+td_code td_call_from_feed(td_connection *connection, td_str bytes, td_writer *writer,
+                          uint64_t number, td_error *err);
+
+/* Tries a waiting request again, and returns whether it still waits. */
+bool td_call_retry(td_connection *connection, td_str bytes, struct td_retry *retry);
+
+/* Answers a request with an error, or counts a notification's. */
+void td_call_refuse(td_connection *connection, const td_message *message, const td_error *error);
+
+/* Starts a response. The method packs the result next. */
+td_packer *td_call_reply(td_call *call);
+
+/* Takes the call's memory over, so that it outlives the call. */
+td_code td_call_take_parcel(td_call *call, td_parcel **parcel, td_error *err);
+
+#endif

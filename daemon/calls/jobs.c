@@ -1,0 +1,90 @@
+#include "daemon/calls/jobs.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+static size_t width(const td_server *server)
+{
+    return TD_MIN(server->cpu_count, TD_JOB_WORKERS_MAX);
+}
+
+/* Two more threads than one job can use, so that a long one does not shut out the others. */
+void td_jobs_size_pool(const td_server *server)
+{
+    char size[24];
+    snprintf(size, sizeof size, "%zu", width(server) + 2);
+    setenv("UV_THREADPOOL_SIZE", size, 0);
+}
+
+static void work(uv_work_t *worker)
+{
+    td_job *job = worker->data;
+    for (size_t part = 0; (part = atomic_fetch_add(&job->next_part, 1)) < job->part_count;) {
+        job->run_part(job, part);
+        sched_yield(); /* with every core reducing, the loop and its clients still get a turn */
+    }
+    if (atomic_fetch_sub(&job->working, 1) == 1) {
+        job->finish(job);
+    }
+}
+
+static void after_work(uv_work_t *worker, int status)
+{
+    (void)status;
+    td_job *job = worker->data;
+    if (--job->unreturned == 0) {
+        job->done(job);
+    }
+}
+
+void td_job_start(td_server *server, td_job *job)
+{
+    size_t count = TD_MAX(TD_MIN(job->part_count, width(server)), 1);
+    job->next_part = 0;
+    job->working = job->unreturned = count;
+    for (size_t i = 0; i < count; i++) {
+        job->workers[i].data = job;
+        uv_queue_work(&server->loop, &job->workers[i], work, after_work);
+    }
+}
+
+void td_job_run_here(td_job *job)
+{
+    for (size_t part = 0; part < job->part_count; part++) {
+        job->run_part(job, part);
+    }
+    job->finish(job);
+}
+
+typedef struct disposal {
+    uv_work_t worker;
+    void (*release)(void *garbage);
+    void *garbage;
+} disposal;
+
+static void dispose(uv_work_t *worker)
+{
+    disposal *self = worker->data;
+    self->release(self->garbage);
+}
+
+static void after_dispose(uv_work_t *worker, int status)
+{
+    (void)status;
+    td_server *server = worker->loop->data;
+    td_free(&server->memory, worker->data, sizeof(disposal));
+}
+
+void td_jobs_dispose(void *context, void (*release)(void *garbage), void *garbage)
+{
+    td_server *server = context;
+    /* Near the limit, the very next write may be counting on this memory. */
+    bool can_wait = !server->stopping && server->memory.used < server->memory.limit / 2;
+    disposal *self = can_wait ? td_alloc(&server->memory, sizeof *self) : NULL;
+    if (!self) {
+        release(garbage);
+        return;
+    }
+    *self = (disposal){.worker.data = self, .release = release, .garbage = garbage};
+    uv_queue_work(&server->loop, &self->worker, dispose, after_dispose);
+}

@@ -1,0 +1,180 @@
+#include "daemon/calls/query.h"
+
+#include "daemon/calls/jobs.h"
+#include "daemon/net/turn.h"
+
+#define SMALL_RESULT (16 * TD_KIB) /* goes straight into the outbox */
+#define COST_PER_ITEM 64           /* of packing one number or string, in bytes copied */
+
+void *td_query_new(td_call *call, size_t size)
+{
+    td_str name = call->arguments[0].text;
+    td_query *query = td_arena_zeroed(call->arena, 1, size);
+    name.data = td_arena_copy(call->arena, name.data, name.size);
+    if (!query || !name.data) {
+        return NULL;
+    }
+    query->arena = call->arena;
+    query->max_size = call->limits->max_message;
+    query->plain = td_option_flag(&call->options, TD_OPT_PLAIN, false);
+    query->name = name;
+    return query;
+}
+
+void td_query_pack_members(td_packer *packer, const td_query *query)
+{
+    td_pack_map(packer, query->result.count);
+    for (size_t i = 0; i < query->result.count; i++) {
+        td_pack_str(packer, query->result.names[i]);
+        td_pack_value(packer, &query->result.members[i], query->plain);
+    }
+}
+
+static void pack_result(td_packer *packer, const td_query *query)
+{
+    if (query->pack) {
+        query->pack(packer, query);
+    } else {
+        td_pack_value(packer, &query->result, query->plain);
+    }
+}
+
+/* Numeric data that is packed whole costs nothing, since it is sent from where it lies. */
+static double packing_cost(const td_value *value, bool plain)
+{
+    double cost = 0;
+    if (value->structure != TD_ARRAY) {
+        for (size_t i = 0; i < value->count; i++) {
+            cost += packing_cost(&value->members[i], plain);
+        }
+        return cost;
+    }
+    const td_array *array = &value->array;
+    for (int k = 0; k < array->split_count; k++) {
+        cost += (double)array->splits[k].count * (plain ? COST_PER_ITEM : 16);
+    }
+    bool text = td_dtype_is_text(array->dtype);
+    double lists = 1; /* even an array with no elements may have many */
+    for (int k = 0; plain && k + 1 < array->rank && array->dims[k] > 0; k++) {
+        lists *= (double)array->dims[k];
+    }
+    cost += plain || text ? ((double)array->count + lists) * COST_PER_ITEM : 0;
+    return cost + (text ? (double)td_array_data_size(array) : 0);
+}
+
+static td_code blame_buffer(const td_query *query, td_error *err)
+{
+    return td_error_prefix(err, "\"%.*s\"", TD_STR_ARG(query->name));
+}
+
+/* A reduction's parts have run. */
+static td_code compute(td_query *query, td_error *err)
+{
+    td_code code = query->reduction ? td_reduction_finish(query->reduction, &query->result, err)
+                   : query->compute ? query->compute(query, err)
+                                    : TD_OK;
+    query->reduction = NULL;
+    query->compute = NULL;
+    return code == TD_OK ? TD_OK : blame_buffer(query, err);
+}
+
+static td_code pack_parcel(td_query *query, uint32_t id, td_parcel *parcel, td_error *err)
+{
+    td_packer packer;
+    td_parcel_start_packing(parcel, &packer, query->max_size);
+    td_pack_response(&packer, id);
+    pack_result(&packer, query);
+    return td_parcel_finish_packing(parcel, &packer, err) == TD_OK ? TD_OK
+                                                                   : blame_buffer(query, err);
+}
+
+typedef struct query_job {
+    td_job job;
+    td_query *query;
+    td_parcel *parcel;
+    td_connection *connection;
+    td_message request;
+    bool in_order; /* the connection's later requests wait for it */
+    td_error error;
+} query_job;
+
+static void run_part(td_job *job, size_t part)
+{
+    td_reduction_run_part(((query_job *)job)->query->reduction, part);
+}
+
+static void finish(td_job *job)
+{
+    query_job *self = (query_job *)job;
+    if (compute(self->query, &self->error) == TD_OK) {
+        pack_parcel(self->query, self->request.id, self->parcel, &self->error);
+    }
+}
+
+static void done(td_job *job)
+{
+    query_job *self = (query_job *)job; /* which lives in its parcel */
+    td_connection *connection = self->connection;
+    connection->busy &= !self->in_order;
+    if (self->error.code != TD_OK) {
+        td_call_refuse(connection, &self->request, &self->error);
+    }
+    if (self->error.code == TD_OK && self->request.type == TD_REQUEST) {
+        td_connection_add_parcel(connection, self->parcel);
+    } else {
+        td_parcel_free(self->parcel);
+    }
+    td_turn_touch(connection);
+    td_connection_release(connection);
+}
+
+static td_code hand_to_pool(td_call *call, td_query *query, td_error *err)
+{
+    query_job *self = td_arena_zeroed(call->arena, 1, sizeof *self);
+    if (!self) {
+        return td_fail_memory(err);
+    }
+    TD_TRY(td_call_take_parcel(call, &self->parcel, err));
+    self->job.part_count = query->reduction ? td_reduction_part_count(query->reduction) : 0;
+    self->job.run_part = run_part;
+    self->job.finish = finish;
+    self->job.done = done;
+    self->query = query;
+    self->connection = call->connection;
+    self->request = (td_message){
+        .type = call->notification ? TD_NOTIFICATION : TD_REQUEST, .has_id = true, .id = call->id};
+    self->in_order = !call->retry;
+    call->connection->busy |= self->in_order;
+    call->connection->references++;
+    call->state = TD_CALL_HANDED_ON;
+    td_job_start(call->server, &self->job);
+    return TD_OK;
+}
+
+td_code td_query_answer(td_call *call, td_query *query, td_error *err)
+{
+    bool may_use_pool = !(call->method->flags & TD_ANSWERS_FIRST);
+    bool computed = query->reduction || query->compute;
+    if (computed && may_use_pool && query->cost >= TD_JOB_LEAST_COST) {
+        return hand_to_pool(call, query, err);
+    }
+    for (size_t i = 0; query->reduction && i < td_reduction_part_count(query->reduction); i++) {
+        td_reduction_run_part(query->reduction, i);
+    }
+    TD_TRY(compute(query, err));
+
+    double cost = packing_cost(&query->result, query->plain);
+    if (cost < TD_JOB_LEAST_COST && td_value_size(&query->result) < SMALL_RESULT) {
+        pack_result(td_call_reply(call), query);
+        return TD_OK;
+    }
+    td_parcel *parcel = call->server->parcel;
+    if (!computed && !query->plain) {
+        td_parcel_share(parcel, &query->result, td_connection_descriptor_room(call->connection));
+    }
+    if (may_use_pool && cost >= TD_JOB_LEAST_COST) {
+        return hand_to_pool(call, query, err);
+    }
+    call->state = TD_CALL_PARCELLED;
+    return pack_parcel(query, call->id, parcel, err);
+}

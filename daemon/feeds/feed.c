@@ -1,0 +1,213 @@
+#include "daemon/feeds/feed.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "daemon/calls/commit.h"
+#include "daemon/feeds/records.h"
+#include "daemon/net/turn.h"
+
+#define AWAKE_MS 1000
+#define SLOWEST_POLL_MS 8
+
+static td_ring_header *header_of(const td_feed *feed)
+{
+    return (td_ring_header *)feed->ring->data;
+}
+
+static size_t capacity_of(const td_feed *feed)
+{
+    return feed->ring->size - TD_RING_HEADER_SIZE;
+}
+
+static bool has_news(const td_feed *feed)
+{
+    return atomic_load(&header_of(feed)->head) != feed->position;
+}
+
+/* The client stores the head and then loads `asleep`, so one of us sees the other's store. */
+static void try_to_sleep(td_feed *feed)
+{
+    atomic_store(&header_of(feed)->asleep, 1);
+    if (!has_news(feed)) {
+        td_list_remove(&feed->polled_link);
+    }
+}
+
+static void poll_rings(uv_timer_t *timer)
+{
+    td_server *server = timer->loop->data;
+    uint64_t now = uv_now(timer->loop), latest = 0;
+    TD_LIST_FOREACH (link, &server->polled_feeds) {
+        td_feed *feed = TD_OWNER(link, td_feed, polled_link);
+        latest = TD_MAX(latest, feed->last_used_ms);
+        if (has_news(feed) && !feed->connection->has_backlog && !feed->connection->awaits_disk) {
+            td_turn_schedule(feed->connection);
+            latest = now;
+        } else if (now - feed->last_used_ms >= AWAKE_MS) {
+            try_to_sleep(feed);
+        }
+    }
+    if (!td_list_empty(&server->polled_feeds)) {
+        uv_timer_start(timer, poll_rings, TD_MIN(1 + (now - latest), SLOWEST_POLL_MS), 0);
+    }
+}
+
+void td_feed_wake(td_feed *feed)
+{
+    td_server *server = feed->connection->server;
+    if (!feed->ring || server->stopping) {
+        return;
+    }
+    feed->last_used_ms = uv_now(&server->loop);
+    if (td_list_empty(&feed->polled_link)) {
+        atomic_store(&header_of(feed)->asleep, 0);
+        td_list_push(&server->polled_feeds, &feed->polled_link);
+    }
+    if (!uv_is_active((uv_handle_t *)&server->feed_timer)) {
+        uv_timer_start(&server->feed_timer, poll_rings, 1, 0);
+    }
+}
+
+static td_code attach_ring(td_feed *feed, td_error *err)
+{
+    TD_TRY(td_shared_memory_receive(feed->connection, &feed->ring, err));
+    size_t capacity = capacity_of(feed);
+    if (capacity < TD_RING_LEAST_SIZE || capacity > TD_RING_MOST_SIZE ||
+        capacity & (capacity - 1)) {
+        return td_fail(err, TD_ERR_INVALID,
+                       "expected a ring of 4096 bytes and a power of two from 64K to 16M, got %zu",
+                       feed->ring->size);
+    }
+    feed->position = atomic_load(&header_of(feed)->tail);
+    return TD_OK;
+}
+
+td_code td_feed_open(td_connection *connection, uint64_t writer, bool with_ring, td_error *err)
+{
+    td_budget *budget = &connection->server->held;
+    td_feed *feed = td_alloc(budget, sizeof *feed);
+    if (!feed) {
+        return td_fail_memory(err);
+    }
+    *feed = (td_feed){.connection = connection, .sent.budget = budget};
+    td_list_init(&feed->polled_link);
+    if ((with_ring && attach_ring(feed, err) != TD_OK) ||
+        td_claim_take(&feed->claim, connection, writer, err) != TD_OK) {
+        td_feed_close(feed);
+        return err->code;
+    }
+    /* The journal is ahead of the ring's tail if the daemon died between the two writes. */
+    feed->position = TD_MAX(feed->position, td_writer_state_of(feed->claim.writer)->last);
+    feed->goal = feed->sent_end = feed->position;
+    connection->feed = feed;
+    td_feed_wake(feed);
+    return TD_OK;
+}
+
+void td_feed_close(td_feed *feed)
+{
+    if (feed) {
+        td_list_remove(&feed->polled_link);
+        td_claim_drop(&feed->claim);
+        td_shared_memory_release(feed->ring);
+        td_bytes_free(&feed->sent);
+        td_free(feed->sent.budget, feed, sizeof *feed);
+    }
+}
+
+td_code td_feed_receive(td_feed *feed, uint64_t position, td_str records, td_error *err)
+{
+    if (feed->ring || position > UINT64_MAX / 2) {
+        return td_fail(err, TD_ERR_INVALID,
+                       "expected a feed with no ring, and a position below 2^63");
+    }
+    /* Earlier records have all been applied. A gap is those whose buffers keep no journal. */
+    size_t known = position < feed->position ? TD_MIN(feed->position - position, records.size) : 0;
+    if (known == records.size) {
+        return TD_OK;
+    }
+    if (!td_bytes_append(&feed->sent, records.data + known, records.size - known)) {
+        return td_fail_memory(err);
+    }
+    feed->position = position + known;
+    feed->sent_end = position + records.size;
+    return TD_OK;
+}
+
+td_code td_feed_set_goal(td_feed *feed, td_error *err)
+{
+    uint64_t head = feed->ring ? atomic_load(&header_of(feed)->head) : feed->sent_end;
+    if (head < feed->position || (feed->ring && head - feed->position > capacity_of(feed))) {
+        return td_fail(err, TD_ERR_PROTOCOL,
+                       "the ring is damaged: its head is at %" PRIu64 " and its tail at %" PRIu64,
+                       head, feed->position);
+    }
+    feed->goal = head;
+    if (head != feed->position) {
+        td_feed_wake(feed);
+    }
+    return TD_OK;
+}
+
+static void copy_out(const td_feed *feed, char *target, size_t size)
+{
+    if (!feed->ring) {
+        memcpy(target, feed->sent.data + feed->sent.size - (feed->sent_end - feed->position), size);
+        return;
+    }
+    const char *records = feed->ring->data + TD_RING_HEADER_SIZE;
+    size_t at = feed->position & (capacity_of(feed) - 1);
+    size_t before_end = TD_MIN(size, capacity_of(feed) - at);
+    memcpy(target, records + at, before_end);
+    memcpy(target + before_end, records, size - before_end);
+}
+
+td_code td_feed_apply(td_feed *feed, double deadline, td_feed_progress *progress, td_error *err)
+{
+    td_server *server = feed->connection->server;
+    *progress = TD_FEED_CAUGHT_UP;
+    while (feed->position < feed->goal && *progress == TD_FEED_CAUGHT_UP) {
+        size_t size = TD_MIN(feed->goal - feed->position, TD_FEED_BATCH_SIZE);
+        bool stalled = td_server_disk_state(server) == TD_DISK_BEHIND && !server->stopping;
+        if (!stalled) {
+            copy_out(feed, server->records, size);
+            TD_TRY(td_records_apply(feed->connection, feed->claim.writer,
+                                    (td_str){server->records, size}, &feed->position, &stalled,
+                                    err));
+        }
+        if (stalled) {
+            *progress = TD_FEED_AWAITS_DISK;
+        } else if (feed->position < feed->goal && td_monotonic_time() > deadline) {
+            *progress = TD_FEED_OUT_OF_TIME;
+        }
+    }
+    if (feed->position == feed->sent_end) {
+        td_bytes_free(&feed->sent);
+    }
+    return TD_OK;
+}
+
+void td_feed_apply_all(td_feed *feed)
+{
+    td_feed_progress progress;
+    td_error ignored;
+    if (feed && td_feed_set_goal(feed, &ignored) == TD_OK) {
+        td_feed_apply(feed, INFINITY, &progress, &ignored);
+    }
+}
+
+void td_feed_confirm(td_feed *feed)
+{
+    if (!feed->ring) {
+        return;
+    }
+    /* The client reads `refused` at every write, so its cache line is dirtied only for news. */
+    td_ring_header *header = header_of(feed);
+    uint32_t refused = td_writer_state_of(feed->claim.writer)->refusals.count != 0;
+    if (atomic_load_explicit(&header->refused, memory_order_relaxed) != refused) {
+        atomic_store(&header->refused, refused);
+    }
+    atomic_store_explicit(&header->tail, feed->position, memory_order_release);
+}

@@ -1,0 +1,12 @@
+/* Attrs between MessagePack and the store. */
+#ifndef TD_DAEMON_ATTRS_H
+#define TD_DAEMON_ATTRS_H
+
+#include "daemon/calls/call.h"
+
+/* `object` is NULL for an absent option. */
+td_code td_call_attrs(td_call *call, const msgpack_object *object, td_attrs *attrs, td_error *err);
+
+void td_pack_attrs(td_packer *packer, td_attrs attrs);
+
+#endif

@@ -1,0 +1,186 @@
+/* Making, filling, describing and removing buffers. */
+#include "daemon/methods/attrs.h"
+#include "daemon/methods/methods.h"
+#include "daemon/methods/parameters.h"
+
+td_code td_write_create(td_call *call, td_error *err)
+{
+    const td_options *given = &call->options;
+    td_create_options options = {
+        .capacity = td_option_int(given, TD_OPT_CAPACITY, 0),
+        .max_rows = td_option_int(given, TD_OPT_MAX_ROWS, 0),
+        .persist = td_persist_from(given),
+        .owner = td_option_flag(given, TD_OPT_TEMPORARY, false) ? call->connection->id : 0,
+        .exist_ok = td_option_flag(given, TD_OPT_EXIST_OK, false),
+    };
+    td_spec *spec = TD_ARENA_NEW(call->arena, td_spec, 1);
+    if (!spec) {
+        return td_fail_memory(err);
+    }
+    if (td_unpack_spec(call->arguments[1].object, call->limits, call->arena, spec, err) != TD_OK) {
+        return td_call_blame(call, err);
+    }
+    TD_TRY(td_call_op(call, &options.op, err));
+    TD_TRY(td_call_attrs(call, td_option_object(given, TD_OPT_ATTRS), &options.attrs, err));
+    return td_prepare_create(&call->change, call->arguments[0].text, spec, &options, err);
+}
+
+static td_code write_rows(td_call *call, td_form form, td_error *err)
+{
+    td_str name = call->arguments[0].text;
+    td_entry *entry = td_store_find(call->store, name);
+    td_append_options options = {.create = td_option_flag(&call->options, TD_OPT_CREATE, true)};
+    td_value value;
+    TD_TRY(
+        td_call_attrs(call, td_option_object(&call->options, TD_OPT_ATTRS), &options.attrs, err));
+    TD_TRY(td_call_value(call, call->arguments[1].object, entry ? td_entry_spec(entry) : NULL, form,
+                         &value, err));
+    return td_prepare_append(&call->change, name, entry, &value, form, &options, err);
+}
+
+td_code td_write_append(td_call *call, td_error *err)
+{
+    return write_rows(call, TD_ONE_ROW, err);
+}
+
+td_code td_write_extend(td_call *call, td_error *err)
+{
+    return write_rows(call, TD_MANY_ROWS, err);
+}
+
+td_code td_write_set_shape(td_call *call, td_error *err)
+{
+    td_member_keys field;
+    td_shape shape;
+    TD_TRY(td_call_member_keys(call, TD_OPT_FIELD, &field, err));
+    if (td_unpack_shape(call->arguments[1].object, call->arena, &shape, err) != TD_OK) {
+        return td_call_blame(call, err);
+    }
+    return td_prepare_set_shape(&call->change, call->arguments[0].text, field, &shape, err);
+}
+
+td_code td_write_set_attrs(td_call *call, td_error *err)
+{
+    td_attrs update;
+    TD_TRY(td_call_attrs(call, call->arguments[1].object, &update, err));
+    return td_prepare_set_attrs(&call->change, call->arguments[0].text, update, err);
+}
+
+td_code td_write_delete(td_call *call, td_error *err)
+{
+    return td_prepare_delete(&call->change, call->arguments[0].text, err);
+}
+
+td_code td_answer_outcome(td_call *call, td_error *err)
+{
+    (void)err;
+    td_pack_int(td_call_reply(call), call->change.outcome);
+    return TD_OK;
+}
+
+td_code td_answer_existed(td_call *call, td_error *err)
+{
+    (void)err;
+    td_pack_bool(td_call_reply(call), call->change.outcome != 0);
+    return TD_OK;
+}
+
+static void pack_count_or_nil(td_packer *packer, const char *key, int64_t count)
+{
+    td_pack_text(packer, key);
+    if (count) {
+        td_pack_int(packer, count);
+    } else {
+        td_pack_nil(packer);
+    }
+}
+
+static void pack_info(td_packer *packer, const td_info *info)
+{
+    td_pack_map(packer, 14);
+    td_pack_str(td_pack_key(packer, "name"), info->name);
+    td_pack_text(td_pack_key(packer, "id"), info->id);
+    td_pack_text(td_pack_key(packer, "kind"), td_kind_name(info->kind));
+    td_pack_spec(td_pack_key(packer, "spec"), info->spec);
+    td_pack_int(td_pack_key(packer, "size"), info->size);
+    td_pack_int(td_pack_key(packer, "total"), info->total);
+    pack_count_or_nil(packer, "capacity", info->capacity);
+    pack_count_or_nil(packer, "max_rows", info->max_rows);
+    if (info->op == TD_OP_NONE) {
+        td_pack_nil(td_pack_key(packer, "op"));
+    } else {
+        td_pack_text(td_pack_key(packer, "op"), td_op_name(info->op));
+    }
+    td_pack_uint(td_pack_key(packer, "bytes"), info->bytes);
+    td_pack_bool(td_pack_key(packer, "persist"), info->persist);
+    td_pack_double(td_pack_key(packer, "created"), info->created);
+    td_pack_double(td_pack_key(packer, "updated"), info->updated);
+    td_pack_attrs(td_pack_key(packer, "attrs"), info->attrs);
+}
+
+td_code td_answer_info(td_call *call, td_error *err)
+{
+    td_entry *entry = NULL;
+    td_info info;
+    TD_TRY(td_call_info(call, TD_ALL_KINDS, &entry, &info, err));
+    pack_info(td_call_reply(call), &info);
+    return TD_OK;
+}
+
+td_code td_answer_attrs(td_call *call, td_error *err)
+{
+    td_entry *entry = NULL;
+    td_info info;
+    TD_TRY(td_call_info(call, TD_ALL_KINDS, &entry, &info, err));
+    td_pack_attrs(td_call_reply(call), info.attrs);
+    return TD_OK;
+}
+
+td_code td_answer_list(td_call *call, td_error *err)
+{
+    td_page page = td_page_from(&call->options);
+    td_entry **entries = NULL;
+    size_t count = 0;
+    TD_TRY(td_store_list(call->store, &page, call->arena, &entries, &count, err));
+    td_packer *packer = td_call_reply(call);
+    td_pack_array(packer, count);
+    for (size_t i = 0; i < count; i++) {
+        td_info info;
+        TD_TRY(td_entry_info(entries[i], call->arena, &info, err));
+        pack_info(packer, &info);
+    }
+    return TD_OK;
+}
+
+static void pack_shapes(td_packer *packer, const td_spec *shapes)
+{
+    if (shapes->structure == TD_ARRAY) {
+        td_pack_shape(packer, &shapes->shape, false);
+        return;
+    }
+    bool named = shapes->structure == TD_RECORD;
+    (named ? td_pack_map : td_pack_array)(packer, shapes->count);
+    for (size_t i = 0; i < shapes->count; i++) {
+        if (named) {
+            td_pack_str(packer, shapes->names[i]);
+        }
+        pack_shapes(packer, &shapes->members[i]);
+    }
+}
+
+td_code td_answer_shape(td_call *call, td_error *err)
+{
+    const msgpack_object *expected = td_option_object(&call->options, TD_OPT_EXPECT);
+    td_entry *entry = NULL;
+    td_member_keys field;
+    td_shape expect;
+    td_spec shapes;
+    TD_TRY(td_call_member_keys(call, TD_OPT_FIELD, &field, err));
+    if (expected && td_unpack_shape(expected, call->arena, &expect, err) != TD_OK) {
+        return td_option_blame(TD_OPT_EXPECT, err);
+    }
+    TD_TRY(td_call_entry(call, TD_ALL_KINDS, &entry, err));
+    TD_TRY(td_entry_shape(entry, field, expected ? &expect : NULL, call->arena, &shapes, err));
+    pack_shapes(td_call_reply(call), &shapes);
+    return TD_OK;
+}

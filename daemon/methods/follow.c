@@ -1,0 +1,87 @@
+/* Reads that wait for something new. */
+#include "daemon/calls/query.h"
+#include "daemon/calls/waiters.h"
+#include "daemon/methods/methods.h"
+#include "daemon/methods/parameters.h"
+#include "store/changes.h"
+
+typedef struct tail_query {
+    td_query query;
+    char id[TD_ID_SIZE];
+    int64_t first, next;
+} tail_query;
+
+static void pack_tail(td_packer *packer, const td_query *query)
+{
+    const tail_query *self = (const tail_query *)query;
+    td_pack_map(packer, 4);
+    td_pack_text(td_pack_key(packer, "id"), self->id);
+    td_pack_int(td_pack_key(packer, "first"), self->first);
+    td_pack_int(td_pack_key(packer, "next"), self->next);
+    td_pack_value(td_pack_key(packer, "rows"), &query->result, query->plain);
+}
+
+td_code td_answer_tail(td_call *call, td_error *err)
+{
+    td_str name = call->arguments[0].text;
+    int64_t position = call->retry ? call->retry->position : call->arguments[1].integer;
+    if (call->retry && call->retry->gone) {
+        return td_fail(err, TD_ERR_NOT_FOUND, "\"%.*s\" was deleted or rewound during the wait",
+                       TD_STR_ARG(name));
+    }
+    if (!td_option_given(&call->options, TD_OPT_ID) && !td_store_find(call->store, name)) {
+        return td_wait_for_name(call, name, TD_MAX(position, 0), err);
+    }
+    td_entry *entry = NULL;
+    td_info info;
+    TD_TRY(td_call_info(call, TD_KINDS_WITH_ROWS, &entry, &info, err));
+    position = position < 0 ? TD_MAX(info.total + position, 0) : position;
+    if (info.size == 0 || position >= info.total) {
+        return td_wait_for_name(call, name, position, err);
+    }
+
+    tail_query *self = td_query_new(call, sizeof *self);
+    td_view view;
+    if (!self) {
+        return td_fail_memory(err);
+    }
+    TD_TRY(td_call_view(call, entry, &view, err));
+    int64_t limit = td_option_int(&call->options, TD_OPT_LIMIT, INT64_MAX);
+    memcpy(self->id, info.id, sizeof self->id);
+    self->first = TD_MAX(position, view.first);
+    self->next = self->first + TD_MIN(info.total - self->first, limit);
+    self->query.pack = pack_tail;
+    TD_TRY(td_value_slice(&view.rows, self->first - view.first, self->next - view.first,
+                          call->arena, &self->query.result, err));
+    return td_query_answer(call, &self->query, err);
+}
+
+static void pack_names(td_packer *packer, const td_str *names, size_t count)
+{
+    td_pack_array(packer, count);
+    for (size_t i = 0; i < count; i++) {
+        td_pack_str(packer, names[i]);
+    }
+}
+
+td_code td_answer_changes(td_call *call, td_error *err)
+{
+    const msgpack_object *given = call->arguments[0].object;
+    td_page page = td_page_from(&call->options);
+    td_str cursor = {0};
+    td_changed_names names;
+    if (given->type != MSGPACK_OBJECT_NIL && td_unpack_text(given, &cursor, err) != TD_OK) {
+        return td_error_prefix(err, "changes: cursor");
+    }
+    TD_TRY(
+        td_store_changes(call->store, cursor, page.pattern, page.limit, call->arena, &names, err));
+    if (cursor.data && names.changed_count + names.deleted_count == 0) {
+        return td_wait_for_pattern(call, page.pattern, err);
+    }
+    td_packer *packer = td_call_reply(call);
+    td_pack_map(packer, 3);
+    td_pack_text(td_pack_key(packer, "cursor"), names.cursor);
+    pack_names(td_pack_key(packer, "changed"), names.changed, names.changed_count);
+    pack_names(td_pack_key(packer, "deleted"), names.deleted, names.deleted_count);
+    return TD_OK;
+}

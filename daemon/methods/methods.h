@@ -1,0 +1,40 @@
+/* Every method's functions. methods/table.c says which arguments and options each takes. */
+#ifndef TD_DAEMON_METHODS_H
+#define TD_DAEMON_METHODS_H
+
+#include "daemon/calls/call.h"
+
+/* NULL if there is none. */
+const td_method *td_method_find(td_str name);
+
+typedef td_code td_handler(td_call *call, td_error *err);
+
+/* buffers.c */
+td_handler td_write_create, td_write_append, td_write_extend, td_write_set_shape,
+    td_write_set_attrs, td_write_delete;
+td_handler td_answer_outcome, td_answer_existed, td_answer_info, td_answer_attrs, td_answer_shape,
+    td_answer_list;
+
+/* rows.c */
+td_handler td_answer_values, td_answer_drain, td_write_drain, td_answer_gather, td_answer_sample,
+    td_write_set_priorities;
+
+/* follow.c */
+td_handler td_answer_tail, td_answer_changes;
+
+/* statistics.c */
+td_handler td_answer_reduce, td_answer_histogram, td_answer_series;
+
+/* accumulators.c and allreduce.c */
+td_handler td_write_accumulate, td_answer_take, td_write_take, td_answer_allreduce;
+
+/* metrics.c */
+td_handler td_write_log, td_write_log_rows, td_write_set_run, td_answer_run_attrs, td_answer_runs,
+    td_write_rewind, td_write_delete_run;
+
+/* session.c */
+td_handler td_answer_hello, td_answer_flush, td_answer_stats, td_answer_shutdown,
+    td_answer_open_feed, td_answer_feed, td_answer_doorbell, td_answer_open_scratch,
+    td_answer_retire;
+
+#endif

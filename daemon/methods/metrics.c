@@ -1,0 +1,195 @@
+/* Metrics and runs. */
+#include "base/name.h"
+#include "daemon/methods/attrs.h"
+#include "daemon/methods/methods.h"
+#include "daemon/methods/parameters.h"
+#include "query/series.h"
+#include "store/runs.h"
+
+typedef struct flattening {
+    td_call *call;
+    td_str *keys;
+    td_value *values;
+    size_t count;
+} flattening;
+
+static size_t count_leaves(const msgpack_object *map)
+{
+    size_t count = 0;
+    for (uint32_t i = 0; i < map->via.map.size; i++) {
+        const msgpack_object *value = &map->via.map.ptr[i].val;
+        count += td_object_is_bare_record(value) ? count_leaves(value) : 1;
+    }
+    return count;
+}
+
+static td_code join_key(td_arena *arena, td_str prefix, td_str *key, td_error *err)
+{
+    if (td_name_check(*key, err) != TD_OK) {
+        return td_error_prefix(err, "log: a key");
+    }
+    if (!prefix.data) {
+        return TD_OK;
+    }
+    char *joined = td_arena_alloc(arena, prefix.size + 1 + key->size);
+    if (!joined) {
+        return td_fail_memory(err);
+    }
+    memcpy(joined, prefix.data, prefix.size);
+    joined[prefix.size] = '/';
+    memcpy(joined + prefix.size + 1, key->data, key->size);
+    *key = (td_str){joined, prefix.size + 1 + key->size};
+    return td_name_check(*key, err);
+}
+
+static td_code add_leaf(flattening *flat, td_str key, const msgpack_object *object, td_error *err)
+{
+    td_call *call = flat->call;
+    td_str run = call->arguments[0].text;
+    td_unpacker unpacker = {.arena = call->arena, .limits = call->limits};
+    const td_spec *hint = &td_store_metric_spec(call->store, run, key)->members[TD_METRIC_VALUE];
+    flat->keys[flat->count] = key;
+    if (td_unpack_value(&unpacker, object, hint, TD_ONE_ROW, &flat->values[flat->count++], err)) {
+        return td_error_prefix(err, "\"%.*s/%.*s\"", TD_STR_ARG(run), TD_STR_ARG(key));
+    }
+    return TD_OK;
+}
+
+static td_code flatten(flattening *flat, td_str prefix, const msgpack_object *map, td_error *err)
+{
+    for (uint32_t i = 0; i < map->via.map.size; i++) {
+        const msgpack_object_kv *pair = &map->via.map.ptr[i];
+        td_str key;
+        if (td_unpack_text(&pair->key, &key, err) != TD_OK) {
+            return td_error_prefix(err, "log: a key");
+        }
+        TD_TRY(join_key(flat->call->arena, prefix, &key, err));
+        if (td_object_is_bare_record(&pair->val)) {
+            TD_TRY(flatten(flat, key, &pair->val, err));
+        } else if (pair->val.type != MSGPACK_OBJECT_NIL) {
+            TD_TRY(add_leaf(flat, key, &pair->val, err));
+        }
+    }
+    return TD_OK;
+}
+
+td_code td_write_log(td_call *call, td_error *err)
+{
+    const td_options *given = &call->options;
+    const msgpack_object *map = call->arguments[1].object;
+    if (map->type != MSGPACK_OBJECT_MAP) {
+        return td_fail(err, TD_ERR_INVALID, "log: expected a map of keys and values, got %s",
+                       td_object_kind(map));
+    }
+    size_t most = count_leaves(map);
+    flattening flat = {call, TD_ARENA_NEW(call->arena, td_str, most),
+                       TD_ARENA_NEW(call->arena, td_value, most), 0};
+    if (!flat.keys || !flat.values) {
+        return td_fail_memory(err);
+    }
+    TD_TRY(flatten(&flat, (td_str){0}, map, err));
+    td_log_batch batch = {
+        .run = call->arguments[0].text,
+        .key_count = flat.count,
+        .keys = flat.keys,
+        .values = flat.values,
+        .form = TD_ONE_ROW,
+        .row_count = 1,
+        .steps = td_option_given(given, TD_OPT_STEP) ? &given->values[TD_OPT_STEP].integer : NULL,
+        .times = td_option_given(given, TD_OPT_TIME) ? &given->values[TD_OPT_TIME].number
+                                                     : &call->change.now,
+        .worker = (int32_t)td_option_int(given, TD_OPT_WORKER, 0),
+    };
+    td_metric_options options = td_metric_options_from(given);
+    return td_prepare_log(&call->change, &batch, &options, err);
+}
+
+td_code td_write_log_rows(td_call *call, td_error *err)
+{
+    td_str run = call->arguments[0].text, key = call->arguments[1].text;
+    td_metric_options options = td_metric_options_from(&call->options);
+    td_value rows;
+    TD_TRY(
+        td_call_attrs(call, td_option_object(&call->options, TD_OPT_ATTRS), &options.attrs, err));
+    TD_TRY(td_call_value(call, call->arguments[2].object,
+                         td_store_metric_spec(call->store, run, key), TD_MANY_ROWS, &rows, err));
+    return td_prepare_log_rows(&call->change, run, key, &rows, &options, err);
+}
+
+td_code td_write_set_run(td_call *call, td_error *err)
+{
+    td_attrs update;
+    TD_TRY(td_call_attrs(call, call->arguments[1].object, &update, err));
+    return td_prepare_set_run(&call->change, call->arguments[0].text, update, err);
+}
+
+td_code td_answer_run_attrs(td_call *call, td_error *err)
+{
+    td_attrs attrs;
+    TD_TRY(td_store_run_attrs(call->store, call->arguments[0].text, call->arena, &attrs, err));
+    td_pack_attrs(td_call_reply(call), attrs);
+    return TD_OK;
+}
+
+td_code td_write_rewind(td_call *call, td_error *err)
+{
+    int32_t worker = (int32_t)td_option_int(&call->options, TD_OPT_WORKER, 0);
+    return td_prepare_rewind(&call->change, call->arguments[0].text, call->arguments[1].integer,
+                             td_option_given(&call->options, TD_OPT_WORKER) ? &worker : NULL, err);
+}
+
+td_code td_write_delete_run(td_call *call, td_error *err)
+{
+    return td_prepare_delete_run(&call->change, call->arguments[0].text, err);
+}
+
+static void pack_number_if(td_packer *packer, bool applies, double number)
+{
+    if (applies) {
+        td_pack_double(packer, number);
+    } else {
+        td_pack_nil(packer);
+    }
+}
+
+static void pack_summary(td_packer *packer, const td_metric_summary *metric)
+{
+    td_pack_map(packer, 5);
+    td_pack_int(td_pack_key(packer, "count"), metric->count);
+    if (metric->count) {
+        td_pack_int(td_pack_key(packer, "step"), metric->step);
+    } else {
+        td_pack_nil(td_pack_key(packer, "step"));
+    }
+    pack_number_if(td_pack_key(packer, "last"), metric->has_last, metric->last);
+    pack_number_if(td_pack_key(packer, "min"), metric->has_extremes, metric->min);
+    pack_number_if(td_pack_key(packer, "max"), metric->has_extremes, metric->max);
+}
+
+static void pack_run(td_packer *packer, const td_run_info *run)
+{
+    td_pack_map(packer, 5);
+    td_pack_str(td_pack_key(packer, "name"), run->name);
+    td_pack_attrs(td_pack_key(packer, "attrs"), run->attrs);
+    td_pack_double(td_pack_key(packer, "created"), run->created);
+    td_pack_double(td_pack_key(packer, "updated"), run->updated);
+    td_pack_map(td_pack_key(packer, "metrics"), run->metric_count);
+    for (size_t i = 0; i < run->metric_count; i++) {
+        td_pack_str(packer, run->metrics[i].key);
+        pack_summary(packer, &run->metrics[i]);
+    }
+}
+
+td_code td_answer_runs(td_call *call, td_error *err)
+{
+    td_page page = td_page_from(&call->options);
+    td_run_info *runs = NULL;
+    size_t count = 0;
+    TD_TRY(td_store_runs(call->store, &page, call->arena, &runs, &count, err));
+    td_packer *packer = td_call_reply(call);
+    td_pack_array(packer, count);
+    for (size_t i = 0; i < count; i++) {
+        pack_run(packer, &runs[i]);
+    }
+    return TD_OK;
+}

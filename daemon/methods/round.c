@@ -1,0 +1,241 @@
+#include "daemon/methods/round.h"
+
+#include <inttypes.h>
+
+#include "daemon/net/turn.h"
+#include "query/fold.h"
+
+typedef struct round_waiter {
+    td_waiter waiter;
+    td_round *round;
+} round_waiter;
+
+td_round *td_round_find(td_server *server, td_str name)
+{
+    td_table_link *found = td_table_find(&server->rounds, name);
+    return found ? TD_OWNER(found, td_round, link) : NULL;
+}
+
+static void free_round(td_round *round)
+{
+    td_table_free(&round->ranks);
+    td_arena_free(&round->arena);
+    td_free(&round->server->held, round, sizeof *round);
+}
+
+td_code td_round_open(td_server *server, td_str name, const td_round_terms *terms,
+                      const td_spec *spec, td_round **opened, td_error *err)
+{
+    td_round *round = *opened = td_alloc_zeroed(&server->held, sizeof *round);
+    if (!round) {
+        return td_fail_memory(err);
+    }
+    round->server = server;
+    round->arena.budget = &server->held;
+    round->terms = *terms;
+    td_list_init(&round->parties);
+    round->spec = td_spec_copy(spec, &round->arena);
+    name.data = td_arena_copy(&round->arena, name.data, name.size);
+    if (!round->spec || !name.data ||
+        (terms->ranked && !td_table_init(&round->ranks, &server->held))) {
+        free_round(round);
+        return td_fail_memory(err);
+    }
+    td_table_add(&server->rounds, &round->link, name);
+    return TD_OK;
+}
+
+/* No more parties may join, or leave. */
+static void close_round(td_round *round)
+{
+    td_table_remove(&round->server->rounds, &round->link);
+    TD_LIST_FOREACH (link, &round->parties) {
+        td_party *party = TD_OWNER(link, td_party, link);
+        if (party->waiter) {
+            td_waiter_free(party->waiter);
+        }
+    }
+}
+
+static void answer_parties(td_job *job)
+{
+    td_round *round = (td_round *)job;
+    TD_LIST_FOREACH (link, &round->parties) {
+        td_party *party = TD_OWNER(link, td_party, link);
+        if (round->error.code == TD_OK) {
+            td_connection_add_parcel(party->connection, party->response);
+        } else {
+            td_connection_send_error(party->connection, &party->id, &round->error);
+            td_parcel_free(party->response);
+        }
+        party->connection->busy &= !party->holds_up_connection;
+        td_shared_memory_release(party->scratch);
+        td_connection_release(party->connection);
+    }
+    free_round(round);
+}
+
+static void give_up(td_waiter *waiter, const td_error *cause)
+{
+    td_round *round = ((round_waiter *)waiter)->round;
+    td_error_set(&round->error, TD_ERR_TIMEOUT,
+                 "the round \"%.*s\" ended with %" PRId64 " of %" PRId64
+                 " parties, as one left: %s",
+                 TD_STR_ARG(round->link.key), round->count, round->terms.parties, cause->message);
+    close_round(round);
+    answer_parties(&round->job);
+}
+
+static bool pack_into_scratch(td_packer *packer, const void *data, size_t size)
+{
+    td_party *party = packer->context;
+    td_span span = {td_round_up(party->scratch_used, 64), size};
+    if (size < 4 * TD_KIB || span.offset + size > party->scratch->size) {
+        return false;
+    }
+    memcpy(party->scratch->data + span.offset, data, size);
+    party->scratch_used = span.offset + size;
+    msgpack_pack_ext(&packer->msgpack, sizeof span, TD_EXT_SCRATCH);
+    td_pack_raw(packer, &span, sizeof span);
+    return true;
+}
+
+static td_code pack_response(td_round *round, td_party *party, const td_value *result,
+                             td_error *err)
+{
+    td_packer packer;
+    td_parcel_start_packing(party->response, &packer, round->server->config->limits.max_message);
+    packer.pack_data =
+        party->scratch ? pack_into_scratch : NULL; /* the result goes with the round */
+    packer.context = party;
+    td_pack_response(&packer, party->id);
+    td_pack_value(&packer, result, party->plain);
+    return td_parcel_finish_packing(party->response, &packer, err);
+}
+
+static td_code fold_and_pack(td_round *round, td_error *err)
+{
+    size_t count = (size_t)round->count, arrival = 0;
+    td_value *rows = TD_ARENA_NEW(&round->arena, td_value, count), result;
+    double *weights = TD_ARENA_NEW(&round->arena, double, count);
+    if (!rows || !weights) {
+        return td_fail_memory(err);
+    }
+    TD_LIST_FOREACH (link, &round->parties) {
+        const td_party *party = TD_OWNER(link, td_party, link);
+        size_t place = round->terms.ranked ? (size_t)party->rank : arrival++;
+        rows[place] = party->row;
+        weights[place] = party->weight;
+    }
+    TD_TRY(td_fold_all(round->spec, round->terms.op, rows, weights, count, &round->arena, &result,
+                       err));
+    TD_LIST_FOREACH (link, &round->parties) {
+        TD_TRY(pack_response(round, TD_OWNER(link, td_party, link), &result, err));
+    }
+    return TD_OK;
+}
+
+static void fold(td_job *job)
+{
+    td_round *round = (td_round *)job;
+    if (fold_and_pack(round, &round->error) != TD_OK) {
+        td_error_prefix(&round->error, "\"%.*s\"", TD_STR_ARG(round->link.key));
+    }
+}
+
+static void complete(td_round *round, td_party *last)
+{
+    close_round(round);
+    round->job.finish = fold;
+    round->job.done = answer_parties;
+    if (round->cost < TD_JOB_LEAST_COST) {
+        fold(&round->job);
+        answer_parties(&round->job);
+        return;
+    }
+    last->holds_up_connection = last->connection->busy = true; /* its response keeps its place */
+    td_job_start(round->server, &round->job);
+}
+
+static bool lies_in(const td_shared_memory *scratch, const void *data)
+{
+    return scratch && (uintptr_t)data - (uintptr_t)scratch->data < scratch->size;
+}
+
+/* Folds take only dense numeric arrays, so these are all that a row points to. */
+static bool keep_row(td_round *round, const td_spec *spec, td_party *party, td_value *row)
+{
+    td_arena *arena = &round->arena;
+    if (row->structure != TD_ARRAY) {
+        td_value *members = td_arena_copy(arena, row->members, row->count * sizeof *members);
+        bool kept = members != NULL;
+        for (size_t i = 0; kept && i < row->count; i++) {
+            kept = keep_row(round, &spec->members[i], party, &members[i]);
+        }
+        row->members = members;
+        row->names = spec->names;
+        return kept;
+    }
+    td_array *array = &row->array;
+    bool has_layout = array->layout != NULL;
+    array->dims = td_arena_copy(arena, array->dims, (size_t)array->rank * sizeof *array->dims);
+    array->layout = has_layout ? td_arena_copy(arena, array->layout, (size_t)array->rank) : NULL;
+    if (lies_in(party->connection->scratch, array->data)) {
+        party->scratch = party->connection->scratch;
+    } else {
+        array->data = td_arena_copy(arena, array->data, td_array_data_size(array));
+    }
+    return array->dims && array->data && has_layout == (array->layout != NULL);
+}
+
+static td_code admit(td_round *round, td_call *call, td_party *party, td_error *err)
+{
+    td_str rank = {(const char *)&party->rank, sizeof party->rank};
+    if (round->terms.ranked && td_table_find(&round->ranks, rank)) {
+        return td_fail(err, TD_ERR_INVALID, "rank %" PRId64 " is taken in this round", party->rank);
+    }
+    party->response = td_parcel_new(&round->server->memory);
+    td_code code = party->response && keep_row(round, round->spec, party, &party->row)
+                       ? TD_OK
+                       : td_fail_memory(err);
+    if (code == TD_OK && round->count + 1 < round->terms.parties) {
+        code = td_waiter_new(call, sizeof(round_waiter), give_up, &party->waiter, err);
+    }
+    if (code != TD_OK) {
+        td_parcel_free(party->response);
+        return code;
+    }
+    if (party->waiter) {
+        ((round_waiter *)party->waiter)->round = round;
+    }
+    if (party->scratch) {
+        party->scratch->references++;
+    }
+    if (round->terms.ranked) {
+        td_table_add(&round->ranks, &party->rank_link, rank);
+    }
+    party->connection->references++;
+    td_list_push(&round->parties, &party->link);
+    round->cost += td_value_size(&party->row) * (party->plain ? 8 : 1);
+    round->count++;
+    return TD_OK;
+}
+
+td_code td_round_join(td_round *round, td_call *call, const td_party *described, td_error *err)
+{
+    td_party *party = td_arena_copy(&round->arena, described, sizeof *party);
+    td_code code = party ? admit(round, call, party, err) : td_fail_memory(err);
+    if (code == TD_OK) {
+        call->state = TD_CALL_HANDED_ON;
+        if (round->count == round->terms.parties) {
+            complete(round, party);
+        }
+    } else if (round->count == 0) {
+        close_round(round);
+        free_round(round);
+    } else if (code == TD_ERR_TIMEOUT) { /* one that will not wait at all ends the round too */
+        round_waiter leaving = {.round = round};
+        give_up(&leaving.waiter, err);
+    }
+    return code;
+}

@@ -1,0 +1,230 @@
+/* Reads that give stored rows. */
+#include <inttypes.h>
+
+#include "base/random.h"
+#include "daemon/calls/query.h"
+#include "daemon/methods/methods.h"
+#include "daemon/methods/parameters.h"
+
+#define COST_PER_ROW 64 /* a row picked at random is a cache miss, however small it is */
+
+typedef struct rows_query {
+    td_query query;
+    td_view view;
+    td_stride stride;
+    td_repeats repeats;
+    int64_t *indices;
+    size_t index_count;
+} rows_query;
+
+static size_t cost_of_picking(const td_view *view, double count)
+{
+    double row_size = (double)td_value_size(&view->rows) / (double)TD_MAX(view->size, 1);
+    return (size_t)TD_MIN(count * (row_size + COST_PER_ROW), 1e18);
+}
+
+static td_code compute_stride(td_query *query, td_error *err)
+{
+    rows_query *self = (rows_query *)query;
+    return td_gather_stride(&self->view.rows, self->stride, self->repeats, query->max_size,
+                            query->arena, &query->result, err);
+}
+
+/* `most` is the largest count. */
+static td_code read_repeats(td_call *call, td_repeats *repeats, double *most, td_error *err)
+{
+    const msgpack_object *object = td_option_object(&call->options, TD_OPT_REPEATS);
+    int64_t *counts = NULL;
+    if (object &&
+        td_unpack_ints(object, call->arena, &counts, &repeats->count, &repeats->for_each, err)) {
+        return td_option_blame(TD_OPT_REPEATS, err);
+    }
+    repeats->counts = counts;
+    for (size_t i = 0; counts && i < repeats->count; i++) {
+        *most = TD_MAX(*most, (double)counts[i]);
+    }
+    return TD_OK;
+}
+
+static td_code answer_with_fold(td_call *call, td_entry *entry, td_query *query, td_error *err)
+{
+    if (call->options.given & ~TD_OPT(PLAIN)) {
+        return td_fail(err, TD_ERR_INVALID,
+                       "\"%.*s\" is an accumulator, so values takes no option but plain",
+                       TD_STR_ARG(query->name));
+    }
+    TD_TRY(td_entry_fold_result(entry, call->arena, &query->result, err));
+    return td_query_answer(call, query, err);
+}
+
+td_code td_answer_values(td_call *call, td_error *err)
+{
+    rows_query *self = td_query_new(call, sizeof *self);
+    td_entry *entry = NULL;
+    td_info info;
+    td_slice slice;
+    double most_repeats = 1;
+    if (!self) {
+        return td_fail_memory(err);
+    }
+    TD_TRY(td_call_slice(call, &slice, err));
+    TD_TRY(read_repeats(call, &self->repeats, &most_repeats, err));
+    TD_TRY(td_call_info(call, TD_ALL_KINDS, &entry, &info, err));
+    if (info.kind == TD_KIND_ACCUMULATOR) {
+        return answer_with_fold(call, entry, &self->query, err);
+    }
+    TD_TRY(td_call_view(call, entry, &self->view, err));
+    self->stride = td_slice_resolve(slice, self->view.size);
+    if (slice.step == 1 && !self->repeats.counts) {
+        TD_TRY(compute_stride(&self->query, err)); /* which copies nothing */
+    } else {
+        self->query.compute = compute_stride;
+        self->query.cost = cost_of_picking(&self->view, (double)self->stride.count * most_repeats);
+    }
+    return td_query_answer(call, &self->query, err);
+}
+
+static int64_t rows_to_drain(const td_call *call, const td_info *info)
+{
+    int64_t first = info->total - info->size;
+    int64_t before = TD_MAX(td_option_int(&call->options, TD_OPT_BEFORE, INT64_MAX), first);
+    int64_t limit = td_option_int(&call->options, TD_OPT_LIMIT, INT64_MAX);
+    return TD_MIN(TD_MIN(info->size, limit), before - first);
+}
+
+td_code td_answer_drain(td_call *call, td_error *err)
+{
+    td_query *query = td_query_new(call, sizeof *query);
+    td_entry *entry = NULL;
+    td_info info;
+    td_view view;
+    if (!query) {
+        return td_fail_memory(err);
+    }
+    TD_TRY(td_call_info(call, TD_KINDS_WITH_ROWS, &entry, &info, err));
+    TD_TRY(td_call_view(call, entry, &view, err));
+    TD_TRY(td_value_slice(&view.rows, 0, rows_to_drain(call, &info), call->arena, &query->result,
+                          err));
+    return td_query_answer(call, query, err);
+}
+
+td_code td_write_drain(td_call *call, td_error *err)
+{
+    td_entry *entry = NULL;
+    td_info info;
+    TD_TRY(td_call_info(call, TD_KINDS_WITH_ROWS, &entry, &info, err));
+    return td_prepare_drain(&call->change, entry, rows_to_drain(call, &info), err);
+}
+
+static td_code compute_gather(td_query *query, td_error *err)
+{
+    rows_query *self = (rows_query *)query;
+    return td_gather(&self->view.rows, self->indices, self->index_count, query->max_size,
+                     query->arena, &query->result, err);
+}
+
+td_code td_answer_gather(td_call *call, td_error *err)
+{
+    rows_query *self = td_query_new(call, sizeof *self);
+    td_entry *entry = NULL;
+    if (!self) {
+        return td_fail_memory(err);
+    }
+    if (td_unpack_ints(call->arguments[1].object, call->arena, &self->indices, &self->index_count,
+                       NULL, err) != TD_OK) {
+        return td_error_prefix(err, "gather: indices");
+    }
+    TD_TRY(td_call_entry(call, TD_KINDS_WITH_ROWS, &entry, err));
+    TD_TRY(td_call_view(call, entry, &self->view, err));
+    if (td_indices_resolve(self->indices, self->index_count,
+                           td_option_flag(&call->options, TD_OPT_ABSOLUTE, false), self->view.first,
+                           self->view.size, err) != TD_OK) {
+        return td_call_blame(call, err);
+    }
+    self->query.compute = compute_gather;
+    self->query.cost = cost_of_picking(&self->view, (double)self->index_count);
+    return td_query_answer(call, &self->query, err);
+}
+
+typedef struct sample_query {
+    td_query query;
+    td_view view;
+    td_sample_options options;
+    td_draws draws; /* made on the loop only if they need the priorities */
+    td_value members[3];
+} sample_query;
+
+static td_code compute_sample(td_query *query, td_error *err)
+{
+    static const td_str names[] = {TD_STR_INIT("positions"), TD_STR_INIT("probabilities"),
+                                   TD_STR_INIT("rows")};
+    sample_query *self = (sample_query *)query;
+    const int64_t *count = &self->options.count;
+    if (!self->options.prioritized) {
+        TD_TRY(td_sample_uniform(self->view.size, &self->options, query->max_size, query->arena,
+                                 &self->draws, err));
+    }
+    TD_TRY(td_gather(&self->view.rows, self->draws.indices, (size_t)*count, query->max_size,
+                     query->arena, &self->members[2], err));
+    for (int64_t i = 0; i < *count; i++) {
+        self->draws.indices[i] += self->view.first;
+    }
+    self->members[0] = td_value_dense(TD_INT64, 1, count, self->draws.indices);
+    self->members[1] = td_value_dense(TD_FLOAT64, 1, count, self->draws.probabilities);
+    query->result = (td_value){
+        .structure = TD_RECORD, .count = TD_COUNT(names), .members = self->members, .names = names};
+    return TD_OK;
+}
+
+td_code td_answer_sample(td_call *call, td_error *err)
+{
+    const td_options *given = &call->options;
+    sample_query *self = td_query_new(call, sizeof *self);
+    td_entry *entry = NULL;
+    if (!self) {
+        return td_fail_memory(err);
+    }
+    self->options = (td_sample_options){
+        .count = call->arguments[1].integer,
+        .replace = td_option_flag(given, TD_OPT_REPLACE, true),
+        .prioritized = td_option_flag(given, TD_OPT_PRIORITIZED, false),
+        .seed = (uint64_t)td_option_int(given, TD_OPT_SEED,
+                                        (int64_t)td_random_next(&call->server->random)),
+    };
+    if (self->options.count < 0) {
+        return td_fail(err, TD_ERR_INVALID, "sample: n: expected 0 or more, got %" PRId64,
+                       self->options.count);
+    }
+    TD_TRY(td_call_entry(call, TD_KINDS_WITH_ROWS, &entry, err));
+    TD_TRY(td_call_view(call, entry, &self->view, err));
+    if (self->options.prioritized) {
+        TD_TRY(td_entry_sample(entry, &self->options, self->query.max_size, call->arena,
+                               &self->draws, err));
+    }
+    self->query.compute = compute_sample;
+    self->query.pack = td_query_pack_members;
+    self->query.cost = cost_of_picking(&self->view, (double)self->options.count);
+    return td_query_answer(call, &self->query, err);
+}
+
+td_code td_write_set_priorities(td_call *call, td_error *err)
+{
+    int64_t *positions = NULL;
+    double *priorities = NULL;
+    size_t count = 0, priority_count = 0;
+    td_entry *entry = NULL;
+    if (td_unpack_ints(call->arguments[1].object, call->arena, &positions, &count, NULL, err)) {
+        return td_error_prefix(err, "set_priorities: positions");
+    }
+    if (td_unpack_doubles(call->arguments[2].object, call->arena, &priorities, &priority_count,
+                          NULL, err)) {
+        return td_error_prefix(err, "set_priorities: priorities");
+    }
+    TD_TRY(td_call_entry(call, TD_KINDS_WITH_ROWS, &entry, err));
+    if (count != priority_count) {
+        td_error_set(err, TD_ERR_SHAPE, "inconsistent shape: %zu positions, but %zu priorities",
+                     count, priority_count);
+        return td_call_blame(call, err);
+    }
+    return td_prepare_set_priorities(&call->change, entry, positions, priorities, count, err);
+}

@@ -1,0 +1,194 @@
+/* Methods about the server, and about the connection itself. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "daemon/calls/commit.h"
+#include "daemon/feeds/feed.h"
+#include "daemon/log.h"
+#include "daemon/methods/methods.h"
+
+/* Its time depends on neither the token's contents nor where the two first differ. */
+static bool token_matches(const char token[TD_TOKEN_MAX + 1], td_str offered)
+{
+    char padded[TD_TOKEN_MAX + 1] = {0};
+    if (offered.size == 0 || offered.size > TD_TOKEN_MAX || memchr(offered.data, 0, offered.size)) {
+        return false;
+    }
+    memcpy(padded, offered.data, offered.size);
+    volatile unsigned char difference = 0;
+    for (size_t i = 0; i < sizeof padded; i++) {
+        difference |= (unsigned char)(padded[i] ^ token[i]);
+    }
+    return difference == 0;
+}
+
+static void pack_limits(td_packer *packer, const td_limits *limits)
+{
+    td_pack_map(packer, 7);
+    td_pack_uint(td_pack_key(packer, "max_message"), limits->max_message);
+    td_pack_uint(td_pack_key(packer, "max_rank"), limits->max_rank);
+    td_pack_uint(td_pack_key(packer, "max_depth"), limits->max_depth);
+    td_pack_uint(td_pack_key(packer, "max_fields"), limits->max_fields);
+    td_pack_uint(td_pack_key(packer, "max_attrs"), limits->max_attrs);
+    td_pack_uint(td_pack_key(packer, "max_buffers"), limits->max_buffers);
+    td_pack_uint(td_pack_key(packer, "max_memory"), limits->max_memory);
+}
+
+static void pack_features(td_packer *packer, bool local)
+{
+    static const char *const features[] = {"resume", "feed", "ring", "mapped", "scratch"};
+    size_t count = local ? TD_COUNT(features) : 2; /* the rest pass descriptors */
+    td_pack_array(packer, count);
+    for (size_t i = 0; i < count; i++) {
+        td_pack_text(packer, features[i]);
+    }
+}
+
+td_code td_answer_hello(td_call *call, td_error *err)
+{
+    const td_options *given = &call->options;
+    td_connection *connection = call->connection;
+    td_str token = td_option_text(given, TD_OPT_TOKEN);
+    if (!connection->trusted && !token_matches(call->server->config->token, token)) {
+        return td_fail(err, TD_ERR_DENIED, "%s",
+                       token.data ? "the token is wrong"
+                                  : "this daemon needs a token over TCP; set TENSORD_TOKEN");
+    }
+    uint64_t writer = (uint64_t)td_option_int(given, TD_OPT_WRITER, 0);
+    if (writer) {
+        TD_TRY(td_claim_take(&connection->claim, connection, writer, err));
+    }
+    connection->trusted = true;
+    connection->wants_mapped =
+        connection->local && td_option_flag(given, TD_OPT_MAPPED, connection->wants_mapped);
+
+    td_packer *packer = td_call_reply(call);
+    td_pack_map(packer, 5);
+    td_pack_text(td_pack_key(packer, "server"), "tensord");
+    td_pack_text(td_pack_key(packer, "version"), TD_VERSION);
+    td_pack_int(td_pack_key(packer, "protocol"), TD_PROTOCOL_VERSION);
+    pack_features(td_pack_key(packer, "features"), connection->local);
+    pack_limits(td_pack_key(packer, "limits"), call->limits);
+    return TD_OK;
+}
+
+/* Fails with the first refusal, and forgets them all. */
+static td_code report_refusals(td_call *call, td_error *err)
+{
+    td_connection *connection = call->connection;
+    td_writer *writer = connection->feed ? connection->feed->claim.writer : NULL;
+    td_refusals fed = writer ? td_writer_state_of(writer)->refusals : (td_refusals){0};
+    uint64_t count = connection->refusal_count + fed.count;
+    if (count == 0) {
+        return TD_OK;
+    }
+    const td_error *sent = &connection->first_refusal;
+    td_error_set(err, fed.count ? fed.code : sent->code,
+                 "%.900s (%" PRIu64 " no-wait write%s refused)",
+                 fed.count ? fed.message : sent->message, count, count == 1 ? " was" : "s were");
+    connection->refusal_count = 0;
+    td_error ignored; /* they are then reported again, which loses nothing */
+    if (fed.count && td_prepare_writer_reported(&call->change, writer, &ignored) == TD_OK) {
+        td_commit(connection, &call->change, NULL, 0, &ignored);
+    }
+    return err->code;
+}
+
+td_code td_answer_flush(td_call *call, td_error *err)
+{
+    td_durability *durability = call->server->durability;
+    if (durability && td_option_flag(&call->options, TD_OPT_SYNC, false)) {
+        call->connection->sync_ticket = td_durability_staged(durability);
+        td_durability_sync(durability);
+    }
+    return call->notification ? TD_OK : report_refusals(call, err);
+}
+
+td_code td_answer_stats(td_call *call, td_error *err)
+{
+    (void)err;
+    td_server *server = call->server;
+    td_packer *packer = td_call_reply(call);
+    td_pack_map(packer, 9);
+    td_pack_uint(td_pack_key(packer, "buffers"), td_store_entry_count(call->store));
+    td_pack_uint(td_pack_key(packer, "runs"), td_store_run_count(call->store));
+    td_pack_uint(td_pack_key(packer, "bytes"), server->stored.used);
+    td_pack_uint(td_pack_key(packer, "memory"), server->memory.used);
+    td_pack_uint(td_pack_key(packer, "max_memory"), call->limits->max_memory);
+    td_pack_uint(td_pack_key(packer, "connections"), server->connection_count);
+    td_pack_uint(td_pack_key(packer, "requests"), server->request_count);
+    td_pack_double(td_pack_key(packer, "uptime"), td_monotonic_time() - server->started);
+    td_pack_int(td_pack_key(packer, "pid"), getpid());
+    return TD_OK;
+}
+
+td_code td_answer_shutdown(td_call *call, td_error *err)
+{
+    if (!call->connection->from_own_user) {
+        return td_fail(err, TD_ERR_DENIED,
+                       "only the daemon's own user may stop it, and only on its Unix socket");
+    }
+    td_log("stopping at a client's request");
+    td_server_stop(call->server);
+    return TD_OK;
+}
+
+td_code td_answer_open_feed(td_call *call, td_error *err)
+{
+    uint64_t writer = (uint64_t)call->arguments[0].integer;
+    if (call->connection->feed || writer == 0) {
+        return td_fail(err, TD_ERR_INVALID, "a connection has one feed, whose writer is not 0");
+    }
+    return td_feed_open(call->connection, writer,
+                        td_option_flag(&call->options, TD_OPT_RING, false), err);
+}
+
+td_code td_answer_feed(td_call *call, td_error *err)
+{
+    if (!call->connection->feed || !call->notification) {
+        return td_fail(err, TD_ERR_INVALID, "feed is a notification that comes after open_feed");
+    }
+    return td_feed_receive(call->connection->feed, (uint64_t)call->arguments[0].integer,
+                           call->arguments[1].text, err);
+}
+
+/* As before any request, the feed's records have been applied already. */
+td_code td_answer_doorbell(td_call *call, td_error *err)
+{
+    (void)err;
+    if (call->connection->feed) {
+        td_feed_wake(call->connection->feed);
+    }
+    return TD_OK;
+}
+
+td_code td_answer_open_scratch(td_call *call, td_error *err)
+{
+    td_shared_memory *scratch = NULL;
+    TD_TRY(td_shared_memory_receive(call->connection, &scratch, err));
+    td_shared_memory_release(call->connection->scratch);
+    call->connection->scratch = scratch;
+    return TD_OK;
+}
+
+static td_code retire(td_call *call, td_claim *claim, td_error *err)
+{
+    if (claim->writer) {
+        TD_TRY(td_prepare_writer_retire(&call->change, claim->writer, err));
+        TD_TRY(td_commit(call->connection, &call->change, NULL, 0, err));
+        td_claim_drop(claim);
+    }
+    return TD_OK;
+}
+
+td_code td_answer_retire(td_call *call, td_error *err)
+{
+    td_connection *connection = call->connection;
+    if (connection->feed) {
+        TD_TRY(retire(call, &connection->feed->claim, err));
+        td_feed_close(connection->feed);
+        connection->feed = NULL;
+    }
+    return retire(call, &connection->claim, err);
+}

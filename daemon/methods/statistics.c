@@ -1,0 +1,186 @@
+/* Reads that compute something from the rows. */
+#include <math.h>
+
+#include "daemon/calls/query.h"
+#include "daemon/methods/methods.h"
+#include "daemon/methods/parameters.h"
+#include "query/histogram.h"
+#include "query/series.h"
+
+/* The array that `field`, `start` and `stop` pick. */
+static td_code select_array(td_call *call, td_value *rows, td_error *err)
+{
+    td_entry *entry = NULL;
+    td_member_keys field;
+    td_slice slice;
+    td_view view;
+    const td_array *array = NULL;
+    TD_TRY(td_call_member_keys(call, TD_OPT_FIELD, &field, err));
+    TD_TRY(td_call_slice(call, &slice, err));
+    TD_TRY(td_call_entry(call, TD_KINDS_WITH_ROWS, &entry, err));
+    TD_TRY(td_call_view(call, entry, &view, err));
+    TD_TRY(td_view_field(&view, entry, field, &array, err));
+    td_stride stride = td_slice_resolve(slice, view.size);
+    return td_value_slice(&(td_value){.array = *array}, stride.first, stride.first + stride.count,
+                          call->arena, rows, err);
+}
+
+/* Rows may hold no bytes and still each give a result, and narrow types cost as wide ones do. */
+static size_t cost_of_scanning(const td_array *array)
+{
+    double slots = 1;
+    for (int i = 0; i < array->rank; i++) {
+        slots *= (double)TD_MAX(array->dims[i], 1);
+    }
+    return (size_t)TD_MIN(TD_MAX(slots, (double)array->count) * sizeof(double), 1e18);
+}
+
+static td_code read_reduce_options(td_call *call, td_reduce_options *options, td_error *err)
+{
+    const msgpack_object *axis = td_option_object(&call->options, TD_OPT_AXIS);
+    const msgpack_object *q = td_option_object(&call->options, TD_OPT_Q);
+    td_str word;
+    double *quantiles = NULL;
+    *options = (td_reduce_options){
+        .skip_nan = td_option_flag(&call->options, TD_OPT_SKIP_NAN, false),
+        .all_axes = axis && td_object_text(axis, &word) && td_str_is(word, "all"),
+    };
+    if (axis && !options->all_axes && td_unpack_int(axis, &options->axis, err) != TD_OK) {
+        return td_fail(err, TD_ERR_INVALID,
+                       "option \"axis\": expected an integer or \"all\", got %s",
+                       td_object_kind(axis));
+    }
+    if (q && td_unpack_doubles(q, call->arena, &quantiles, &options->q_count, &options->q_is_array,
+                               err) != TD_OK) {
+        return td_option_blame(TD_OPT_Q, err);
+    }
+    options->q = quantiles;
+    return td_op_parse(call->arguments[1].text, &options->op, err);
+}
+
+td_code td_answer_reduce(td_call *call, td_error *err)
+{
+    td_query *query = td_query_new(call, sizeof *query);
+    td_reduce_options options;
+    td_value rows;
+    if (!query) {
+        return td_fail_memory(err);
+    }
+    TD_TRY(read_reduce_options(call, &options, err));
+    TD_TRY(select_array(call, &rows, err));
+    if (td_reduction_plan(&rows.array, &options, query->max_size, call->arena, &query->reduction,
+                          err) != TD_OK) {
+        return td_call_blame(call, err);
+    }
+    size_t cost = cost_of_scanning(&rows.array);
+    query->cost = options.q ? 16 * TD_MIN(cost + options.q_count * sizeof(double), TD_GIB) : cost;
+    return td_query_answer(call, query, err);
+}
+
+typedef struct histogram_query {
+    td_query query;
+    td_value rows;
+    td_histogram_options options;
+} histogram_query;
+
+static td_code compute_histogram(td_query *query, td_error *err)
+{
+    histogram_query *self = (histogram_query *)query;
+    return td_histogram_compute(&self->rows.array, &self->options, query->max_size, query->arena,
+                                &query->result, err);
+}
+
+static td_code read_range(td_call *call, td_histogram_options *options, td_error *err)
+{
+    const msgpack_object *range = td_option_object(&call->options, TD_OPT_RANGE);
+    double *ends = NULL;
+    size_t count = 0;
+    if (!range) {
+        return TD_OK;
+    }
+    TD_TRY(td_unpack_doubles(range, call->arena, &ends, &count, NULL, err));
+    if (count != 2) {
+        return td_fail(err, TD_ERR_INVALID, "expected 2 numbers, got %zu", count);
+    }
+    options->has_range = true;
+    options->low = ends[0];
+    options->high = ends[1];
+    return TD_OK;
+}
+
+td_code td_answer_histogram(td_call *call, td_error *err)
+{
+    histogram_query *self = td_query_new(call, sizeof *self);
+    if (!self) {
+        return td_fail_memory(err);
+    }
+    self->options.bins = td_option_int(&call->options, TD_OPT_BINS, 10);
+    if (read_range(call, &self->options, err) != TD_OK) {
+        return td_option_blame(TD_OPT_RANGE, err);
+    }
+    TD_TRY(select_array(call, &self->rows, err));
+    self->query.compute = compute_histogram;
+    self->query.pack = td_query_pack_members;
+    self->query.cost = cost_of_scanning(&self->rows.array) +
+                       TD_MIN((size_t)self->options.bins, TD_GIB) * 2 * sizeof(double);
+    return td_query_answer(call, &self->query, err);
+}
+
+typedef struct series_query {
+    td_query query;
+    td_view view;
+    td_series_options options;
+} series_query;
+
+static td_code compute_series(td_query *query, td_error *err)
+{
+    series_query *self = (series_query *)query;
+    return td_series_compute(&self->view.rows, &self->options, query->max_size, query->arena,
+                             &query->result, err);
+}
+
+static td_code read_series_bound(td_call *call, td_option option, bool by_time,
+                                 td_series_bound *bound, td_error *err)
+{
+    const msgpack_object *object = td_option_object(&call->options, option);
+    bound->given = object != NULL;
+    td_code code = !object   ? TD_OK
+                   : by_time ? td_unpack_double(object, &bound->time, err)
+                             : td_unpack_int(object, &bound->step, err);
+    if (code == TD_OK && isnan(bound->time)) {
+        code = td_fail(err, TD_ERR_INVALID, "expected a time, got NaN");
+    }
+    return code == TD_OK ? TD_OK : td_option_blame(option, err);
+}
+
+static td_code read_series_options(td_call *call, td_series_options *options, td_error *err)
+{
+    const td_options *given = &call->options;
+    td_str x = td_option_text(given, TD_OPT_X);
+    options->points = td_option_int(given, TD_OPT_POINTS, 1000);
+    options->by_time = td_str_is(x, "time");
+    options->has_worker = td_option_given(given, TD_OPT_WORKER);
+    options->worker = (int32_t)td_option_int(given, TD_OPT_WORKER, 0);
+    if (x.data && !options->by_time && !td_str_is(x, "step")) {
+        return td_fail(err, TD_ERR_INVALID, "option \"x\": expected step or time, got \"%.*s\"",
+                       TD_STR_ARG(x));
+    }
+    TD_TRY(read_series_bound(call, TD_OPT_START, options->by_time, &options->start, err));
+    return read_series_bound(call, TD_OPT_STOP, options->by_time, &options->stop, err);
+}
+
+td_code td_answer_series(td_call *call, td_error *err)
+{
+    series_query *self = td_query_new(call, sizeof *self);
+    td_entry *entry = NULL;
+    if (!self) {
+        return td_fail_memory(err);
+    }
+    TD_TRY(read_series_options(call, &self->options, err));
+    TD_TRY(td_call_entry(call, TD_KIND_METRIC, &entry, err));
+    TD_TRY(td_call_view(call, entry, &self->view, err));
+    self->query.compute = compute_series;
+    self->query.pack = td_query_pack_members;
+    self->query.cost = td_value_size(&self->view.rows);
+    return td_query_answer(call, &self->query, err);
+}

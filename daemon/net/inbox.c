@@ -1,0 +1,130 @@
+#include "daemon/net/inbox.h"
+
+#include <errno.h>
+#include <stdalign.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define FIRST_SIZE (4 * TD_KIB)
+#define BATCH_SIZE (128 * TD_KIB) /* for pipelined requests; only one message needs more */
+#define LEAST_ROOM TD_KIB
+
+bool td_inbox_init(td_inbox *inbox, td_budget *budget, size_t max_message)
+{
+    *inbox = (td_inbox){.bytes.budget = budget};
+    td_scanner_start(&inbox->scanner, max_message);
+    return td_bytes_resize(&inbox->bytes, FIRST_SIZE);
+}
+
+void td_inbox_free(td_inbox *inbox)
+{
+    td_bytes_free(&inbox->bytes);
+    while (inbox->descriptor_count) {
+        close(td_inbox_take_descriptor(inbox));
+    }
+}
+
+static void drop_used_bytes(td_inbox *inbox)
+{
+    td_bytes_consume(&inbox->bytes, inbox->start);
+    inbox->scanned -= inbox->start;
+    inbox->start = 0;
+}
+
+static void shrink(td_inbox *inbox)
+{
+    if (inbox->bytes.capacity > BATCH_SIZE && inbox->bytes.size - inbox->start < BATCH_SIZE) {
+        drop_used_bytes(inbox);
+        td_bytes_resize(&inbox->bytes, BATCH_SIZE);
+    }
+}
+
+void td_inbox_skip(td_inbox *inbox)
+{
+    if (!inbox->skipping) {
+        td_str head = td_inbox_rest(inbox);
+        inbox->skipping = true;
+        if (!td_message_peek(head.data, head.size, &inbox->skipped)) {
+            inbox->skipped = (td_message){.type = TD_RESPONSE}; /* which no client may send */
+        }
+    }
+    inbox->start = inbox->scanned;
+    shrink(inbox);
+}
+
+/* Grows in proportion to what has come, and no further than the headers say is needed. */
+static void make_room(td_inbox *inbox)
+{
+    td_bytes *bytes = &inbox->bytes;
+    if (inbox->skipping) {
+        inbox->start = inbox->scanned;
+    }
+    drop_used_bytes(inbox);
+    if (inbox->filled && bytes->capacity < BATCH_SIZE) {
+        td_bytes_resize(bytes, TD_MIN(4 * bytes->capacity, BATCH_SIZE));
+    }
+    if (bytes->capacity - bytes->size >= LEAST_ROOM) {
+        return;
+    }
+    size_t needed = TD_MAX(inbox->scanner.least + FIRST_SIZE, bytes->size + bytes->size / 4);
+    if (!td_bytes_resize(bytes, TD_MIN(8 * bytes->capacity, needed))) {
+        td_inbox_skip(inbox);
+        drop_used_bytes(inbox);
+    }
+}
+
+static void keep_descriptors(td_inbox *inbox, struct msghdr *header)
+{
+    for (struct cmsghdr *part = CMSG_FIRSTHDR(header); part; part = CMSG_NXTHDR(header, part)) {
+        size_t count =
+            part->cmsg_type == SCM_RIGHTS ? (part->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
+        for (size_t i = 0; i < count; i++) {
+            int fd = -1;
+            memcpy(&fd, CMSG_DATA(part) + i * sizeof fd, sizeof fd);
+            if (inbox->descriptor_count < TD_INBOX_DESCRIPTORS) {
+                inbox->descriptors[inbox->descriptor_count++] = fd;
+            } else {
+                close(fd);
+            }
+        }
+    }
+}
+
+bool td_inbox_read(td_inbox *inbox, int fd, bool with_descriptors)
+{
+    make_room(inbox);
+    td_bytes *bytes = &inbox->bytes;
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof inbox->descriptors)];
+    struct iovec room = {bytes->data + bytes->size, bytes->capacity - bytes->size};
+    struct msghdr header = {.msg_iov = &room,
+                            .msg_iovlen = 1,
+                            .msg_control = control,
+                            .msg_controllen = with_descriptors ? sizeof control : 0};
+    ssize_t size = recvmsg(fd, &header, MSG_CMSG_CLOEXEC);
+    if (size <= 0) {
+        inbox->ended = size == 0 || (errno != EAGAIN && errno != EINTR);
+        return false;
+    }
+    keep_descriptors(inbox, &header);
+    bytes->size += (size_t)size;
+    inbox->filled = (size_t)size == room.iov_len;
+    return true;
+}
+
+void td_inbox_next(td_inbox *inbox, size_t max_message)
+{
+    inbox->start = inbox->scanned;
+    inbox->skipping = false;
+    td_scanner_start(&inbox->scanner, max_message);
+    shrink(inbox);
+}
+
+int td_inbox_take_descriptor(td_inbox *inbox)
+{
+    if (inbox->descriptor_count == 0) {
+        return -1;
+    }
+    int fd = inbox->descriptors[0];
+    memmove(inbox->descriptors, inbox->descriptors + 1, --inbox->descriptor_count * sizeof fd);
+    return fd;
+}

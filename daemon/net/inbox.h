@@ -1,0 +1,56 @@
+/* What a connection has sent: its bytes, cut into messages, and its descriptors. */
+#ifndef TD_DAEMON_INBOX_H
+#define TD_DAEMON_INBOX_H
+
+#include "base/bytes.h"
+#include "protocol/message.h"
+
+#define TD_INBOX_DESCRIPTORS 2
+
+typedef struct td_inbox {
+    td_bytes bytes;
+    size_t start, scanned; /* where the current message starts, and how far it has been scanned */
+    td_scanner scanner;
+    bool filled;   /* the last read took all the room that there was */
+    bool ended;    /* nothing more will come */
+    bool skipping; /* the current message did not fit, so only `skipped` is known of it */
+    td_message skipped;
+    int descriptors[TD_INBOX_DESCRIPTORS];
+    size_t descriptor_count;
+} td_inbox;
+
+bool td_inbox_init(td_inbox *inbox, td_budget *budget, size_t max_message);
+void td_inbox_free(td_inbox *inbox);
+
+/* Reads once, and returns whether any bytes came. Memory is taken only as bytes arrive. */
+bool td_inbox_read(td_inbox *inbox, int fd, bool with_descriptors);
+
+/* Scans what has come. `scanner.complete` then says whether the current message is whole. */
+static inline td_code td_inbox_scan(td_inbox *inbox, td_error *err)
+{
+    if (inbox->scanner.complete || inbox->scanned == inbox->bytes.size) {
+        return TD_OK;
+    }
+    size_t used = 0;
+    td_code code = td_scanner_feed(&inbox->scanner, inbox->bytes.data + inbox->scanned,
+                                   inbox->bytes.size - inbox->scanned, &used, err);
+    inbox->scanned += used;
+    return code;
+}
+
+/* What has come of the current message, and maybe of later ones. */
+static inline td_str td_inbox_rest(const td_inbox *inbox)
+{
+    return (td_str){inbox->bytes.data + inbox->start, inbox->bytes.size - inbox->start};
+}
+
+/* Moves on from a whole message. */
+void td_inbox_next(td_inbox *inbox, size_t max_message);
+
+/* Frees what has come of the current message, and keeps none of the rest of it. */
+void td_inbox_skip(td_inbox *inbox);
+
+/* The oldest descriptor, which is then the caller's, or -1. */
+int td_inbox_take_descriptor(td_inbox *inbox);
+
+#endif

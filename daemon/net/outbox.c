@@ -1,0 +1,144 @@
+#include "daemon/net/outbox.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdalign.h>
+#include <sys/socket.h>
+
+#define FIRST_SIZE (4 * TD_KIB)
+#define MOST_KEPT (64 * TD_KIB)
+#define MOST_PER_TURN (4 * TD_MIB) /* a fast reader would otherwise hold the loop */
+
+bool td_outbox_init(td_outbox *outbox, td_budget *budget)
+{
+    *outbox = (td_outbox){.bytes.budget = budget};
+    td_list_init(&outbox->parcels);
+    return td_bytes_resize(&outbox->bytes, FIRST_SIZE);
+}
+
+static td_parcel *first_parcel(const td_outbox *outbox)
+{
+    return outbox->parcel_count ? TD_OWNER(outbox->parcels.next, td_parcel, link) : NULL;
+}
+
+static void drop_first_parcel(td_outbox *outbox)
+{
+    td_parcel *parcel = TD_OWNER(td_list_pop(&outbox->parcels), td_parcel, link);
+    outbox->parcel_count--;
+    outbox->parcel_size -= parcel->size;
+    td_parcel_free(parcel);
+}
+
+static void clear(td_outbox *outbox)
+{
+    while (outbox->parcel_count) {
+        drop_first_parcel(outbox);
+    }
+    outbox->bytes.size = outbox->sent = 0;
+    if (outbox->bytes.capacity > MOST_KEPT) {
+        td_bytes_resize(&outbox->bytes, MOST_KEPT);
+    }
+}
+
+void td_outbox_free(td_outbox *outbox)
+{
+    clear(outbox);
+    td_bytes_free(&outbox->bytes);
+}
+
+void td_outbox_add(td_outbox *outbox, td_parcel *parcel)
+{
+    parcel->position = outbox->bytes.size;
+    td_list_push(&outbox->parcels, &parcel->link);
+    outbox->parcel_count++;
+    outbox->parcel_size += parcel->size;
+}
+
+bool td_outbox_holds_irreplaceable(const td_outbox *outbox)
+{
+    TD_LIST_FOREACH (link, &outbox->parcels) {
+        if (TD_OWNER(link, td_parcel, link)->irreplaceable) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static ssize_t send_parcel(td_outbox *outbox, td_parcel *parcel, int fd)
+{
+    alignas(struct cmsghdr) char control[CMSG_SPACE(TD_DESCRIPTORS_MAX * sizeof(int))] = {0};
+    struct msghdr header = {.msg_iov = parcel->pieces,
+                            .msg_iovlen = TD_MIN(parcel->piece_count, IOV_MAX)};
+    if (parcel->descriptor_count) {
+        size_t size = parcel->descriptor_count * sizeof(int);
+        header.msg_control = control;
+        header.msg_controllen = CMSG_SPACE(size);
+        struct cmsghdr *part = (struct cmsghdr *)control;
+        *part = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        memcpy(CMSG_DATA(part), parcel->descriptors, size);
+    }
+    ssize_t sent = sendmsg(fd, &header, MSG_NOSIGNAL);
+    if (sent <= 0) {
+        return sent;
+    }
+    size_t left = (size_t)sent;
+    parcel->descriptor_count = 0;
+    parcel->size -= left;
+    outbox->parcel_size -= left;
+    if (parcel->size == 0) {
+        drop_first_parcel(outbox);
+        return sent;
+    }
+    for (; left >= parcel->pieces->iov_len; parcel->pieces++, parcel->piece_count--) {
+        left -= parcel->pieces->iov_len;
+    }
+    parcel->pieces->iov_base = (char *)parcel->pieces->iov_base + left;
+    parcel->pieces->iov_len -= left;
+    return sent;
+}
+
+static ssize_t send_next(td_outbox *outbox, int fd)
+{
+    td_parcel *parcel = first_parcel(outbox);
+    size_t end = parcel ? parcel->position : outbox->bytes.size;
+    if (parcel && outbox->sent == end) {
+        return send_parcel(outbox, parcel, fd);
+    }
+    ssize_t sent = send(fd, outbox->bytes.data + outbox->sent, end - outbox->sent, MSG_NOSIGNAL);
+    outbox->sent += sent > 0 ? (size_t)sent : 0;
+    return sent;
+}
+
+/* A client that always lags a little never lets the outbox empty. */
+static void drop_sent_bytes(td_outbox *outbox)
+{
+    if (outbox->sent > outbox->bytes.size / 2) {
+        TD_LIST_FOREACH (link, &outbox->parcels) {
+            TD_OWNER(link, td_parcel, link)->position -= outbox->sent;
+        }
+        td_bytes_consume(&outbox->bytes, outbox->sent);
+        outbox->sent = 0;
+    }
+}
+
+td_sending td_outbox_send(td_outbox *outbox, int fd, bool *progressed)
+{
+    for (size_t total = 0; !outbox->broken && td_outbox_size(outbox);) {
+        bool had_its_turn = total >= MOST_PER_TURN;
+        ssize_t sent = had_its_turn ? 0 : send_next(outbox, fd);
+        if (sent > 0) {
+            total += (size_t)sent;
+            *progressed = true;
+        } else if (had_its_turn || errno == EAGAIN || errno == EINTR) {
+            drop_sent_bytes(outbox);
+            return TD_SOCKET_IS_FULL;
+        } else if (errno == ETOOMANYREFS || errno == ENOBUFS || errno == ENOMEM) {
+            return TD_SEND_LATER;
+        } else {
+            outbox->broken = true;
+        }
+    }
+    clear(outbox);
+    return TD_SENT_ALL;
+}

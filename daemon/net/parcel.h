@@ -1,0 +1,44 @@
+/* The memory of one call. A small call's is reused at once. A large result keeps its parcel until
+ * it has been sent, so that its data goes from where it lies, or as descriptors, with no copy. */
+#ifndef TD_DAEMON_PARCEL_H
+#define TD_DAEMON_PARCEL_H
+
+#include <sys/uio.h>
+
+#include "base/list.h"
+#include "protocol/pack.h"
+#include "protocol/sharing.h"
+#include "store/read.h"
+
+typedef struct td_parcel {
+    td_arena arena;
+    td_pin *pin;
+
+    td_bytes bytes;          /* the packed response, but for the loans */
+    struct td_loan *loans;   /* newest first */
+    struct td_share *shares; /* in the order that they are packed */
+    int *descriptors;
+    size_t descriptor_count;
+    bool irreplaceable; /* it holds rows that have left the store */
+
+    /* For the outbox. */
+    td_list link;
+    size_t position, size;
+    struct iovec *pieces;
+    size_t piece_count;
+} td_parcel;
+
+td_parcel *td_parcel_new(td_budget *budget);
+void td_parcel_free(td_parcel *parcel);
+
+/* Readies it for the next call. */
+void td_parcel_reset(td_parcel *parcel);
+
+/* On the loop: finds which of the value's data can go as at most `most` descriptors. */
+void td_parcel_share(td_parcel *parcel, const td_value *value, size_t most);
+
+/* On any thread. Large data that is packed must live as long as the parcel. */
+void td_parcel_start_packing(td_parcel *parcel, td_packer *packer, size_t max_size);
+td_code td_parcel_finish_packing(td_parcel *parcel, td_packer *packer, td_error *err);
+
+#endif

@@ -1,0 +1,115 @@
+/* A connection's receiving side: its feed's records and its messages, in the order sent. */
+#include "base/clock.h"
+#include "daemon/calls/call.h"
+#include "daemon/feeds/feed.h"
+#include "daemon/net/connection.h"
+#include "daemon/net/turn.h"
+
+#define SHARE_SECONDS 300e-6
+#define WRITES_PER_CLOCK 32 /* small writes take too little time to time each */
+
+static bool is_able(td_connection *connection)
+{
+    return !connection->finished && !connection->busy && !connection->awaits_disk &&
+           !connection->server->stopping && !td_outbox_is_full(&connection->outbox);
+}
+
+/* Applies the records that were written before the current message, or before now if there is no
+ * message. Returns whether they all have been. */
+static bool catch_up(td_connection *connection, double deadline)
+{
+    td_feed_progress progress = TD_FEED_CAUGHT_UP;
+    td_error err;
+    /* A goal that kept moving would let one thread's records starve another's request. */
+    bool keep_goal = connection->goal_is_for_message;
+    connection->goal_is_for_message = connection->inbox.scanner.complete;
+    if ((!keep_goal && td_feed_set_goal(connection->feed, &err) != TD_OK) ||
+        td_feed_apply(connection->feed, deadline, &progress, &err) != TD_OK) {
+        td_connection_fail(connection, NULL, &err);
+        return false;
+    }
+    if (progress == TD_FEED_AWAITS_DISK) {
+        td_turn_await_disk(connection);
+    }
+    return progress == TD_FEED_CAUGHT_UP;
+}
+
+static void refuse_skipped(td_connection *connection)
+{
+    const td_inbox *inbox = &connection->inbox;
+    td_error err;
+    td_error_set(&err, TD_ERR_LIMIT, "a message of %zu bytes does not fit in max_memory (%zu)",
+                 inbox->scanner.size, connection->server->config->limits.max_memory);
+    td_call_refuse(connection, &inbox->skipped, &err);
+}
+
+static void fail_on_bad_bytes(td_connection *connection, const td_error *err)
+{
+    const td_inbox *inbox = &connection->inbox;
+    td_message head = inbox->skipped;
+    td_str rest = td_inbox_rest(inbox);
+    bool known = inbox->skipping || td_message_peek(rest.data, rest.size, &head);
+    td_connection_fail(connection, known && head.has_id ? &head.id : NULL, err);
+}
+
+/* Returns whether the connection has run out of work, rather than of time or ability. */
+static bool work(td_connection *connection)
+{
+    td_server *server = connection->server;
+    td_inbox *inbox = &connection->inbox;
+    const td_limits *limits = &server->config->limits;
+    server->now = td_unix_time();
+    double deadline = td_monotonic_time() + SHARE_SECONDS;
+    bool may_read = true;
+    for (unsigned effort = 0; is_able(connection);) {
+        td_error err;
+        td_code scanned = td_inbox_scan(inbox, &err);
+        if (scanned == TD_OK && !inbox->scanner.complete && may_read && !inbox->ended &&
+            (connection->readable || connection->hung_up)) {
+            connection->readable = may_read = false;
+            connection->progressed |= td_inbox_read(inbox, connection->fd, connection->local);
+            continue;
+        }
+        if (scanned != TD_OK) {
+            td_feed_apply_all(connection->feed);
+            fail_on_bad_bytes(connection, &err);
+            break;
+        }
+        if (connection->feed && !catch_up(connection, deadline)) {
+            break;
+        }
+        if (!inbox->scanner.complete) {
+            return true;
+        }
+        td_call_outcome outcome = TD_CALL_WAS_QUICK;
+        if (inbox->skipping) {
+            refuse_skipped(connection);
+        } else {
+            outcome = td_call_dispatch(connection, td_inbox_rest(inbox).data, &inbox->scanner);
+        }
+        if (outcome == TD_CALL_AWAITS_DISK) {
+            td_turn_await_disk(connection);
+            break;
+        }
+        connection->goal_is_for_message = false;
+        td_inbox_next(inbox, connection->trusted ? limits->max_message : inbox->scanner.max_size);
+        effort += outcome == TD_CALL_WAS_QUICK ? 1 : WRITES_PER_CLOCK;
+        if (effort >= WRITES_PER_CLOCK && inbox->scanned < inbox->bytes.size) {
+            effort = 0;
+            if (td_monotonic_time() > deadline) {
+                break;
+            }
+        }
+    }
+    return false;
+}
+
+void td_connection_serve(td_connection *connection)
+{
+    bool done = work(connection);
+    connection->has_backlog = !done;
+    if (done && connection->inbox.ended) {
+        td_connection_finish(connection);
+    }
+    td_turn_touch(connection);
+}

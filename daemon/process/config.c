@@ -1,0 +1,240 @@
+#include "daemon/process/config.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <grp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/process/machine.h"
+
+typedef struct flag flag;
+struct flag {
+    const char *name, *operand; /* a switch has no operand */
+    td_code (*set)(const flag *self, const char *text, td_config *config, td_error *err);
+    size_t offset, least, most;
+    const char *help;
+};
+
+static td_code set_switch(const flag *self, const char *text, td_config *config, td_error *err)
+{
+    bool on = !text || !strcmp(text, "1") || !strcasecmp(text, "true") || !strcasecmp(text, "yes");
+    if (!on && strcmp(text, "0") != 0 && strcasecmp(text, "false") && strcasecmp(text, "no")) {
+        return td_fail(err, TD_ERR_INVALID, "expected 1 or 0, got \"%s\"", text);
+    }
+    *(bool *)((char *)config + self->offset) = on;
+    return TD_OK;
+}
+
+static td_code set_size(const flag *self, const char *text, td_config *config, td_error *err)
+{
+    static const char units[] = "KMG";
+    char *end = NULL;
+    errno = 0;
+    size_t size = strtoull(text, &end, 10);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (!isdigit((unsigned char)*text) || end[unit != NULL]) {
+        return td_fail(err, TD_ERR_INVALID,
+                       "expected a whole number, with K, M or G if you like, got \"%s\"", text);
+    }
+    size_t scale = unit ? TD_KIB << 10 * (unit - units) : 1;
+    if (errno || __builtin_mul_overflow(size, scale, &size) || size < self->least ||
+        size > self->most) {
+        return td_fail(err, TD_ERR_INVALID, "expected %zu to %zu, got %s", self->least, self->most,
+                       text);
+    }
+    *(size_t *)((char *)config + self->offset) = size;
+    return TD_OK;
+}
+
+static td_code add_address(const flag *self, const char *text, td_config *config, td_error *err)
+{
+    if (config->address_count == self->most) {
+        return td_fail(err, TD_ERR_INVALID, "there may be at most %zu addresses", self->most);
+    }
+    return td_address_parse(text, &config->addresses[config->address_count++], err);
+}
+
+static td_code set_data_dir(const flag *self, const char *text, td_config *config, td_error *err)
+{
+    size_t size = strlen(text);
+    if (size == 0 || size > self->most) {
+        return td_fail(err, TD_ERR_INVALID, "expected a path of 1 to %zu bytes", self->most);
+    }
+    memcpy(config->data_dir, text, size + 1);
+    return TD_OK;
+}
+
+static td_code set_fsync(const flag *self, const char *text, td_config *config, td_error *err)
+{
+    static const char *const names[] = {
+        [TD_FSYNC_SECOND] = "second", [TD_FSYNC_ALWAYS] = "always", [TD_FSYNC_NEVER] = "never"};
+    (void)self;
+    for (size_t i = 0; i < TD_COUNT(names); i++) {
+        if (strcmp(text, names[i]) == 0) {
+            config->fsync = (td_fsync)i;
+            return TD_OK;
+        }
+    }
+    return td_fail(err, TD_ERR_INVALID, "expected always, second or never, got \"%s\"", text);
+}
+
+static td_code set_group(const flag *self, const char *text, td_config *config, td_error *err)
+{
+    (void)self;
+    const struct group *named = getgrnam(text);
+    if (!named && (!*text || text[strspn(text, "0123456789")])) {
+        return td_fail(err, TD_ERR_INVALID, "there is no group \"%s\"", text);
+    }
+    config->has_group = true;
+    config->group = named ? named->gr_gid : (gid_t)strtoul(text, NULL, 10);
+    return TD_OK;
+}
+
+static td_code set_token(const char *text, td_config *config, td_error *err)
+{
+    text += strspn(text, " \t\r\n");
+    size_t size = strlen(text);
+    while (size && isspace((unsigned char)text[size - 1])) {
+        size--;
+    }
+    if (size == 0 || size > TD_TOKEN_MAX) {
+        return td_fail(err, TD_ERR_INVALID, "expected a token of 1 to %d bytes, got %zu",
+                       TD_TOKEN_MAX, size);
+    }
+    memcpy(config->token, text, size);
+    config->token[size] = '\0';
+    return TD_OK;
+}
+
+static td_code read_token(const flag *self, const char *path, td_config *config, td_error *err)
+{
+    (void)self;
+    char text[2 * TD_TOKEN_MAX];
+    FILE *file = fopen(path, "re");
+    if (!file) {
+        return td_fail(err, TD_ERR_INVALID, "cannot read %s: %s", path, strerror(errno));
+    }
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    fclose(file);
+    return set_token(text, config, err);
+}
+
+#define AT(member) offsetof(td_config, member)
+#define NO_BOUND (SIZE_MAX / 2)
+
+static const flag flags[] = {
+    {"listen", "ADDRESS", add_address, 0, 0, TD_ADDRESSES_MAX,
+     "a socket's path or tcp://HOST:PORT; may repeat"},
+    {"group", "GROUP", set_group, 0, 0, 0, "let this group use the socket too"},
+    {"token-file", "FILE", read_token, 0, 0, 0, "the token that TCP needs (or TENSORD_TOKEN)"},
+    {"data-dir", "DIR", set_data_dir, 0, 0, PATH_MAX - 1, "where the journal is kept"},
+    {"no-persist", NULL, set_switch, AT(no_persist), 0, 0, "keep nothing on disk"},
+    {"fsync", "WHEN", set_fsync, 0, 0, 0, "always, second (the default) or never"},
+    {"compact-slack", "SIZE", set_size, AT(compact_slack), TD_KIB, NO_BOUND,
+     "compact at twice the live data plus this (64M)"},
+    {"repair", NULL, set_switch, AT(repair), 0, 0, "save what a damaged journal holds, and exit"},
+    {"max-memory", "SIZE", set_size, AT(limits.max_memory), 4 * TD_MIB, NO_BOUND,
+     "all that the daemon allocates (half of the machine's)"},
+    {"max-message", "SIZE", set_size, AT(limits.max_message), TD_KIB, UINT32_MAX,
+     "one request or result (1G)"},
+    {"max-buffers", "N", set_size, AT(limits.max_buffers), 1, NO_BOUND,
+     "buffers of every kind (1000000)"},
+    {"max-rank", "N", set_size, AT(limits.max_rank), 0, TD_RANK_CEILING - 2,
+     "dimensions of a row (31)"},
+    {"max-depth", "N", set_size, AT(limits.max_depth), 0, 14,
+     "levels of tuple or record in a row (8)"},
+    {"max-fields", "N", set_size, AT(limits.max_fields), 1, TD_MIB, "arrays in a row (4096)"},
+    {"max-attrs", "SIZE", set_size, AT(limits.max_attrs), 1, TD_GIB,
+     "the attrs of a buffer or run (64K)"},
+    {"no-spin", NULL, set_switch, AT(no_spin), 0, 0, "never poll briefly for the next request"},
+    {"help", NULL, set_switch, AT(help), 0, 0, "print this"},
+    {"version", NULL, set_switch, AT(version), 0, 0, "print the version"},
+};
+
+/* Scripts use TENSORD_VERSION for other things, and the last two flags are no settings. */
+#define SETTING_COUNT (TD_COUNT(flags) - 2)
+
+void td_config_print_help(FILE *stream)
+{
+    fputs("Usage: tensord [FLAG...]\n"
+          "Keeps named, growable tensor buffers in memory, and serves them on a socket.\n\n",
+          stream);
+    for (size_t i = 0; i < TD_COUNT(flags); i++) {
+        int width =
+            fprintf(stream, "  --%s %s", flags[i].name, flags[i].operand ? flags[i].operand : "");
+        fprintf(stream, "%*s%s\n", 24 - width, "", flags[i].help);
+    }
+    fputs("\nThe default socket is /tmp/tensord-UID/tensord.sock, and the default data directory\n"
+          "$XDG_STATE_HOME/tensord/HOSTNAME. Sizes take K, M and G, which are powers of 1024.\n"
+          "The environment can give any setting: TENSORD_MAX_MEMORY=8G is --max-memory 8G.\n",
+          stream);
+}
+
+static td_code read_arguments(int argc, char **argv, td_config *config, bool given[], td_error *err)
+{
+    struct option options[TD_COUNT(flags) + 1] = {0};
+    for (size_t i = 0; i < TD_COUNT(flags); i++) {
+        options[i] = (struct option){flags[i].name, flags[i].operand != NULL, NULL, 256 + (int)i};
+    }
+    opterr = 0;
+    for (int found = 0; (found = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
+        if (found == ':') {
+            return td_fail(err, TD_ERR_INVALID, "%s needs a value", argv[optind - 1]);
+        }
+        if (found == '?') {
+            return optopt > 0 && optopt < 256
+                       ? td_fail(err, TD_ERR_INVALID, "unknown flag -%c", optopt)
+                       : td_fail(err, TD_ERR_INVALID, "unknown flag %s", argv[optind - 1]);
+        }
+        const flag *chosen = &flags[found - 256];
+        given[found - 256] = true;
+        if (chosen->set(chosen, optarg, config, err) != TD_OK) {
+            return td_error_prefix(err, "--%s", chosen->name);
+        }
+    }
+    if (optind < argc) {
+        return td_fail(err, TD_ERR_INVALID, "expected only flags, got \"%s\"", argv[optind]);
+    }
+    return TD_OK;
+}
+
+static td_code read_environment(td_config *config, const bool given[], td_error *err)
+{
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        char name[64];
+        snprintf(name, sizeof name, "TENSORD_%s", flags[i].name);
+        for (char *c = name; *c; c++) {
+            *c = (char)(*c == '-' ? '_' : toupper(*c));
+        }
+        const char *text = getenv(name);
+        if (!given[i] && text && *text && flags[i].set(&flags[i], text, config, err) != TD_OK) {
+            return td_error_prefix(err, "%s", name);
+        }
+    }
+    const char *token = getenv("TENSORD_TOKEN");
+    if (!config->token[0] && token && *token && set_token(token, config, err) != TD_OK) {
+        return td_error_prefix(err, "TENSORD_TOKEN");
+    }
+    return TD_OK;
+}
+
+td_code td_config_read(int argc, char **argv, td_config *config, td_error *err)
+{
+    bool given[TD_COUNT(flags)] = {0};
+    *config = (td_config){.compact_slack = 64 * TD_MIB, .limits = TD_DEFAULT_LIMITS};
+    config->limits.max_memory = td_machine_memory() / 2;
+    TD_TRY(read_arguments(argc, argv, config, given, err));
+    if (config->help || config->version) {
+        return TD_OK;
+    }
+    TD_TRY(read_environment(config, given, err));
+    if (config->repair && config->no_persist) {
+        return td_fail(err, TD_ERR_INVALID, "--repair needs a journal, so not --no-persist");
+    }
+    if (!config->no_persist && !config->data_dir[0]) {
+        return td_default_data_dir(config->data_dir, err);
+    }
+    return TD_OK;
+}

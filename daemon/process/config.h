@@ -1,0 +1,33 @@
+/* The daemon's settings, from flags and the environment. */
+#ifndef TD_DAEMON_CONFIG_H
+#define TD_DAEMON_CONFIG_H
+
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "base/limits.h"
+#include "daemon/durability/durability.h"
+#include "protocol/places.h"
+
+#define TD_ADDRESSES_MAX 16
+#define TD_TOKEN_MAX 1024
+
+typedef struct td_config {
+    td_address addresses[TD_ADDRESSES_MAX];
+    size_t address_count;
+    bool has_group;
+    gid_t group;
+    char token[TD_TOKEN_MAX + 1]; /* empty if there is none */
+
+    char data_dir[PATH_MAX];
+    td_fsync fsync;
+    size_t compact_slack;
+    td_limits limits;
+
+    bool no_persist, no_spin, repair, help, version;
+} td_config;
+
+td_code td_config_read(int argc, char **argv, td_config *config, td_error *err);
+void td_config_print_help(FILE *stream);
+
+#endif

@@ -1,0 +1,237 @@
+#include "daemon/server.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "daemon/calls/jobs.h"
+#include "daemon/calls/waiters.h"
+#include "daemon/feeds/feed.h"
+#include "daemon/log.h"
+#include "daemon/net/connection.h"
+#include "daemon/net/listener.h"
+#include "daemon/net/turn.h"
+#include "daemon/process/machine.h"
+#include "daemon/process/systemd.h"
+
+#define MOST_HEADROOM (256 * TD_MIB)
+#define FAREWELL_SECONDS 1.0
+
+static void divide_memory(td_server *server)
+{
+    size_t limit = server->config->limits.max_memory, headroom = TD_MIN(limit / 4, MOST_HEADROOM);
+    server->memory = (td_budget){.limit = limit};
+    server->stored = (td_budget){.parent = &server->memory, .headroom = headroom};
+    server->held = (td_budget){.parent = &server->memory, .headroom = headroom / 2};
+}
+
+static td_code open_store(td_server *server, td_error *err)
+{
+    td_store_config config = {
+        .limits = server->config->limits,
+        .budget = &server->stored,
+        .persist = !server->config->no_persist,
+        .max_descriptors = server->descriptor_limit / 2,
+        .context = server,
+        .on_touch = td_waiters_touch,
+        .dispose = td_jobs_dispose,
+    };
+    return td_store_open(&config, &server->store, err);
+}
+
+td_code td_server_open(td_server *server, const td_config *config, td_error *err)
+{
+    *server = (td_server){
+        .config = config,
+        .started = td_monotonic_time(),
+        .now = td_unix_time(),
+        .random = {td_random_seed()},
+        .cpu_count = td_machine_cpu_count(),
+        .descriptor_limit = td_machine_raise_descriptor_limit(),
+    };
+    td_list *lists[] = {&server->listeners, &server->connections,    &server->runnable,
+                        &server->unsettled, &server->awaiting_disk,  &server->woken_queues,
+                        &server->watchers,  &server->woken_watchers, &server->polled_feeds};
+    for (size_t i = 0; i < TD_COUNT(lists); i++) {
+        td_list_init(lists[i]);
+    }
+    divide_memory(server);
+    td_jobs_size_pool(server);
+
+    int status = uv_loop_init(&server->loop);
+    if (status != 0) {
+        return td_fail(err, TD_ERR_IO, "cannot start the event loop: %s", uv_strerror(status));
+    }
+    server->loop_is_open = true;
+    server->loop.data = server;
+    uv_timer_init(&server->loop, &server->sweep);
+    uv_timer_init(&server->loop, &server->feed_timer);
+    uv_timer_init(&server->loop, &server->watchdog);
+    td_turn_start(server);
+
+    server->parcel = td_parcel_new(&server->memory);
+    server->records = td_alloc(&server->memory, TD_FEED_BATCH_SIZE);
+    if (!server->parcel || !server->records || !td_table_init(&server->claims, &server->held) ||
+        !td_table_init(&server->queues, &server->held) ||
+        !td_table_init(&server->rounds, &server->held)) {
+        return td_fail_memory(err);
+    }
+    return open_store(server, err);
+}
+
+td_code td_server_listen(td_server *server, td_error *err)
+{
+    const td_config *config = server->config;
+    int activated = td_systemd_socket_count();
+    for (int i = 0; i < activated; i++) {
+        TD_TRY(td_listener_adopt(server, TD_SYSTEMD_FIRST_SOCKET + i, err));
+    }
+    for (size_t i = 0; i < config->address_count; i++) {
+        TD_TRY(td_listener_open(server, &config->addresses[i], err));
+    }
+    if (td_list_empty(&server->listeners)) {
+        td_address address;
+        TD_TRY(td_default_address(&address, err));
+        return td_listener_open(server, &address, err);
+    }
+    return TD_OK;
+}
+
+static void ask_for_more_time(void *context)
+{
+    (void)context;
+    td_systemd_notify("EXTEND_TIMEOUT_USEC=90000000");
+}
+
+static td_code open_journal(td_server *server, td_error *err)
+{
+    td_durability_config config = {
+        .data_dir = server->config->data_dir,
+        .fsync = server->config->fsync,
+        .compact_slack = server->config->compact_slack,
+        .budget = &server->memory,
+        .context = server,
+        .on_progress = td_turn_on_disk_progress,
+        .on_replay = ask_for_more_time,
+    };
+
+    /* Replay never drops a row to meet a limit, and what it loads must stay readable. */
+    server->memory.limit = SIZE_MAX / 2;
+    td_code code =
+        td_durability_open(&server->loop, &config, server->store, &server->durability, err);
+    size_t limit = server->config->limits.max_memory, used = server->memory.used;
+    size_t excess =
+        used > limit - server->stored.headroom ? used - (limit - server->stored.headroom) : 0;
+    server->memory.limit = limit + excess;
+    server->stored.headroom += excess;
+    if (code == TD_OK && excess) {
+        td_log("the stored data takes %zu bytes, too much for a max_memory of %zu: writes are "
+               "refused until some is deleted",
+               used, limit);
+    }
+    return code;
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    td_log("stopping on %s", number == SIGTERM ? "SIGTERM" : "SIGINT");
+    td_server_stop(handle->loop->data);
+}
+
+static void feed_watchdog(uv_timer_t *timer)
+{
+    (void)timer;
+    td_systemd_notify("WATCHDOG=1");
+}
+
+td_code td_server_run(td_server *server, td_error *err)
+{
+    const td_config *config = server->config;
+    if (uv_signal_init(&server->loop, &server->terminate) != 0 ||
+        uv_signal_init(&server->loop, &server->interrupt) != 0 ||
+        uv_signal_start(&server->terminate, on_signal, SIGTERM) != 0 ||
+        uv_signal_start(&server->interrupt, on_signal, SIGINT) != 0) {
+        return td_fail(err, TD_ERR_IO, "cannot watch for signals");
+    }
+    if (!config->no_persist) {
+        TD_TRY(open_journal(server, err));
+    }
+    td_log("version " TD_VERSION " is ready, with %zu buffers, %s%s",
+           td_store_entry_count(server->store),
+           config->no_persist ? "keeping nothing on disk" : "and its data in ",
+           config->no_persist ? "" : config->data_dir);
+    td_systemd_notify("READY=1");
+    uint64_t interval = td_systemd_watchdog_ms();
+    if (interval) {
+        uv_update_time(&server->loop);
+        uv_timer_start(&server->watchdog, feed_watchdog, interval, interval);
+    }
+    uv_run(&server->loop, UV_RUN_DEFAULT);
+    return TD_OK;
+}
+
+void td_server_stop(td_server *server)
+{
+    server->stopping = true;
+    uv_stop(&server->loop);
+}
+
+/* Whatever workers have put in their rings is applied before the journal closes. */
+static td_code close_journal(td_server *server, td_error *err)
+{
+    TD_LIST_FOREACH (link, &server->connections) {
+        td_feed_apply_all(TD_OWNER(link, td_connection, link)->feed);
+    }
+    td_durability *durability = server->durability;
+    server->durability = NULL;
+    return durability ? td_durability_close(durability, err) : TD_OK;
+}
+
+static void close_own_handles(td_server *server)
+{
+    void *handles[] = {&server->turn,       &server->busy,     &server->sweep,
+                       &server->feed_timer, &server->watchdog, &server->terminate,
+                       &server->interrupt};
+    for (size_t i = 0; i < TD_COUNT(handles); i++) {
+        if (((uv_handle_t *)handles[i])->loop) {
+            uv_close(handles[i], NULL);
+        }
+    }
+}
+
+/* The order is what clients rely on: once the socket file has gone, the data directory is free,
+ * and once a connection has closed, the missing file shows that the stop was a clean one. */
+td_code td_server_close(td_server *server, td_error *err)
+{
+    if (!server->loop_is_open) {
+        return TD_OK;
+    }
+    server->stopping = true;
+    td_systemd_notify("STOPPING=1");
+    td_code code = close_journal(server, err);
+    TD_LIST_FOREACH (link, &server->listeners) {
+        td_listener_close(link);
+    }
+    double deadline = td_monotonic_time() + FAREWELL_SECONDS;
+    TD_LIST_FOREACH (link, &server->connections) {
+        if (code == TD_OK) {
+            td_connection_send_last(TD_OWNER(link, td_connection, link), deadline);
+        }
+    }
+    while (!td_list_empty(&server->connections)) {
+        td_connection_close(TD_OWNER(server->connections.next, td_connection, link));
+    }
+    close_own_handles(server);
+    while (uv_run(&server->loop, UV_RUN_DEFAULT) != 0) {
+    }
+    uv_loop_close(&server->loop);
+
+    td_parcel_free(server->parcel);
+    if (server->store) {
+        td_store_close(server->store);
+    }
+    td_free(&server->memory, server->records, TD_FEED_BATCH_SIZE);
+    td_table_free(&server->claims);
+    td_table_free(&server->queues);
+    td_table_free(&server->rounds);
+    return code;
+}
