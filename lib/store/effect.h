@@ -41,8 +41,9 @@ typedef struct td_definition {
     int64_t capacity, max_rows; /* 0 for none */
     td_op op;
     bool persist;
-    size_t run_size; /* of a metric: its name starts with this much of run, which exists */
-    int64_t first;   /* rows or contributions that came and went: 0, but in a snapshot */
+    bool persist_if_small; /* an accumulator stops persisting if its spec settles above 64 KiB */
+    size_t run_size;       /* of a metric: its name starts with this much of run, which exists */
+    int64_t first;         /* rows or contributions that came and went: 0, but in a snapshot */
     double created;
     td_attrs attrs;
 } td_definition;
