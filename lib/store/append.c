@@ -1,0 +1,198 @@
+/* Writes that add and remove the rows of buffers and metrics. */
+#include <inttypes.h>
+
+#include "store/entry.h"
+#include "store/metric.h"
+#include "store/stage.h"
+
+static int64_t capped(const td_entry *entry, int64_t rows)
+{
+    return entry->max_rows > 0 ? TD_MIN(rows, entry->max_rows) : rows;
+}
+
+/* A full buffer has to take new rows before it can drop old ones. So that it is not stuck at the
+ * memory limit, it may borrow half of what is kept free for reads, unless its rows are growing. */
+static bool reserve_in_headroom(td_entry *entry, const td_part *parts, int64_t count)
+{
+    td_budget *budget = entry->store->config.budget;
+    if (!budget || entry->size != entry->max_rows || entry->size == 0) {
+        return false;
+    }
+    size_t added = 0, headroom = budget->headroom;
+    for (size_t i = 0; i < entry->rows->count; i++) {
+        added += parts[i].size;
+    }
+    if (added / (size_t)count > 2 * (entry->rows->live / (size_t)entry->size)) {
+        return false;
+    }
+    budget->headroom /= 2;
+    bool reserved = td_rowset_reserve(&entry->store->pool, entry->rows, parts, 1);
+    budget->headroom = headroom;
+    return reserved;
+}
+
+static bool reserve(td_change *change, td_effect *effect, const td_spec *spec)
+{
+    td_entry *entry = effect->target;
+    td_pool *pool = &change->store->pool;
+    if (TD_UNLIKELY(!entry->rows) && !(entry->rows = td_rowset_create(pool, spec))) {
+        return false;
+    }
+    td_part *parts = TD_ARENA_NEW(change->arena, td_part, entry->rows->count);
+    if (!parts) {
+        return false;
+    }
+    effect->reserved = parts;
+    td_parts_of(effect->append.rows, parts);
+    int64_t count = effect->append.count, stored = capped(entry, count);
+    if (TD_UNLIKELY(stored < count)) {
+        td_rowset_slice(entry->rows, parts, count - stored, count, parts);
+    }
+    double fullness =
+        entry->max_rows ? (double)(entry->size + stored) / (double)entry->max_rows : 0;
+    int64_t size = capped(entry, entry->size + count);
+    return (td_rowset_reserve(pool, entry->rows, parts, fullness) ||
+            reserve_in_headroom(entry, parts, stored)) &&
+           (!entry->priorities || (size_t)size <= entry->priorities->capacity ||
+            td_sumtree_resize(pool->budget, &entry->priorities, entry->first, entry->size, size)) &&
+           (!entry->metric || td_metric_reserve(entry, &effect->append));
+}
+
+td_code td_stage_append(td_change *change, td_entry *entry, const td_spec *spec,
+                        td_append_effect append, td_error *err)
+{
+    if (TD_UNLIKELY(append.count > INT64_MAX - entry->first - entry->size)) {
+        return td_fail(err, TD_ERR_LIMIT, "%" PRId64 " more rows would overflow its positions",
+                       append.count);
+    }
+    td_effect *effect = td_stage_on(change, TD_EFFECT_APPEND, entry, entry->persist);
+    if (!effect) {
+        return td_fail_memory(err);
+    }
+    effect->append = append;
+    return reserve(change, effect, spec) ? TD_OK : td_fail_memory(err);
+}
+
+void td_apply_append(td_store *store, const td_effect *effect)
+{
+    td_entry *entry = effect->target;
+    int64_t count = effect->append.count, stored = capped(entry, count);
+    int64_t total = entry->first + entry->size + count, size = capped(entry, entry->size + count);
+    int64_t evicted = entry->size + stored - size;
+    td_rowset_write(&store->pool, entry->rows, effect->reserved);
+    if (evicted > 0) {
+        td_rowset_evict(&store->pool, entry->rows, evicted);
+    }
+    if (entry->priorities) {
+        td_sumtree_fill(entry->priorities, entry->first, evicted, 0);
+        td_sumtree_fill(entry->priorities, total - stored, stored, entry->priorities->highest);
+    }
+    entry->first = total - size;
+    entry->size = size;
+    while (entry->capacity < size) {
+        entry->capacity =
+            capped(entry, entry->capacity > INT64_MAX / 2 ? INT64_MAX : 2 * entry->capacity);
+    }
+    if (entry->metric) {
+        td_metric_record(entry, &effect->append);
+    }
+    td_entry_touch(entry, effect->time, false);
+}
+
+/* With no rows held, the columns may be laid out for a spec that was abandoned too. */
+void td_abandon_append(td_store *store, const td_effect *effect)
+{
+    td_entry *entry = effect->target;
+    if (entry->size == 0) {
+        td_rowset_free(&store->pool, entry->rows);
+        entry->rows = NULL;
+    } else {
+        td_rowset_drain(&store->pool, entry->rows, 0);
+    }
+}
+
+td_code td_stage_rows(td_change *change, td_entry *entry, const td_rows *rows, td_error *err)
+{
+    if (TD_UNLIKELY(rows->spec != entry->spec) && entry->exists) {
+        TD_TRY(td_stage_spec(change, entry, rows->spec, err));
+    }
+    if (rows->count > 0) {
+        td_append_effect append = {&rows->value, rows->count};
+        TD_TRY(td_stage_append(change, entry, rows->spec, append, err));
+    }
+    change->outcome = capped(entry, entry->size + rows->count);
+    return TD_OK;
+}
+
+static td_code append(td_change *change, td_str name, td_entry *entry, const td_value *value,
+                      td_form form, const td_append_options *options, td_error *err)
+{
+    static const td_spec open_spec = {.shape = {.rank = TD_UNKNOWN_RANK}};
+    if (TD_UNLIKELY(!entry && !options->create)) {
+        return td_fail(err, TD_ERR_NOT_FOUND, "there is no such buffer");
+    }
+    if (TD_UNLIKELY(entry && entry->kind != TD_KIND_BUFFER)) {
+        return td_entry_check_kind(entry, TD_KIND_BUFFER, err);
+    }
+    td_rows *rows = TD_ARENA_NEW(change->arena, td_rows, 1);
+    if (!rows) {
+        return td_fail_memory(err);
+    }
+    TD_TRY(td_conform(value, form, entry ? entry->spec : &open_spec, &change->store->config.limits,
+                      change->arena, rows, err));
+    if (!entry) {
+        td_definition definition = {
+            .name = name, .kind = TD_KIND_BUFFER, .spec = rows->spec, .persist = true};
+        TD_TRY(td_stage_new_entry(change, definition, options->attrs, 0, &entry, err));
+    } else if (options->attrs.count > 0) {
+        TD_TRY(td_stage_attrs_update(change, entry, options->attrs, err));
+    }
+    return td_stage_rows(change, entry, rows, err);
+}
+
+td_code td_prepare_append(td_change *change, td_str name, td_entry *entry, const td_value *value,
+                          td_form form, const td_append_options *options, td_error *err)
+{
+    return td_prepared(change, name, append(change, name, entry, value, form, options, err), err);
+}
+
+static td_code drain(td_change *change, td_entry *entry, int64_t count, td_error *err)
+{
+    TD_TRY(td_entry_check_kind(entry, TD_KINDS_WITH_ROWS, err));
+    if (count < 0 || count > entry->size) {
+        return td_fail(err, TD_ERR_RANGE, "cannot drain %" PRId64 " of %" PRId64 " rows", count,
+                       entry->size);
+    }
+    change->outcome = count;
+    if (count == 0) {
+        return TD_OK;
+    }
+    td_effect *effect = td_stage_on(change, TD_EFFECT_DRAIN, entry, entry->persist);
+    if (!effect) {
+        return td_fail_memory(err);
+    }
+    effect->drain_count = count;
+    return TD_OK;
+}
+
+td_code td_prepare_drain(td_change *change, td_entry *entry, int64_t count, td_error *err)
+{
+    return td_prepared(change, td_entry_name(entry), drain(change, entry, count, err), err);
+}
+
+void td_apply_drain(td_store *store, const td_effect *effect)
+{
+    td_entry *entry = effect->target;
+    int64_t count = effect->drain_count;
+    td_rowset_drain(&store->pool, entry->rows, count);
+    entry->first += count;
+    entry->size -= count;
+    if (entry->priorities) {
+        td_sumtree_fill(entry->priorities, entry->first - count, count, 0);
+        if ((size_t)entry->size < entry->priorities->capacity / 8) {
+            td_sumtree_resize(store->config.budget, &entry->priorities, entry->first, entry->size,
+                              2 * entry->size);
+        }
+    }
+    td_entry_touch(entry, effect->time, false);
+}

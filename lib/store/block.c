@@ -1,0 +1,199 @@
+#include "store/block.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* in Linux 5.14, but only in glibc 2.35 */
+#endif
+
+#define SLOW_TO_FREE (4 * TD_MIB)
+#define DEFAULT_MAX_MAP_COUNT 65530
+
+/* Blocks are charged here and not by td_alloc, so that the budget has its bytes back at once even
+ * when another thread does the freeing. This is for the header, ours and malloc's. */
+#define OVERHEAD (sizeof(td_block) + 16)
+
+static size_t max_map_count(void)
+{
+    char text[32] = "";
+    FILE *file = fopen("/proc/sys/vm/max_map_count", "re");
+    if (!file) {
+        return DEFAULT_MAX_MAP_COUNT;
+    }
+    size_t count = fgets(text, sizeof text, file) ? strtoul(text, NULL, 10) : DEFAULT_MAX_MAP_COUNT;
+    fclose(file);
+    return count;
+}
+
+td_pool td_pool_make(td_budget *budget, size_t max_descriptors)
+{
+    /* At the kernel's limit even malloc fails, so half is left for others. */
+    return (td_pool){.budget = budget,
+                     .page_size = (size_t)sysconf(_SC_PAGESIZE),
+                     .descriptors_left = max_descriptors,
+                     .mappings_left = max_descriptors ? max_map_count() / 2 : 0};
+}
+
+td_block *td_block_resize(td_pool *pool, td_block *block, size_t size)
+{
+    if (size > SIZE_MAX / 2) {
+        return NULL;
+    }
+    size_t before = block ? block->size + OVERHEAD : 0, after = size + OVERHEAD;
+    size_t growth = after > before ? after - before : 0;
+    if (growth && !td_budget_charge(pool->budget, growth)) {
+        return NULL;
+    }
+    td_block *resized = td_realloc(NULL, block, before ? before - 16 : 0, sizeof *block + size);
+    td_budget_refund(pool->budget, resized ? before + growth - after : growth);
+    if (resized) {
+        *resized = (td_block){.size = size, .references = 1};
+    }
+    return resized;
+}
+
+/* A segment that still points at pages is the last to hold them. */
+static void destroy(void *garbage)
+{
+    td_block *block = garbage;
+    if (block->mapped) {
+        td_segment *segment = garbage;
+        munmap(segment->address, block->size);
+        if (segment->pages && segment->pages->fd >= 0) {
+            close(segment->pages->fd);
+        }
+        free(segment->pages);
+    }
+    free(block);
+}
+
+static void refund_segment(td_pool *pool, td_segment *segment)
+{
+    pool->mappings_left++;
+    if (--segment->pages->references > 0) {
+        segment->pages = NULL;
+        return;
+    }
+    pool->descriptors_left += segment->pages->fd >= 0;
+    td_budget_refund(pool->budget, segment->pages->charged);
+}
+
+void td_block_release(td_pool *pool, td_block *block)
+{
+    if (!block || --block->references > 0) {
+        return;
+    }
+    if (block->mapped) {
+        refund_segment(pool, (td_segment *)block);
+    } else {
+        td_budget_refund(pool->budget, block->size + OVERHEAD);
+    }
+    if (pool->dispose && block->size >= SLOW_TO_FREE) {
+        pool->dispose(pool->context, destroy, block);
+    } else {
+        destroy(block);
+    }
+}
+
+/* -1 when descriptors have run out, or files may not be so large. */
+static int open_file(const td_pool *pool, size_t size)
+{
+    struct rlimit limit;
+    if (pool->descriptors_left == 0 || getrlimit(RLIMIT_FSIZE, &limit) != 0 ||
+        size > limit.rlim_cur) {
+        return -1;
+    }
+    int fd = memfd_create("tensord", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 && ftruncate(fd, (off_t)size) != 0) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+static td_segment *adopt(td_pool *pool, td_segment *segment, td_pages *pages, char *address,
+                         size_t size)
+{
+    *segment = (td_segment){{.size = size, .references = 1, .mapped = true}, address, pages, NULL};
+    pages->references++;
+    pool->mappings_left--;
+    return segment;
+}
+
+td_segment *td_segment_create(td_pool *pool, char *address, size_t size)
+{
+    td_segment *segment = pool->mappings_left ? td_alloc(NULL, sizeof *segment) : NULL;
+    td_pages *pages = segment ? td_alloc(NULL, sizeof *pages) : NULL;
+    int fd = pages ? open_file(pool, size) : -1;
+    int flags = MAP_SHARED | MAP_FIXED | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
+    if (!pages || mmap(address, size, PROT_READ | PROT_WRITE, flags, fd, 0) == MAP_FAILED) {
+        if (fd >= 0) {
+            close(fd);
+        }
+        free(pages);
+        free(segment);
+        return NULL;
+    }
+    *pages = (td_pages){.fd = fd};
+    pool->descriptors_left -= fd >= 0;
+    return adopt(pool, segment, pages, address, size);
+}
+
+td_segment *td_segment_mirror(td_pool *pool, const td_segment *segment, char *address)
+{
+    td_segment *mirror = pool->mappings_left ? td_alloc(NULL, sizeof *mirror) : NULL;
+    size_t size = segment->block.size;
+    int flags = MREMAP_MAYMOVE | MREMAP_FIXED;
+    /* The first way takes the page tables along, and needs Linux 5.13. */
+    if (!mirror ||
+        (mremap(segment->address, size, size, flags | MREMAP_DONTUNMAP, address) == MAP_FAILED &&
+         mremap(segment->address, 0, size, flags, address) == MAP_FAILED)) {
+        free(mirror);
+        return NULL;
+    }
+    return adopt(pool, mirror, segment->pages, address, size);
+}
+
+void td_pages_populate(const td_pool *pool, char *start, size_t size)
+{
+    size_t lead = (uintptr_t)start % pool->page_size;
+    madvise(start - lead, lead + size, MADV_POPULATE_WRITE);
+}
+
+void td_segment_write(const td_pool *pool, td_segment *segment, char *target, const char *data,
+                      size_t size)
+{
+    const td_pages *pages = segment->pages;
+    while (size > 0 && pages->fd >= 0 && !pages->sealed) {
+        ssize_t written = pwrite(pages->fd, data, size, target - segment->address);
+        if (written <= 0) {
+            break;
+        }
+        target += written;
+        data += written;
+        size -= (size_t)written;
+    }
+    /* A little at a time, so that the pages are still in cache from being zeroed. */
+    for (size_t done = 0, step = 256 * TD_KIB; done < size; done += step) {
+        td_pages_populate(pool, target + done, TD_MIN(step, size - done));
+        memcpy(target + done, data + done, TD_MIN(step, size - done));
+    }
+}
+
+bool td_segment_seal(td_segment *segment)
+{
+    td_pages *pages = segment->pages;
+    if (!pages->sealed && pages->fd >= 0) {
+        int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL;
+        pages->sealed = fcntl(pages->fd, F_ADD_SEALS, seals) == 0;
+    }
+    return pages->sealed;
+}

@@ -1,0 +1,71 @@
+/* Blocks: the reference-counted memory that columns are made of. A column holds one reference and
+ * each pin another, and bytes that a pin can see are never moved or written again. */
+#ifndef TD_STORE_BLOCK_H
+#define TD_STORE_BLOCK_H
+
+#include <stdalign.h>
+#include <stdint.h>
+
+#include "base/memory.h"
+
+/* What all of a store's blocks draw on. */
+typedef struct td_pool {
+    td_budget *budget;
+    size_t page_size;
+    size_t descriptors_left, mappings_left;
+    void *context;
+    void (*dispose)(void *context, void (*release)(void *garbage), void *garbage);
+} td_pool;
+
+/* With no descriptors, a pool never maps anything. */
+td_pool td_pool_make(td_budget *budget, size_t max_descriptors);
+
+/* A heap block's bytes follow this header. A mapped one is the start of a td_segment. */
+typedef struct td_block {
+    alignas(16) size_t size;
+    uint32_t references;
+    bool mapped;
+} td_block;
+
+static inline char *td_block_bytes(td_block *block)
+{
+    return (char *)(block + 1);
+}
+
+/* Makes a heap block, or resizes one that has a single reference. NULL leaves it as it was. */
+td_block *td_block_resize(td_pool *pool, td_block *block, size_t size);
+
+/* NULL is harmless. */
+void td_block_release(td_pool *pool, td_block *block);
+
+/* Sparse shared memory, which outlives any one address that it is mapped at. */
+typedef struct td_pages {
+    uint32_t references;
+    int fd; /* -1 if the memory is anonymous */
+    bool sealed;
+    size_t charged; /* refunded when the last reference goes */
+} td_pages;
+
+typedef struct td_segment {
+    td_block block;
+    char *address;
+    td_pages *pages;
+    struct td_segment *next; /* while it is in a chain */
+} td_segment;
+
+/* Both map over address space that the caller has reserved, and return NULL if they cannot. The
+ * second shows the same pages at another address, and leaves the first valid. */
+td_segment *td_segment_create(td_pool *pool, char *address, size_t size);
+td_segment *td_segment_mirror(td_pool *pool, const td_segment *segment, char *address);
+
+/* Copies many bytes to a place inside the segment, faster than memcpy would fault them in. */
+void td_segment_write(const td_pool *pool, td_segment *segment, char *target, const char *data,
+                      size_t size);
+
+/* Makes its descriptor safe to give to a client. False if it has none, or cannot be sealed. */
+bool td_segment_seal(td_segment *segment);
+
+/* Faults in mapped pages with one system call. */
+void td_pages_populate(const td_pool *pool, char *start, size_t size);
+
+#endif

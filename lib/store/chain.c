@@ -1,0 +1,189 @@
+#include "store/chain.h"
+
+#include <sys/mman.h>
+
+#define LEAST_SEGMENT TD_MIB
+#define LEAST_RESERVATION (64 * TD_MIB)
+#define BATCH (256 * TD_KIB) /* faulted in at once, ahead of small writes */
+#define PAGE_TABLE_SPAN (2 * TD_MIB)
+
+static char *end_of(const td_segment *segment)
+{
+    return segment->address + segment->block.size;
+}
+
+static char *charged_end(const td_column *column)
+{
+    return column->data + column->size + column->room;
+}
+
+/* The room that ends on a page, and has at least `wanted` bytes. */
+static size_t room_for(const td_pool *pool, const td_column *column, size_t wanted)
+{
+    uintptr_t end = (uintptr_t)column->data + column->size;
+    return td_round_up(end + wanted, pool->page_size) - end;
+}
+
+/* Growing by half keeps segments few. A capped column wastes up to one, so its own stay within an
+ * eighth of what it will hold when it is full. */
+static size_t segment_size(size_t size, double fullness)
+{
+    double wanted = (double)size / TD_MAX(2, fullness * 8);
+    size_t unit = wanted < (double)(2 * PAGE_TABLE_SPAN) ? LEAST_SEGMENT : PAGE_TABLE_SPAN;
+    return TD_MAX((size_t)wanted / unit * unit, LEAST_SEGMENT);
+}
+
+static void push(td_chain *chain, td_segment *segment)
+{
+    *(chain->last ? &chain->last->next : &chain->first) = segment;
+    chain->last = segment;
+    chain->mapped_end = end_of(segment);
+}
+
+static void unmap(td_pool *pool, const td_chain *chain)
+{
+    for (td_segment *segment = chain->first, *next = NULL; segment; segment = next) {
+        next = segment->next;
+        td_block_release(pool, &segment->block);
+    }
+    if (chain->reserved_end != chain->mapped_end) {
+        munmap(chain->mapped_end, (size_t)(chain->reserved_end - chain->mapped_end));
+    }
+}
+
+/* Maps the chain again, where `extra` more bytes fit after it. */
+static bool relocate(td_pool *pool, td_column *column, size_t extra)
+{
+    td_chain *chain = column->chain;
+    uintptr_t start = chain->first ? (uintptr_t)chain->first->address : 0;
+    size_t size = TD_MAX(4 * ((uintptr_t)chain->mapped_end - start + extra), LEAST_RESERVATION);
+    char *space = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (space == MAP_FAILED) {
+        return false;
+    }
+    /* At the same offset in a page table, the kernel moves whole tables. */
+    size_t lead = (start - (uintptr_t)space) % PAGE_TABLE_SPAN;
+    if (lead > 0) {
+        munmap(space, lead);
+    }
+    td_chain moved = {NULL, NULL, space + lead, space + size, chain->credit};
+    for (const td_segment *segment = chain->first; segment; segment = segment->next) {
+        td_segment *mirror = td_segment_mirror(pool, segment, moved.mapped_end);
+        if (!mirror) {
+            unmap(pool, &moved);
+            return false;
+        }
+        push(&moved, mirror);
+    }
+    column->data = space + lead + ((uintptr_t)column->data - start);
+    unmap(pool, chain);
+    *chain = moved;
+    return true;
+}
+
+static bool map_room(td_pool *pool, td_column *column, size_t room, size_t each)
+{
+    td_chain *chain = column->chain;
+    size_t mapped = (uintptr_t)chain->mapped_end - (uintptr_t)column->data - column->size;
+    if (mapped >= room) {
+        return true;
+    }
+    size_t count = (room - mapped + each - 1) / each;
+    if (count * each > (uintptr_t)chain->reserved_end - (uintptr_t)chain->mapped_end &&
+        !relocate(pool, column, count * each)) {
+        return false;
+    }
+    for (; count > 0; count--) {
+        td_segment *segment = td_segment_create(pool, chain->mapped_end, each);
+        if (!segment) {
+            return false;
+        }
+        push(chain, segment);
+    }
+    return true;
+}
+
+/* The reserved address space is a mapping too. */
+static td_chain_outcome begin(td_pool *pool, td_column *column)
+{
+    if (pool->mappings_left < 2) {
+        return TD_CHAIN_CANNOT_MAP;
+    }
+    column->chain = td_alloc_zeroed(pool->budget, sizeof(td_chain));
+    pool->mappings_left -= column->chain != NULL;
+    return column->chain ? TD_CHAIN_GROWN : TD_CHAIN_NO_MEMORY;
+}
+
+td_chain_outcome td_chain_grow(td_pool *pool, td_column *column, size_t added, double fullness)
+{
+    td_chain_outcome outcome = column->chain ? TD_CHAIN_GROWN : begin(pool, column);
+    if (outcome != TD_CHAIN_GROWN) {
+        return outcome;
+    }
+    td_chain *chain = column->chain;
+    bool small = added < TD_LARGE_WRITE;
+    size_t room = room_for(pool, column, small ? BATCH : added);
+    size_t growth = room - column->room, from_credit = TD_MIN(growth, chain->credit);
+    if (growth > from_credit && !td_budget_charge(pool->budget, growth - from_credit)) {
+        return TD_CHAIN_NO_MEMORY;
+    }
+    if (!map_room(pool, column, room, segment_size(column->size + added, fullness))) {
+        td_budget_refund(pool->budget, growth - from_credit);
+        return TD_CHAIN_CANNOT_MAP;
+    }
+    if (small) {
+        td_pages_populate(pool, charged_end(column), growth);
+    }
+    chain->credit -= from_credit;
+    column->room = room;
+    return TD_CHAIN_GROWN;
+}
+
+void td_chain_write(td_pool *pool, td_chain *chain, char *target, const char *data, size_t size)
+{
+    for (td_segment *segment = chain->first; size > 0; segment = segment->next) {
+        if (target < end_of(segment)) {
+            size_t part = TD_MIN(size, (size_t)(end_of(segment) - target));
+            td_segment_write(pool, segment, target, data, part);
+            target += part;
+            data += part;
+            size -= part;
+        }
+    }
+}
+
+void td_chain_drop(td_pool *pool, td_column *column, bool keep_credit)
+{
+    td_chain *chain = column->chain;
+    size_t dropped = 0;
+    while (chain->first != chain->last && end_of(chain->first) <= column->data) {
+        td_segment *segment = chain->first;
+        chain->first = segment->next;
+        dropped = segment->pages->charged = segment->block.size;
+        td_block_release(pool, &segment->block);
+    }
+    if (!keep_credit) {
+        size_t room = TD_MIN(column->room, room_for(pool, column, BATCH));
+        td_budget_refund(pool->budget, column->room - room + chain->credit);
+        column->room = room;
+        chain->credit = 0;
+    } else if (dropped > 0) {
+        size_t spare = (size_t)(column->data - chain->first->address) + chain->credit;
+        if (dropped > spare && td_budget_charge(pool->budget, dropped - spare)) {
+            chain->credit += dropped - spare;
+        }
+    }
+}
+
+void td_chain_free(td_pool *pool, td_column *column)
+{
+    td_chain *chain = column->chain;
+    for (td_segment *segment = chain->first; segment; segment = segment->next) {
+        char *end = TD_MIN(charged_end(column), end_of(segment));
+        segment->pages->charged = end > segment->address ? (size_t)(end - segment->address) : 0;
+    }
+    unmap(pool, chain);
+    pool->mappings_left++;
+    td_budget_refund(pool->budget, chain->credit);
+    td_free(pool->budget, chain, sizeof *chain);
+}

@@ -1,0 +1,176 @@
+#include "store/column.h"
+
+#include "store/chain.h"
+
+#define HEAP_MOST TD_MIB
+#define ALLOWED_WASTE (2 * TD_MIB)
+#define QUICK_TO_COPY (8 * TD_MIB)
+
+static size_t slack_for(size_t size)
+{
+    return TD_MIN(size, TD_MAX(HEAP_MOST, size / 8));
+}
+
+static void place(td_column *column, td_block *block)
+{
+    column->block = block;
+    column->data = td_block_bytes(block);
+    column->room = block->size - column->size;
+}
+
+static bool owns_its_block(const td_column *column)
+{
+    return column->block && column->block->references == 1;
+}
+
+static void slide_to_start(td_column *column)
+{
+    if (column->data != td_block_bytes(column->block)) {
+        memmove(td_block_bytes(column->block), column->data, column->size);
+        place(column, column->block);
+    }
+}
+
+static void move_into(td_pool *pool, td_column *column, td_column fresh)
+{
+    td_column_write(pool, &fresh, column->data, column->size);
+    td_column_free(pool, column);
+    *column = fresh;
+}
+
+static bool move_to_heap(td_pool *pool, td_column *column, size_t capacity)
+{
+    bool in_place = owns_its_block(column);
+    if (in_place) {
+        slide_to_start(column);
+    }
+    td_block *block = td_block_resize(pool, in_place ? column->block : NULL, capacity);
+    if (block && in_place) {
+        place(column, block);
+    } else if (block) {
+        td_column fresh = {0};
+        place(&fresh, block);
+        move_into(pool, column, fresh);
+    }
+    return block != NULL;
+}
+
+static bool move_to_chain(td_pool *pool, td_column *column, size_t added, double fullness)
+{
+    td_column fresh = {0};
+    if (td_chain_grow(pool, &fresh, column->size + added, fullness) != TD_CHAIN_GROWN) {
+        td_column_free(pool, &fresh);
+        return false;
+    }
+    move_into(pool, column, fresh);
+    return true;
+}
+
+bool td_column_grow(td_pool *pool, td_column *column, size_t added, double fullness)
+{
+    if (added > SIZE_MAX / 16 - column->size) {
+        return false;
+    }
+    size_t needed = column->size + added;
+    if (column->chain) {
+        td_chain_outcome outcome = td_chain_grow(pool, column, added, fullness);
+        if (outcome != TD_CHAIN_CANNOT_MAP) {
+            return outcome == TD_CHAIN_GROWN;
+        }
+    } else if (needed > HEAP_MOST && move_to_chain(pool, column, added, fullness)) {
+        return true;
+    }
+    /* Many buffers never get a second row. */
+    size_t slack = column->data ? slack_for(needed) : 0;
+    bool can_slide = owns_its_block(column) && column->block->size >= needed;
+    if (!can_slide || column->block->size < needed + slack / 2) {
+        if (move_to_heap(pool, column, needed + slack)) {
+            return true;
+        }
+        if (!can_slide) {
+            return move_to_heap(pool, column, needed + slack / 8);
+        }
+    }
+    slide_to_start(column);
+    return true;
+}
+
+void td_column_write_large(td_pool *pool, td_column *column, const char *data, size_t size)
+{
+    char *target = td_column_extend(column, size);
+    if (column->chain) {
+        td_chain_write(pool, column->chain, target, data, size);
+    } else {
+        memcpy(target, data, size);
+    }
+}
+
+size_t td_column_held(const td_column *column)
+{
+    if (column->chain) {
+        return (size_t)(column->data - column->chain->first->address) + column->size + column->room;
+    }
+    return column->block ? column->block->size : 0;
+}
+
+/* Without memory for this, the column only stays as large as it was. */
+static void tighten(td_pool *pool, td_column *column, double fullness)
+{
+    if (column->size == 0) {
+        td_column_free(pool, column);
+    } else if (column->size <= HEAP_MOST || !move_to_chain(pool, column, 0, fullness)) {
+        move_to_heap(pool, column, column->size + slack_for(column->size));
+    }
+}
+
+static void drop(td_pool *pool, td_column *column, size_t size, bool keep_credit)
+{
+    if (size > 0) {
+        column->data += size;
+        column->size -= size;
+    }
+    if (column->chain) {
+        td_chain_drop(pool, column, keep_credit);
+    }
+}
+
+void td_column_evict(td_pool *pool, td_column *column, size_t size)
+{
+    drop(pool, column, size, true);
+    if (TD_UNLIKELY(td_column_held(column) > column->size + column->size / 4 + ALLOWED_WASTE)) {
+        tighten(pool, column, 1);
+    }
+}
+
+void td_column_drain(td_pool *pool, td_column *column, size_t size)
+{
+    drop(pool, column, size, false);
+    bool mapped = column->chain && column->size > 0;
+    if (td_column_held(column) > 4 * column->size + (mapped ? ALLOWED_WASTE : 4 * TD_KIB) &&
+        (!mapped || column->size <= QUICK_TO_COPY)) {
+        tighten(pool, column, 0);
+    }
+}
+
+size_t td_column_pin(const td_column *column, td_block **blocks)
+{
+    size_t count = 0;
+    td_block *block = column->chain ? &column->chain->first->block : column->block;
+    for (; block; count++) {
+        if (blocks) {
+            block->references++;
+            blocks[count] = block;
+        }
+        block = block->mapped ? (td_block *)((td_segment *)block)->next : NULL;
+    }
+    return count;
+}
+
+void td_column_free(td_pool *pool, td_column *column)
+{
+    if (column->chain) {
+        td_chain_free(pool, column);
+    }
+    td_block_release(pool, column->block);
+    *column = (td_column){0};
+}

@@ -1,0 +1,182 @@
+#include "store/entry.h"
+
+#include "base/name.h"
+#include "store/metric.h"
+#include "store/roster.h"
+
+const td_spec *td_spec_keep(td_store *store, td_kind kind, const td_spec *spec, size_t *size)
+{
+    *size = 0;
+    if (kind == TD_KIND_METRIC && td_metric_holds_scalars(spec, TD_FLOAT64)) {
+        return &td_scalar_metric_spec;
+    }
+    size_t needed = td_spec_size(spec);
+    void *memory = td_alloc(store->config.budget, needed);
+    if (!memory) {
+        return NULL;
+    }
+    *size = needed;
+    return td_spec_copy_into(spec, memory);
+}
+
+void td_spec_release(td_store *store, const td_spec *spec, size_t size)
+{
+    if (size > 0) {
+        td_free(store->config.budget, (void *)spec, size);
+    }
+}
+
+static bool join_owner(td_entry *entry, uint64_t id)
+{
+    td_store *store = entry->store;
+    td_owner *owner = (td_owner *)td_table_find(&store->owners, (td_str){(char *)&id, sizeof id});
+    if (!owner) {
+        owner = td_alloc(store->config.budget, sizeof *owner);
+        if (!owner) {
+            return false;
+        }
+        owner->id = id;
+        td_list_init(&owner->entries);
+        td_table_add(&store->owners, &owner->link, (td_str){(char *)&owner->id, sizeof id});
+    }
+    entry->owner = owner;
+    td_list_push(&owner->entries, &entry->siblings);
+    return true;
+}
+
+static bool join_run(td_entry *entry, size_t run_size)
+{
+    entry->metric = td_alloc(entry->store->config.budget, sizeof(td_metric));
+    if (entry->metric) {
+        *entry->metric = (td_metric){
+            .run = td_run_find(entry->store, (td_str){entry->name, run_size}),
+            .extremes = TD_NO_EXTREMES,
+        };
+    }
+    return entry->metric != NULL;
+}
+
+td_entry *td_entry_create(td_store *store, const td_definition *definition, uint64_t key,
+                          uint64_t owner)
+{
+    td_str name = definition->name;
+    td_entry *entry = td_alloc(store->config.budget, sizeof *entry + name.size);
+    if (!entry) {
+        return NULL;
+    }
+    *entry = (td_entry){
+        .tracked.epoch = store->epoch,
+        .store = store,
+        .key = key,
+        .id = definition->id,
+        .first = definition->first,
+        .capacity = definition->capacity,
+        .max_rows = definition->max_rows,
+        .created = definition->created,
+        .kind = definition->kind,
+        .op = definition->op,
+        .persist = definition->persist && store->config.persist,
+        .persist_if_small = definition->persist_if_small,
+    };
+    memcpy(entry->name, name.data, name.size);
+    td_list_init(&entry->siblings);
+    td_table_add(&store->entries.table, &entry->named.link, (td_str){entry->name, name.size});
+    entry->spec = td_spec_keep(store, entry->kind, definition->spec, &entry->spec_size);
+    if (!entry->spec ||
+        !td_attrset_create(store->config.budget, definition->attrs, &entry->attrs) ||
+        (owner && !join_owner(entry, owner)) ||
+        (entry->kind == TD_KIND_METRIC && !join_run(entry, definition->run_size))) {
+        td_entry_free(entry);
+        return NULL;
+    }
+    return entry;
+}
+
+void td_entry_publish(td_entry *entry, double time)
+{
+    td_store *store = entry->store;
+    entry->exists = true;
+    store->next_key = TD_MAX(store->next_key, entry->key + 1);
+    td_index_insert(&store->entries, &entry->named);
+    td_roster_add(store, TD_ENTRIES, &entry->tracked);
+    td_deletions_remove(store, td_entry_name(entry));
+    if (entry->metric) {
+        td_list_push(&entry->metric->run->metrics, &entry->siblings);
+    }
+    td_entry_touch(entry, time, false);
+}
+
+void td_entry_free(td_entry *entry)
+{
+    td_store *store = entry->store;
+    td_budget *budget = store->config.budget;
+    td_table_remove(&store->entries.table, &entry->named.link);
+    td_list_remove(&entry->siblings);
+    if (entry->owner && td_list_empty(&entry->owner->entries)) {
+        td_table_remove(&store->owners, &entry->owner->link);
+        td_free(budget, entry->owner, sizeof(td_owner));
+    }
+    if (entry->metric) {
+        td_intmap_free(&entry->metric->steps, budget);
+        td_free(budget, entry->metric, sizeof(td_metric));
+    }
+    td_free(budget, entry->state, entry->state_size);
+    td_sumtree_free(budget, entry->priorities);
+    td_rowset_free(&store->pool, entry->rows);
+    td_attrset_free(budget, entry->attrs);
+    td_spec_release(store, entry->spec, entry->spec_size);
+    td_free(budget, entry, sizeof *entry + td_entry_name(entry).size);
+}
+
+static void announce(const td_entry *entry, double time, bool gone)
+{
+    const td_store_config *config = &entry->store->config;
+    if (entry->metric && time > entry->metric->run->updated) {
+        entry->metric->run->updated = time;
+    }
+    if (config->on_touch) {
+        config->on_touch(config->context, td_entry_name(entry), gone);
+    }
+}
+
+void td_entry_delete(td_entry *entry, double time)
+{
+    td_store *store = entry->store;
+    td_roster_remove(store, TD_ENTRIES, &entry->tracked);
+    td_index_remove(&store->entries, &entry->named);
+    store->persistent_bytes -= entry->persistent_bytes;
+    announce(entry, time, true);
+
+    /* The memory that the entry gives back pays for remembering its name. */
+    char name[TD_NAME_MAX];
+    size_t size = td_entry_name(entry).size;
+    memcpy(name, entry->name, size);
+    td_entry_free(entry);
+    td_deletions_add(store, (td_str){name, size});
+}
+
+static size_t content_bytes(const td_entry *entry)
+{
+    return (entry->rows ? entry->rows->live : 0) + (entry->size ? entry->state_size : 0) +
+           (entry->priorities ? (size_t)entry->size * sizeof(double) : 0) +
+           (entry->metric ? entry->metric->steps.count * 2 * sizeof(int64_t) : 0);
+}
+
+void td_entry_reweigh(td_entry *entry)
+{
+    if (td_entry_is_journalled(entry)) {
+        size_t bytes = TD_RECORD_OVERHEAD + td_entry_name(entry).size + entry->spec_size +
+                       td_attrset_size(entry->attrs) + (entry->persist ? content_bytes(entry) : 0);
+        entry->store->persistent_bytes += bytes - entry->persistent_bytes;
+        entry->persistent_bytes = bytes;
+    }
+}
+
+void td_entry_touch(td_entry *entry, double time, bool gone)
+{
+    entry->updated = time;
+    entry->tracked.serial = ++entry->store->serial;
+    td_roster_move_to_end(entry->store, TD_ENTRIES, &entry->tracked);
+    td_entry_reweigh(entry);
+    announce(entry, time, gone);
+}

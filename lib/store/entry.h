@@ -1,0 +1,28 @@
+/* The life of an entry. */
+#ifndef TD_STORE_ENTRY_H
+#define TD_STORE_ENTRY_H
+
+#include "store/state.h"
+
+/* Takes the name, but stays unseen until it is published. A metric's run is at least prepared.
+ * NULL when memory has run out. */
+td_entry *td_entry_create(td_store *store, const td_definition *definition, uint64_t key,
+                          uint64_t owner);
+void td_entry_publish(td_entry *entry, double time);
+
+/* Frees one that is unpublished, or whose store is closing. */
+void td_entry_free(td_entry *entry);
+
+void td_entry_delete(td_entry *entry, double time);
+
+/* After a change that `changes` reports. `gone` means that it has a new id. */
+void td_entry_touch(td_entry *entry, double time, bool gone);
+
+/* After any other. */
+void td_entry_reweigh(td_entry *entry);
+
+/* A spec for an entry to keep, and the size to free it by. NULL when memory has run out. */
+const td_spec *td_spec_keep(td_store *store, td_kind kind, const td_spec *spec, size_t *size);
+void td_spec_release(td_store *store, const td_spec *spec, size_t size);
+
+#endif

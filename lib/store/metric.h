@@ -1,0 +1,45 @@
+/* What a metric has beyond a buffer: a fixed kind of spec, its workers' steps, and extremes. */
+#ifndef TD_STORE_METRIC_H
+#define TD_STORE_METRIC_H
+
+#include <math.h>
+
+#include "query/series.h"
+#include "store/runs.h"
+#include "store/state.h"
+
+#define TD_NO_EXTREMES ((td_extremes){INFINITY, -INFINITY, INT64_MAX, INT64_MAX})
+
+/* Every metric of scalar numbers shares the first. The second leaves `value` open. */
+extern const td_spec td_scalar_metric_spec, td_open_metric_spec;
+
+/* Whether a spec has a metric's members. */
+bool td_is_metric_spec(const td_spec *spec);
+
+/* Of a metric's spec. */
+static inline bool td_metric_holds_scalars(const td_spec *spec, td_dtype dtype)
+{
+    const td_spec *value = &spec->members[TD_METRIC_VALUE];
+    return value->structure == TD_ARRAY && value->shape.rank == 0 && value->dtype == dtype;
+}
+
+/* One of the members before `value`, or that too if it is a scalar. The metric has rows. */
+static inline const void *td_metric_column(const td_entry *entry, size_t member)
+{
+    return entry->rows->strands[member].column.data;
+}
+
+/* The two halves of an append: before it may be refused, and once its rows are held. */
+bool td_metric_reserve(td_entry *entry, const td_append_effect *append);
+void td_metric_record(td_entry *entry, const td_append_effect *append);
+
+/* Takes each worker's last step from rows whose workers all have a slot. Neither need be aligned.
+ */
+void td_metric_follow(td_metric *metric, const void *workers, const void *steps, int64_t count);
+
+/* Finds the extremes again, from all the rows held. */
+void td_metric_rescan(td_entry *entry);
+
+td_metric_summary td_metric_summarize(td_entry *entry);
+
+#endif

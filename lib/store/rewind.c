@@ -1,0 +1,115 @@
+/* Stored bytes never change, so a rewind copies the rows that stay into new columns. */
+#include "store/entry.h"
+#include "store/metric.h"
+#include "store/stage.h"
+
+typedef struct survivors {
+    td_rowset *rows;
+    td_sumtree *priorities;
+    int64_t size;
+} survivors;
+
+static bool goes(const td_entry *entry, const td_rewind_effect *rewind, int64_t row)
+{
+    const int64_t *steps = td_metric_column(entry, TD_METRIC_STEP);
+    const int32_t *workers = td_metric_column(entry, TD_METRIC_WORKER);
+    return steps[row] >= rewind->step && (!rewind->has_worker || workers[row] == rewind->worker);
+}
+
+/* `parts` has room for two sets: all the rows held, and then a slice of them. */
+static bool keep(td_entry *entry, int64_t start, int64_t stop, td_part *parts, survivors *kept)
+{
+    td_pool *pool = &entry->store->pool;
+    td_part *slice = parts + entry->rows->count;
+    td_rowset_slice(entry->rows, parts, start, stop, slice);
+    double fullness =
+        entry->max_rows ? (double)(kept->size + stop - start) / (double)entry->max_rows : 0;
+    if (!td_rowset_reserve(pool, kept->rows, slice, fullness)) {
+        return false;
+    }
+    td_rowset_write(pool, kept->rows, slice);
+    for (int64_t row = start; row < stop && kept->priorities; row++) {
+        *td_sumtree_leaf(kept->priorities, kept->size + row - start) =
+            *td_sumtree_leaf(entry->priorities, entry->first + row);
+    }
+    kept->size += stop - start;
+    return true;
+}
+
+static bool copy_survivors(td_entry *entry, const td_rewind_effect *rewind, int64_t size,
+                           td_arena *arena, survivors *kept)
+{
+    td_pool *pool = &entry->store->pool;
+    td_part *parts = TD_ARENA_NEW(arena, td_part, 2 * entry->rows->count);
+    kept->rows = td_rowset_create(pool, entry->spec);
+    kept->priorities = entry->priorities ? td_sumtree_create(pool->budget, size) : NULL;
+    if (!parts || !kept->rows || (entry->priorities && !kept->priorities)) {
+        return false;
+    }
+    td_rowset_parts(entry->rows, parts);
+    for (int64_t row = 0, start = 0; row <= entry->size; row++) {
+        if (row == entry->size || goes(entry, rewind, row)) {
+            if (row > start && !keep(entry, start, row, parts, kept)) {
+                return false;
+            }
+            start = row + 1;
+        }
+    }
+    if (kept->priorities) {
+        td_sumtree_raise(kept->priorities, entry->priorities->highest);
+        td_sumtree_refresh(kept->priorities, 0, size);
+    }
+    return true;
+}
+
+td_code td_stage_rewind(td_change *change, td_entry *entry, td_rewind_effect rewind, td_error *err)
+{
+    int64_t lost = 0;
+    for (int64_t row = 0; row < entry->size; row++) {
+        lost += goes(entry, &rewind, row);
+    }
+    if (lost == 0) {
+        return TD_OK;
+    }
+    change->outcome += lost;
+    survivors *kept = td_arena_zeroed(change->arena, 1, sizeof *kept);
+    td_effect *effect = kept ? td_stage_on(change, TD_EFFECT_REWIND, entry, entry->persist) : NULL;
+    if (!effect) {
+        return td_fail_memory(err);
+    }
+    effect->rewind = rewind;
+    effect->reserved = kept;
+    return copy_survivors(entry, &rewind, entry->size - lost, change->arena, kept)
+               ? TD_OK
+               : td_fail_memory(err);
+}
+
+void td_apply_rewind(td_store *store, const td_effect *effect)
+{
+    td_entry *entry = effect->target;
+    const survivors *kept = effect->reserved;
+    const int32_t *workers = td_metric_column(entry, TD_METRIC_WORKER);
+    for (int64_t row = 0; row < entry->size; row++) {
+        if (goes(entry, &effect->rewind, row)) {
+            td_intmap_find(&entry->metric->steps, workers[row])->has_value = false;
+        }
+    }
+    td_rowset_free(&store->pool, entry->rows);
+    td_sumtree_free(store->config.budget, entry->priorities);
+    entry->rows = kept->rows;
+    entry->priorities = kept->priorities;
+    entry->first = 0;
+    entry->size = kept->size;
+    entry->id = effect->rewind.id;
+    td_metric_follow(entry->metric, td_metric_column(entry, TD_METRIC_WORKER),
+                     td_metric_column(entry, TD_METRIC_STEP), entry->size);
+    td_metric_rescan(entry);
+    td_entry_touch(entry, effect->time, true);
+}
+
+void td_abandon_rewind(td_store *store, const td_effect *effect)
+{
+    const survivors *kept = effect->reserved;
+    td_rowset_free(&store->pool, kept->rows);
+    td_sumtree_free(store->config.budget, kept->priorities);
+}

@@ -1,0 +1,344 @@
+#include "store/rowset.h"
+
+#define BOUND sizeof(int64_t)
+
+static const int64_t no_runs[1];
+
+static size_t split_count(const td_spec *array)
+{
+    return (size_t)td_shape_last_ragged(&array->shape) + 1;
+}
+
+static size_t strand_count(const td_spec *spec)
+{
+    if (spec->structure == TD_ARRAY) {
+        return split_count(spec) + td_dtype_is_text(spec->dtype) + 1;
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < spec->count; i++) {
+        count += strand_count(&spec->members[i]);
+    }
+    return count;
+}
+
+static td_strand *lay_out(const td_spec *spec, td_strand *strand)
+{
+    if (spec->structure != TD_ARRAY) {
+        for (size_t i = 0; i < spec->count; i++) {
+            strand = lay_out(&spec->members[i], strand);
+        }
+        return strand;
+    }
+    size_t splits = split_count(spec), elements = 1;
+    for (size_t i = 0; i < (size_t)spec->shape.rank; i++) {
+        if (i < splits) {
+            *strand++ = (td_strand){.scale = 1, .bounds = true};
+        } else {
+            elements *= (size_t)spec->shape.dims[i];
+        }
+    }
+    bool text = td_dtype_is_text(spec->dtype);
+    if (text) {
+        *strand++ = (td_strand){.scale = elements, .bounds = true};
+    }
+    *strand++ = (td_strand){.scale = text ? 1 : elements * td_dtype_size(spec->dtype)};
+    return strand;
+}
+
+static size_t size_of(size_t count)
+{
+    return sizeof(td_rowset) + count * sizeof(td_strand);
+}
+
+td_rowset *td_rowset_create(td_pool *pool, const td_spec *spec)
+{
+    size_t count = strand_count(spec);
+    td_rowset *set = td_alloc(pool->budget, size_of(count));
+    if (set) {
+        set->count = count;
+        set->live = 0;
+        lay_out(spec, set->strands);
+    }
+    return set;
+}
+
+void td_rowset_free(td_pool *pool, td_rowset *set)
+{
+    if (set) {
+        for (size_t i = 0; i < set->count; i++) {
+            td_column_free(pool, &set->strands[i].column);
+        }
+        td_free(pool->budget, set, size_of(set->count));
+    }
+}
+
+typedef struct transfer {
+    td_strand *from, *to;
+    size_t bytes;
+} transfer;
+
+static void transfer_columns(transfer *at, const td_spec *from, const td_spec *to)
+{
+    if (from->structure != TD_ARRAY) {
+        for (size_t i = 0; i < from->count; i++) {
+            transfer_columns(at, &from->members[i], &to->members[i]);
+        }
+        return;
+    }
+    size_t splits = split_count(from), kept = split_count(to), count = strand_count(from);
+    for (size_t i = 0; i < count; i++, at->from++) {
+        if (i < kept || i >= splits) {
+            at->bytes += at->from->column.size;
+            at->to++->column = at->from->column;
+            at->from->column = (td_column){0};
+        }
+    }
+}
+
+void td_rowset_transfer(td_pool *pool, td_rowset *from, const td_spec *from_spec, td_rowset *to,
+                        const td_spec *to_spec)
+{
+    transfer at = {from->strands, to->strands, 0};
+    transfer_columns(&at, from_spec, to_spec);
+    to->live = at.bytes;
+    td_rowset_free(pool, from);
+}
+
+static inline td_part *array_parts(const td_array *array, td_part *part)
+{
+    for (int i = 0; i < array->split_count; i++) {
+        const td_splits *splits = &array->splits[i];
+        *part++ = (td_part){(const char *)splits->at, (size_t)splits->count * BOUND};
+    }
+    if (td_dtype_is_text(array->dtype)) {
+        *part++ = (td_part){(const char *)array->offsets, (size_t)array->count * BOUND};
+    }
+    *part++ = (td_part){array->data, td_array_data_size(array)};
+    return part;
+}
+
+static td_part *member_parts(const td_value *rows, td_part *part)
+{
+    for (size_t i = 0; i < rows->count; i++) {
+        const td_value *member = &rows->members[i];
+        part = member->structure == TD_ARRAY ? array_parts(&member->array, part)
+                                             : member_parts(member, part);
+    }
+    return part;
+}
+
+void td_parts_of(const td_value *canonical_rows, td_part *parts)
+{
+    if (canonical_rows->structure == TD_ARRAY) {
+        array_parts(&canonical_rows->array, parts);
+    } else {
+        member_parts(canonical_rows, parts);
+    }
+}
+
+static td_part held_part(const td_strand *strand)
+{
+    const td_column *column = &strand->column;
+    if (column->size == 0) {
+        return (td_part){(const char *)no_runs, 0};
+    }
+    return (td_part){column->data, column->size - (strand->bounds ? BOUND : 0)};
+}
+
+void td_rowset_parts(const td_rowset *set, td_part *parts)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        parts[i] = held_part(&set->strands[i]);
+    }
+}
+
+/* Follows the first `rows` rows through the strands, one call for each. */
+typedef struct prefix {
+    size_t rows, items;
+} prefix;
+
+static size_t prefix_size(prefix *walk, const td_strand *strand, const char *data)
+{
+    size_t count = walk->items * strand->scale;
+    if (!strand->bounds) {
+        walk->items = walk->rows;
+        return count;
+    }
+    const int64_t *at = (const int64_t *)data;
+    walk->items = count ? (size_t)(at[count] - at[0]) : 0;
+    return count * BOUND;
+}
+
+void td_rowset_slice(const td_rowset *set, const td_part *whole, int64_t start, int64_t stop,
+                     td_part *slice)
+{
+    prefix before = {(size_t)start, (size_t)start}, through = {(size_t)stop, (size_t)stop};
+    for (size_t i = 0; i < set->count; i++) {
+        const char *data = whole[i].data;
+        size_t from = prefix_size(&before, &set->strands[i], data);
+        size_t to = prefix_size(&through, &set->strands[i], data);
+        slice[i] = (td_part){from ? data + from : data, to - from};
+    }
+}
+
+static int64_t last_bound(td_part bounds)
+{
+    return ((const int64_t *)bounds.data)[bounds.size / BOUND];
+}
+
+/* Bounds count on for ever, and runs of elements with no bytes can be of any length. */
+static bool bounds_fit(const td_strand *strand, td_part part)
+{
+    return last_bound(part) - *(const int64_t *)part.data <=
+           INT64_MAX - last_bound(held_part(strand));
+}
+
+bool td_rowset_reserve(td_pool *pool, td_rowset *set, const td_part *parts, double fullness)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        td_strand *strand = &set->strands[i];
+        size_t size = parts[i].size;
+        if (strand->bounds && size > 0) {
+            if (!bounds_fit(strand, parts[i])) {
+                return false;
+            }
+            size += strand->column.size ? 0 : BOUND;
+        }
+        if (TD_UNLIKELY(size > strand->column.room) &&
+            !td_column_grow(pool, &strand->column, size, fullness)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void write_bounds(td_rowset *set, td_column *column, td_part part)
+{
+    if (column->size == 0) {
+        memset(td_column_extend(column, BOUND), 0, BOUND);
+        set->live += BOUND;
+    }
+    const int64_t *source = (const int64_t *)part.data;
+    int64_t *target = (int64_t *)td_column_extend(column, part.size);
+    int64_t base = target[-1], origin = source[0];
+    for (size_t i = 0; i < part.size / BOUND; i++) {
+        target[i] = base + (source[i + 1] - origin);
+    }
+}
+
+void td_rowset_write(td_pool *pool, td_rowset *set, const td_part *parts)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        td_strand *strand = &set->strands[i];
+        set->live += parts[i].size;
+        if (!strand->bounds) {
+            td_column_write(pool, &strand->column, parts[i].data, parts[i].size);
+        } else if (parts[i].size > 0) {
+            write_bounds(set, &strand->column, parts[i]);
+        }
+    }
+}
+
+static void drop(td_pool *pool, td_rowset *set, int64_t rows,
+                 void (*drop_bytes)(td_pool *, td_column *, size_t))
+{
+    prefix walk = {(size_t)rows, (size_t)rows};
+    for (size_t i = 0; i < set->count; i++) {
+        td_strand *strand = &set->strands[i];
+        size_t size = prefix_size(&walk, strand, strand->column.data);
+        if (strand->bounds && size + BOUND == strand->column.size) {
+            size += BOUND;
+        }
+        set->live -= size;
+        drop_bytes(pool, &strand->column, size);
+    }
+}
+
+void td_rowset_evict(td_pool *pool, td_rowset *set, int64_t rows)
+{
+    drop(pool, set, rows, td_column_evict);
+}
+
+void td_rowset_drain(td_pool *pool, td_rowset *set, int64_t rows)
+{
+    drop(pool, set, rows, td_column_drain);
+}
+
+size_t td_rowset_held(const td_rowset *set)
+{
+    size_t held = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        held += td_column_held(&set->strands[i].column);
+    }
+    return held;
+}
+
+typedef struct reading {
+    const td_strand *strand;
+    int64_t size;
+    td_arena *arena;
+} reading;
+
+static td_splits read_bounds(reading *at)
+{
+    td_part part = held_part(at->strand++);
+    return (td_splits){(const int64_t *)part.data, (int64_t)(part.size / BOUND)};
+}
+
+static bool read_array(reading *at, const td_spec *spec, td_array *array)
+{
+    size_t rank = (size_t)spec->shape.rank, levels = split_count(spec);
+    int64_t *dims = TD_ARENA_NEW(at->arena, int64_t, rank + 1);
+    uint8_t *layout = TD_ARENA_NEW(at->arena, uint8_t, rank + 1);
+    td_splits *splits = TD_ARENA_NEW(at->arena, td_splits, levels);
+    if (!dims || !layout || !splits) {
+        return false;
+    }
+    dims[0] = at->size;
+    layout[rank] = 0;
+    for (size_t i = 0; i < rank; i++) {
+        dims[i + 1] = spec->shape.dims[i];
+        layout[i] = spec->layout ? spec->layout[i] + 1 : 0;
+    }
+    for (size_t i = 0; i < levels; i++) {
+        splits[i] = read_bounds(at);
+    }
+    bool text = td_dtype_is_text(spec->dtype);
+    td_splits offsets = text ? read_bounds(at) : (td_splits){0};
+    td_part data = held_part(at->strand++);
+    *array = (td_array){
+        .dtype = spec->dtype,
+        .rank = (int)rank + 1,
+        .dims = dims,
+        .layout = spec->layout ? layout : NULL,
+        .split_count = (int)levels,
+        .splits = levels ? splits : NULL,
+        .count = text ? offsets.count : (int64_t)(data.size / td_dtype_size(spec->dtype)),
+        .data = data.data,
+        .offsets = offsets.at,
+    };
+    return true;
+}
+
+static bool read_value(reading *at, const td_spec *spec, td_value *value)
+{
+    *value = (td_value){.structure = spec->structure};
+    if (spec->structure == TD_ARRAY) {
+        return read_array(at, spec, &value->array);
+    }
+    td_value *members = TD_ARENA_NEW(at->arena, td_value, spec->count);
+    value->count = spec->count;
+    value->members = members;
+    value->names = spec->names;
+    bool done = members != NULL;
+    for (size_t i = 0; done && i < spec->count; i++) {
+        done = read_value(at, &spec->members[i], &members[i]);
+    }
+    return done;
+}
+
+bool td_rowset_value(const td_rowset *set, const td_spec *spec, int64_t size, td_arena *arena,
+                     td_value *rows)
+{
+    return read_value(&(reading){set->strands, size, arena}, spec, rows);
+}

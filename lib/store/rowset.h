@@ -1,0 +1,58 @@
+/* The columns that hold rows of one settled spec. Each array has, in order, a column of bounds for
+ * each of its splits, one for its offsets if it is text, and one of data. */
+#ifndef TD_STORE_ROWSET_H
+#define TD_STORE_ROWSET_H
+
+#include "store/column.h"
+#include "tensor/value.h"
+
+/* A column of bounds is empty, or has one more number than it has runs. */
+typedef struct td_strand {
+    td_column column;
+    size_t scale; /* runs or bytes here, for each row or each item that the strand before counts */
+    bool bounds;
+} td_strand;
+
+typedef struct td_rowset {
+    size_t count;
+    size_t live; /* bytes, in all */
+    td_strand strands[];
+} td_rowset;
+
+/* What some rows have for one strand. Of bounds, `size` leaves out the first number. */
+typedef struct td_part {
+    const char *data;
+    size_t size;
+} td_part;
+
+/* NULL when memory has run out. */
+td_rowset *td_rowset_create(td_pool *pool, const td_spec *spec);
+
+/* NULL is harmless. */
+void td_rowset_free(td_pool *pool, td_rowset *set);
+
+/* Moves every row to an empty set whose spec differs only in having fixed or named dimensions. */
+void td_rowset_transfer(td_pool *pool, td_rowset *from, const td_spec *from_spec, td_rowset *to,
+                        const td_spec *to_spec);
+
+/* Each fills one part for each strand. A slice may overwrite its `whole`. */
+void td_parts_of(const td_value *canonical_rows, td_part *parts);
+void td_rowset_parts(const td_rowset *set, td_part *parts);
+void td_rowset_slice(const td_rowset *set, const td_part *whole, int64_t start, int64_t stop,
+                     td_part *slice);
+
+/* `fullness` is as td_column_grow takes it. td_rowset_drain of no rows gives the room back. */
+bool td_rowset_reserve(td_pool *pool, td_rowset *set, const td_part *parts, double fullness);
+void td_rowset_write(td_pool *pool, td_rowset *set, const td_part *parts);
+
+/* As td_column_evict and td_column_drain, of the oldest rows. */
+void td_rowset_evict(td_pool *pool, td_rowset *set, int64_t rows);
+void td_rowset_drain(td_pool *pool, td_rowset *set, int64_t rows);
+
+size_t td_rowset_held(const td_rowset *set);
+
+/* The `size` rows held, in canonical form. They borrow the columns, and the spec's names. */
+bool td_rowset_value(const td_rowset *set, const td_spec *spec, int64_t size, td_arena *arena,
+                     td_value *rows);
+
+#endif

@@ -1,0 +1,98 @@
+/* The road that writes and replay share. Staging adds an effect to a change, and reserves what
+ * applying it will need. It checks no rule and no limit, and on failure the caller abandons. */
+#ifndef TD_STORE_STAGE_H
+#define TD_STORE_STAGE_H
+
+#include "store/state.h"
+
+/* An effect on `target`, whose union is for the caller to fill. NULL when memory has run out. */
+static inline td_effect *td_stage(td_change *change, td_effect_type type, void *target,
+                                  bool journalled)
+{
+    td_effect *effect = TD_ARENA_NEW(change->arena, td_effect, 1);
+    if (TD_LIKELY(effect)) {
+        effect->next = NULL;
+        effect->type = type;
+        effect->journalled = journalled;
+        effect->key = 0;
+        effect->time = change->now;
+        effect->target = target;
+        effect->reserved = NULL;
+        *(change->last ? &change->last->next : &change->first) = effect;
+        change->last = effect;
+    }
+    return effect;
+}
+
+static inline td_effect *td_stage_on(td_change *change, td_effect_type type, td_entry *entry,
+                                     bool journalled)
+{
+    td_effect *effect = td_stage(change, type, entry, journalled);
+    if (TD_LIKELY(effect)) {
+        effect->key = entry->key;
+    }
+    return effect;
+}
+
+/* Ends a prepare call. On failure it abandons the change, and puts `name` in the message. */
+static inline td_code td_prepared(td_change *change, td_str name, td_code code, td_error *err)
+{
+    if (TD_LIKELY(code == TD_OK)) {
+        return TD_OK;
+    }
+    td_change_abandon(change);
+    return name.data ? td_name_error(name, code, err) : code;
+}
+
+/* Gives a definition its id, creation time and default capacity, holds it to max_buffers, and
+ * stages it under a new key. `update` is merged into its attrs. */
+td_code td_stage_new_entry(td_change *change, td_definition definition, td_attrs update,
+                           uint64_t owner, td_entry **entry, td_error *err);
+
+/* Merges `update` into the entry's attrs, within max_attrs. */
+td_code td_stage_attrs_update(td_change *change, td_entry *entry, td_attrs update, td_error *err);
+
+/* Finds a run, or stages a new one within max_buffers. */
+td_code td_stage_run_if_missing(td_change *change, td_str name, td_error *err);
+
+/* Settles the spec if the rows did, and appends them if there are any. Sets the outcome. */
+td_code td_stage_rows(td_change *change, td_entry *entry, const td_rows *rows, td_error *err);
+
+/* Whether an accumulator of this spec is small enough to persist by default. */
+bool td_accumulator_is_small(const td_spec *spec);
+
+td_code td_stage_create(td_change *change, const td_definition *definition, uint64_t key,
+                        uint64_t owner, td_entry **entry, td_error *err);
+td_code td_stage_spec(td_change *change, td_entry *entry, const td_spec *spec, td_error *err);
+td_code td_stage_attrs(td_change *change, td_entry *entry, td_attrs attrs, td_error *err);
+td_code td_stage_run(td_change *change, td_run_effect run, td_error *err);
+td_code td_stage_priorities(td_change *change, td_entry *entry, td_priorities_effect priorities,
+                            td_error *err);
+td_code td_stage_steps(td_change *change, td_entry *entry, td_steps_effect steps, td_error *err);
+td_code td_stage_fold(td_change *change, td_entry *entry, td_fold_effect fold, td_error *err);
+td_code td_stage_writer(td_change *change, td_effect_type type, td_writer *writer,
+                        td_writer_state state, td_error *err);
+
+/* `spec` is what the entry's will be by then. */
+td_code td_stage_append(td_change *change, td_entry *entry, const td_spec *spec,
+                        td_append_effect append, td_error *err);
+td_code td_stage_accumulate(td_change *change, td_entry *entry, const td_spec *spec,
+                            td_accumulate_effect accumulate, td_error *err);
+
+/* Adds the rows that would go to the outcome, and stages nothing if there are none. */
+td_code td_stage_rewind(td_change *change, td_entry *entry, td_rewind_effect rewind, td_error *err);
+
+/* What td_change_apply and td_change_abandon do for each type of effect. */
+typedef void td_effect_step(td_store *store, const td_effect *effect);
+td_effect_step td_apply_create, td_abandon_create, td_apply_spec, td_abandon_spec, td_apply_attrs,
+    td_abandon_attrs, td_apply_delete, td_apply_renew_ids, td_apply_append, td_abandon_append,
+    td_apply_drain, td_apply_priorities, td_abandon_priorities, td_apply_accumulate, td_apply_fold,
+    td_abandon_fold, td_apply_take, td_apply_steps, td_apply_rewind, td_abandon_rewind,
+    td_apply_run, td_abandon_run, td_apply_delete_run, td_apply_writer_mark, td_apply_writer,
+    td_abandon_writer;
+
+/* For one that is only prepared, or whose store is closing. */
+void td_run_free(td_store *store, td_run *run);
+void td_writer_free(td_store *store, td_writer *writer);
+
+#endif

@@ -1,0 +1,173 @@
+/* What a store is made of. Only this room's sources include it. */
+#ifndef TD_STORE_STATE_H
+#define TD_STORE_STATE_H
+
+#include "base/list.h"
+#include "query/fold.h"
+#include "store/attrset.h"
+#include "store/effect.h"
+#include "store/index.h"
+#include "store/intmap.h"
+#include "store/rowset.h"
+#include "store/sumtree.h"
+
+/* The things that a snapshot captures, in the order that it walks them. */
+typedef enum td_family {
+    TD_RUNS,
+    TD_ENTRIES,
+    TD_WRITERS,
+    TD_FAMILY_COUNT,
+} td_family;
+
+/* A thing's place in its family's list. Things join, and move, only at the end. */
+typedef struct td_tracked {
+    td_list link;
+    uint64_t serial; /* of an entry or a deletion: rises with each change to any */
+    uint32_t epoch;  /* of the last snapshot that has it, or does not need it */
+} td_tracked;
+
+typedef struct td_roster {
+    td_list list;
+    size_t count;
+} td_roster;
+
+/* The deletions that `changes` still knows of. */
+typedef struct td_deletions {
+    td_table names;
+    td_list list;
+    size_t bytes;
+    uint64_t forgotten; /* the serial of the newest one that is not known */
+    bool wanted;        /* whether any cursor was ever given out */
+} td_deletions;
+
+struct td_store {
+    td_store_config config;
+    td_pool pool;
+    td_index entries, runs;
+    td_table owners, writers;
+    td_roster rosters[TD_FAMILY_COUNT];
+    td_deletions deletions;
+    struct td_snapshot *snapshot;
+    uint32_t epoch;
+    uint64_t instance; /* tells this store's cursors from others' */
+    uint64_t serial, next_key, log_calls;
+    td_random ids;
+    size_t persistent_bytes;
+};
+
+typedef struct td_run {
+    td_named named;
+    td_tracked tracked;
+    td_list metrics;
+    td_attrset *attrs;
+    double created, updated;
+    bool exists; /* false while its creation is only prepared */
+    char name[];
+} td_run;
+
+/* The temporary buffers of one connection. It goes with the last of them. */
+typedef struct td_owner {
+    td_table_link link;
+    td_list entries;
+    uint64_t id;
+} td_owner;
+
+/* The least and greatest finite values, unless the rows at those positions have gone. */
+typedef struct td_extremes {
+    double min, max; /* min > max if there are none */
+    int64_t min_at, max_at;
+} td_extremes;
+
+typedef struct td_metric {
+    td_run *run;
+    td_intmap steps; /* each worker's last */
+    td_extremes extremes;
+    uint64_t log_call; /* the last that named it, to catch a key that comes twice */
+} td_metric;
+
+struct td_entry {
+    td_named named;
+    td_tracked tracked;
+    td_store *store;
+    uint64_t key, id;
+    const td_spec *spec;
+    size_t spec_size; /* 0 if the spec is not its own */
+    td_attrset *attrs;
+    int64_t first, size, capacity, max_rows; /* an accumulator counts contributions */
+    td_rowset *rows;                         /* NULL until rows come */
+    td_sumtree *priorities;                  /* NULL while all are 1 */
+    void *state;                             /* of an accumulator's fold; NULL until it is needed */
+    size_t state_size;
+    double weight;
+    td_metric *metric;
+    td_owner *owner;
+    td_list siblings; /* in its run or its owner */
+    double created, updated;
+    size_t persistent_bytes;
+    td_kind kind;
+    td_op op;
+    bool exists; /* false while its creation is only prepared */
+    bool persist, persist_if_small;
+    char name[];
+};
+
+struct td_writer {
+    td_table_link link;
+    td_tracked tracked;
+    td_writer_state state;
+    double used;
+    size_t attachments;
+};
+
+/* A guess, on the high side, at what a journal spends on a thing besides its own bytes. */
+#define TD_RECORD_OVERHEAD 128
+
+static inline td_str td_entry_name(const td_entry *entry)
+{
+    return entry->named.link.key;
+}
+
+static inline td_str td_run_name(const td_run *run)
+{
+    return run->named.link.key;
+}
+
+/* Whether there is nothing to remember of it. */
+static inline bool td_writer_is_blank(const td_writer *writer)
+{
+    return writer->state.last == 0 && writer->state.refusals.count == 0;
+}
+
+/* Whether its definition and attrs outlive a restart. */
+static inline bool td_entry_is_journalled(const td_entry *entry)
+{
+    return entry->store->config.persist && !entry->owner;
+}
+
+static inline td_fold td_entry_fold(const td_entry *entry)
+{
+    return (td_fold){entry->spec, entry->op, entry->size, entry->weight, entry->state};
+}
+
+/* These also find what is only prepared. */
+static inline td_entry *td_entry_find(td_store *store, td_str name)
+{
+    return (td_entry *)td_table_find(&store->entries.table, name);
+}
+
+static inline td_run *td_run_find(td_store *store, td_str name)
+{
+    return (td_run *)td_table_find(&store->runs.table, name);
+}
+
+/* Puts the name in front of a failure's message. */
+td_code td_name_error(td_str name, td_code code, td_error *err);
+
+/* `invalid` unless it is of one of these kinds. The message does not name it. */
+td_code td_entry_check_kind(const td_entry *entry, unsigned kinds, td_error *err);
+
+/* `shape` unless the rows held at `field` would fit `spec`, which is that member's, refined. */
+td_code td_entry_check_rows(const td_entry *entry, td_member_keys field, const td_spec *spec,
+                            td_arena *arena, td_error *err);
+
+#endif

@@ -1,0 +1,134 @@
+#include "store/verify.h"
+
+#include "base/name.h"
+#include "store/metric.h"
+
+bool td_verify_attrs(td_attrs attrs)
+{
+    for (size_t i = 0; i < attrs.count; i++) {
+        if (attrs.items[i].kind != TD_ATTR_TEXT && attrs.items[i].kind != TD_ATTR_ENCODED) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool suits_kind(const td_store *store, const td_spec *spec, td_kind kind, td_op op)
+{
+    td_error ignored;
+    if (td_spec_check(spec, &store->config.limits, &ignored) != TD_OK) {
+        return false;
+    }
+    if (kind == TD_KIND_ACCUMULATOR) {
+        return op >= TD_OP_SUM && op <= TD_OP_STD &&
+               td_fold_check_spec(spec, op, &ignored) == TD_OK;
+    }
+    return op == TD_OP_NONE &&
+           (kind == TD_KIND_BUFFER || (kind == TD_KIND_METRIC && td_is_metric_spec(spec)));
+}
+
+static bool has_its_run(td_store *store, td_str name, size_t run_size)
+{
+    return run_size < name.size - 1 && name.data[run_size] == '/' &&
+           td_run_find(store, (td_str){name.data, run_size});
+}
+
+bool td_verify_definition(td_store *store, const td_definition *definition)
+{
+    td_error ignored;
+    int64_t capacity = definition->capacity, max_rows = definition->max_rows;
+    bool sized = definition->kind == TD_KIND_ACCUMULATOR
+                     ? capacity == 0 && max_rows == 0
+                     : capacity > 0 && (max_rows == 0 || max_rows >= capacity) &&
+                           !definition->persist_if_small;
+    return sized && definition->first >= 0 && td_name_check(definition->name, &ignored) == TD_OK &&
+           !td_entry_find(store, definition->name) && td_verify_attrs(definition->attrs) &&
+           suits_kind(store, definition->spec, definition->kind, definition->op) &&
+           (definition->kind != TD_KIND_METRIC ||
+            has_its_run(store, definition->name, definition->run_size));
+}
+
+/* Whether `spec` differs from the settled `held` only in having fixed ragged dimensions. */
+static bool refines(const td_spec *held, const td_spec *spec)
+{
+    bool same = held->structure == spec->structure;
+    if (held->structure != TD_ARRAY) {
+        same = same && held->count == spec->count;
+        for (size_t i = 0; same && i < held->count; i++) {
+            same = refines(&held->members[i], &spec->members[i]);
+        }
+        return same;
+    }
+    same = same && held->dtype == spec->dtype && held->shape.rank == spec->shape.rank;
+    for (int i = 0; same && i < held->shape.rank; i++) {
+        same = held->shape.dims[i] == TD_RAGGED || held->shape.dims[i] == spec->shape.dims[i];
+    }
+    return same;
+}
+
+bool td_verify_spec(const td_entry *entry, const td_spec *spec)
+{
+    return suits_kind(entry->store, spec, entry->kind, entry->op) &&
+           (!td_spec_is_settled(entry->spec) || refines(entry->spec, spec));
+}
+
+static bool is_canonical(const td_value *rows, const td_spec *spec, int64_t count)
+{
+    bool same = rows->structure == spec->structure;
+    if (spec->structure != TD_ARRAY) {
+        same = same && rows->count == spec->count;
+        for (size_t i = 0; same && i < spec->count; i++) {
+            same = is_canonical(&rows->members[i], &spec->members[i], count);
+        }
+        return same;
+    }
+    const td_array *array = &rows->array;
+    same = same && spec->dtype != TD_DTYPE_UNKNOWN && spec->shape.rank != TD_UNKNOWN_RANK &&
+           array->dtype == spec->dtype && array->rank == spec->shape.rank + 1 &&
+           array->dims[0] == count;
+    for (int i = 0; same && i < spec->shape.rank; i++) {
+        same = array->dims[i + 1] == spec->shape.dims[i];
+    }
+    td_error ignored;
+    return same && td_array_check(array, &ignored) == TD_OK;
+}
+
+bool td_verify_rows(const td_entry *entry, const td_value *rows, int64_t count)
+{
+    return count > 0 && count <= INT64_MAX - entry->first - entry->size &&
+           is_canonical(rows, entry->spec, count);
+}
+
+bool td_verify_priorities(const td_entry *entry, const td_priorities_effect *priorities)
+{
+    int64_t total = entry->first + entry->size;
+    bool sound = isfinite(priorities->highest) &&
+                 (priorities->positions || priorities->count == 0 ||
+                  (priorities->first >= entry->first && priorities->first <= total &&
+                   priorities->count <= (size_t)(total - priorities->first)));
+    for (size_t i = 0; sound && i < priorities->count; i++) {
+        sound = priorities->values[i] >= 0 && priorities->values[i] <= priorities->highest &&
+                (!priorities->positions ||
+                 (priorities->positions[i] >= entry->first && priorities->positions[i] < total));
+    }
+    return sound;
+}
+
+bool td_verify_fold(const td_entry *entry, const td_fold_effect *fold)
+{
+    if (!td_spec_is_settled(entry->spec)) {
+        return false;
+    }
+    size_t size = td_fold_state_size(entry->spec, entry->op);
+    return fold->count > 0 && fold->count <= INT64_MAX - entry->first && fold->offset <= size &&
+           fold->size <= size - fold->offset;
+}
+
+bool td_verify_refusals(const td_refusals *refusals)
+{
+    if (refusals->count == 0) {
+        return !refusals->message;
+    }
+    return refusals->code != TD_OK && refusals->message &&
+           strlen(refusals->message) < TD_MESSAGE_MAX;
+}
