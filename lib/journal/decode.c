@@ -24,7 +24,9 @@ static const td_definition *get_definition(td_input *in)
     definition->capacity = td_input_int64(in);
     definition->max_rows = td_input_int64(in);
     definition->op = (td_op)td_input_number(in, TD_OP_STD);
-    definition->persist = td_input_number(in, 1);
+    uint64_t persistence = td_input_number(in, 3);
+    definition->persist = persistence & 1;
+    definition->persist_if_small = persistence & 2;
     definition->run_size = td_input_number(in, definition->name.size);
     definition->first = td_input_int64(in);
     td_input_word(in, &definition->created);

@@ -129,7 +129,7 @@ static void put_definition(td_encoder *out, const td_definition *definition)
     put_number(out, (uint64_t)definition->capacity);
     put_number(out, (uint64_t)definition->max_rows);
     put_number(out, definition->op);
-    put_number(out, definition->persist);
+    put_number(out, definition->persist + 2U * definition->persist_if_small);
     put_number(out, definition->run_size);
     put_number(out, (uint64_t)definition->first);
     put_word(out, &definition->created);
