@@ -16,6 +16,7 @@ add_subdirectory(lib)
 add_subdirectory(protocol)
 add_subdirectory(daemon)
 add_subdirectory(clients)
+add_subdirectory(systemd)
 
 if(TENSORD_TESTS)
   enable_testing()
