@@ -79,7 +79,13 @@ def random_write(rng):
 
 def contents(wire):
     return [
-        (info["name"], info["spec"], info["total"], info["capacity"], wire.call("values", info["name"]))
+        (
+            info["name"],
+            info["spec"],
+            info["total"],
+            info["capacity"],
+            wire.call("values", info["name"]),
+        )
         for info in wire.call("list")
     ]
 

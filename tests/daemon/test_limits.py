@@ -150,7 +150,9 @@ def test_running_out_of_descriptors_refuses_connections_and_recovers(start_daemo
 def test_very_many_buffers(daemon, wire):
     count = 1_000_000 if FULL_SIZE else 100_000
     descriptors = descriptor_count(daemon.process.pid)
-    wire.socket.sendall(b"".join(msgpack.packb([2, "append", [f"{n:07}", n]]) for n in range(count)))
+    wire.socket.sendall(
+        b"".join(msgpack.packb([2, "append", [f"{n:07}", n]]) for n in range(count))
+    )
     wire.call("flush")
     assert wire.call("stats")["buffers"] == count
     assert descriptor_count(daemon.process.pid) <= descriptors + 1

@@ -1,0 +1,33 @@
+# shellcheck shell=bash
+# The kinds of build, each in a directory of its own under build/.
+
+configure() {
+    local flags=(-DTENSORD_WERROR=ON -DTENSORD_PYTHON=OFF -DCMAKE_BUILD_TYPE=Debug)
+    case $1 in
+    # A newer compiler's new warning must not stop someone who only wants to try it.
+    release) flags=(-DTENSORD_WERROR="${CI:-OFF}") ;;
+    asan) flags+=("-DTENSORD_SANITIZE=address,undefined") ;;
+    tsan) flags+=(-DTENSORD_SANITIZE=thread) ;;
+    fuzz) flags+=(-DTENSORD_FUZZ=ON -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++) ;;
+    coverage) flags=(-DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS=--coverage -fprofile-update=atomic"
+        -DCMAKE_CXX_FLAGS=--coverage) ;;
+    esac
+    cmake -S . -B "build/$1" -G Ninja --log-level=WARNING -DTENSORD_TESTS=ON "${flags[@]}" \
+        -DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+        -DPython_EXECUTABLE="$(command -v python)" >/dev/null
+}
+
+# build KIND [TARGET...]
+build() {
+    say "Building in build/$1"
+    configure "$1"
+    local quiet=()
+    [[ -t 1 ]] || quiet=(--quiet)
+    ninja -C "build/$1" "${quiet[@]}" "${@:2}"
+}
+
+# in_build KIND COMMAND...: runs it with that build's programs and Python package.
+in_build() {
+    local directory=$PWD/build/$1
+    TD_TEST_BUILD=$directory PATH=$directory/bin:$PATH PYTHONPATH=$directory/python "${@:2}"
+}

@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# Tests, linters, fuzzers and coverage.
+
+# The suites that drive C code with no Python extension in between.
+native_suites=(tests/daemon tests/durability tests/clients/c tests/clients/cpp tests/clients/cli)
+
+sources() {
+    git ls-files --cached --others --exclude-standard -- "$@"
+}
+
+unit_tests() {
+    ctest --test-dir "build/$1" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:2}" |
+        grep -v -e ' Passed ' -e '^ *Start '
+}
+
+system_tests() {
+    in_build "$1" pytest --quiet --numprocesses "$(nproc)" --maxprocesses 4 "${@:2}"
+}
+
+lint() {
+    say "Linting"
+    sources '*.c' '*.h' '*.cpp' '*.hpp' | xargs clang-format --dry-run --Werror
+    ruff check --quiet .
+    ruff format --quiet --check .
+    mypy --no-error-summary
+    sources run .ci/run '*.sh' '*.bash' | xargs shellcheck --external-sources
+    npm run --silent lint
+    sources '*.c' '*.cpp' ':!tests/fuzz' ':!tests/packaging' |
+        xargs -P "$(nproc)" -n 8 clang-tidy --quiet -p build/release 2>&1 |
+        sed '/warnings\? generated\.$/d'
+}
+
+run_lint() {
+    need_test_tools
+    configure release
+    lint
+}
+
+run_test() {
+    local selection=(-m 'not heavy')
+    case ${1:-} in
+    --all) selection=() ;;
+    '') ;;
+    *) fail "test takes only --all, got $1" ;;
+    esac
+    need_test_tools
+    ((${#selection[@]})) || need_heavy_tools
+
+    build release
+    say "Testing"
+    unit_tests release
+    system_tests release "${selection[@]}"
+
+    build asan
+    say "Testing under ASan and UBSan"
+    unit_tests asan
+    system_tests asan -m 'not heavy' "${native_suites[@]}"
+
+    run_fuzzers --quick
+    lint
+    say "All passed"
+}
+
+run_fuzzers() {
+    build fuzz fuzzers
+    say "Fuzzing"
+    in_build fuzz python tests/fuzz/drive.py "$@"
+}
+
+run_fuzz() {
+    need_test_tools
+    run_fuzzers --seconds "${1:-600}"
+}
+
+run_coverage() {
+    need_test_tools
+    need_packages gcovr
+    build coverage
+    find build/coverage -name '*.gcda' -delete
+    unit_tests coverage
+    system_tests coverage -m 'not heavy and not unsanitized'
+    mkdir -p build/coverage/report
+    gcovr --exclude tests/ --exclude clients/examples/ --print-summary \
+        --html-details build/coverage/report/index.html build/coverage
+    say "The report is build/coverage/report/index.html"
+}

@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# Installs what a command needs, if it is missing, and says so.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/tensord
+venv=$cache/venv
+
+say() {
+    printf '\n== %s\n' "$*"
+}
+
+fail() {
+    printf 'run: %s\n' "$*" >&2
+    exit 1
+}
+
+need_packages() {
+    local missing=() sudo=() package
+    command -v dpkg-query >/dev/null || fail "this needs Debian or Ubuntu; see docs/install.md"
+    for package in "$@"; do
+        dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || fail "ask an administrator for: apt-get install ${missing[*]}"
+        sudo=(sudo)
+    fi
+    say "Installing with apt: ${missing[*]}"
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# The environment keeps a copy of each list that it has installed, so a changed list is noticed.
+need_python_packages() {
+    local list=scripts/requirements/$1.txt installed=$venv/installed-$1.txt
+    if [[ ! -x $venv/bin/pip ]]; then
+        python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+            fail "this needs Python 3.11 or later as python3, and found $(python3 --version)"
+        say "Making a Python environment in $venv"
+        python3 -m venv --clear "$venv"
+    fi
+    if ! cmp -s "$list" "$installed"; then
+        say "Installing with pip: $(grep -v '^#' "$list" | xargs)"
+        "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$list"
+        cp "$list" "$installed"
+    fi
+    PATH=$venv/bin:$PATH
+}
+
+need_build_tools() {
+    need_packages gcc g++ cmake ninja-build pkg-config ccache python3-dev python3-venv \
+        libuv1-dev libmsgpack-dev libjson-c-dev libxxhash-dev libdlpack-dev \
+        check libhiredis-dev libsqlite3-dev
+    need_python_packages base
+}
+
+need_test_tools() {
+    need_build_tools
+    need_packages git clang libclang-rt-dev clang-format clang-tidy shellcheck systemd \
+        libnats-dev nats-server iproute2 openssl
+    command -v npm >/dev/null || need_packages nodejs npm
+    need_python_packages test
+    if ! cmp -s package-lock.json node_modules/installed-lock.json; then
+        say "Installing with npm: the dashboard's linters"
+        npm ci --silent --no-audit --no-fund
+        cp package-lock.json node_modules/installed-lock.json
+    fi
+}
+
+need_heavy_tools() {
+    need_packages make file dpkg-dev
+    command -v chromium >/dev/null || need_packages chromium
+    need_python_packages heavy
+}
+
+need_valkey() {
+    PATH=$PATH:$cache/valkey/bin
+    command -v valkey-server >/dev/null && return
+    command -v micromamba >/dev/null ||
+        fail "the benchmarks need valkey-server on PATH, or micromamba to install it"
+    say "Installing with micromamba, in $cache/valkey: valkey-server"
+    micromamba create --quiet --yes --prefix "$cache/valkey" --channel conda-forge valkey-server
+}
