@@ -4,6 +4,7 @@
 
 #include <msgpack.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef struct td_head {
     msgpack_object_type type; /* of an integer: NEGATIVE if the format is signed */
@@ -21,17 +22,24 @@ typedef struct td_head_format {
 } td_head_format;
 extern const td_head_format td_head_formats[32];
 
+/* `size` is 0, 1, 2, 4 or 8. */
 static inline uint64_t td_read_big_endian(const uint8_t *at, size_t size)
 {
     uint64_t value = 0;
-    if (size == sizeof value) {
-        memcpy(&value, at, sizeof value);
+    switch (size) {
+    case 0:
+        return 0;
+    case 1:
+        return at[0];
+    case 2:
+        return (uint64_t)at[0] << 8 | at[1];
+    case 4:
+        memcpy(&value, at, 4);
+        return __builtin_bswap32((uint32_t)value);
+    default:
+        memcpy(&value, at, 8);
         return __builtin_bswap64(value);
     }
-    for (size_t i = 0; i < size; i++) {
-        value = value << 8 | at[i];
-    }
-    return value;
 }
 
 static inline size_t td_head_size(uint8_t first)

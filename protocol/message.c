@@ -62,15 +62,16 @@ static bool peek_unsigned(const uint8_t **at, const uint8_t *end, msgpack_object
         return false;
     }
     td_head head = td_head_read(*at);
-    if (head.body >= (size_t)(end - *at)) {
+    bool is_signed = head.type == MSGPACK_OBJECT_NEGATIVE_INTEGER;
+    if ((!is_signed && head.type != MSGPACK_OBJECT_POSITIVE_INTEGER) ||
+        head.body >= (size_t)(end - *at)) {
         return false;
     }
     const uint8_t *digits = head.body ? *at + 1 : *at;
     object->type = MSGPACK_OBJECT_POSITIVE_INTEGER;
     object->via.u64 = td_read_big_endian(digits, TD_MAX(head.body, 1));
     *at += 1 + head.body;
-    return head.type == MSGPACK_OBJECT_POSITIVE_INTEGER ||
-           (head.type == MSGPACK_OBJECT_NEGATIVE_INTEGER && digits[0] < 0x80);
+    return !is_signed || digits[0] < 0x80;
 }
 
 bool td_message_peek(const char *data, size_t size, td_message *message)

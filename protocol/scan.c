@@ -12,45 +12,73 @@ void td_scanner_start(td_scanner *scanner, size_t max_size)
     scanner->header_size = 0;
 }
 
-/* Collects a head that is cut. Returns it once it is whole, and NULL until then. */
-static const uint8_t *collect_head(td_scanner *scanner, const uint8_t **at, const uint8_t *end)
+/* Takes whole heads, and what is there of their bodies, from `*cursor` on. It leaves a head that is
+ * cut. This is the hot loop, so it works on local copies of the scanner's fields. */
+static td_code scan_values(td_scanner *scanner, const uint8_t **cursor, const uint8_t *end,
+                           td_error *err)
 {
-    size_t size = td_head_size(scanner->header_size ? scanner->header[0] : **at);
+    const uint8_t *at = *cursor;
+    uint64_t *level = &scanner->left[scanner->depth], left = *level;
+    size_t least = scanner->least, max_size = scanner->max_size;
+    while (left > 0 && (end - at >= 5 || (at < end && (size_t)(end - at) >= td_head_size(*at)))) {
+        if (TD_UNLIKELY(*at == TD_HEAD_UNUSED)) {
+            return td_fail(err, TD_ERR_PROTOCOL, "expected MessagePack, got the byte 0xc1");
+        }
+        td_head head = td_head_read(at);
+        at += head.size;
+        least += head.size - 1 + head.body + head.children;
+        left--;
+        if (TD_UNLIKELY(least > max_size)) {
+            return td_fail(err, TD_ERR_LIMIT,
+                           "a message of at least %zu bytes is past max_message, %zu", least,
+                           max_size);
+        }
+        if (head.type == MSGPACK_OBJECT_ARRAY || head.type == MSGPACK_OBJECT_MAP) {
+            if (TD_UNLIKELY(level == &scanner->left[TD_NESTING_MAX])) {
+                return td_fail(err, TD_ERR_LIMIT,
+                               "a message is nested more than %d containers deep", TD_NESTING_MAX);
+            }
+            *level++ = left;
+            left = head.children;
+            scanner->objects += head.children;
+        } else if (TD_LIKELY(head.body <= (size_t)(end - at))) {
+            at += head.body;
+        } else {
+            scanner->skip = head.body - (size_t)(end - at);
+            at = end;
+        }
+        while (left == 0 && level > scanner->left) {
+            left = *--level;
+        }
+    }
+    *level = left;
+    scanner->depth = (int)(level - scanner->left);
+    scanner->least = least;
+    *cursor = at;
+    return TD_OK;
+}
+
+static const uint8_t *skip_body(td_scanner *scanner, const uint8_t *at, const uint8_t *end)
+{
+    size_t size = TD_MIN(scanner->skip, (size_t)(end - at));
+    scanner->skip -= size;
+    return at + size;
+}
+
+/* Adds to the head that the last piece cut, and takes it once it is whole. */
+static td_code resume_head(td_scanner *scanner, const uint8_t **at, const uint8_t *end,
+                           td_error *err)
+{
+    const uint8_t *head = scanner->header;
+    size_t size = td_head_size(*head);
     while (scanner->header_size < size && *at < end) {
         scanner->header[scanner->header_size++] = *(*at)++;
     }
     if (scanner->header_size < size) {
-        return NULL;
+        return TD_OK;
     }
     scanner->header_size = 0;
-    return scanner->header;
-}
-
-/* Takes account of one value, whose head starts at `bytes`. */
-static inline td_code enter(td_scanner *scanner, const uint8_t *bytes, td_head head, td_error *err)
-{
-    if (TD_UNLIKELY(bytes[0] == TD_HEAD_UNUSED)) {
-        return td_fail(err, TD_ERR_PROTOCOL, "expected MessagePack, got the byte 0xc1");
-    }
-    scanner->least += head.size - 1 + head.body + head.children;
-    if (TD_UNLIKELY(scanner->least > scanner->max_size)) {
-        return td_fail(err, TD_ERR_LIMIT,
-                       "a message of at least %zu bytes is past max_message, %zu", scanner->least,
-                       scanner->max_size);
-    }
-    scanner->left[scanner->depth]--;
-    if (head.type == MSGPACK_OBJECT_ARRAY || head.type == MSGPACK_OBJECT_MAP) {
-        if (TD_UNLIKELY(scanner->depth == TD_NESTING_MAX)) {
-            return td_fail(err, TD_ERR_LIMIT, "a message is nested more than %d containers deep",
-                           TD_NESTING_MAX);
-        }
-        scanner->left[++scanner->depth] = head.children;
-        scanner->objects += head.children;
-    }
-    while (scanner->left[scanner->depth] == 0 && scanner->depth > 0) {
-        scanner->depth--;
-    }
-    return TD_OK;
+    return scan_values(scanner, &head, head + size, err);
 }
 
 td_code td_scanner_feed(td_scanner *scanner, const char *data, size_t size, size_t *used,
@@ -61,25 +89,17 @@ td_code td_scanner_feed(td_scanner *scanner, const char *data, size_t size, size
         return TD_OK;
     }
     const uint8_t *start = (const uint8_t *)data, *at = start, *end = start + size;
-    size_t skip = scanner->skip;
-    td_code code = TD_OK;
-    while (code == TD_OK && skip < (size_t)(end - at) && (scanner->depth || scanner->left[0])) {
-        at += skip;
-        skip = 0;
-        const uint8_t *bytes = at;
-        bool cut = scanner->header_size || (end - at < 5 && (size_t)(end - at) < td_head_size(*at));
-        if (TD_UNLIKELY(cut) && !(bytes = collect_head(scanner, &at, end))) {
-            break;
-        }
-        td_head head = td_head_read(bytes);
-        at += cut ? 0 : head.size;
-        skip = head.body;
-        code = enter(scanner, bytes, head, err);
+    if (TD_UNLIKELY(scanner->header_size > 0)) {
+        TD_TRY(resume_head(scanner, &at, end, err));
     }
-    size_t skipped = TD_MIN(skip, (size_t)(end - at));
-    scanner->skip = skip - skipped;
-    *used = (size_t)(at - start) + skipped;
+    at = skip_body(scanner, at, end);
+    TD_TRY(scan_values(scanner, &at, end, err));
+    bool more_values = scanner->left[scanner->depth] > 0;
+    while (more_values && at < end) {
+        scanner->header[scanner->header_size++] = *at++;
+    }
+    *used = (size_t)(at - start);
     scanner->size += *used;
-    scanner->complete = code == TD_OK && scanner->size == scanner->least && !scanner->header_size;
-    return code;
+    scanner->complete = !more_values && scanner->skip == 0;
+    return TD_OK;
 }
