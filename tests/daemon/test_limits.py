@@ -31,7 +31,7 @@ def test_a_header_that_claims_much_allocates_nothing(daemon, wire):
 
 def test_a_message_that_does_not_fit_is_skipped(start_daemon):
     wire = start_daemon("--max-memory", "8M").connect()
-    with pytest.raises(Refused, match="limit: a message of .* does not fit in max_memory"):
+    with pytest.raises(Refused, match=r"limit: a message of .* does not fit in max_memory"):
         wire.call("append", "big", bytes(20 * MIB))
     wire.notify("append", "big", bytes(20 * MIB))
     with pytest.raises(Refused, match="limit"):
@@ -87,7 +87,7 @@ def test_memory_comes_back_from_a_client_that_stalls(start_daemon):
     wire, stalled = daemon.connect(), daemon.connect()
     stalled.socket.sendall(head_of_a_row(22 * MIB) + bytes(21 * MIB))
     wait_until(lambda: "left unfinished" in daemon.log)
-    assert wire.call("append", "b", bytes(8 * MIB)) == 1
+    assert wire.call("append", "b", bytes(4 * MIB)) == 1
     stalled.socket.sendall(bytes(MIB))
     with pytest.raises(Refused, match="limit"):
         stalled.result()

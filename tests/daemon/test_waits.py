@@ -81,7 +81,7 @@ def test_a_party_that_dies_ends_its_round(daemon, wire, size):
     start_waiting(wire, "allreduce", "r", value, 3)
     with daemon.connect() as dying:
         start_waiting(dying, "allreduce", "r", value, 3)
-    with pytest.raises(Refused, match="timeout: .*2 of 3 parties.*connection closed"):
+    with pytest.raises(Refused, match=r"timeout: .*2 of 3 parties.*connection closed"):
         wire.result()
     assert (array(wire.call("allreduce", "r", value, 1)) == 1).all()
 
