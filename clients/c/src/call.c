@@ -1,0 +1,77 @@
+/* What a call does around its request. */
+#include "client/client.h"
+#include "client/paging.h"
+
+static td_code page(td_draft *draft, td_wait *wait, td_answer answer, td_error *err)
+{
+    bool writes = draft->traits->verb == TD_VERB_EXTEND;
+    bool reads = draft->traits->flags & TD_MAPS;
+    if (writes ? td_draft_size(draft) <= draft->client->max_message : !(reads && answer.reply)) {
+        return TD_ERR_LIMIT;
+    }
+    td_reading reading;
+    td_code code = td_draft_read(draft, &reading, err);
+    if (code == TD_OK) {
+        code = writes ? td_write_in_pages(&reading, wait, answer, err)
+                      : td_read_in_pages(&reading, wait, answer.reply, err);
+    }
+    td_arena_free(&reading.arena);
+    return code;
+}
+
+/* The request comes first, so that `sync` holds even when there is a refusal to report. */
+static td_code flush(td_draft *draft, td_wait *wait, td_answer answer, td_error *err)
+{
+    td_reply *reply = NULL;
+    TD_TRY(td_request(draft, wait, (td_answer){answer.reply ? &reply : NULL, answer.number}, err));
+    td_code code = td_feed_flush(&draft->client->feed, wait, err);
+    if (code == TD_OK && answer.reply) {
+        *answer.reply = reply;
+    } else {
+        td_reply_release(reply);
+    }
+    return code;
+}
+
+/* Refusals are fetched while there is still a daemon to ask. */
+static td_code shut_down(td_draft *draft, td_wait *wait, td_answer answer, td_error *err)
+{
+    td_client *client = draft->client;
+    TD_TRY(td_feed_collect(&client->feed, wait, err));
+    td_code code = td_request(draft, wait, answer, err);
+    client->shut_down = client->reached && !td_is_refusal(code, wait);
+    return code;
+}
+
+td_code td_request_whole(td_draft *draft, td_wait *wait, td_answer answer, td_error *err)
+{
+    TD_TRY(td_packer_finish(&draft->packer, err));
+    TD_TRY(td_client_check_open(draft->client, err));
+    TD_TRY(td_feed_catch_up(&draft->client->feed, wait, err));
+    if (draft->traits->verb == TD_VERB_FLUSH) {
+        return flush(draft, wait, answer, err);
+    }
+    if (draft->traits->verb == TD_VERB_SHUTDOWN) {
+        return shut_down(draft, wait, answer, err);
+    }
+    td_code code = td_request(draft, wait, answer, err);
+    return code == TD_ERR_LIMIT ? page(draft, wait, answer, err) : code;
+}
+
+static td_code call(td_draft *draft, td_answer answer, td_error *err)
+{
+    td_wait wait = td_wait_start(draft->client, TD_WAIT);
+    td_code code = td_request_whole(draft, &wait, answer, err);
+    td_draft_cancel(draft);
+    return code;
+}
+
+td_code td_draft_call(td_draft *draft, td_reply **reply, td_error *err)
+{
+    return call(draft, (td_answer){.reply = reply}, err);
+}
+
+td_code td_draft_call_int(td_draft *draft, int64_t *result, td_error *err)
+{
+    return call(draft, (td_answer){.number = result}, err);
+}

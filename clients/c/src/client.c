@@ -1,0 +1,129 @@
+#include "client/client.h"
+
+#include <stdlib.h>
+
+#include "client/draft.h"
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static bool copy_text(const char *text, char **copy)
+{
+    *copy = text ? strdup(text) : NULL;
+    return *copy || !text;
+}
+
+static td_code configure(td_client *client, const td_client_config *config, td_error *err)
+{
+    if (!(config->retry >= 0)) {
+        return td_fail(err, TD_ERR_INVALID, "retry must be 0 or more seconds, got %g",
+                       config->retry);
+    }
+    const char *address = config->address ? config->address : variable("TENSORD_ADDRESS");
+    TD_TRY(address ? td_address_parse(address, &client->address, err)
+                   : td_default_address(&client->address, err));
+    bool forbidden = td_str_is(td_str_from(variable("TENSORD_AUTOSTART")), "0");
+    client->is_default = !address;
+    client->autostart = !address && !config->no_autostart && !forbidden;
+    client->retry = config->retry;
+    client->interrupted = config->interrupted;
+    client->context = config->context;
+    bool copied =
+        copy_text(config->token ? config->token : variable("TENSORD_TOKEN"), &client->token) &&
+        copy_text(config->daemon_program, &client->daemon_program);
+    return copied ? TD_OK : td_fail_memory(err);
+}
+
+static void free_client(td_client *client)
+{
+    free(client->token);
+    free(client->daemon_program);
+    free(client);
+}
+
+td_code td_client_new(const td_client_config *config, td_client **client, td_error *err)
+{
+    td_client *made = calloc(1, sizeof *made);
+    if (!made) {
+        return td_fail_memory(err);
+    }
+    td_code code = configure(made, config, err);
+    if (code != TD_OK) {
+        free_client(made);
+        return code;
+    }
+    made->references = 1;
+    for (int pool = 0; pool < TD_POOL_COUNT; pool++) {
+        td_list_init(&made->idle[pool]);
+    }
+    td_list_init(&made->busy);
+    td_list_init(&made->spare_drafts);
+    td_feed_init(&made->feed, made);
+    td_fork_watch(made);
+    *client = made;
+    return TD_OK;
+}
+
+td_code td_client_reach(td_client *client, td_error *err)
+{
+    td_link *link = td_pool_take(client, TD_POOL_GENERAL);
+    if (!link) {
+        return td_fail_memory(err);
+    }
+    td_wait wait = td_wait_start(client, TD_WAIT);
+    td_code code = link->fd < 0 ? td_link_connect(link, &wait, err) : TD_OK;
+    td_pool_return(link, TD_POOL_GENERAL);
+    return code;
+}
+
+td_code td_client_close(td_client *client, td_error *err)
+{
+    if (!client || client->closed) {
+        return TD_OK;
+    }
+    td_wait wait = td_wait_start(client, TD_WAIT);
+    td_code code = td_feed_flush(&client->feed, &wait, err);
+    client->closed = true;
+    td_feed_close(&client->feed);
+    td_pool_close(client);
+    return code;
+}
+
+td_client *td_client_retain(td_client *client)
+{
+    if (client) {
+        atomic_fetch_add(&client->references, 1);
+    }
+    return client;
+}
+
+void td_client_release(td_client *client)
+{
+    if (!client || atomic_fetch_sub(&client->references, 1) != 1) {
+        return;
+    }
+    td_error unreported;
+    td_client_close(client, &unreported);
+    td_fork_unwatch(client);
+    td_feed_free(&client->feed);
+    td_draft_free_spares(client);
+    free_client(client);
+}
+
+const char *td_client_address(const td_client *client)
+{
+    return client->address.text;
+}
+
+bool td_client_is_default(const td_client *client)
+{
+    return client->is_default;
+}
+
+const char *td_version(void)
+{
+    return TD_VERSION;
+}

@@ -1,0 +1,70 @@
+/* A client is a pool of links for requests, and a feed for no-wait writes. */
+#ifndef TD_CLIENT_CLIENT_H
+#define TD_CLIENT_CLIENT_H
+
+#include "client/feed.h"
+#include "client/link.h"
+#include "client/lock.h"
+#include "protocol/places.h"
+
+typedef enum td_pool {
+    TD_POOL_GENERAL,
+    /* Links that made temporary buffers. An interrupted wait closes its link, so none waits here.
+     */
+    TD_POOL_KEEPERS,
+    TD_POOL_COUNT,
+} td_pool;
+
+struct td_client {
+    atomic_size_t references;
+    td_list node; /* among the process's clients */
+    unsigned forks;
+
+    td_address address;
+    char *token, *daemon_program;
+    double retry;
+    bool is_default, autostart;
+    bool (*interrupted)(void *context);
+    void *context;
+
+    atomic_bool closed;
+    atomic_bool reached;        /* a daemon has answered, at some time */
+    atomic_bool shut_down;      /* by this client, and none has answered since */
+    atomic_size_t max_message;  /* of the daemon that last answered */
+    _Atomic double stale_since; /* when its socket was first found dead, or 0 */
+    _Atomic double rest_until;  /* see td_wait_give_up */
+
+    td_lock lock; /* of these lists, of each link's `fd`, and of the feed's refusal */
+    td_list idle[TD_POOL_COUNT], busy, spare_drafts;
+
+    td_feed feed;
+};
+
+static inline td_code td_client_check_open(const td_client *client, td_error *err)
+{
+    return client->closed ? td_fail(err, TD_ERR_CONNECTION, "the client is closed") : TD_OK;
+}
+
+/* A link, connected or not, for this thread alone. NULL if memory has run out. */
+td_link *td_pool_take(td_client *client, td_pool pool);
+void td_pool_return(td_link *link, td_pool pool);
+
+/* Retires idle links, and ends the waits on busy ones. */
+void td_pool_close(td_client *client);
+
+/* Makes a client known, or no longer known, to the handlers that run at fork. */
+void td_fork_watch(td_client *client);
+void td_fork_unwatch(td_client *client);
+
+/* The public name for a MessagePack object. */
+static inline const td_item *td_item_of(const msgpack_object *object)
+{
+    return (const td_item *)object;
+}
+
+static inline const msgpack_object *td_object_of(const td_item *item)
+{
+    return (const msgpack_object *)item;
+}
+
+#endif

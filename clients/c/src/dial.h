@@ -1,0 +1,10 @@
+#ifndef TD_CLIENT_DIAL_H
+#define TD_CLIENT_DIAL_H
+
+#include "client/link.h"
+
+/* One try at connecting a closed link's socket. If that fails with TD_ERR_CONNECTION, `cause` is
+ * the system's reason, or 0. */
+td_code td_dial(td_link *link, td_wait *wait, int *cause, td_error *err);
+
+#endif

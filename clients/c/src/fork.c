@@ -1,0 +1,68 @@
+/* A forked child must not keep its parent's connections open, or speak as its parent's writers. */
+#include <pthread.h>
+
+#include "client/client.h"
+
+static pthread_mutex_t clients_mutex = PTHREAD_MUTEX_INITIALIZER;
+static td_list clients = {&clients, &clients};
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&clients_mutex);
+    TD_LIST_FOREACH (node, &clients) {
+        td_lock_take(&TD_OWNER(node, td_client, node)->lock);
+    }
+}
+
+static void after_fork(void)
+{
+    TD_LIST_FOREACH (node, &clients) {
+        td_lock_give(&TD_OWNER(node, td_client, node)->lock);
+    }
+    pthread_mutex_unlock(&clients_mutex);
+}
+
+static void disown_links(td_list *links)
+{
+    TD_LIST_FOREACH (node, links) {
+        td_link *link = TD_OWNER(node, td_link, node);
+        td_link_close_locked(link);
+        td_link_become_new_writer(link);
+    }
+}
+
+/* Busy links stay so for good: their threads are gone, and may have left their memory torn. */
+static void after_fork_in_child(void)
+{
+    TD_LIST_FOREACH (node, &clients) {
+        td_client *client = TD_OWNER(node, td_client, node);
+        client->forks++;
+        disown_links(&client->busy);
+        for (int pool = 0; pool < TD_POOL_COUNT; pool++) {
+            disown_links(&client->idle[pool]);
+        }
+        td_feed_disown(&client->feed);
+    }
+    after_fork();
+}
+
+static void install_handlers(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
+void td_fork_watch(td_client *client)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, install_handlers);
+    pthread_mutex_lock(&clients_mutex);
+    td_list_push(&clients, &client->node);
+    pthread_mutex_unlock(&clients_mutex);
+}
+
+void td_fork_unwatch(td_client *client)
+{
+    pthread_mutex_lock(&clients_mutex);
+    td_list_remove(&client->node);
+    pthread_mutex_unlock(&clients_mutex);
+}

@@ -1,0 +1,165 @@
+#include <errno.h>
+#include <math.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "client/link.h"
+
+#define LEAST_ROOM (16 * TD_KIB)
+#define MALLOC_ALIGNMENT 16
+
+void td_link_expect(td_link *link)
+{
+    td_inbox *inbox = &link->inbox;
+    while (inbox->descriptor_count > 0) {
+        close(inbox->descriptors[--inbox->descriptor_count]);
+    }
+    if (inbox->bytes.capacity > 4 * TD_LARGE_RESPONSE) {
+        td_bytes_free(&inbox->bytes);
+    }
+    inbox->bytes.size = inbox->start = 0;
+    inbox->placed = inbox->descriptors_lost = false;
+    td_scanner_start(&inbox->scanner, TD_UNLIMITED);
+    td_arena_reset(&link->arena);
+}
+
+/* Makes room for all that the headers so far promise. A large message most often ends with its one
+ * tensor's data, so it is placed with its end aligned, and then that data need not be moved. */
+static bool make_room(td_inbox *inbox)
+{
+    const td_scanner *scanner = &inbox->scanner;
+    size_t promised = scanner->least > scanner->size ? scanner->least - scanner->size : 0;
+    if (!td_bytes_reserve(&inbox->bytes, promised + LEAST_ROOM)) {
+        return false;
+    }
+    if (!inbox->placed && scanner->least >= TD_LARGE_RESPONSE) {
+        inbox->placed = true;
+        inbox->start = td_round_up(scanner->least, MALLOC_ALIGNMENT) - scanner->least;
+        memmove(inbox->bytes.data + inbox->start, inbox->bytes.data, inbox->bytes.size);
+        inbox->bytes.size += inbox->start;
+    }
+    return true;
+}
+
+static void keep_descriptors(td_inbox *inbox, struct msghdr *message)
+{
+    inbox->descriptors_lost |= (message->msg_flags & MSG_CTRUNC) != 0;
+    const struct cmsghdr *header = CMSG_FIRSTHDR(message);
+    if (!header || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS) {
+        return;
+    }
+    for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= header->cmsg_len; at += sizeof(int)) {
+        int fd = -1;
+        memcpy(&fd, CMSG_DATA(header) + at, sizeof fd);
+        if (inbox->descriptor_count < TD_DESCRIPTORS_MAX) {
+            inbox->descriptors[inbox->descriptor_count++] = fd;
+        } else {
+            close(fd);
+            inbox->descriptors_lost = true;
+        }
+    }
+}
+
+static ssize_t receive_some(td_link *link)
+{
+    td_bytes *bytes = &link->inbox.bytes;
+    alignas(struct cmsghdr) char control[CMSG_SPACE(TD_DESCRIPTORS_MAX * sizeof(int))];
+    struct iovec room = {bytes->data + bytes->size, bytes->capacity - bytes->size};
+    struct msghdr message = {.msg_iov = &room,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    ssize_t size = recvmsg(link->fd, &message, MSG_CMSG_CLOEXEC);
+    if (size > 0) {
+        keep_descriptors(&link->inbox, &message);
+    }
+    return size;
+}
+
+static bool came_nothing(ssize_t size)
+{
+    return size < 0 && (errno == EAGAIN || errno == EINTR);
+}
+
+static bool spin_for_some(td_link *link, ssize_t *size)
+{
+    for (bool again = td_spin_start(&link->spin); again; again = td_spin_again(&link->spin)) {
+        *size = receive_some(link);
+        if (!came_nothing(*size)) {
+            td_spin_hit(&link->spin);
+            return true;
+        }
+    }
+    return false;
+}
+
+static td_code await_some(td_link *link, td_wait *wait, size_t *received, td_error *err)
+{
+    ssize_t size = 0;
+    bool came = false;
+    if (link->inbox.bytes.size == 0) {
+        came = spin_for_some(link, &size);
+    } else {
+        size = receive_some(link);
+        came = !came_nothing(size);
+    }
+    while (!came) {
+        TD_TRY(td_wait_ready(wait, link->fd, POLLIN, INFINITY, err));
+        size = receive_some(link);
+        came = !came_nothing(size);
+    }
+    if (size <= 0) {
+        return td_fail(err, TD_ERR_CONNECTION, "%s",
+                       size == 0 ? "it closed the connection" : strerror(errno));
+    }
+    *received = (size_t)size;
+    return TD_OK;
+}
+
+/* Only one request is in flight, so bytes past its response can only be a daemon's last words. */
+td_code td_link_receive(td_link *link, td_wait *wait, td_error *err)
+{
+    td_inbox *inbox = &link->inbox;
+    while (!inbox->scanner.complete) {
+        if (!make_room(inbox)) {
+            return td_fail(err, TD_ERR_LIMIT, "out of memory for a reply of %zu bytes",
+                           inbox->scanner.least);
+        }
+        size_t received = 0, used = 0;
+        TD_TRY(await_some(link, wait, &received, err));
+        if (td_scanner_feed(&inbox->scanner, inbox->bytes.data + inbox->bytes.size, received, &used,
+                            err) != TD_OK) {
+            return td_fail(err, TD_ERR_PROTOCOL, "the reply cannot be read: %s", err->message);
+        }
+        inbox->bytes.size += used;
+    }
+    return TD_OK;
+}
+
+td_code td_response_read(const char *data, const td_scanner *scanner, uint32_t id, td_arena *arena,
+                         msgpack_object *result, td_error *err)
+{
+    msgpack_object object;
+    td_message message;
+    TD_TRY(td_object_parse(data, scanner, arena, &object, err));
+    TD_TRY(td_message_from_object(&object, &message, err));
+    if (message.type == TD_RESPONSE) {
+        TD_TRY(td_message_error(&message, err));
+    }
+    if (message.type != TD_RESPONSE || !message.has_id || message.id != id) {
+        return td_fail(err, TD_ERR_PROTOCOL,
+                       "expected the response to request %u, got another "
+                       "message",
+                       id);
+    }
+    *result = message.result;
+    return TD_OK;
+}
+
+td_code td_link_result(td_link *link, uint32_t id, msgpack_object *result, td_error *err)
+{
+    const td_inbox *inbox = &link->inbox;
+    return td_response_read(inbox->bytes.data + inbox->start, &inbox->scanner, id, &link->arena,
+                            result, err);
+}

@@ -1,0 +1,82 @@
+/* The public functions for buffers. */
+#include "client/methods.h"
+
+td_code td_client_create(td_client *client, const char *name, const td_row_spec *spec,
+                         const td_arg *options, td_reply **info, td_error *err)
+{
+    td_arg row = spec ? td_spec_arg(NULL, spec) : td_map_of(NULL, NULL);
+    return td_client_call(client, "create", TD_ARGS(TD_NAME(name), row), options, info, err);
+}
+
+td_code td_client_append(td_client *client, const char *name, const td_tensor *row,
+                         const td_arg *options, int64_t *size, td_error *err)
+{
+    return td_call_for_number(client, "append", TD_ARGS(TD_NAME(name), TD_TENSOR(row)), options,
+                              size, err);
+}
+
+td_code td_client_extend(td_client *client, const char *name, const td_tensor *rows,
+                         const td_arg *options, int64_t *size, td_error *err)
+{
+    return td_call_for_number(client, "extend", TD_ARGS(TD_NAME(name), TD_TENSOR(rows)), options,
+                              size, err);
+}
+
+td_code td_client_values(td_client *client, const char *name, const td_arg *options,
+                         td_tensor **rows, td_error *err)
+{
+    return td_call_for_tensor(client, "values", TD_ARGS(TD_NAME(name)), options, rows, err);
+}
+
+td_code td_client_shape(td_client *client, const char *name, const td_arg *options,
+                        td_reply **shape, td_error *err)
+{
+    return td_client_call(client, "shape", TD_ARGS(TD_NAME(name)), options, shape, err);
+}
+
+td_code td_client_set_shape(td_client *client, const char *name, int rank, const int64_t *dims,
+                            const td_arg *options, td_reply **shape, td_error *err)
+{
+    if (rank < TD_UNKNOWN_RANK || rank > TD_RANK_CEILING) {
+        return td_fail(err, TD_ERR_INVALID, "a rank must be from 0 to %d, got %d", TD_RANK_CEILING,
+                       rank);
+    }
+    TD_TRY(rank > 0 ? td_require(dims, "dims", err) : TD_OK);
+    td_arg lengths[TD_RANK_CEILING + 1] = {0};
+    for (int i = 0; i < rank; i++) {
+        lengths[i] = td_int(NULL, dims[i]);
+    }
+    td_arg row_shape = rank == TD_UNKNOWN_RANK ? td_nil(NULL) : td_list_of(NULL, lengths);
+    return td_client_call(client, "set_shape", TD_ARGS(TD_NAME(name), row_shape), options, shape,
+                          err);
+}
+
+td_code td_client_info(td_client *client, const char *name, const td_arg *options, td_reply **info,
+                       td_error *err)
+{
+    return td_client_call(client, "info", TD_ARGS(TD_NAME(name)), options, info, err);
+}
+
+td_code td_client_set_attrs(td_client *client, const char *name, const td_arg *changes,
+                            const td_arg *options, td_reply **attrs, td_error *err)
+{
+    return td_client_call(client, "set_attrs", TD_ARGS(TD_NAME(name), td_map_of(NULL, changes)),
+                          options, attrs, err);
+}
+
+td_code td_client_list(td_client *client, const td_arg *options, td_reply **infos, td_error *err)
+{
+    return td_client_call(client, "list", NULL, options, infos, err);
+}
+
+td_code td_client_drain(td_client *client, const char *name, const td_arg *options,
+                        td_tensor **rows, td_error *err)
+{
+    return td_call_for_tensor(client, "drain", TD_ARGS(TD_NAME(name)), options, rows, err);
+}
+
+td_code td_client_delete(td_client *client, const char *name, const td_arg *options, bool *existed,
+                         td_error *err)
+{
+    return td_call_for_bool(client, "delete", TD_ARGS(TD_NAME(name)), options, existed, err);
+}

@@ -1,0 +1,247 @@
+/* A long read is fixed to positions and to the buffer's id, so that its pages fit together whatever
+ * is written meanwhile. If rows go before they are fetched, it starts again. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "client/client.h"
+#include "client/joiner.h"
+#include "client/paging.h"
+#include "client/reply.h"
+#include "client/selection.h"
+
+#define TRIES 3
+
+/* What the composed reply keeps. */
+typedef struct result {
+    td_joiner joiner;
+    td_reply *info;
+    int64_t first;
+    bool is_tail, plain;
+} result;
+
+typedef struct pager {
+    td_reading *reading;
+    td_wait *wait;
+    td_verb verb;
+    td_window held;
+    td_selection selection;
+    int64_t page_rows, done;
+    result *result;
+} pager;
+
+static const td_item *info_item(const result *from, const char *key)
+{
+    return td_item_get(td_reply_root(from->info), key);
+}
+
+static void clear_result(result *cleared)
+{
+    td_joiner_free(&cleared->joiner);
+    td_reply_release(cleared->info);
+    cleared->info = NULL;
+}
+
+static void free_result(void *context)
+{
+    clear_result(context);
+    free(context);
+}
+
+static void pack_result(td_packer *packer, void *context)
+{
+    const result *whole = context;
+    if (whole->is_tail) {
+        td_pack_map(packer, 4);
+        td_pack_text(packer, "id");
+        td_pack_object(packer, td_object_of(info_item(whole, "id")));
+        td_pack_text(packer, "first");
+        td_pack_int(packer, whole->first);
+        td_pack_text(packer, "next");
+        td_pack_int(packer, whole->first + td_value_row_count(&whole->joiner.rows));
+        td_pack_text(packer, "rows");
+    }
+    td_pack_value(packer, &whole->joiner.rows, whole->plain);
+}
+
+static td_draft *draft_about_buffer(const pager *p, const char *method, size_t param_count)
+{
+    td_draft *draft = td_draft_new(p->wait->client, method, param_count);
+    if (draft) {
+        td_pack_object(&draft->packer, &p->reading->arguments[0]);
+    }
+    return draft;
+}
+
+/* The caller's own options go on, such as `fields`, and the caller packs `added` more. */
+static void pack_options(const pager *p, td_draft *draft, size_t added)
+{
+    static const char *const handled[] = {"start", "stop",  "step",    "repeats",  "plain",
+                                          "id",    "limit", "timeout", "absolute", NULL};
+    td_draft_repack_options(draft, p->reading, handled, added + 1);
+    const msgpack_object *id = td_reading_option(p->reading, "id");
+    td_pack_text(&draft->packer, "id");
+    td_pack_object(&draft->packer, id ? id : td_object_of(info_item(p->result, "id")));
+}
+
+static td_code fetch_run(const pager *p, int64_t rows, td_reply **reply, td_error *err)
+{
+    bool drains = p->verb == TD_VERB_DRAIN;
+    td_draft *draft = draft_about_buffer(p, drains ? "drain" : "tail", drains ? 2 : 3);
+    if (draft) {
+        td_packer *packer = &draft->packer;
+        if (!drains) {
+            td_pack_int(packer, p->result->first + p->done);
+        }
+        pack_options(p, draft, drains ? 1 : 2);
+        td_pack_text(packer, "limit");
+        td_pack_int(packer, rows);
+        if (!drains) {
+            td_pack_text(packer, "timeout");
+            td_pack_int(packer, 0);
+        }
+    }
+    return td_request_and_end(draft, p->wait, (td_answer){.reply = reply}, err);
+}
+
+static td_code fetch_scattered(pager *p, int64_t rows, td_reply **reply, td_error *err)
+{
+    int64_t *positions = calloc((size_t)rows, sizeof *positions);
+    td_draft *draft = positions ? draft_about_buffer(p, "gather", 3) : NULL;
+    td_selection advanced = p->selection;
+    if (draft) {
+        for (int64_t i = 0; i < rows; i++) {
+            positions[i] = td_selection_next(&advanced);
+        }
+        td_value indices = td_value_dense(TD_INT64, 1, &rows, positions);
+        td_pack_value(&draft->packer, &indices, false);
+        pack_options(p, draft, 1);
+        td_pack_text(&draft->packer, "absolute");
+        td_pack_bool(&draft->packer, true);
+    }
+    td_code code = td_request_and_end(draft, p->wait, (td_answer){.reply = reply}, err);
+    if (code == TD_OK) {
+        p->selection = advanced;
+    }
+    free(positions);
+    return code;
+}
+
+/* A read from the oldest row on is as good a moment later, when the oldest is another. */
+static td_code check_follows(pager *p, int64_t first, td_error *err)
+{
+    if (p->done == 0 && p->result->first == p->held.first) {
+        p->result->first = first;
+    }
+    return first == p->result->first + p->done
+               ? TD_OK
+               : td_fail(err, TD_ERR_RANGE, "rows went before they could be fetched");
+}
+
+static td_code keep_page(pager *p, const td_reply *reply, td_error *err)
+{
+    const td_item *rows = td_reply_root(reply);
+    if (p->verb != TD_VERB_DRAIN && td_selection_is_run(&p->selection)) {
+        TD_TRY(check_follows(p, td_item_int(td_item_get(rows, "first")), err));
+        rows = td_item_get(rows, "rows");
+    }
+    if (!rows) {
+        return td_fail(err, TD_ERR_PROTOCOL, "the result of tail has no rows");
+    }
+    td_arena arena = {0};
+    td_value page;
+    td_code code = td_reply_value(reply, td_object_of(rows), &arena, &page, err);
+    if (code == TD_OK) {
+        code = td_joiner_add(&p->result->joiner, &page, err);
+        int64_t count = td_value_row_count(&page);
+        p->done = count ? p->done + count : p->selection.count; /* others drained the rest */
+    }
+    td_arena_free(&arena);
+    return code;
+}
+
+static td_code fetch_all(pager *p, td_error *err)
+{
+    for (int64_t rows = p->page_rows; p->done < p->selection.count;) {
+        rows = TD_MIN(rows, p->selection.count - p->done);
+        td_reply *reply = NULL;
+        td_code code = td_selection_is_run(&p->selection) ? fetch_run(p, rows, &reply, err)
+                                                          : fetch_scattered(p, rows, &reply, err);
+        if (code == TD_ERR_LIMIT && rows > 1) {
+            rows /= 2;
+            continue;
+        }
+        if (p->verb == TD_VERB_DRAIN && p->done > 0 && td_is_refusal(code, p->wait)) {
+            return TD_OK; /* what is drained must reach the caller, whose next drain meets this */
+        }
+        code = code == TD_OK ? keep_page(p, reply, err) : code;
+        td_reply_release(reply);
+        TD_TRY(code);
+        rows = TD_MIN(2 * rows, p->page_rows);
+    }
+    return TD_OK;
+}
+
+static bool fits_in_memory(const pager *p, int64_t row_bytes)
+{
+    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)getpagesize();
+    return p->selection.count <= p->held.size ||
+           (double)p->selection.count * (double)row_bytes < memory / 2;
+}
+
+/* Gives `limit`, and leaves `err` alone, where pages cannot help. */
+static td_code plan(pager *p, td_error *err)
+{
+    td_answer answer = {.reply = &p->result->info};
+    TD_TRY(td_request_and_end(draft_about_buffer(p, "info", 1), p->wait, answer, err));
+    if (!info_item(p->result, "id") || td_item_kind_of(info_item(p->result, "op")) != TD_ITEM_NIL) {
+        return TD_ERR_LIMIT;
+    }
+    p->held.size = td_item_int(info_item(p->result, "size"));
+    p->held.first = td_item_int(info_item(p->result, "total")) - p->held.size;
+    TD_TRY(td_selection_make(p->reading, p->held, &p->selection, err));
+    p->result->first = p->selection.start;
+    int64_t row_bytes = td_item_int(info_item(p->result, "bytes")) / TD_MAX(p->held.size, 1);
+    row_bytes =
+        TD_MAX(row_bytes, td_selection_is_run(&p->selection) ? 1 : (int64_t)sizeof(int64_t));
+    p->page_rows = TD_MAX((int64_t)td_page_bytes(p->wait->client->max_message) / row_bytes, 1);
+    return p->selection.count > 0 && fits_in_memory(p, row_bytes) ? TD_OK : TD_ERR_LIMIT;
+}
+
+static td_code read_whole(td_reading *reading, td_wait *wait, result *whole, td_error *err)
+{
+    const td_error refusal = *err;
+    for (int tries = 1;; tries++) {
+        pager p = {.reading = reading,
+                   .wait = wait,
+                   .verb = reading->draft->traits->verb,
+                   .result = whole};
+        TD_TRY(plan(&p, err));
+        td_code code = fetch_all(&p, err);
+        bool moved = code == TD_ERR_RANGE || code == TD_ERR_NOT_FOUND || code == TD_ERR_TIMEOUT;
+        if (!moved || p.verb == TD_VERB_DRAIN) {
+            return code;
+        }
+        if (tries == TRIES) {
+            err->code = code == TD_ERR_TIMEOUT ? TD_ERR_RANGE : code;
+            return td_error_prefix(err, "in a read of many pages");
+        }
+        clear_result(whole);
+        *err = refusal;
+    }
+}
+
+td_code td_read_in_pages(td_reading *reading, td_wait *wait, td_reply **reply, td_error *err)
+{
+    result *whole = calloc(1, sizeof *whole);
+    if (!whole) {
+        return td_fail_memory(err);
+    }
+    whole->is_tail = reading->draft->traits->verb == TD_VERB_TAIL;
+    whole->plain = td_item_bool(td_item_of(td_reading_option(reading, "plain")));
+    td_code code = read_whole(reading, wait, whole, err);
+    if (code != TD_OK) {
+        free_result(whole);
+        return code;
+    }
+    return td_reply_compose(wait->client, pack_result, free_result, whole, reply, err);
+}

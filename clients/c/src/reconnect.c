@@ -1,0 +1,116 @@
+/* When a missing daemon is started, when it is waited for, and when it is an error. */
+#include <errno.h>
+
+#include "base/clock.h"
+#include "client/autostart.h"
+#include "client/client.h"
+#include "client/dial.h"
+
+#define FIRST_PAUSE_SECONDS 0.002
+
+/* A connection that lasted this long ends an outage, and the next loss has `retry` seconds again.
+ * One that lasted less does not, or a request that kills each daemon would be sent for ever. */
+#define SETTLED_SECONDS 1.0
+
+/* A daemon that is stopping cleanly leaves a dead socket for a moment too. */
+#define STALE_SECONDS 0.25
+
+static td_code check_patience(td_wait *wait, double since, td_error *err)
+{
+    td_client *client = wait->client;
+    TD_TRY(td_client_check_open(client, err));
+    double now = td_monotonic_time();
+    if (wait->lost_at == 0) {
+        wait->lost_at = now;
+    }
+    if (wait->brief) {
+        return td_wait_give_up(wait, since, err);
+    }
+    if (now - wait->lost_at >= client->retry) {
+        return td_fail(err, TD_ERR_CONNECTION,
+                       "lost the daemon at %s, and it did not come back in %g seconds: %s",
+                       client->address.text, client->retry, err->message);
+    }
+    return TD_OK;
+}
+
+td_code td_link_lost(td_link *link, td_wait *wait, td_error *err)
+{
+    td_link_close(link);
+    double now = td_monotonic_time();
+    if (wait->lost_at == 0 || now - link->connected_at > SETTLED_SECONDS) {
+        wait->lost_at = now; /* one try is due, even if `retry` is 0 */
+        return td_client_check_open(link->client, err);
+    }
+    TD_TRY(check_patience(wait, now, err));
+    return td_wait_sleep(wait, now, FIRST_PAUSE_SECONDS, err);
+}
+
+/* A clean stop removes the socket, and is meant to last. A crash leaves it stale. */
+static bool should_start(td_client *client, int cause)
+{
+    if (!client->autostart || client->shut_down) {
+        return false;
+    }
+    if (!client->reached) {
+        return cause == ENOENT || cause == ECONNREFUSED;
+    }
+    double now = td_monotonic_time();
+    if (cause != ECONNREFUSED || client->stale_since == 0) {
+        client->stale_since = cause == ECONNREFUSED ? now : 0;
+        return false;
+    }
+    return now - client->stale_since >= STALE_SECONDS;
+}
+
+static td_code greet(td_link *link, td_wait *wait, td_error *err)
+{
+    td_client *client = link->client;
+    td_spin_init(&link->spin, !client->address.tcp);
+    td_code code = td_link_hello(link, !client->address.tcp, wait, err);
+    if (code != TD_OK) {
+        td_link_close(link);
+        return code;
+    }
+    link->connected_at = td_monotonic_time();
+    client->reached = true;
+    client->shut_down = false;
+    client->stale_since = 0;
+    return TD_OK;
+}
+
+static td_code fail_unreached(const td_client *client, td_error *err)
+{
+    TD_TRY(td_client_check_open(client, err));
+    return td_fail(err, TD_ERR_CONNECTION,
+                   "no daemon answers at %s: %s; start one, or set TENSORD_ADDRESS",
+                   client->address.text, err->message);
+}
+
+td_code td_link_connect(td_link *link, td_wait *wait, td_error *err)
+{
+    td_client *client = link->client;
+    TD_TRY(td_client_check_open(client, err));
+    TD_TRY(td_wait_permit(wait, err));
+    double since = td_monotonic_time(), pause = FIRST_PAUSE_SECONDS;
+    for (;;) {
+        int cause = 0;
+        td_code code = td_dial(link, wait, &cause, err);
+        if (code == TD_ERR_CONNECTION && should_start(client, cause)) {
+            TD_TRY(td_autostart(link, wait, err));
+            code = TD_OK;
+        }
+        bool dialled = code == TD_OK;
+        code = dialled ? greet(link, wait, err) : code;
+        if (code != TD_ERR_CONNECTION) {
+            return code;
+        }
+        /* A daemon that hung up on hello is going, and another can then be started. */
+        if (!client->reached && !(dialled && client->autostart)) {
+            return fail_unreached(client, err);
+        }
+        TD_TRY(check_patience(wait, since, err));
+        TD_TRY(td_wait_sleep(wait, since, pause, err));
+        pause = TD_MIN(2 * pause, TD_TICK_SECONDS);
+    }
+}

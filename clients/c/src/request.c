@@ -1,0 +1,231 @@
+#include "client/request.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "client/client.h"
+#include "client/reply.h"
+#include "client/scratch.h"
+
+typedef struct exchange {
+    td_link *link;
+    td_draft *draft;
+    td_draft *shortened; /* the draft with what is left of its timeout */
+    td_wait *wait;
+    td_answer answer;
+    uint32_t id;
+    double started;      /* of a request that waits */
+    bool unanswered;     /* a daemon may have all of it, and has not answered */
+    bool must_be_copied; /* its descriptors did not arrive */
+} exchange;
+
+static bool has_trait(const exchange *x, td_trait trait)
+{
+    return x->draft->traits->flags & trait;
+}
+
+static bool may_repeat(const exchange *x)
+{
+    return has_trait(x, TD_READS) ||
+           (!has_trait(x, TD_ONCE) && x->link->features & TD_FEATURE_RESUME);
+}
+
+/* Descriptors are given out lowest first, so if the highest are free, that many can be had. */
+static bool has_room_for_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur < TD_DESCRIPTORS_MAX) {
+        return false;
+    }
+    struct pollfd highest[TD_DESCRIPTORS_MAX];
+    for (int i = 0; i < TD_DESCRIPTORS_MAX; i++) {
+        highest[i] = (struct pollfd){.fd = (int)TD_MIN(limit.rlim_cur, INT_MAX) - 1 - i};
+    }
+    int unused = 0;
+    poll(highest, TD_DESCRIPTORS_MAX, 0);
+    for (int i = 0; i < TD_DESCRIPTORS_MAX; i++) {
+        unused += highest[i].revents == POLLNVAL;
+    }
+    return unused == TD_DESCRIPTORS_MAX;
+}
+
+/* A read can be asked for again if its descriptors are lost, but drained rows would be gone. */
+static td_code choose_mapping(exchange *x, td_error *err)
+{
+    td_link *link = x->link;
+    bool matters =
+        x->must_be_copied || (has_trait(x, TD_MAPS) && (has_trait(x, TD_ONCE) || !link->mapping));
+    if (!matters || !(link->features & TD_FEATURE_MAPPED)) {
+        return TD_OK;
+    }
+    bool mapping = !x->must_be_copied && has_room_for_descriptors();
+    return mapping == link->mapping ? TD_OK : td_link_hello(link, mapping, x->wait, err);
+}
+
+static td_code shorten_timeout(exchange *x, td_error *err)
+{
+    td_reading reading;
+    td_code code = td_draft_read(x->draft, &reading, err);
+    const td_item *timeout = td_item_of(td_reading_option(&reading, "timeout"));
+    if (code == TD_OK && td_item_float(timeout) > 0) {
+        const td_traits *traits = x->draft->traits;
+        td_draft_cancel(x->shortened);
+        td_draft *draft = x->shortened =
+            td_draft_new(x->draft->client, traits->method.data, traits->argument_count + 1);
+        if (draft) {
+            for (size_t i = 0; i < traits->argument_count; i++) {
+                td_draft_repack(draft, &reading, &reading.arguments[i]);
+            }
+            td_draft_repack_options(draft, &reading, (const char *[]){"timeout", NULL}, 1);
+            double left = td_item_float(timeout) - (td_monotonic_time() - x->started);
+            td_pack_text(&draft->packer, "timeout");
+            td_pack_double(&draft->packer, TD_MAX(left, 0));
+        }
+        code = draft ? td_packer_finish(&draft->packer, err) : td_fail_memory(err);
+    }
+    td_arena_free(&reading.arena);
+    return code;
+}
+
+static td_code read_number(exchange *x, td_error *err)
+{
+    msgpack_object result;
+    TD_TRY(td_link_result(x->link, x->id, &result, err));
+    if (x->answer.number) {
+        *x->answer.number = td_item_int(td_item_of(&result)) + td_item_bool(td_item_of(&result));
+    }
+    return TD_OK;
+}
+
+static td_code send_and_receive(exchange *x, bool staged, td_error *err)
+{
+    td_link *link = x->link;
+    struct iovec *pieces = NULL;
+    size_t count = 0;
+    TD_TRY(td_draft_pieces(x->shortened ? x->shortened : x->draft, x->id, staged, &pieces, &count,
+                           err));
+    td_link_expect(link);
+    td_code code = td_link_send(link, pieces, count, -1, x->wait, err);
+    if (code == TD_OK) {
+        x->unanswered = true;
+        code = td_link_receive(link, x->wait, err);
+    }
+    if (code != TD_OK) {
+        td_link_close(link); /* which also cancels a wait */
+        return code;
+    }
+    x->unanswered = false;
+    code = x->answer.reply ? td_reply_receive(link, x->id, staged, x->answer.reply, err)
+                           : read_number(x, err);
+    x->must_be_copied = code != TD_OK && link->inbox.descriptors_lost && link->mapping;
+    td_link_expect(link);
+    return code;
+}
+
+static td_code attempt(exchange *x, td_error *err)
+{
+    td_link *link = x->link;
+    bool staged = false;
+    TD_TRY(choose_mapping(x, err));
+    if (x->draft->traits->verb == TD_VERB_ALLREDUCE) {
+        TD_TRY(td_scratch_stage(link, x->draft, x->wait, &staged, err));
+    }
+    size_t size = td_draft_size(x->draft) - (staged ? x->draft->lent : 0);
+    size_t most = link->client->max_message;
+    if (size > most) {
+        return td_fail(err, TD_ERR_LIMIT,
+                       "a request of %zu bytes is past max_message, which is %zu", size, most);
+    }
+    return send_and_receive(x, staged, err);
+}
+
+static td_code fail_unrepeatable(const exchange *x, td_error *err)
+{
+    TD_TRY(td_client_check_open(x->link->client, err));
+    return td_fail(err, TD_ERR_CONNECTION, "lost the daemon at %s before it answered",
+                   x->link->client->address.text);
+}
+
+static td_code reconnect(exchange *x, td_error *err)
+{
+    TD_TRY(td_link_connect(x->link, x->wait, err));
+    if (x->unanswered && !may_repeat(x)) {
+        return fail_unrepeatable(x, err);
+    }
+    return has_trait(x, TD_WAITS) && x->wait->lost_at != 0 ? shorten_timeout(x, err) : TD_OK;
+}
+
+static td_code persist(exchange *x, td_error *err)
+{
+    td_link *link = x->link;
+    /* What cannot be sent twice is not spent on a connection that is dead already. */
+    if (link->fd >= 0 && !may_repeat(x) && td_link_hung_up(link)) {
+        TD_TRY(td_link_lost(link, x->wait, err));
+    }
+    for (;;) {
+        if (link->fd < 0) {
+            TD_TRY(reconnect(x, err));
+        }
+        td_code code = attempt(x, err);
+        if (code == TD_ERR_CONNECTION) {
+            if (x->unanswered && !may_repeat(x)) {
+                return fail_unrepeatable(x, err);
+            }
+            TD_TRY(td_link_lost(link, x->wait, err));
+        } else if (!(x->must_be_copied && has_trait(x, TD_READS) && code == TD_ERR_LIMIT &&
+                     link->mapping)) {
+            if (code != TD_OK && !td_is_refusal(code, x->wait)) {
+                td_link_close(link);
+            }
+            return code;
+        }
+    }
+}
+
+static td_pool pool_for(const td_draft *draft)
+{
+    if (draft->traits->verb != TD_VERB_CREATE) {
+        return TD_POOL_GENERAL;
+    }
+    td_reading reading;
+    td_error left_to_the_daemon;
+    td_draft_read(draft, &reading, &left_to_the_daemon);
+    bool temporary = td_item_bool(td_item_of(td_reading_option(&reading, "temporary")));
+    td_arena_free(&reading.arena);
+    return temporary ? TD_POOL_KEEPERS : TD_POOL_GENERAL;
+}
+
+td_code td_request(td_draft *draft, td_wait *wait, td_answer answer, td_error *err)
+{
+    TD_TRY(td_packer_finish(&draft->packer, err));
+    td_pool pool = pool_for(draft);
+    td_link *link = td_pool_take(draft->client, pool);
+    if (!link) {
+        return td_fail_memory(err);
+    }
+    if (link->last_id == UINT32_MAX) {
+        td_link_retire(link);
+        td_link_become_new_writer(link);
+    }
+    exchange x = {
+        .link = link, .draft = draft, .wait = wait, .answer = answer, .id = ++link->last_id};
+    x.started = has_trait(&x, TD_WAITS) ? td_monotonic_time() : 0;
+    td_code code = persist(&x, err);
+    td_draft_cancel(x.shortened);
+    td_pool_return(link, pool);
+    if (code == TD_OK) {
+        wait->lost_at = 0;
+    } else if (x.unanswered && !has_trait(&x, TD_READS)) {
+        code = td_fail(err, code == TD_ERR_INTERRUPTED ? code : TD_ERR_CONNECTION,
+                       "%s, so the outcome is unknown", err->message);
+    }
+    return code;
+}
+
+td_code td_request_and_end(td_draft *draft, td_wait *wait, td_answer answer, td_error *err)
+{
+    td_code code = draft ? td_request(draft, wait, answer, err) : td_fail_memory(err);
+    td_draft_cancel(draft);
+    return code;
+}

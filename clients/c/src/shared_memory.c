@@ -1,0 +1,51 @@
+#include "client/shared_memory.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static bool map(td_shared_memory *memory, int fd, int flags, size_t size)
+{
+    char *data = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, 0);
+    if (data != MAP_FAILED) {
+        *memory = (td_shared_memory){data, size, fd};
+    }
+    return data != MAP_FAILED;
+}
+
+bool td_shared_memory_new(td_shared_memory *memory, const char *name, size_t size)
+{
+    struct rlimit limit; /* passing it would raise SIGXFSZ */
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur) {
+        return false;
+    }
+    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0) {
+        return false;
+    }
+    bool made = ftruncate(fd, (off_t)size) == 0 &&
+                fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
+                map(memory, fd, MAP_SHARED, size);
+    if (!made) {
+        close(fd);
+    }
+    return made;
+}
+
+bool td_shared_memory_new_private(td_shared_memory *memory, size_t size)
+{
+    return map(memory, -1, MAP_PRIVATE | MAP_ANONYMOUS, size);
+}
+
+void td_shared_memory_free(td_shared_memory *memory)
+{
+    td_shared_memory old = *memory;
+    *memory = (td_shared_memory){0}; /* first, so that a child forked now frees nothing twice */
+    if (old.data) {
+        munmap(old.data, old.size);
+        if (old.fd >= 0) {
+            close(old.fd);
+        }
+    }
+}

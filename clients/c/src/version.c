@@ -1,6 +1,0 @@
-#include <tensord.h>
-
-const char *td_version(void)
-{
-    return TD_VERSION;
-}
