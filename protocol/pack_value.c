@@ -17,7 +17,7 @@ void td_pack_shape(td_packer *packer, const td_shape *shape, bool with_names)
         if (shape->dims[i] != TD_RAGGED) {
             td_pack_int(packer, shape->dims[i]);
         } else if (with_names && td_shape_name(shape, i).data) {
-            td_pack_str(packer, shape->names[i]);
+            td_pack_str(packer, td_shape_name(shape, i));
         } else {
             td_pack_nil(packer);
         }

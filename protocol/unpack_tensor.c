@@ -120,6 +120,11 @@ static td_code read_tensor(const td_unpacker *unpacker, const td_map_keys *keys,
                                           : read_numbers(unpacker, keys->data, array, err);
 }
 
+static bool is_byte_order(char mark)
+{
+    return mark == '<' || mark == '>' || mark == '|' || mark == '=';
+}
+
 /* `code` is NumPy's, with no byte order: "f4". */
 static td_dtype numpy_dtype(td_str code)
 {
@@ -155,7 +160,7 @@ static td_code swap_bytes(td_array *array, td_arena *arena, td_error *err)
 static td_code read_numpy(const td_map_keys *keys, td_arena *arena, td_array *array, td_error *err)
 {
     td_str type = TD_STR("structured or object"), data = {0};
-    if (td_object_text(keys->type, &type) && type.size > 0 && memchr("<>|=", type.data[0], 4)) {
+    if (td_object_text(keys->type, &type) && type.size > 0 && is_byte_order(type.data[0])) {
         array->dtype = numpy_dtype((td_str){type.data + 1, type.size - 1});
     }
     if (array->dtype == TD_DTYPE_UNKNOWN) {

@@ -121,22 +121,22 @@ END_TEST
 
 static const struct message_case {
     const char *text;
-    td_code code;
     int64_t id; /* -1 for none */
+    td_code code;
     bool peeks;
 } message_cases[] = {
-    {"[0, 4294967295, 'hello', []]", TD_OK, 4294967295, true},
-    {"[2, <61>, [1]]", TD_OK, -1, true},
-    {"[1, 300, nil, 5]", TD_OK, 300, false},
-    {"[1, nil, [12, 'bad'], nil]", TD_OK, -1, false},
-    {"[0, 4294967296, 'hello', []]", TD_ERR_PROTOCOL, -1, false},
-    {"[0, -1, 'hello', []]", TD_ERR_PROTOCOL, -1, false},
-    {"[0, 7, 'hello']", TD_ERR_PROTOCOL, 7, true},
-    {"[0, 7, 5, []]", TD_ERR_PROTOCOL, 7, true},
-    {"[0, 7, 'hello', {}]", TD_ERR_PROTOCOL, 7, true},
-    {"[3, 7, 'hello', []]", TD_ERR_PROTOCOL, -1, false},
-    {"[]", TD_ERR_PROTOCOL, -1, false},
-    {"{method: 'hello'}", TD_ERR_PROTOCOL, -1, false},
+    {"[0, 4294967295, 'hello', []]", 4294967295, TD_OK, true},
+    {"[2, <61>, [1]]", -1, TD_OK, true},
+    {"[1, 300, nil, 5]", 300, TD_OK, false},
+    {"[1, nil, [12, 'bad'], nil]", -1, TD_OK, false},
+    {"[0, 4294967296, 'hello', []]", -1, TD_ERR_PROTOCOL, false},
+    {"[0, -1, 'hello', []]", -1, TD_ERR_PROTOCOL, false},
+    {"[0, 7, 'hello']", 7, TD_ERR_PROTOCOL, true},
+    {"[0, 7, 5, []]", 7, TD_ERR_PROTOCOL, true},
+    {"[0, 7, 'hello', {}]", 7, TD_ERR_PROTOCOL, true},
+    {"[3, 7, 'hello', []]", -1, TD_ERR_PROTOCOL, false},
+    {"[]", -1, TD_ERR_PROTOCOL, false},
+    {"{method: 'hello'}", -1, TD_ERR_PROTOCOL, false},
 };
 
 START_TEST(messages_are_told_apart)

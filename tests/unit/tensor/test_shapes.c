@@ -139,7 +139,7 @@ START_TEST(splits_are_made_and_compared)
     td_error err = {0};
     td_splits splits;
     assert_ok(td_splits_from_lengths(INTS(2, 0, 1), 3, &arena, &splits, &err));
-    ck_assert_mem_eq(splits.at, INTS(0, 2, 2, 3), 4 * sizeof(int64_t));
+    ck_assert(memcmp(splits.at, INTS(0, 2, 2, 3), 4 * sizeof(int64_t)) == 0);
     ck_assert(td_splits_match(&splits, &SPLITS(5, 7, 7, 8), 1));
     ck_assert(!td_splits_match(&splits, &SPLITS(0, 2, 3, 3), 1));
     ck_assert(!td_splits_match(&splits, &SPLITS(0, 2, 2), 1));
@@ -158,10 +158,10 @@ START_TEST(ranges_repeat_in_place)
     assert_ok(
         td_splits_repeat_ranges(runs, INTS(2, INT64_MAX, 1), 3, &arena, &indices, &count, &err));
     ck_assert_uint_eq(count, 5);
-    ck_assert_mem_eq(indices, INTS(0, 1, 0, 1, 2), 5 * sizeof *indices);
+    ck_assert(memcmp(indices, INTS(0, 1, 0, 1, 2), 5 * sizeof *indices) == 0);
     assert_ok(td_splits_repeat_ranges(runs, INTS(2), 1, &arena, &indices, &count, &err));
     ck_assert_uint_eq(count, 6);
-    ck_assert_mem_eq(indices, INTS(0, 1, 0, 1, 2, 2), 6 * sizeof *indices);
+    ck_assert(memcmp(indices, INTS(0, 1, 0, 1, 2, 2), 6 * sizeof *indices) == 0);
     assert_fails(td_splits_repeat_ranges(runs, INTS(1, 1), 2, &arena, &indices, &count, &err),
                  TD_ERR_SHAPE, "1 or 3 repeats");
     assert_fails(td_splits_repeat_ranges(runs, INTS(-1), 1, &arena, &indices, &count, &err),
