@@ -1,0 +1,74 @@
+"""A daemon's data directory, and the controls of disk_faults.c."""
+
+import os
+import subprocess
+from contextlib import suppress
+
+from support.daemon import wait_until
+from support.places import BIN
+
+MIB = 1 << 20
+
+
+def preload_faults(daemon):
+    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    daemon.env = {
+        "LD_PRELOAD": str(BIN / "disk_faults.so"),
+        "TD_DISK": str(daemon.folder),
+        "ASAN_OPTIONS": sanitizer,
+    }
+
+
+def set_fault(daemon, name, number=0):
+    draft = daemon.folder / "draft"
+    draft.write_text(str(number))
+    draft.rename(daemon.folder / name)
+
+
+def clear_fault(daemon, name):
+    (daemon.folder / name).unlink(missing_ok=True)
+
+
+def synced_size(daemon, path):
+    lines = (daemon.folder / "synced").read_text().splitlines()
+    return dict(map(int, line.split()) for line in lines)[path.stat().st_ino]
+
+
+def files(daemon, pattern):
+    return sorted(daemon.data_dir.glob(pattern))
+
+
+def last_journal(daemon):
+    return files(daemon, "*.journal")[-1]
+
+
+def is_compacting(daemon):
+    return bool(files(daemon, "*.tmp")) or len(files(daemon, "*.journal")) > 1
+
+
+def disk_usage(daemon):
+    used = 0
+    for path in files(daemon, "*"):
+        with suppress(FileNotFoundError):
+            used += path.stat().st_blocks * 512
+    return used
+
+
+def contents(daemon):
+    return {path.name: path.read_bytes() for path in files(daemon, "*") if path.is_file()}
+
+
+def make_garbage(wire, size=32 << 10):
+    wire.call("append", "garbage", bytes(size))
+    wire.call("delete", "garbage")
+
+
+def compact(daemon):
+    """Returns once a snapshot holds all that was written. The slack has to be small."""
+    journal = last_journal(daemon)
+    with daemon.connect() as wire:
+        wait_until(lambda: make_garbage(wire) or not journal.exists(), "a compaction")
+
+
+def run_to_exit(daemon, *flags):
+    return subprocess.run([*daemon.command, *flags], capture_output=True, text=True, timeout=60)

@@ -1,0 +1,172 @@
+"""Writes that leave every kind of state, and a reading of all of it.
+
+Run as `python -m durability.everything FOLDER` from tests/, it makes a data directory and the
+reading that goes with it. format-1 was made so, and must never be made again."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import msgpack
+import numpy as np
+
+from durability import disk
+from support.daemon import Daemon, wait_until
+from support.feed import message_record
+from support.wire import Refused, tensor
+
+OPS = ["sum", "mean", "min", "max", "var", "std"]
+DTYPES = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
+DTYPES += ["float16", "float32", "float64", "complex64", "complex128"]
+
+
+def write_buffers(wire, p):
+    members = {dtype: tensor([[0, 1], [1, 1]], dtype) for dtype in DTYPES}
+    members["bfloat16"] = {"dtype": "bfloat16", "shape": [2], "data": b"\xc0\x3f\x00\xc0"}
+    wire.call("extend", f"{p}/dtypes", {"record": members})
+    wire.call("extend", f"{p}/text", ["", "损失", "b"], attrs={"kept": [1, {"a": None}], "gone": 1})
+    wire.call("set_attrs", f"{p}/text", {"gone": None, "raw": b"\xff"})
+    wire.call("append", f"{p}/bytes", [b"\x00", b""])
+    wire.call("extend", f"{p}/ragged", [[[1], []], [], [[2, 3]]])
+    wire.call("create", f"{p}/columns", {"dtype": "int16", "shape": [2, 3], "layout": [0, 1]})
+    wire.call("append", f"{p}/columns", [[1, 2, 3], [4, 5, 6]])
+    named = {"tokens": {"dtype": "string", "shape": ["T"]}, "pair": {"tuple": [{}, {}]}}
+    named["weights"] = {"dtype": "float32", "shape": ["T", 2]}
+    wire.call("create", f"{p}/nested", {"record": named}, capacity=1)
+    for n in range(3):
+        row = {"tokens": ["t"] * n, "pair": [n, [0.5]], "weights": tensor(np.ones((n, 2)))}
+        wire.call("append", f"{p}/nested", row)
+    wire.call("create", f"{p}/open", {}, attrs={"why": "unsettled"})
+    wire.call("create", f"{p}/fixed", {"dtype": "int8", "shape": [None]})
+    wire.call("append", f"{p}/fixed", [1, 2])
+    wire.call("set_shape", f"{p}/fixed", [2])
+    wire.call("extend", f"{p}/hollow", tensor(np.zeros((3, 0))))
+    wire.call("extend", f"{p}/drained", [1, 2, 3])
+    wire.call("drain", f"{p}/drained")
+    wire.call("append", f"{p}/deleted", 1)
+    wire.call("delete", f"{p}/deleted")
+
+
+def write_replay_buffer(wire, p):
+    wire.call("create", f"{p}/replay", {"dtype": "float32", "shape": []}, max_rows=4)
+    for n in range(7):
+        wire.call("append", f"{p}/replay", n)
+    wire.call("set_priorities", f"{p}/replay", [4, 6], [8.0, 0.0])
+    wire.call("set_priorities", f"{p}/replay", [4], [2.0])
+    wire.call("drain", f"{p}/replay", limit=1)
+
+
+def write_accumulators(wire, p):
+    for op in OPS:
+        wire.call("accumulate", f"{p}/{op}", {"x": [9.0, 9.0], "n": 9}, op=op)
+        wire.call("take", f"{p}/{op}")
+        weight = {"weight": 0.5} if op in ("mean", "var", "std") else {}
+        wire.call("accumulate", f"{p}/{op}", {"x": [1.0, -2.0], "n": 3}, **weight)
+        wire.call("accumulate", f"{p}/{op}", {"x": [4.0, 0.25], "n": 1})
+
+
+def write_runs(wire, p):
+    wire.call("set_run", f"{p}/run", {"lr": 0.1, "tags": ["a"]})
+    for step in range(4):
+        for worker in (0, 7):
+            values = {"loss": step * 1.5, "note": "x" * step}
+            wire.call("log", f"{p}/run", values, worker=worker, time=1.0 + step)
+    wire.call("rewind", f"{p}/run", 2, worker=7)
+    wire.call("drain", f"{p}/run/loss", limit=1)
+    wire.call("log", f"{p}/run", {"capped": 1}, step=-5, worker=7, time=1.0, max_rows=1)
+    wire.call("log", f"{p}/run", {"capped": 2}, step=40, time=2.0)
+    wire.call("log", f"{p}/deleted-run", {"a": 1})
+    wire.call("delete_run", f"{p}/deleted-run")
+
+
+def write_as_writers(daemon, p):
+    with daemon.connect() as wire:
+        wire.call("hello", writer=ord(p[0]))
+        wire.call("append", f"{p}/resumed", 1)
+        wire.call("open_feed", 1000 + ord(p[0]))
+        wire.notify("feed", 0, message_record("append", f"{p}/resumed", "text"))
+        wire.call("doorbell")
+    with daemon.connect() as wire:
+        wire.call("hello", writer=2000)
+        wire.call("append", f"{p}/resumed", 2)
+        wire.call("retire")
+
+
+def write_everything(daemon, prefix):
+    with daemon.connect() as wire:
+        for write in (write_buffers, write_replay_buffer, write_accumulators, write_runs):
+            write(wire, prefix)
+    write_as_writers(daemon, prefix)
+
+
+INFO_KEYS = ["id", "kind", "spec", "size", "total", "capacity", "max_rows", "op", "persist"]
+INFO_KEYS += ["created", "updated", "attrs"]
+RUN_KEYS = ["name", "attrs", "created", "updated", "metrics"]
+
+
+def read_everything(daemon):
+    with daemon.connect() as wire:
+        entries = {
+            info["name"]: [[info[key] for key in INFO_KEYS], wire.call("values", info["name"])]
+            for info in wire.call("list")
+        }
+        return [entries, [[run[key] for key in RUN_KEYS] for run in wire.call("runs")]]
+
+
+def check_hidden_state(daemon, p):
+    """What shows only in how later writes turn out."""
+    with daemon.connect() as wire:
+        wire.call("append", f"{p}/replay", 7)
+        drawn = wire.call("sample", f"{p}/replay", 200, prioritized=True, seed=1, plain=True)
+        chances = dict(zip(drawn["positions"], drawn["probabilities"], strict=True))
+        assert {row: round(11 * chance, 6) for row, chance in chances.items()} == {4: 2, 5: 1, 7: 8}
+
+        wire.call("log", f"{p}/run", {"loss": 0, "capped": 0}, worker=7)
+        for key, step in {"loss": 2, "capped": -4}.items():
+            assert wire.call("values", f"{p}/run/{key}", start=-1, plain=True)["step"] == [step]
+
+        wire.call("accumulate", f"{p}/mean", {"x": [0.5, 0.5], "n": 0}, weight=0.5)
+        assert wire.call("values", f"{p}/mean", plain=True) == {"x": [2.375, -0.25], "n": 1.25}
+        assert "float type" in refusal_of(wire, "append", f"{p}/drained", 0.5)
+
+
+def refusal_of(wire, *request):
+    try:
+        wire.call(*request)
+    except Refused as refusal:
+        return str(refusal)
+    raise AssertionError(f"{request} was not refused")
+
+
+def check_writers(daemon, p):
+    with daemon.connect() as wire:
+        wire.call("hello", writer=ord(p[0]))
+        assert wire.call("append", f"{p}/resumed", 1) == 1
+        assert wire.call("info", f"{p}/resumed")["size"] == 2
+        wire.call("open_feed", 1000 + ord(p[0]))
+        assert refusal_of(wire, "flush").startswith("dtype")
+
+
+def make_sample(destination):
+    with tempfile.TemporaryDirectory() as folder:
+        daemon = Daemon(folder, "--compact-slack", "16K", persist=True).start()
+        write_everything(daemon, "snapshot")
+        with daemon.connect() as wire:
+            disk.make_garbage(wire)
+        wait_until(lambda: disk.files(daemon, "*.snapshot"))
+        daemon.stop()
+        with disk.last_journal(daemon).open("ab") as journal:
+            journal.write(b"torn, so that ids are renewed")
+        daemon = Daemon(folder, persist=True).start()
+        write_everything(daemon, "journal")
+        reading = read_everything(daemon)
+        daemon.stop()
+        shutil.copytree(
+            daemon.data_dir, destination, ignore=shutil.ignore_patterns("*torn*", "lock")
+        )
+    destination.with_suffix(".msgpack").write_bytes(msgpack.packb(reading))
+
+
+if __name__ == "__main__":
+    make_sample(Path(sys.argv[1]))

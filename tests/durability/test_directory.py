@@ -1,0 +1,132 @@
+"""The data directory as its user meets it: its lock, modes, size, damage and repair."""
+
+import stat
+import subprocess
+
+import numpy as np
+import pytest
+
+from durability import disk
+from durability.disk import MIB
+from support.places import BIN, FULL_SIZE
+from support.process import descriptor_count
+from support.wire import tensor
+
+
+def test_second_daemon_and_repair_are_locked_out(start_daemon):
+    daemon = start_daemon(persist=True)
+    for flags in (["--listen", daemon.folder / "second"], ["--repair"]):
+        command = [BIN / "tensord", "--data-dir", daemon.data_dir, *flags]
+        second = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        assert second.returncode == 1
+        assert f"{daemon.data_dir} is locked" in second.stderr
+
+
+def test_files_are_private(start_daemon):
+    daemon = start_daemon("--compact-slack", "4K", persist=True)
+    disk.compact(daemon)
+    daemon.stop()
+    assert stat.S_IMODE(daemon.data_dir.stat().st_mode) == 0o700
+    assert {stat.S_IMODE(path.stat().st_mode) for path in disk.files(daemon, "*")} == {0o600}
+
+
+def test_damage_stops_the_start_until_a_repair(start_daemon):
+    daemon = start_daemon(persist=True)
+    with daemon.connect() as wire:
+        for word in ("before", "damaged", "after"):
+            wire.call("append", "words", word)
+        old_id = wire.call("info", "words")["id"]
+        wire.call("flush", sync=True)
+    daemon.kill()
+    journal = disk.last_journal(daemon)
+    journal.write_bytes(journal.read_bytes().replace(b"damaged", b"DAMAGED"))
+    damaged = disk.contents(daemon)
+
+    refused = disk.run_to_exit(daemon)
+    assert refused.returncode == 1
+    assert f"{journal} is damaged at offset " in refused.stderr
+    assert "tensord --repair" in refused.stderr
+    assert disk.contents(daemon) == damaged
+
+    repair = disk.run_to_exit(daemon, "--repair")
+    assert repair.returncode == 0 and "has lost" in repair.stderr
+    assert (daemon.data_dir / "damaged-1" / journal.name).read_bytes() == damaged[journal.name]
+    with daemon.start().connect() as wire:
+        assert wire.call("values", "words", plain=True) == ["before", "after"]
+        assert wire.call("info", "words")["id"] != old_id
+
+
+def test_repair_of_a_mistyped_directory_makes_nothing(folder):
+    command = [BIN / "tensord", "--repair", "--data-dir", folder / "typo"]
+    repair = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert repair.returncode == 1 and "No such file" in repair.stderr
+    assert not (folder / "typo").exists()
+
+
+def test_newer_format_is_refused_untouched(start_daemon):
+    daemon = start_daemon(persist=True)
+    daemon.stop()
+    disk.last_journal(daemon).write_bytes(b"tensord\n\x02\x00\x00\x00" + bytes(100))
+    newer = disk.contents(daemon)
+    for flags in ([], ["--repair"]):
+        refused = disk.run_to_exit(daemon, *flags)
+        assert refused.returncode == 1 and "format 2, which is newer" in refused.stderr
+    assert disk.contents(daemon) == newer
+
+
+def test_disk_stays_flat_under_a_capped_buffer(start_on_faulty_disk):
+    daemon = start_on_faulty_disk("--compact-slack", "1M")
+    live = (16 if FULL_SIZE else 1) * MIB
+    batch = tensor(np.zeros((32, 4096), np.uint8))
+    peak = 0
+    with daemon.connect() as wire:
+        wire.call("create", "ring", {}, max_rows=live // 4096)
+        for _ in range(100 * live // len(batch["data"])):
+            wire.call("extend", "ring", batch)
+            peak = max(peak, disk.disk_usage(daemon))
+    assert peak < 6 * live + 8 * MIB
+    daemon.kill()
+    with daemon.start().connect() as wire:
+        assert wire.call("info", "ring")["total"] == 100 * live // 4096
+
+
+def test_growing_data_is_not_rewritten(start_daemon):
+    daemon = start_daemon("--compact-slack", "64K", persist=True)
+    with daemon.connect() as wire:
+        for _ in range(200):
+            wire.call("append", "rows", tensor(np.zeros(1000)))
+    daemon.stop()
+    assert not disk.files(daemon, "*.snapshot")
+
+
+def test_no_file_is_named_after_a_key(start_daemon):
+    keys = ["recall@5", "loss[beta=0.5]", "time (s): load, 50%", "../up", "损失"]
+    daemon = start_daemon(persist=True)
+    with daemon.connect() as wire:
+        wire.call("log", "r", dict.fromkeys(keys, 1.0))
+    with daemon.restart().connect() as wire:
+        assert {info["name"] for info in wire.call("list")} == {f"r/{key}" for key in keys}
+        assert len(wire.call("list", pattern="r/loss[beta=0.5]")) == 1
+    assert [path.name for path in disk.files(daemon, "*")] == ["00000001.journal", "lock"]
+
+
+@pytest.mark.parametrize("slack", ["64M", "64K"])
+def test_many_runs_restart_with_few_descriptors(start_daemon, slack):
+    runs = 10_000 if FULL_SIZE else 600
+    prefix = ["prlimit", "--nofile=256"]
+    daemon = start_daemon("--compact-slack", slack, persist=True, prefix=prefix)
+    at_first = descriptor_count(daemon.process.pid)
+    with daemon.connect() as wire:
+        for step in range(20):
+            for run in range(runs):
+                wire.notify("log", f"run{run}", dict.fromkeys("abcde", step))
+        wire.call("flush")
+    if slack == "64K":
+        disk.compact(daemon)
+    with daemon.restart().connect() as wire:
+        names = []
+        while page := wire.call("list", after=names[-1] if names else None):
+            names += [info["name"] for info in page]
+        assert len(names) == 5 * runs
+        assert wire.call("series", names[-7], plain=True)["mean"] == list(range(20))
+        assert descriptor_count(daemon.process.pid) <= at_first + 4

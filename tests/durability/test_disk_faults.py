@@ -1,0 +1,258 @@
+"""A disk that fills, fails, stalls or loses power."""
+
+import os
+import random
+import resource
+import select
+import time
+
+import pytest
+
+from durability import disk
+from durability.disk import MIB
+from durability.writers import RingWriter
+from support.daemon import wait_until
+from support.process import wakeups
+from support.wire import Refused
+
+PAGE = 4096
+
+
+def is_unanswered(wire):
+    return not select.select([wire.socket], [], [], 0.15)[0]
+
+
+def is_accepted(wire, *request):
+    try:
+        wire.call(*request)
+    except Refused as refusal:
+        assert refusal.code == "io"
+        return False
+    return True
+
+
+def fill(wire, name):
+    """Appends until not even a small row fits."""
+    count = 0
+    for size in (256 << 10, 8 << 10, 100):
+        while is_accepted(wire, "append", name, bytes(size)):
+            count += 1
+    return count
+
+
+def rows_after_a_kill(daemon, name):
+    daemon.kill()
+    with daemon.start().connect() as wire:
+        return wire.call("values", name, plain=True)
+
+
+def test_full_disk_refuses_writes_but_not_reads_or_removals(start_on_faulty_disk):
+    daemon = start_on_faulty_disk()
+    disk.set_fault(daemon, "quota", 4 * MIB)
+    with daemon.connect() as wire:
+        wire.call("extend", "queue", [1, 2, 3])
+        wire.call("accumulate", "sum", 5)
+        wire.call("append", "old", 1)
+        count = fill(wire, "big")
+        with pytest.raises(Refused, match=r"io: .*journal: No space left on device"):
+            wire.call("append", "big", bytes(1000))
+        assert wire.call("info", "big")["size"] == count > 8
+        assert wire.call("drain", "queue", limit=1, plain=True) == [1]
+        assert wire.call("take", "sum", plain=True) == {"count": 1, "value": 5}
+
+    daemon.restart()
+    with daemon.connect() as wire:
+        assert not is_accepted(wire, "append", "big", bytes(1000))
+        assert wire.call("delete", "old")
+        disk.clear_fault(daemon, "quota")
+        wait_until(lambda: is_accepted(wire, "append", "queue", 4))
+    assert rows_after_a_kill(daemon, "queue") == [2, 3, 4]
+    with daemon.connect() as wire:
+        sizes = {info["name"]: info["size"] for info in wire.call("list")}
+        assert sizes == {"big": count, "queue": 3, "sum": 0}
+
+
+def test_deleting_the_data_mends_a_disk_with_no_room_at_all(start_on_faulty_disk):
+    daemon = start_on_faulty_disk()
+    disk.set_fault(daemon, "quota", 4 * MIB)
+    with daemon.connect() as wire:
+        wire.call("append", "kept", 1)
+        fill(wire, "big")
+        disk.set_fault(daemon, "quota", disk.disk_usage(daemon))
+        wire.call("delete", "big")
+        wait_until(lambda: is_accepted(wire, "append", "more", bytes(MIB)))
+    assert rows_after_a_kill(daemon, "kept") == [1]
+
+
+def test_ring_writer_waits_for_room(start_on_faulty_disk):
+    daemon = start_on_faulty_disk()
+    disk.set_fault(daemon, "quota", 3 * MIB)
+    writer = RingWriter(daemon, "w")
+    writer.flush()
+    with daemon.connect() as wire:
+        fill(wire, "big")
+        writer.put()
+        writer.wire.send("flush")
+        assert is_unanswered(writer.wire) and writer.ring.tail == 0
+        disk.clear_fault(daemon, "quota")
+        writer.wire.result()
+        writer.check(wire)
+    writer.close()
+
+
+def test_file_size_limit_is_a_full_disk(start_daemon):
+    daemon = start_daemon(persist=True)
+    unlimited = resource.RLIM_INFINITY
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (3 * MIB, unlimited))
+    with daemon.connect() as wire:
+        count = fill(wire, "big")
+        with pytest.raises(Refused, match=r"io: .*File too large"):
+            wire.call("append", "big", bytes(1000))
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+        wait_until(lambda: is_accepted(wire, "append", "big", bytes(1000)))
+    assert len(rows_after_a_kill(daemon, "big")) == count + 1
+
+
+@pytest.mark.parametrize("fault", ["fail_write", "fail_sync"])
+def test_one_failure_is_redone_in_a_new_file(start_on_faulty_disk, fault):
+    daemon = start_on_faulty_disk("--fsync", "always")
+    with daemon.connect() as wire:
+        wire.call("append", "n", 0)
+        first_id, failed = wire.call("info", "n")["id"], disk.last_journal(daemon)
+        disk.set_fault(daemon, fault, 1)
+        assert wire.call("append", "n", 1) == 2
+        assert not failed.exists()
+        assert wire.call("append", "n", 2) == 3
+    assert "Input/output error" in daemon.log
+    assert rows_after_a_kill(daemon, "n") == [0, 1, 2]
+    with daemon.connect() as wire:
+        assert wire.call("info", "n")["id"] == first_id
+
+
+@pytest.mark.parametrize("fault", ["fail_write", "fail_sync"])
+def test_replies_wait_while_the_disk_keeps_failing(start_on_faulty_disk, fault):
+    daemon = start_on_faulty_disk("--fsync", "always")
+    with daemon.connect() as writer, daemon.connect() as remover, daemon.connect() as other:
+        writer.call("extend", "n", [0, 1])
+        writer.call("append", "quiet", 7)
+        disk.set_fault(daemon, fault)
+        writer.send("append", "n", 2)
+        wait_until(lambda: "Input/output error" in daemon.log)
+        remover.send("drain", "n", limit=1, plain=True)
+        assert is_unanswered(writer) and is_unanswered(remover)
+        with pytest.raises(Refused, match=r"io: .*Input/output error"):
+            other.call("append", "n", 9)
+        assert other.call("values", "quiet", plain=True) == [7]
+
+        disk.clear_fault(daemon, fault)
+        assert (writer.result(), remover.result()) == (3, [0])
+        assert other.call("append", "n", 3) == 3
+    assert rows_after_a_kill(daemon, "n") == [1, 2, 3]
+
+
+def test_large_write_that_fails_is_refused_and_leaves_nothing(start_on_faulty_disk):
+    daemon = start_on_faulty_disk("--fsync", "never")
+    with daemon.connect() as wire:
+        wire.call("append", "big", b"first")
+        disk.set_fault(daemon, "fail_write", 1)
+        assert not is_accepted(wire, "append", "big", bytes(MIB))
+        wait_until(lambda: is_accepted(wire, "append", "big", b"last"))
+    assert rows_after_a_kill(daemon, "big") == [b"first", b"last"]
+
+
+@pytest.mark.parametrize("mended", [True, False])
+def test_stop_redoes_a_failed_sync_or_says_that_it_could_not(start_on_faulty_disk, mended):
+    daemon = start_on_faulty_disk("--fsync", "never")
+    with daemon.connect() as wire:
+        wire.call("append", "n", 0)
+    disk.set_fault(daemon, "fail_sync", 1 if mended else 0)
+    daemon.process.terminate()
+    assert daemon.process.wait(60) == (0 if mended else 1)
+    assert ("may be lost" in daemon.log) != mended
+    disk.clear_fault(daemon, "fail_sync")
+    assert rows_after_a_kill(daemon, "n") == [0]
+
+
+@pytest.mark.parametrize("policy", ["always", "second", "never"])
+def test_who_waits_for_a_sync(start_on_faulty_disk, policy):
+    daemon = start_on_faulty_disk("--fsync", policy)
+    with daemon.connect() as writer, daemon.connect() as other:
+        disk.set_fault(daemon, "hold_sync")
+        writer.send("append", "n", 0)
+        if policy != "always":
+            writer.result()
+            writer.send("flush", sync=True)
+        assert is_unanswered(writer)
+        assert other.call("hello")
+        disk.clear_fault(daemon, "hold_sync")
+        writer.result()
+
+
+def test_syncs_come_by_themselves_and_stop_when_idle(start_on_faulty_disk):
+    daemon = start_on_faulty_disk()
+    with daemon.connect() as wire:
+        wire.call("append", "n", 0)
+    journal = disk.last_journal(daemon)
+    written = journal.stat().st_size
+    wait_until(lambda: disk.synced_size(daemon, journal) >= written, "a sync")
+
+    def sleeps_for_a_period():
+        before = wakeups(daemon.process.pid)
+        time.sleep(1.2)
+        return wakeups(daemon.process.pid) == before
+
+    time.sleep(0.1)
+    wait_until(sleeps_for_a_period, "an idle daemon")
+
+
+def test_writers_that_outrun_a_compaction_wait_for_it(start_on_faulty_disk):
+    daemon = start_on_faulty_disk("--compact-slack", "256K")
+    disk.set_fault(daemon, "hold_snapshot")
+    with daemon.connect() as writer, daemon.connect() as other:
+        writer.call("create", "slot", {"dtype": "bytes"}, max_rows=1)
+        sent = 0
+        while sent == 0 or not is_unanswered(writer) or not disk.is_compacting(daemon):
+            if sent:
+                writer.result()
+            writer.send("append", "slot", bytes(64 << 10))
+            sent += 1
+            assert sent < 40
+        assert other.call("info", "slot")["size"] == 1
+        disk.clear_fault(daemon, "hold_snapshot")
+        writer.result()
+        assert other.call("info", "slot")["total"] == sent
+
+
+def cut_power(daemon, rng):
+    """Of each journal's unsynced pages some are on the disk, and others hold zeros or old bytes."""
+    daemon.kill()
+    for path in disk.files(daemon, "*.journal"):
+        synced, size = disk.synced_size(daemon, path), path.stat().st_size
+        with path.open("r+b") as file:
+            for page in range(synced - synced % PAGE, size, PAGE):
+                start, fate = max(page, synced), rng.random()
+                if fate < 0.3:
+                    stale = os.pread(file.fileno(), PAGE, 0) if fate < 0.15 else bytes(PAGE)
+                    os.pwrite(file.fileno(), stale[start - page :], start)
+            file.truncate(rng.choice([size, rng.randint(synced, size)]))
+
+
+@pytest.mark.parametrize("slack", ["64M", "4K"])
+def test_power_cut_loses_nothing_that_flush_confirmed(start_on_faulty_disk, slack):
+    daemon = start_on_faulty_disk("--fsync", "never", "--compact-slack", slack)
+    rng = random.Random(3)
+    held = 0
+    for _ in range(12):
+        with daemon.connect() as wire:
+            for batch in range(8):
+                held = wire.call("extend", "n", list(range(held, held + 200)))
+                disk.make_garbage(wire, rng.randrange(1, 4 * held))
+                if batch == 3:
+                    wire.call("flush", sync=True)
+                    confirmed = held
+        cut_power(daemon, rng)
+        with daemon.start().connect() as wire:
+            rows = wire.call("values", "n", plain=True)
+        held = len(rows)
+        assert rows == list(range(held)) and held >= confirmed and held % 200 == 0
+    assert "torn tail" in daemon.log

@@ -1,0 +1,100 @@
+"""What a restart keeps."""
+
+import shutil
+from pathlib import Path
+
+import msgpack
+import numpy as np
+import pytest
+
+from durability import disk, everything
+from support.wire import array, tensor
+
+FORMAT_1 = Path(__file__).with_name("format-1")
+
+
+@pytest.mark.parametrize("how", ["kill", "stop", "compaction"])
+def test_every_kind_of_state_survives(start_daemon, how):
+    slack = "4K" if how == "compaction" else "64M"
+    daemon = start_daemon("--compact-slack", slack, persist=True)
+    everything.write_everything(daemon, "p")
+    before = everything.read_everything(daemon)
+    if how == "compaction":
+        disk.compact(daemon)
+    daemon.stop() if how == "stop" else daemon.kill()
+    daemon.start()
+    assert everything.read_everything(daemon) == before
+    everything.check_hidden_state(daemon, "p")
+    everything.check_writers(daemon, "p")
+
+
+def test_format_1_opens(start_daemon):
+    """Its writers are more than a day old, and so are not checked."""
+    daemon = start_daemon(persist=True)
+    daemon.stop()
+    shutil.rmtree(daemon.data_dir)
+    shutil.copytree(FORMAT_1, daemon.data_dir)
+    daemon.start()
+    expected = msgpack.unpackb(FORMAT_1.with_suffix(".msgpack").read_bytes())
+    assert everything.read_everything(daemon) == expected
+    everything.check_hidden_state(daemon, "snapshot")
+    everything.check_hidden_state(daemon, "journal")
+
+
+@pytest.mark.parametrize("compacted", [False, True])
+def test_large_columns_survive(start_daemon, compacted):
+    daemon = start_daemon("--compact-slack", "4K" if compacted else "64M", persist=True)
+    count = 150_000
+    splits = np.arange(count + 1) * 3 // 2
+    ragged = {**tensor(np.arange(splits[-1])), "shape": [count, None], "splits": [tensor(splits)]}
+    words = {"dtype": "string", "shape": [count], "data": [str(n) for n in range(count)]}
+    with daemon.connect() as wire:
+        wire.call("extend", "big", {"record": {"ragged": ragged, "words": words}})
+        wire.call("drain", "big", limit=7)
+        wire.call("set_priorities", "big", tensor(np.arange(count)), tensor(np.arange(count) * 1.0))
+        wire.call("create", "sum", {}, op="var", persist=True)
+        for scale in (1, 3):
+            wire.call("accumulate", "sum", tensor(np.arange(50_000.0) * scale))
+        drawn = wire.call("sample", "big", 5, prioritized=True, seed=1)
+    before = everything.read_everything(daemon)
+    if compacted:
+        disk.compact(daemon)
+    daemon.kill()
+    assert everything.read_everything(daemon.start()) == before
+    with daemon.connect() as wire:
+        assert wire.call("sample", "big", 5, prioritized=True, seed=1) == drawn
+
+
+@pytest.mark.parametrize("compacted", [False, True])
+def test_what_is_not_persistent_stays_off_the_disk(start_daemon, compacted):
+    daemon = start_daemon("--compact-slack", "4K", persist=True)
+    secret = b"not for the disk"
+    with daemon.connect() as wire:
+        wire.call("create", "volatile", {}, persist=False, attrs={"a": 1})
+        wire.call("create", "temporary", {}, temporary=True)
+        for name in ("volatile", "temporary"):
+            wire.call("append", name, secret)
+        wire.call("accumulate", "gradient", tensor(np.ones(20_000)))
+        before = wire.call("info", "volatile")
+        if compacted:
+            disk.compact(daemon)
+        daemon.kill()
+    assert not any(secret in data for data in disk.contents(daemon).values())
+    with daemon.start().connect() as wire:
+        sizes = {info["name"]: info["size"] for info in wire.call("list")}
+        assert sizes == {"gradient": 0, "volatile": 0}
+        after = wire.call("info", "volatile")
+        assert after["id"] != before["id"]
+        assert (after["spec"], after["attrs"]) == (before["spec"], {"a": 1})
+
+
+def test_lower_limits_drop_nothing(start_daemon):
+    daemon = start_daemon(persist=True)
+    rows = np.arange(6 * disk.MIB, dtype=np.float32)
+    with daemon.connect() as wire:
+        wire.call("extend", "big", tensor(rows))
+        wire.call("append", "deep", {"a": [[[1]]], "b": {"c": 1}})
+    daemon.command += ["--max-memory", "16M", "--max-buffers", "1", "--max-rank", "1"]
+    with daemon.restart().connect() as wire:
+        assert [info["size"] for info in wire.call("list")] == [rows.size, 1]
+        np.testing.assert_array_equal(array(wire.call("values", "big", start=-9)), rows[-9:])
