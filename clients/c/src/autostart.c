@@ -140,7 +140,8 @@ static td_code lock_and_race(td_link *link, td_wait *wait, td_error *err)
 
 td_code td_autostart(td_link *link, td_wait *wait, td_error *err)
 {
-    td_code code = lock_and_race(link, wait, err);
+    td_code code =
+        link->client->is_default ? lock_and_race(link, wait, err) : start_and_dial(link, wait, err);
     if (code == TD_OK || code == TD_ERR_INTERRUPTED || code == TD_WOULD_WAIT) {
         return code;
     }

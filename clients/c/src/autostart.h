@@ -3,7 +3,7 @@
 
 #include "client/link.h"
 
-/* Starts a daemon on the default socket, unless another client does so first, and dials it. */
+/* Starts a daemon and dials it. On the default socket, another client may start it first. */
 td_code td_autostart(td_link *link, td_wait *wait, td_error *err);
 
 #endif

@@ -27,7 +27,8 @@ static td_code configure(td_client *client, const td_client_config *config, td_e
                    : td_default_address(&client->address, err));
     bool forbidden = td_str_is(td_str_from(variable("TENSORD_AUTOSTART")), "0");
     client->is_default = !address;
-    client->autostart = !address && !config->no_autostart && !forbidden;
+    client->autostart = config->start_anywhere ? !client->address.tcp
+                                               : !address && !config->no_autostart && !forbidden;
     client->retry = config->retry;
     client->interrupted = config->interrupted;
     client->context = config->context;
