@@ -1,2 +1,3 @@
 add_subdirectory(c)
 add_subdirectory(python)
+add_subdirectory(cli)

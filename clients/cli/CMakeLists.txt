@@ -1,0 +1,4 @@
+td_room(cli . td_client dep::json)
+
+add_executable(tensorctl main.c)
+target_link_libraries(tensorctl PRIVATE td_cli)

@@ -1,0 +1,138 @@
+#include "cli/commands.h"
+
+#include <ctype.h>
+
+#define ANY SIZE_MAX
+#define PATTERN_HELP "In a pattern, * matches any text, ? one character, and \\ escapes."
+
+const command command_table[] = {
+    {"Look", "ls", "[PATTERN]", 0, 1, 0, run_ls, "List buffers, metrics and accumulators",
+     PATTERN_HELP, "ls 'resnet/*'"},
+    {NULL, "runs", "[PATTERN]", 0, 1, 0, run_runs, "List runs, with their last values and attrs",
+     PATTERN_HELP, "runs 'sweep/*'"},
+    {NULL, "info", "NAME", 1, 1, 0, run_info, "Describe one buffer", NULL, "info points"},
+    {NULL, "shape", "NAME", 1, 1, OPT(FIELD), run_shape, "Print a buffer's shape, rows first", NULL,
+     "shape points"},
+    {NULL, "stats", "", 0, 0, 0, run_stats, "Show the daemon's memory, clients and uptime", NULL,
+     "stats"},
+
+    {"Read", "values", "NAME [START:STOP:STEP]", 1, 2, OPT(FIELD), run_values,
+     "Print rows, or an accumulator's value",
+     "The slice is Python's, and a lone index is one row. A terminal gets a short view.\n"
+     "A pipe gets every row as a line of JSON, which append reads back.",
+     "values points -5:\nvalues resnet/loss --field value --json"},
+    {NULL, "tail", "NAME", 1, 1, OPT(ROWS) | OPT(FOLLOW) | OPT(FIELD), run_tail,
+     "Print the newest rows", "When following, it waits for the buffer to exist.",
+     "tail -f resnet/loss"},
+    {NULL, "reduce", "NAME OP", 2, 2, OPT(AXIS) | OPT(FIELD) | OPT(Q) | OPT(SKIP_NAN), run_reduce,
+     "Compute a sum, mean or other reduction",
+     "OP is sum, mean, min, max, var, std, argmin, argmax or quantile.",
+     "reduce points mean\nreduce latency quantile -q 0.5,0.99"},
+    {NULL, "hist", "NAME", 1, 1, OPT(FIELD) | OPT(BINS) | OPT(RANGE), run_hist,
+     "Draw a histogram of the finite elements", NULL, "hist points --bins 20"},
+    {NULL, "plot", "PATTERN", 1, 1, OPT(FOLLOW) | OPT(LOG_SCALE) | OPT(WORKER), run_plot,
+     "Draw metrics and buffers of scalars as curves",
+     "A run's name stands for all of its metrics.\n" PATTERN_HELP,
+     "plot -f 'sweep/*/loss'\nplot resnet"},
+
+    {"Write", "create", "NAME", 1, 1,
+     OPT(DTYPE) | OPT(SHAPE) | OPT(SPEC) | OPT(CAPACITY) | OPT(MAX_ROWS) | OPT(OP) | OPT(EXIST_OK),
+     run_create, "Create a buffer, or with --op an accumulator",
+     "The first row settles whatever is left out.", "create points --dtype float32 --shape 3"},
+    {NULL, "append", "NAME [JSON...]", 1, ANY, 0, run_append, "Append rows",
+     "Each argument is a row. With none, each line of standard input is.\n"
+     "It stops at the first bad row, and says how many went in before it.",
+     "append points '[1, 2, 3]' '[4, 5, 6]'\nappend events < events.jsonl"},
+    {NULL, "log", "RUN KEY=VALUE...", 2, ANY, OPT(STEP) | OPT(WORKER), run_log, "Log metrics",
+     "A value is a number, JSON, or else text.", "log resnet loss=0.25 phase=warmup --step 100"},
+    {NULL, "accumulate", "NAME JSON", 2, 2, OPT(OP) | OPT(WEIGHT), run_accumulate,
+     "Add a contribution to an accumulator", NULL, "accumulate grad '[0.5, 1.5]' --op mean"},
+    {NULL, "take", "NAME", 1, 1, OPT(COUNT) | OPT(TIMEOUT), run_take,
+     "Wait for an accumulator's value, and reset it", NULL, "take grad --count 4"},
+    {NULL, "rm", "PATTERN", 1, 1, OPT(RUNS) | OPT(YES), run_rm, "Delete buffers, or runs",
+     "On a terminal it asks first if several match.\n" PATTERN_HELP,
+     "rm points\nrm --runs 'sweep/*'"},
+
+    {"Files and the dashboard", "import", "FILE [NAME]", 0, ANY, OPT(RUN), run_in_python,
+     "Read a file into a buffer or a run", "The Python package does this.",
+     "import digits.npy digits\nimport logs/ --run resnet"},
+    {NULL, "export", "PATTERN FILE", 0, ANY, 0, run_in_python, "Write buffers to a file",
+     "The Python package does this. The file's extension picks the format.",
+     "export 'resnet/*' resnet.parquet"},
+    {NULL, "web", "", 0, ANY, OPT(PORT), run_in_python, "Serve the dashboard",
+     "The Python package does this.", "web --port 8000"},
+
+    {"The daemon", "start", "", 0, 0, 0, run_start, "Start a daemon in the background",
+     "Set any flag of tensord in the environment: --data-dir is TENSORD_DATA_DIR.",
+     "start\nstart -a /tmp/scratch.sock"},
+    {NULL, "stop", "", 0, 0, 0, run_stop, "Stop the daemon, and wait until it has gone", NULL,
+     "stop"},
+    {NULL, "call", "METHOD [JSON...]", 1, ANY, 0, run_call, "Call any method of the protocol",
+     "The arguments come first, then a map of options. A plain word needs no quotes.",
+     "call sample points 2 '{\"plain\": true}'"},
+};
+
+const size_t command_count = TD_COUNT(command_table);
+
+#define WORD_MAX 16
+
+/* Counts insertions, deletions, changes and swaps of neighbours. Both are below WORD_MAX. */
+static size_t edit_distance(td_str a, td_str b)
+{
+    size_t cost[WORD_MAX][WORD_MAX];
+    for (size_t i = 0; i <= a.size; i++) {
+        for (size_t k = 0; k <= b.size; k++) {
+            if (i == 0 || k == 0) {
+                cost[i][k] = i + k;
+                continue;
+            }
+            size_t change = cost[i - 1][k - 1] + (tolower((uint8_t)a.data[i - 1]) != b.data[k - 1]);
+            cost[i][k] = TD_MIN(TD_MIN(cost[i - 1][k], cost[i][k - 1]) + 1, change);
+            if (i > 1 && k > 1 && a.data[i - 1] == b.data[k - 2] &&
+                a.data[i - 2] == b.data[k - 1]) {
+                cost[i][k] = TD_MIN(cost[i][k], cost[i - 2][k - 2] + 1);
+            }
+        }
+    }
+    return cost[a.size][b.size];
+}
+
+static const char *likely_meant(td_str typed)
+{
+    static const char *const synonyms[][2] = {
+        {"list", "ls"},       {"delete", "rm"},      {"del", "rm"},        {"remove", "rm"},
+        {"get", "values"},    {"cat", "values"},     {"show", "values"},   {"status", "stats"},
+        {"shutdown", "stop"}, {"histogram", "hist"}, {"extend", "append"}, {"dashboard", "web"},
+    };
+    for (size_t i = 0; i < TD_COUNT(synonyms); i++) {
+        if (td_str_is(typed, synonyms[i][0])) {
+            return synonyms[i][1];
+        }
+    }
+    const char *best = NULL;
+    size_t best_distance = typed.size > 4 ? 3 : 2;
+    for (size_t i = 0; i < command_count && typed.size < WORD_MAX; i++) {
+        const char *name = command_table[i].name;
+        bool starts = typed.size >= 3 && strncmp(name, typed.data, typed.size) == 0;
+        size_t distance = starts ? 0 : edit_distance(typed, td_str_from(name));
+        if (distance < best_distance) {
+            best = name;
+            best_distance = distance;
+        }
+    }
+    return best;
+}
+
+td_code find_command(const char *name, const command **found, td_error *err)
+{
+    for (size_t i = 0; i < command_count; i++) {
+        if (strcmp(name, command_table[i].name) == 0) {
+            *found = &command_table[i];
+            return TD_OK;
+        }
+    }
+    const char *meant = likely_meant(td_str_from(name));
+    return meant ? td_fail(err, TD_ERR_USAGE, "there is no command '%s'; did you mean '%s'?", name,
+                           meant)
+                 : td_fail(err, TD_ERR_USAGE, "there is no command '%.100s'", name);
+}

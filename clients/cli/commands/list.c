@@ -1,0 +1,201 @@
+/* ls and runs. */
+#include <stdlib.h>
+
+#include "cli/commands.h"
+#include "cli/display/numbers.h"
+#include "cli/display/spec.h"
+#include "cli/display/table.h"
+#include "cli/json/write.h"
+
+#define METRIC_COLUMNS 6
+#define METRIC_DIGITS 4
+
+static bool print_json_item(void *context, const msgpack_object *item)
+{
+    bool *opened = context;
+    fputs(*opened ? ", " : "[", stdout);
+    *opened = true;
+    write_json(stdout, item);
+    return !ferror(stdout);
+}
+
+static td_code print_json_list(session *self, const char *method, td_error *err)
+{
+    bool opened = false;
+    TD_TRY(for_each(self, method, self->args->words[0], print_json_item, &opened, err));
+    puts(opened ? "]" : "[]");
+    return TD_OK;
+}
+
+typedef struct listing {
+    table grid;
+    int64_t count;
+    char *keys[METRIC_COLUMNS]; /* of the metrics that have a column */
+    size_t key_count;
+    bool more_keys;
+} listing;
+
+/* Fills the table and prints it, or says that there is nothing to list. */
+static td_code print_listing(session *self, const char *method, visitor *add, listing *list,
+                             const char *things, td_error *err)
+{
+    const char *pattern = self->args->words[0];
+    td_code code = for_each(self, method, pattern, add, list, err);
+    if (code == TD_OK && list->count > 0) {
+        table_print(&list->grid);
+        return TD_OK;
+    }
+    if (code == TD_OK && on_terminal()) {
+        print_in(stdout, INK_DIM, "(no %s%s)\n", things, pattern ? " match" : " yet");
+    }
+    table_free(&list->grid);
+    return code;
+}
+
+static bool add_buffer(void *context, const msgpack_object *info)
+{
+    listing *list = context;
+    table *grid = &list->grid;
+    td_str kind = get_text(info, "kind"), op = get_text(info, "op");
+    bool metric = td_str_is(kind, "metric");
+    const msgpack_object *spec = get(info, "spec");
+
+    table_text(grid, LEFT, INK_PLAIN, get_text(info, "name"));
+    FILE *out = table_cell(grid, LEFT, metric ? INK_CYAN : op.data ? INK_MAGENTA : INK_GREEN);
+    write_text(out, kind);
+    if (op.data) {
+        fprintf(out, " (%.*s)", TD_STR_ARG(op));
+    }
+    table_add(grid, RIGHT, format_count(get_integer(info, "size")).text);
+    table_add(grid, RIGHT, format_bytes(get_number(info, "bytes")).text);
+    table_text(grid, RIGHT, INK_DIM, td_str_from(format_age(get_number(info, "updated")).text));
+    write_spec(table_cell(grid, LEFT, INK_PLAIN),
+               metric ? get(get(spec, "record"), "value") : spec);
+    list->count++;
+    return true;
+}
+
+td_code run_ls(session *self, td_error *err)
+{
+    if (self->json) {
+        return print_json_list(self, "list", err);
+    }
+    static const char *const headings[] = {"NAME", "KIND", "ROWS", "MEMORY", "UPDATED", "TYPE"};
+    static const alignment sides[] = {LEFT, LEFT, RIGHT, RIGHT, RIGHT, LEFT};
+    listing list = {0};
+    table_start(&list.grid, TD_COUNT(headings));
+    for (size_t i = 0; i < TD_COUNT(headings); i++) {
+        table_heading(&list.grid, sides[i], headings[i]);
+    }
+    return print_listing(self, "list", add_buffer, &list, "buffers", err);
+}
+
+/* The first scalar metrics that are seen get the columns. */
+static bool note_keys(void *context, const msgpack_object *run)
+{
+    listing *list = context;
+    const msgpack_object_map *metrics = &get(run, "metrics")->via.map;
+    for (uint32_t i = 0; i < metrics->size && !list->more_keys; i++) {
+        td_str key = {0};
+        td_object_text(&metrics->ptr[i].key, &key);
+        bool wanted = get(&metrics->ptr[i].val, "last")->type != MSGPACK_OBJECT_NIL;
+        for (size_t k = 0; k < list->key_count; k++) {
+            wanted = wanted && !td_str_is(key, list->keys[k]);
+        }
+        if (wanted && list->key_count == METRIC_COLUMNS) {
+            list->more_keys = true;
+        } else if (wanted) {
+            list->keys[list->key_count++] = checked(strndup(key.data, key.size));
+        }
+    }
+    return !list->more_keys;
+}
+
+static void add_last_step(table *grid, const msgpack_object_map *metrics)
+{
+    bool any = false;
+    int64_t last = INT64_MIN;
+    for (uint32_t i = 0; i < metrics->size; i++) {
+        if (get(&metrics->ptr[i].val, "step")->type != MSGPACK_OBJECT_NIL) {
+            int64_t step = get_integer(&metrics->ptr[i].val, "step");
+            last = TD_MAX(last, step);
+            any = true;
+        }
+    }
+    table_add(grid, RIGHT, any ? format_count(last).text : "-");
+}
+
+static void add_status(table *grid, td_str status)
+{
+    ink colour = td_str_is(status, "running")    ? INK_YELLOW
+                 : td_str_is(status, "finished") ? INK_GREEN
+                 : td_str_is(status, "failed")   ? INK_RED
+                                                 : INK_PLAIN;
+    table_text(grid, LEFT, colour, status.data ? status : TD_STR("-"));
+}
+
+static void add_attrs(table *grid, const msgpack_object *attrs)
+{
+    FILE *out = table_cell(grid, LEFT, INK_PLAIN);
+    const msgpack_object *status = get_text(attrs, "status").data ? get(attrs, "status") : NULL;
+    const char *separator = "";
+    for (uint32_t i = 0; i < attrs->via.map.size; i++) {
+        const msgpack_object_kv *attr = &attrs->via.map.ptr[i];
+        if (&attr->val != status) {
+            fputs(separator, out);
+            write_plainly(out, &attr->key);
+            putc('=', out);
+            write_plainly(out, &attr->val);
+            separator = " ";
+        }
+    }
+}
+
+static bool add_run(void *context, const msgpack_object *run)
+{
+    listing *list = context;
+    table *grid = &list->grid;
+    const msgpack_object *metrics = get(run, "metrics");
+    table_text(grid, LEFT, INK_PLAIN, get_text(run, "name"));
+    add_status(grid, get_text(get(run, "attrs"), "status"));
+    add_last_step(grid, &metrics->via.map);
+    table_text(grid, RIGHT, INK_DIM, td_str_from(format_age(get_number(run, "updated")).text));
+    for (size_t i = 0; i < list->key_count; i++) {
+        const msgpack_object *metric = get(metrics, list->keys[i]);
+        bool has_value = get(metric, "last")->type != MSGPACK_OBJECT_NIL;
+        label last = format_rounded(get_number(metric, "last"), METRIC_DIGITS);
+        table_add(grid, RIGHT, has_value ? last.text : "-");
+    }
+    add_attrs(grid, get(run, "attrs"));
+    list->count++;
+    return true;
+}
+
+td_code run_runs(session *self, td_error *err)
+{
+    if (self->json) {
+        return print_json_list(self, "runs", err);
+    }
+    listing list = {0};
+    td_code code = for_each(self, "runs", self->args->words[0], note_keys, &list, err);
+    if (code == TD_OK) {
+        static const char *const headings[] = {"RUN", "STATUS", "STEP", "UPDATED"};
+        static const alignment sides[] = {LEFT, LEFT, RIGHT, RIGHT};
+        table_start(&list.grid, TD_COUNT(headings) + list.key_count + 1);
+        for (size_t i = 0; i < TD_COUNT(headings); i++) {
+            table_heading(&list.grid, sides[i], headings[i]);
+        }
+        for (size_t i = 0; i < list.key_count; i++) {
+            table_heading(&list.grid, RIGHT, list.keys[i]);
+        }
+        table_heading(&list.grid, LEFT, "ATTRS");
+        code = print_listing(self, "runs", add_run, &list, "runs", err);
+    }
+    if (code == TD_OK && list.more_keys && on_terminal()) {
+        print_in(stdout, INK_DIM, "(there are more metrics; --json has them all)\n");
+    }
+    for (size_t i = 0; i < list.key_count; i++) {
+        free(list.keys[i]);
+    }
+    return code;
+}

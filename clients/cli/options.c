@@ -1,0 +1,159 @@
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "cli/status.h"
+
+bool read_integer(td_str text, int64_t *number)
+{
+    char *end = NULL;
+    errno = 0;
+    *number = strtoll(text.data, &end, 10);
+    return text.size > 0 && end == text.data + text.size && errno == 0;
+}
+
+td_code parse_json_argument(const char *text, json_object **value, td_error *err)
+{
+    td_code code = parse_json(td_str_from(text), value, err);
+    return code == TD_ERR_INVALID ? (err->code = TD_ERR_USAGE) : code;
+}
+
+static td_code expected(const char *what, const char *text, td_error *err)
+{
+    return td_fail(err, TD_ERR_USAGE, "expected %s, got '%.100s'", what, text);
+}
+
+static td_code as_text(const char *text, json_object **value, td_error *err)
+{
+    *value = checked(json_object_new_string(text));
+    return text[0] ? TD_OK : expected("a value", text, err);
+}
+
+static td_code as_integer(const char *text, json_object **value, td_error *err)
+{
+    int64_t number = 0;
+    if (!read_integer(td_str_from(text), &number)) {
+        return expected("a 64-bit integer", text, err);
+    }
+    *value = checked(json_object_new_int64(number));
+    return TD_OK;
+}
+
+static td_code as_count(const char *text, json_object **value, td_error *err)
+{
+    TD_TRY(as_integer(text, value, err));
+    return json_object_get_int64(*value) >= 0 ? TD_OK : expected("0 or more", text, err);
+}
+
+static td_code as_axis(const char *text, json_object **value, td_error *err)
+{
+    if (strcmp(text, "all") == 0) {
+        return as_text(text, value, err);
+    }
+    return as_integer(text, value, err) ? expected("an integer or 'all'", text, err) : TD_OK;
+}
+
+/* Reads finite numbers into a new array, and returns how many: 0 if any is something else. */
+static size_t read_numbers(const char *text, const char *separators, json_object **numbers)
+{
+    *numbers = checked(json_object_new_array());
+    for (char *end = NULL;; text = end + 1) {
+        double number = strtod(text, &end);
+        if (end == text || !isfinite(number) || !strchr(separators, *end)) {
+            return 0;
+        }
+        json_object_array_add(*numbers, checked(json_object_new_double(number)));
+        if (*end == '\0') {
+            return json_object_array_length(*numbers);
+        }
+    }
+}
+
+static td_code as_numbers(const char *text, json_object **value, td_error *err)
+{
+    size_t count = read_numbers(text, ",", value);
+    if (count == 1) {
+        json_object *only = json_object_get(json_object_array_get_idx(*value, 0));
+        json_object_put(*value);
+        *value = only;
+    }
+    return count > 0 ? TD_OK : expected("a number", text, err);
+}
+
+static td_code as_number(const char *text, json_object **value, td_error *err)
+{
+    return strchr(text, ',') ? expected("a number", text, err) : as_numbers(text, value, err);
+}
+
+static td_code as_range(const char *text, json_object **value, td_error *err)
+{
+    return read_numbers(text, ":,", value) == 2 ? TD_OK : expected("LOW:HIGH", text, err);
+}
+
+/* 3,?,T with or without brackets, as `shape` prints it. An empty one is a scalar's. */
+static td_code as_shape(const char *text, json_object **value, td_error *err)
+{
+    static const char separators[] = ", []()";
+    *value = checked(json_object_new_array());
+    for (const char *at = text; *(at += strspn(at, separators));) {
+        td_str word = {at, strcspn(at, separators)};
+        int64_t length = 0;
+        json_object *dimension = NULL;
+        if (read_integer(word, &length)) {
+            dimension = checked(json_object_new_int64(length));
+        } else if (td_str_is(word, "?") || td_str_is(word, "null") || td_str_is(word, "None")) {
+            dimension = NULL;
+        } else if (isalpha((uint8_t)*at) || (uint8_t)*at >= 0x80) {
+            dimension = checked(json_object_new_string_len(word.data, (int)word.size));
+        } else {
+            return expected("lengths, ? or names between commas, such as 3,?", text, err);
+        }
+        json_object_array_add(*value, dimension);
+        at += word.size;
+    }
+    return TD_OK;
+}
+
+static td_code as_spec(const char *text, json_object **value, td_error *err)
+{
+    TD_TRY(parse_json_argument(text, value, err));
+    return json_object_is_type(*value, json_type_object) ? TD_OK
+                                                         : expected("a JSON object", text, err);
+}
+
+const option_info option_table[OPTION_COUNT] = {
+    [OPT_DTYPE] = {"dtype", 0, "TYPE", as_text, "float32, int64, bool, string and so on"},
+    [OPT_SHAPE] = {"shape", 0, "3,?", as_shape, "of one row; ? is ragged, and '' is a scalar"},
+    [OPT_SPEC] = {"spec", 0, "JSON", as_spec, "a whole spec, for a record or a tuple"},
+    [OPT_CAPACITY] = {"capacity", 0, "N", as_integer, "the rows to start with room for"},
+    [OPT_MAX_ROWS] = {"max-rows", 0, "N", as_integer, "keep only the newest N rows"},
+    [OPT_OP] = {"op", 0, "OP", as_text, "an accumulator's: sum, mean, min, max, var or std"},
+    [OPT_EXIST_OK] = {"exist-ok", 0, NULL, NULL, "succeed if a compatible one exists"},
+    [OPT_FIELD] = {"field", 0, "FIELD", as_text, "a member's name or index; a.b for a nested one"},
+    [OPT_AXIS] = {"axis", 0, "AXIS", as_axis,
+                  "0 is across rows (the default), -1 the last, or all"},
+    [OPT_Q] = {"q", 'q', "Q,...", as_numbers, "which quantiles, from 0 to 1"},
+    [OPT_SKIP_NAN] = {"skip-nan", 0, NULL, NULL, "leave NaNs out"},
+    [OPT_BINS] = {"bins", 0, "N", as_integer, "how many bars (10)"},
+    [OPT_RANGE] = {"range", 0, "LOW:HIGH", as_range, "count only these values"},
+    [OPT_ROWS] = {"rows", 'n', "N", as_count, "how many of the newest rows (10)"},
+    [OPT_FOLLOW] = {"follow", 'f', NULL, NULL, "keep showing what arrives, until Ctrl-C"},
+    [OPT_LOG_SCALE] = {"log-scale", 0, NULL, NULL, "use a logarithmic y axis"},
+    [OPT_STEP] = {"step", 0, "N", as_integer, "by default, one past the last"},
+    [OPT_WORKER] = {"worker", 0, "N", as_integer, "the worker's number"},
+    [OPT_WEIGHT] = {"weight", 0, "W", as_number, "of this contribution to a mean, var or std (1)"},
+    [OPT_COUNT] = {"count", 0, "N", as_integer, "wait for this many contributions (1)"},
+    [OPT_TIMEOUT] = {"timeout", 0, "SECONDS", as_number, "give up after this long"},
+    [OPT_RUNS] = {"runs", 0, NULL, NULL, "delete runs, with their metrics"},
+    [OPT_YES] = {"yes", 'y', NULL, NULL, "do not ask"},
+    [OPT_RUN] = {"run", 0, "RUN", as_text, "import as the metrics of this run"},
+    [OPT_PORT] = {"port", 0, "N", as_count, "the port on loopback"},
+    [OPT_ADDRESS] = {"address", 'a', "ADDRESS", as_text,
+                     "a socket's path or tcp://HOST:PORT (TENSORD_ADDRESS)"},
+    [OPT_JSON] = {"json", 0, NULL, NULL, "print one JSON value, or one a line when following"},
+    [OPT_HELP] = {"help", 'h', NULL, NULL, "show help"},
+    [OPT_VERSION] = {"version", 'V', NULL, NULL, "show the version"},
+};

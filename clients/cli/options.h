@@ -1,0 +1,60 @@
+/* Every option of every command. One name means one thing throughout. */
+#ifndef TD_CLI_OPTIONS_H
+#define TD_CLI_OPTIONS_H
+
+#include "cli/json/read.h"
+
+typedef enum option_id {
+    OPT_DTYPE,
+    OPT_SHAPE,
+    OPT_SPEC,
+    OPT_CAPACITY,
+    OPT_MAX_ROWS,
+    OPT_OP,
+    OPT_EXIST_OK,
+    OPT_FIELD,
+    OPT_AXIS,
+    OPT_Q,
+    OPT_SKIP_NAN,
+    OPT_BINS,
+    OPT_RANGE,
+    OPT_ROWS,
+    OPT_FOLLOW,
+    OPT_LOG_SCALE,
+    OPT_STEP,
+    OPT_WORKER,
+    OPT_WEIGHT,
+    OPT_COUNT,
+    OPT_TIMEOUT,
+    OPT_RUNS,
+    OPT_YES,
+    OPT_RUN,
+    OPT_PORT,
+    OPT_ADDRESS,
+    OPT_JSON,
+    OPT_HELP,
+    OPT_VERSION,
+    OPTION_COUNT,
+} option_id;
+
+typedef uint64_t option_set;
+#define OPT(name) ((option_set)1 << OPT_##name)
+#define GLOBAL_OPTIONS (OPT(ADDRESS) | OPT(JSON) | OPT(HELP) | OPT(VERSION))
+
+typedef struct option_info {
+    const char *name; /* with _ for -, it is the wire's name too */
+    char letter;
+    const char *placeholder; /* NULL for a flag, which reads as true */
+    td_code (*parse)(const char *text, json_object **value, td_error *err);
+    const char *help;
+} option_info;
+
+extern const option_info option_table[OPTION_COUNT];
+
+/* Whether all of the text is a decimal integer that fits. */
+bool read_integer(td_str text, int64_t *number);
+
+/* As parse_json, but bad syntax is a mistake of usage. */
+td_code parse_json_argument(const char *text, json_object **value, td_error *err);
+
+#endif
