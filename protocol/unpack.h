@@ -64,7 +64,8 @@ bool td_object_is_bare_record(const msgpack_object *object);
 
 /* Reads any form of value. `hint` is the spec that the value is meant for, or NULL, and says what a
  * bare array, bin or number stands for. The value is well formed, but only td_conform, with the
- * same spec and form, holds it to the spec. For a reply, pass NULL and TD_ONE_ROW. */
+ * same spec and form, holds it to the spec. It also gives the `dtype` errors, so that `shape` comes
+ * first. For a reply, pass NULL and TD_ONE_ROW, which leaves no error for later. */
 td_code td_unpack_value(const td_unpacker *unpacker, const msgpack_object *object,
                         const td_spec *hint, td_form form, td_value *value, td_error *err);
 

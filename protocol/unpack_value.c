@@ -215,20 +215,6 @@ static td_code read_value(const td_unpacker *unpacker, const msgpack_object *obj
     return read_members(unpacker, &objects, hint, holds, value, err);
 }
 
-static td_code report_refusal(const td_value *value, td_error *err)
-{
-    if (value->structure == TD_ARRAY && value->array.refusal) {
-        *err = *value->array.refusal;
-        return err->code;
-    }
-    for (size_t i = 0; i < value->count; i++) {
-        if (report_refusal(&value->members[i], err)) {
-            return td_error_in_member(err, value->names, i);
-        }
-    }
-    return TD_OK;
-}
-
 td_code td_unpack_value(const td_unpacker *unpacker, const msgpack_object *object,
                         const td_spec *hint, td_form form, td_value *value, td_error *err)
 {
@@ -239,5 +225,5 @@ td_code td_unpack_value(const td_unpacker *unpacker, const msgpack_object *objec
         return code;
     }
     /* With no hint and one row, no shape can be wrong, and td_conform may never be called. */
-    return hint || form == TD_MANY_ROWS ? TD_OK : report_refusal(value, err);
+    return hint || form == TD_MANY_ROWS ? TD_OK : td_value_refusal(value, err);
 }

@@ -98,6 +98,20 @@ td_code td_array_check(const td_array *array, td_error *err)
                                           : TD_OK;
 }
 
+td_code td_value_refusal(const td_value *value, td_error *err)
+{
+    if (value->structure == TD_ARRAY && value->array.refusal) {
+        *err = *value->array.refusal;
+        return err->code;
+    }
+    for (size_t i = 0; i < value->count; i++) {
+        if (td_value_refusal(&value->members[i], err)) {
+            return td_error_in_member(err, value->names, i);
+        }
+    }
+    return TD_OK;
+}
+
 size_t td_value_size(const td_value *value)
 {
     size_t size = 0;

@@ -62,6 +62,9 @@ void *td_value_alloc(td_value *value, td_dtype dtype, int rank, const int64_t *d
 /* Checks that dims, layout, splits, count and offsets agree. A malformed array is `invalid`. */
 td_code td_array_check(const td_array *array, td_error *err);
 
+/* The first `refusal` in a value, for a caller that will not pass it to td_conform. */
+td_code td_value_refusal(const td_value *value, td_error *err);
+
 /* The bytes of all data, splits and offsets. */
 size_t td_value_size(const td_value *value);
 

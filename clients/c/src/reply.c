@@ -174,18 +174,6 @@ bool td_reply_is_mapped(const td_reply *reply, const void *data)
     return region && region->mapping;
 }
 
-td_code td_value_refusal(const td_value *value, td_error *err)
-{
-    for (size_t i = 0; value->structure != TD_ARRAY && i < value->count; i++) {
-        TD_TRY(td_value_refusal(&value->members[i], err));
-    }
-    if (value->structure == TD_ARRAY && value->array.refusal) {
-        *err = *value->array.refusal;
-        return err->code;
-    }
-    return TD_OK;
-}
-
 static td_code find_data(void *context, const msgpack_object_ext *ext, td_str *data, td_error *err)
 {
     const td_region *region = find_region(context, ext->ptr);
@@ -200,8 +188,7 @@ td_code td_reply_value(const td_reply *reply, const msgpack_object *object, td_a
                        td_value *value, td_error *err)
 {
     td_unpacker unpacker = {arena, &td_open_limits, find_data, (void *)reply};
-    TD_TRY(td_unpack_value(&unpacker, object, NULL, TD_ONE_ROW, value, err));
-    return td_value_refusal(value, err);
+    return td_unpack_value(&unpacker, object, NULL, TD_ONE_ROW, value, err);
 }
 
 /* What a tensor from a reply keeps alive. */

@@ -26,9 +26,6 @@ struct td_reply {
 /* The daemon has held values to its own limits. */
 extern const td_limits td_open_limits;
 
-/* The `dtype` error that td_unpack_value has left in a value for td_conform to give, if any. */
-td_code td_value_refusal(const td_value *value, td_error *err);
-
 /* Makes a reply of the response in the link's inbox, or gives the daemon's refusal. */
 td_code td_reply_receive(td_link *link, uint32_t id, bool used_scratch, td_reply **reply,
                          td_error *err);
