@@ -1,6 +1,7 @@
 """A handle on a buffer or a metric."""
 
 import operator
+import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -52,7 +53,8 @@ class Buffer(_native.Appender, Handle):
     def __getitem__(self, key: Any) -> Any:
         """A row, a slice, rows by index or mask, or by name one member of every record."""
         if isinstance(key, slice):
-            return self._client.values(self._name, start=key.start, stop=key.stop, step=key.step)
+            start, stop, step = map(_as_index, (key.start, key.stop, key.step))
+            return self._client.values(self._name, start=start, stop=stop, step=step)
         if isinstance(key, str):
             return self._client.values(self._name, fields=[key])[key]
         if isinstance(key, tuple):
@@ -157,9 +159,9 @@ class Buffer(_native.Appender, Handle):
         return Buffer, (self._client._for_handles(), self._name, self._max_rows)
 
 
-def _as_index(key: Any) -> int:
+def _as_index(key: Any) -> int | None:
     try:
-        return operator.index(key)
+        return None if key is None else max(-sys.maxsize, min(operator.index(key), sys.maxsize))
     except TypeError:
         raise InvalidError(f"a buffer cannot be indexed by {key!r}") from None
 
