@@ -216,6 +216,9 @@ td_code td_request(td_draft *draft, td_wait *wait, td_answer answer, td_error *e
     td_pool_return(link, pool);
     if (code == TD_OK) {
         wait->lost_at = 0;
+    } else if (code == TD_ERR_TIMEOUT && !x.unanswered) {
+        /* The daemon ends the waits of a connection that is closing with this code too. */
+        TD_TRY(td_client_check_open(draft->client, err));
     } else if (x.unanswered && !has_trait(&x, TD_READS)) {
         code = td_fail(err, code == TD_ERR_INTERRUPTED ? code : TD_ERR_CONNECTION,
                        "%s, so the outcome is unknown", err->message);
