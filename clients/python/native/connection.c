@@ -40,7 +40,7 @@ bool tdpy_post_record(tdpy_connection *connection, td_record_type type, PyObject
     }
     tdpy_wait wait;
     Py_INCREF(key); /* another thread may push it out of its cache meanwhile */
-    tdpy_wait_begin(&wait, connection->wait_limit);
+    tdpy_wait_begin(&wait, INFINITY);
     code = td_client_post_record(client, type, packed, body, size, patience, &err);
     bool ok = tdpy_wait_end(&wait, code, &err);
     connection->unflushed = true;

@@ -1,5 +1,7 @@
 #include "request.h"
 
+#include <math.h>
+
 #include "metrics.h"
 #include "waiting.h"
 
@@ -86,7 +88,7 @@ PyObject *tdpy_request_post(tdpy_packer *packer, td_patience patience)
     td_code code = td_draft_post(packer->draft, TD_NEVER_WAIT, &err);
     if (code == TD_WOULD_WAIT) {
         tdpy_wait wait;
-        tdpy_wait_begin(&wait, connection->wait_limit);
+        tdpy_wait_begin(&wait, INFINITY);
         code = td_draft_post(packer->draft, patience, &err);
         ok = tdpy_wait_end(&wait, code, &err);
     } else {

@@ -60,11 +60,11 @@ def to_plain(value: Any) -> Any:
         return os.fspath(value)
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, complex) or not (isinstance(value, range) or _is_array_like(value)):
+    array = as_array(value) if isinstance(value, range) or _is_array_like(value) else None
+    if array is None or array.dtype.kind == "c":
         raise DTypeError(
-            f"expected None, a number, text, or a list or dict of those, got {_kind(value)}"
+            f"expected None, a real number, text, or a list or dict of those, got {_kind(value)}"
         )
-    array = as_array(value)
     return array.astype(np.float64).tolist() if array.dtype.char == "g" else array.tolist()
 
 

@@ -71,7 +71,7 @@ def test_replay_buffer(td):
     batch = replay.sample(16)
     assert_array_equal(batch["obs"][:, 0], batch["action"])
 
-    replay.set_priorities(np.arange(30, 80), np.arange(30, 80, dtype=np.float32) == 33)
+    replay.set_priorities(np.arange(30, 80), np.eye(50, dtype=np.float32)[3])
     batch, info = replay.sample(5, prioritized=True, info=True)
     assert batch["action"].tolist() == info["positions"].tolist() == [33] * 5
     assert info["probabilities"].tolist() == [1] * 5

@@ -25,8 +25,9 @@ def test_names(td):
     assert td and "kept" in td and "gone" not in td and 7 not in td
     del td["kept"]
     for missing in (lambda: td["kept"], lambda: td.__delitem__("kept")):
-        with pytest.raises(KeyError, match=r"^[^'\"].*kept"):
+        with pytest.raises(KeyError, match="kept") as caught:
             missing()
+        assert str(caught.value) == caught.value.args[0]
 
 
 def test_wire_methods_give_dicts(td):

@@ -146,7 +146,7 @@ def test_sixteen_processes_add_while_another_takes(script):
 
         def work(row):
             for i in range(10_000):
-                total.add(row, wait=i % 10 == 0)
+                total.add(row, wait=i % 100 == 0)
 
         context = multiprocessing.get_context("fork")
         adders = [context.Process(target=work, args=[row]) for row in np.eye(16, dtype=np.int64)]

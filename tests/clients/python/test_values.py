@@ -239,14 +239,15 @@ def test_no_python_object_leaks(td):
         for _ in range(repeats):
             work()
         gc.collect()
+        sys._clear_type_cache()
         return tracemalloc.get_traced_memory()[0]
 
     references = sys.getrefcount(large)
     tracemalloc.start()
     try:
-        before = traced_after(20)
-        # The least that one leaked object in each round could take is 32 bytes.
-        assert min(traced_after(60) - before, -traced_after(0) + traced_after(60)) < 60 * 32
+        sizes = [traced_after(20) for _ in range(4)]
+        # A leak shows in every interval, with at least 24 bytes for each round.
+        assert min(np.diff(sizes)) < 20 * 24
     finally:
         tracemalloc.stop()
     assert sys.getrefcount(large) == references
