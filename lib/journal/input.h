@@ -23,6 +23,14 @@ static inline void td_input_fail(td_input *in, td_code code)
     in->at = in->end;
 }
 
+static inline td_code td_input_check(const td_input *in, td_error *err)
+{
+    if (in->failure == TD_ERR_LIMIT) {
+        return td_fail_memory(err);
+    }
+    return in->failure ? td_fail(err, TD_ERR_INVALID, "an effect is malformed") : TD_OK;
+}
+
 /* Borrows `count` items. */
 static inline const char *td_input_bytes(td_input *in, uint64_t count, size_t item_size)
 {

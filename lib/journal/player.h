@@ -2,27 +2,15 @@
 #ifndef TD_JOURNAL_PLAYER_H
 #define TD_JOURNAL_PLAYER_H
 
-#include "base/bytes.h"
+#include "journal/backlog.h"
 #include "journal/format.h"
-
-/* Small appends that repeat the last one in all but their data. They are known by their first
- * bytes, without being decoded, and reach the store together. */
-typedef struct td_repeats {
-    char prefix[32];
-    size_t prefix_size; /* 0 if the last effect was no such append */
-    size_t data_size;
-    td_effect effect; /* the first of them, which was applied; its rows are in the arena */
-    int64_t count;    /* of the rest, whose data has been gathered */
-    td_bytes data;
-} td_repeats;
 
 typedef struct td_player td_player;
 
 struct td_player {
     td_replay *replay;
     td_arena arena;
-    td_repeats repeats;
-    td_effect mark; /* of which only a writer's last counts; its type is 0 if there is none */
+    td_backlog *backlog;
 
     /* Optional. Takes over an effect that the store refused, with `err` saying why. */
     td_code (*on_refusal)(td_player *player, const td_effect *effect, td_error *err);

@@ -1,5 +1,6 @@
 """What a restart keeps."""
 
+import random
 import shutil
 from pathlib import Path
 
@@ -26,6 +27,41 @@ def test_every_kind_of_state_survives(start_daemon, how):
     assert everything.read_everything(daemon) == before
     everything.check_hidden_state(daemon, "p")
     everything.check_writers(daemon, "p")
+
+
+def random_write(rng, n):
+    name, run = f"b{rng.randrange(rng.choice([2, 300]))}", f"r{rng.randrange(3)}"
+    row = {"x": tensor(np.full(rng.choice([300] * 30 + [1]), n, np.int32)), "n": n}
+    rare = [
+        ("drain", name, {"limit": 2}),
+        ("delete", name),
+        ("create", name, {}, {"max_rows": 5}),
+        ("set_attrs", name, {"n": n}),
+        ("extend", name, [row, row]),
+        ("set_run", run, {"n": n}),
+        ("rewind", run, rng.randrange(30)),
+        ("delete_run", run),
+    ]
+    common = [("append", name, row), ("log", run, {"a": n, "b": -n}, {"worker": n % 2})]
+    return rng.choice(rare if rng.random() < 0.03 else common)
+
+
+@pytest.mark.parametrize(("seed", "slack"), [(1, "64M"), (2, "64M"), (3, "4K")])
+def test_random_writes_replay_to_the_same_state(start_daemon, seed, slack):
+    daemon = start_daemon("--compact-slack", slack, persist=True)
+    rng = random.Random(seed)
+    for _ in range(2):
+        with daemon.connect() as wire:
+            for batch in range(60):
+                for n in range(50):
+                    wire.send(*random_write(rng, 50 * batch + n))
+                for _ in range(50):
+                    wire.response()
+                disk.make_garbage(wire, 200_000)
+        before = everything.read_everything(daemon)
+        daemon.kill()
+        assert len(before[0]) > 200
+        assert everything.read_everything(daemon.start()) == before
 
 
 def test_format_1_opens(start_daemon):
