@@ -5,13 +5,13 @@
 
 #include "base/clock.h"
 
+/* Set only while this thread is without the GIL. */
 static _Thread_local tdpy_wait *current;
 
 void tdpy_wait_begin(tdpy_wait *wait, double limit)
 {
     wait->limit = limit;
     wait->deadline = isinf(limit) ? limit : td_monotonic_time() + limit;
-    wait->outer = current;
     current = wait;
     wait->thread = PyEval_SaveThread();
 }
@@ -19,7 +19,7 @@ void tdpy_wait_begin(tdpy_wait *wait, double limit)
 bool tdpy_wait_end(tdpy_wait *wait, td_code code, const td_error *err)
 {
     PyEval_RestoreThread(wait->thread);
-    current = wait->outer;
+    current = NULL;
     if (PyErr_Occurred()) {
         return false;
     }
@@ -43,7 +43,9 @@ bool tdpy_wait_interrupted(void *unused)
         return false;
     }
     PyEval_RestoreThread(wait->thread);
+    current = NULL;
     bool raised = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+    current = wait;
     wait->thread = PyEval_SaveThread();
     return raised;
 }

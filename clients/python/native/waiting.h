@@ -7,7 +7,6 @@
 typedef struct tdpy_wait {
     PyThreadState *thread;
     double limit, deadline;
-    struct tdpy_wait *outer; /* a signal handler may wait within a wait */
 } tdpy_wait;
 
 /* Releases the GIL. `limit` is in seconds, and may be infinite. */

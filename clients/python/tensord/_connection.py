@@ -1,7 +1,6 @@
 """A client's life: opening, flushing and closing."""
 
 import os
-import weakref
 from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
@@ -30,7 +29,7 @@ class Connection(_native.Connection):
         self._retry = retry
         self._report: Callable[[Error], None] = _exit.report
         # Those whose writes this one's requests must see.
-        self._companions: weakref.WeakSet[Connection] = weakref.WeakSet()
+        self._companions = _exit.Connections()
         self._closed = False
         _exit.connections.add(self)
 
@@ -41,8 +40,8 @@ class Connection(_native.Connection):
     def _call(
         self, method: str, arguments: tuple[Any, ...], options: dict[str, Any], wait: bool = True
     ) -> Any:
-        if self._companions and wait:
-            for companion in list(self._companions):
+        if wait:
+            for companion in self._companions.alive():
                 companion._settle()
         return self._request(method, arguments, options, wait)
 
@@ -70,7 +69,7 @@ class Connection(_native.Connection):
         """Flushes and disconnects. Its handles close with it."""
         if self._closed:
             return
-        for companion in list(self._companions):
+        for companion in self._companions.alive():
             companion._abandon()
         self._closed = True
         self._close()

@@ -11,7 +11,23 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tensord._connection import Connection
 
-connections: "weakref.WeakSet[Connection]" = weakref.WeakSet()
+
+class Connections:
+    """A weak set that, unlike WeakSet, may be read while another thread adds to it."""
+
+    def __init__(self) -> None:
+        self._references: set[weakref.ref[Connection]] = set()
+
+    def add(self, connection: "Connection") -> None:
+        self._references.add(weakref.ref(connection, self._references.discard))
+
+    def alive(self) -> "list[Connection]":
+        if not self._references:
+            return []
+        return [each for reference in self._references.copy() if (each := reference()) is not None]
+
+
+connections = Connections()
 
 # multiprocessing runs finalizers of negative priority after it has joined its children.
 _FLUSH_PRIORITY = -100
@@ -23,7 +39,7 @@ def report(error: BaseException) -> None:
 
 
 def flush_all(address: str | None = None) -> None:
-    for connection in list(connections):
+    for connection in connections.alive():
         if address in (None, connection.address):
             connection._settle()
 
@@ -34,7 +50,7 @@ def after_flushing(action: Callable[[], None]) -> util.Finalize:
 
 
 def _forget_parents_writes() -> None:
-    for connection in list(connections):
+    for connection in connections.alive():
         connection._unflushed = False
 
 

@@ -3,6 +3,7 @@
 import os
 import pickle
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -93,6 +94,18 @@ def test_no_daemon(folder):
         tensord.connect(folder / "nothing")
     with pytest.raises(tensord.ConnectionError):
         tensord.connect()
+
+
+def test_tcp_needs_the_token(start_daemon):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    start_daemon("--listen", address, env={"TENSORD_TOKEN": "a token for a test"})
+    with pytest.raises(tensord.DeniedError):
+        tensord.connect(address, token="another")
+    with pickle.loads(pickle.dumps(tensord.connect(address, token="a token for a test"))) as td:
+        td.append("b", np.ones(100_000), wait=False)
+        td.run("r").log({"a": 2})
+        assert (td.values("b").sum(), td["r/a"].sum()) == (100_000, 2)
 
 
 def test_a_lost_daemon_is_an_error_in_the_end(daemon):

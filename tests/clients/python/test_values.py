@@ -134,6 +134,17 @@ def test_a_tuple_is_a_tuple_unless_the_spec_says_array(td, wait):
     assert points.values.tolist() == [[1, 2], [3, 4], [5, 6]]
 
 
+def test_extend_takes_a_list_of_rows(td):
+    td.extend("records", [{"a": 1, "b": GRID[0]}, {"b": GRID[1, :2], "a": np.int8(2)}])
+    assert td["records"]["a"].tolist() == [1, 2]
+    assert td["records"]["b"].to_list() == [[0, 1, 2, 3, 4, 5], [6, 7]]
+    nested = td.buffer("nested", {"pair": ("int8", "string"), "at": ("int8", [2])})
+    nested.extend([{"pair": (1, "a"), "at": (2, 3)}] * 2)
+    assert (nested[1]["pair"], nested[1]["at"].tolist()) == ((1, "a"), [2, 3])
+    with pytest.raises(tensord.ShapeError):
+        td.extend("tuples", [(1, 2), (3,)])
+
+
 def test_lists_convert_exactly(td):
     td.buffer("u", dtype="uint64").append([2**64 - 1, 1.0])
     assert td.values("u", plain=True) == [[2**64 - 1, 1]]
