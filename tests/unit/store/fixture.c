@@ -1,0 +1,86 @@
+#include "fixture.h"
+
+td_error err;
+
+td_store_config usual_config(void)
+{
+    return (td_store_config){.limits = TD_DEFAULT_LIMITS, .persist = true, .max_descriptors = 256};
+}
+
+void open_store(fixture *f, td_store_config config)
+{
+    *f = (fixture){.root.limit = config.limits.max_memory, .budget.parent = &f->root};
+    config.budget = &f->budget;
+    assert_ok(td_store_open(&config, &f->store, &err));
+}
+
+void close_store(fixture *f)
+{
+    td_store_close(f->store);
+    td_arena_free(&f->arena);
+    ck_assert_uint_eq(f->root.used, 0);
+}
+
+td_change *begin(fixture *f)
+{
+    td_arena_reset(&f->arena);
+    f->change = (td_change){.store = f->store, .arena = &f->arena, .now = ++f->now};
+    return &f->change;
+}
+
+td_code finish(fixture *f, td_code prepared)
+{
+    if (prepared == TD_OK) {
+        td_change_apply(&f->change);
+    }
+    return prepared;
+}
+
+td_entry *entry_of(fixture *f, const char *name)
+{
+    return td_store_find(f->store, td_str_from(name));
+}
+
+td_info info_of(fixture *f, const char *name)
+{
+    td_info info;
+    assert_ok(td_entry_info(entry_of(f, name), &f->arena, &info, &err));
+    return info;
+}
+
+td_code create_open(fixture *f, const char *name, td_create_options options)
+{
+    return finish(f, td_prepare_create(begin(f), td_str_from(name), &TD_OPEN_SPEC, &options, &err));
+}
+
+td_code extend(fixture *f, const char *name, const td_value *rows)
+{
+    return finish(f, td_prepare_append(begin(f), td_str_from(name), entry_of(f, name), rows,
+                                       TD_MANY_ROWS, &(td_append_options){.create = true}, &err));
+}
+
+td_code append_number(fixture *f, const char *name, double number)
+{
+    int64_t one = 1;
+    td_value rows = td_value_dense(TD_FLOAT64, 1, &one, &number);
+    return extend(f, name, &rows);
+}
+
+td_code drain(fixture *f, const char *name, int64_t count)
+{
+    return finish(f, td_prepare_drain(begin(f), entry_of(f, name), count, &err));
+}
+
+td_code delete_entry(fixture *f, const char *name)
+{
+    return finish(f, td_prepare_delete(begin(f), td_str_from(name), &err));
+}
+
+td_code log_number(fixture *f, const char *run, const char *key, double number, const int64_t *step,
+                   int32_t worker)
+{
+    td_str name = td_str_from(key);
+    td_value value = td_value_dense(TD_FLOAT64, 0, NULL, &number);
+    td_log_batch batch = {td_str_from(run), 1, &name, &value, TD_ONE_ROW, 1, step, NULL, worker};
+    return finish(f, td_prepare_log(begin(f), &batch, &(td_metric_options){0}, &err));
+}
