@@ -101,6 +101,7 @@ void td_entry_publish(td_entry *entry, double time)
     td_roster_add(store, TD_ENTRIES, &entry->tracked);
     td_deletions_remove(store, td_entry_name(entry));
     if (entry->metric) {
+        td_roster_preserve(store, TD_RUNS, &entry->metric->run->tracked);
         td_list_push(&entry->metric->run->metrics, &entry->siblings);
     }
     td_entry_touch(entry, time, false);
