@@ -18,7 +18,7 @@ const command command_table[] = {
 
     {"Read", "values", "NAME [START:STOP:STEP]", 1, 2, OPT(FIELD), run_values,
      "Print rows, or an accumulator's value",
-     "The slice is Python's, and a lone index is one row. A terminal gets a short view.\n"
+     "The slice is Python's, and a lone index is one row. A terminal gets the ends.\n"
      "A pipe gets every row as a line of JSON, which append reads back.",
      "values points -5:\nvalues resnet/loss --field value --json"},
     {NULL, "tail", "NAME", 1, 1, OPT(ROWS) | OPT(FOLLOW) | OPT(FIELD), run_tail,
@@ -59,7 +59,7 @@ const command command_table[] = {
     {NULL, "export", "PATTERN FILE", 0, ANY, 0, run_in_python, "Write buffers to a file",
      "The Python package does this. The file's extension picks the format.",
      "export 'resnet/*' resnet.parquet"},
-    {NULL, "web", "", 0, ANY, OPT(PORT), run_in_python, "Serve the dashboard",
+    {NULL, "web", "", 0, ANY, OPT(PORT) | OPT(TOKEN_FILE), run_in_python, "Serve the dashboard",
      "The Python package does this.", "web --port 8000"},
 
     {"The daemon", "start", "", 0, 0, 0, run_start, "Start a daemon in the background",

@@ -52,6 +52,18 @@ static chart_point *add_points(session *self, curve *fetched, size_t count)
     return points;
 }
 
+static td_code fetch_last(session *self, curve *fetched, td_error *err)
+{
+    request question = request_new("values", fetched->name);
+    request_set(&question, "start", json_integer(-1));
+    request_set(&question, "plain", checked(json_object_new_boolean(true)));
+    const msgpack_object *newest = NULL;
+    TD_TRY(ask(self, question, &newest, err));
+    const msgpack_object *values = get(newest, "value");
+    bool any = values->type == MSGPACK_OBJECT_ARRAY && values->via.array.size > 0;
+    return any ? td_unpack_double(values->via.array.ptr, &fetched->last, err) : TD_OK;
+}
+
 static td_code fetch_series(session *self, int most, curve *fetched, td_error *err)
 {
     request question = request_new("series", fetched->name);
@@ -72,7 +84,7 @@ static td_code fetch_series(session *self, int most, curve *fetched, td_error *e
         }
         points[i] = (chart_point){row[0], row[1], row[2], row[3], (int64_t)row[4], (int64_t)row[5]};
     }
-    return TD_OK;
+    return self->args->options[OPT_WORKER] ? TD_OK : fetch_last(self, fetched, err);
 }
 
 static chart_point summarize(const td_array *rows, int64_t start, int64_t stop)
@@ -106,6 +118,7 @@ static td_code fetch_rows(session *self, int most, curve *fetched, td_error *err
     for (int64_t i = 0; i < count; i++) {
         points[i] = summarize(&rows.array, i * size / count, (i + 1) * size / count);
     }
+    fetched->last = size > 0 ? element_as_double(&rows.array, size - 1) : NAN;
     return TD_OK;
 }
 
@@ -114,7 +127,8 @@ static td_code fetch_curve(session *self, const match *found, int points, curve 
 {
     size_t size = strlen(found->name);
     const char *name = checked(td_arena_copy(&self->arena, found->name, size));
-    *fetched = (curve){{name, size}, {name + size - found->key_size, found->key_size}, NULL, 0};
+    *fetched =
+        (curve){{name, size}, {name + size - found->key_size, found->key_size}, NULL, 0, NAN};
     td_code code = (found->metric ? fetch_series : fetch_rows)(self, points, fetched, err);
     return code == TD_ERR_NOT_FOUND ? TD_OK : code; /* deleted since it was listed */
 }

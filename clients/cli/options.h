@@ -30,6 +30,7 @@ typedef enum option_id {
     OPT_YES,
     OPT_RUN,
     OPT_PORT,
+    OPT_TOKEN_FILE,
     OPT_ADDRESS,
     OPT_JSON,
     OPT_HELP,

@@ -53,14 +53,14 @@ static td_code parse_json_or_word(const char *text, json_object **value, td_erro
     return code;
 }
 
-/* Other programs print numbers that JSON lacks: .5, +1, nan, inf. */
+/* Other programs print numbers that JSON lacks: .5, +1, 007, nan, inf. */
 static td_code parse_logged_value(const char *text, json_object **value, td_error *err)
 {
     char *end = NULL;
     errno = 0;
     double number = strtod(text, &end);
-    bool integer = text[strspn(text, "-0123456789")] == '\0';
-    if (*end != '\0' || integer || strpbrk(text, "xX") || (errno == ERANGE && isinf(number))) {
+    bool long_integer = text[strspn(text, "-0123456789")] == '\0' && fabs(number) >= 0x1p63;
+    if (*end != '\0' || long_integer || strpbrk(text, "xX") || (errno == ERANGE && isinf(number))) {
         return parse_json_or_word(text, value, err);
     }
     *value = checked(json_object_new_double(number));

@@ -141,6 +141,9 @@ static void write_legend_line(FILE *out, const curve *described, int name_width,
         add_figure(figures, room, "", (label){"no rows"}, "");
     } else if (!isnan(min)) {
         int digits = min < max ? digits_to_tell_apart(min, max, LEGEND_DIGITS) : LEGEND_DIGITS;
+        if (!isnan(described->last)) {
+            add_figure(figures, room, "last ", format_rounded(described->last, digits), "");
+        }
         add_figure(figures, room, "min ", format_rounded(min, digits), "");
         add_figure(figures, room, "max ", format_rounded(max, digits), "");
     }

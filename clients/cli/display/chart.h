@@ -15,6 +15,7 @@ typedef struct curve {
     td_str key;                /* what it measures: curves that share it belong on one chart */
     const chart_point *points; /* in rising x */
     size_t count;
+    double last; /* the newest value; NaN if unknown */
 } curve;
 
 /* The lines of a chart that are neither its plot nor its legend. */

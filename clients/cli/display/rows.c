@@ -6,6 +6,7 @@
 #include "cli/display/table.h"
 #include "cli/display/tensor.h"
 
+#define NUMBER_WIDTH 15
 #define LEAST_MEMBER_WIDTH 24
 #define ARRIVING_INDEX_WIDTH 6
 
@@ -68,15 +69,26 @@ static alignment member_side(const td_value *rows, size_t member, bool metric)
     return numbers && !holds_dates(rows, member, metric) ? RIGHT : LEFT;
 }
 
-static void write_member(FILE *out, const td_value *rows, size_t member, int64_t row, bool metric)
+/* Members that are more than a number share what the others leave of the line. */
+static tensor_style member_style(const td_value *rows)
+{
+    int room = terminal_size().columns - NUMBER_WIDTH, sharers = 0;
+    for (size_t member = 0; member < rows->count; member++) {
+        bool number = member_side(rows, member, false) == RIGHT;
+        room -= number ? NUMBER_WIDTH : 0;
+        sharers += !number;
+    }
+    return (tensor_style){.width = TD_MAX(room / TD_MAX(sharers, 1), LEAST_MEMBER_WIDTH)};
+}
+
+static void write_member(FILE *out, const td_value *rows, size_t member, int64_t row, bool metric,
+                         const tensor_style *style)
 {
     if (holds_dates(rows, member, metric)) {
         fputs(format_date(element_as_double(&rows->members[member].array, row)).text, out);
         return;
     }
-    int share = terminal_size().columns / (int)TD_MIN(rows->count, 100);
-    tensor_style style = {.width = TD_MAX(share, LEAST_MEMBER_WIDTH)};
-    write_tensor(out, &rows->members[member], row, &style);
+    write_tensor(out, &rows->members[member], row, style);
 }
 
 static void write_member_name(FILE *out, const td_value *rows, size_t member)
@@ -91,11 +103,12 @@ static void write_member_name(FILE *out, const td_value *rows, size_t member)
 static void add_rows(table *grid, const numbered_rows *part, bool metric)
 {
     const td_value *rows = &part->value;
+    tensor_style style = member_style(rows);
     for (int64_t row = 0; row < td_value_row_count(rows); row++) {
         fprintf(table_cell(grid, RIGHT, INK_DIM), "%" PRId64, row_number(part, row));
         for (size_t member = 0; member < rows->count; member++) {
             FILE *out = table_cell(grid, member_side(rows, member, metric), INK_PLAIN);
-            write_member(out, rows, member, row, metric);
+            write_member(out, rows, member, row, metric, &style);
         }
     }
 }
@@ -130,6 +143,7 @@ void print_arriving_rows(const numbered_rows *part, bool metric)
         print_array_rows(part, 1, ARRIVING_INDEX_WIDTH);
         return;
     }
+    tensor_style style = member_style(rows);
     for (int64_t row = 0; row < td_value_row_count(rows); row++) {
         print_index(part, row, ARRIVING_INDEX_WIDTH);
         for (size_t member = 0; member < rows->count; member++) {
@@ -138,7 +152,7 @@ void print_arriving_rows(const numbered_rows *part, bool metric)
             write_member_name(stdout, rows, member);
             putchar(' ');
             set_ink(stdout, INK_PLAIN);
-            write_member(stdout, rows, member, row, metric);
+            write_member(stdout, rows, member, row, metric, &style);
         }
         putchar('\n');
     }

@@ -9,6 +9,7 @@
 #include "tensor/convert.h"
 
 #define DIGITS_SHOWN 7
+#define TEXT_BYTES_SHOWN 500
 #define MATRIX_LINES 10
 #define MATRICES_SHOWN 4
 #define USUAL_ELEMENT_WIDTH 8
@@ -92,7 +93,12 @@ static void write_real(writer *self, td_dtype dtype, const void *element)
 static void write_text_element(const writer *self, td_dtype dtype, td_str text)
 {
     if (dtype == TD_STRING) {
-        write_json_string(self->out, text);
+        size_t shown = self->style->width > 0 ? TD_MIN(text.size, TEXT_BYTES_SHOWN) : text.size;
+        while (shown < text.size && (text.data[shown] & 0xc0) == 0x80) {
+            shown++;
+        }
+        write_json_string(self->out, (td_str){text.data, shown});
+        put(self, shown < text.size ? "…" : "");
     } else if (self->style->width == 0) {
         write_json_bytes(self->out, text);
     } else {

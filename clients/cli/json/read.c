@@ -30,21 +30,46 @@ static td_code check_number(const char *text, size_t length, td_error *err)
     return TD_OK;
 }
 
-/* json-c would clamp a long integer, make an infinity of a large float, and cut a key at a NUL. */
+/* The UTF-16 unit of the \u escape at `at`, or -1 if there is none. */
+static long escaped_unit(const char *at)
+{
+    char digits[5] = "";
+    if (at[0] != '\\' || at[1] != 'u') {
+        return -1;
+    }
+    memcpy(digits, at + 2, 4);
+    return strtol(digits, NULL, 16);
+}
+
+/* Moves `*at` from a well-formed string's opening quote to its closing one. */
+static td_code check_string(const char **at, td_error *err)
+{
+    bool has_nul = false, pair_is_open = false;
+    const char *next = *at;
+    do {
+        next += escaped_unit(next) >= 0 ? 6 : *next == '\\' ? 2 : 1;
+        long unit = escaped_unit(next);
+        if (pair_is_open != (unit >= 0xdc00 && unit <= 0xdfff)) {
+            return td_fail(err, TD_ERR_DTYPE, "a string holds half of a surrogate pair");
+        }
+        pair_is_open = unit >= 0xd800 && unit <= 0xdbff;
+        has_nul |= unit == 0;
+    } while (*next != '"');
+    *at = next;
+    bool is_key = next[1 + strspn(next + 1, " \t\r\n")] == ':';
+    return has_nul && is_key ? td_fail(err, TD_ERR_DTYPE, "a key cannot hold \\u0000") : TD_OK;
+}
+
+/* json-c accepts these, and then clamps a long integer, makes an infinity of a large float, cuts a
+ * key at a NUL, and replaces half of a surrogate pair. */
 static td_code check_nothing_lost(const char *json, td_error *err)
 {
     for (const char *at = json; *at; at++) {
+        if (*at == '\'') {
+            return td_fail(err, TD_ERR_INVALID, "expected JSON, got a key in single quotes");
+        }
         if (*at == '"') {
-            bool has_nul = false;
-            for (at++; *at && *at != '"'; at += *at == '\\' && at[1] ? 2 : 1) {
-                has_nul |= *at == '\\' && strncmp(at, "\\u0000", 6) == 0;
-            }
-            if (!*at) {
-                break;
-            }
-            if (has_nul && at[1 + strspn(at + 1, " \t\r\n")] == ':') {
-                return td_fail(err, TD_ERR_DTYPE, "a key cannot hold \\u0000");
-            }
+            TD_TRY(check_string(&at, err));
         } else if (isdigit((uint8_t)at[at[0] == '-'])) {
             size_t length = strspn(at, "+-.0123456789eE");
             if (length >= SAFE_LENGTH || strspn(at, "-.0123456789") < length) {
