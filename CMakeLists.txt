@@ -17,6 +17,7 @@ add_subdirectory(protocol)
 add_subdirectory(daemon)
 add_subdirectory(clients)
 add_subdirectory(systemd)
+include(cmake/Install.cmake)
 
 if(TENSORD_TESTS)
   enable_testing()
