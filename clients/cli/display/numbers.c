@@ -95,7 +95,7 @@ label format_rounded(double number, int digits)
     if (!isfinite(number)) {
         return format_nonfinite(number);
     }
-    bool long_whole = fabs(number) >= pow(10, digits) - 0.5 && fabs(number) < 1e9;
+    bool long_whole = fabs(number) >= pow(10, digits) - 0.5 && fabs(number) < 1e7;
     return long_whole ? format_label("%.0f", number) : format_label("%.*g", digits, number + 0.0);
 }
 

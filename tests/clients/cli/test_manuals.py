@@ -59,7 +59,8 @@ def zsh_offers(ctl, on_terminal):
         f"fpath=({ROOT}/completion/zsh $fpath); autoload compinit; compinit -u -D\n"
         "every() { _main_complete; compstate[insert]=all; compstate[list]= }\n"
         "zle -C every complete-word every; bindkey '^I' every\n"
-        """show() { print -r "<$((++n))>${BUFFER}</$n>"; BUFFER= }; zle -N show; bindkey '^T' show\n"""
+        """show() { print -r "<$((++n))>${BUFFER}</$n>"; BUFFER= }\n"""
+        "zle -N show; bindkey '^T' show\n"
         "print ready$((1))\n"
     )
     shell.expect("ready1")

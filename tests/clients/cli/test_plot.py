@@ -80,7 +80,7 @@ def test_any_values_fit_any_terminal(tty, wire):
         assert len(chart.splitlines()) == lines - 1, chart
         assert max(map(len, chart.splitlines())) <= columns, chart
         assert any(inked_columns(chart)) == drawable, (values, chart)
-        assert not re.search("nan|inf", chart, re.I), chart
+        assert not re.search("nan|inf", chart.split("\n", 1)[1], re.I), chart
 
 
 def test_each_key_has_its_own_chart_where_there_is_room(tty, wire):

@@ -87,6 +87,11 @@ def test_append_keeps_64_bit_integers_and_long_digits_in_text(ctl):
     assert json.loads(ctl("values", "x")) == row
 
 
+def test_rows_in_one_batch_do_not_round_each_other(ctl):
+    ctl("append", "x", stdin=f"0\n{2**53 + 1}\n1.0\n{2**53 + 1}\n2.0\ntrue\n")
+    assert ctl.json("values", "x") == [0, 2**53 + 1, 1, 2**53 + 1, 2, 1]
+
+
 def test_append_tuples_are_rows_not_columns(ctl):
     ctl("create", "x", "--spec", '{"tuple": [{"shape": []}, {"shape": []}]}')
     ctl("append", "x", stdin="[1, 2]\n[3, 4]\n[5, 6]\n[7, 8]\n")
