@@ -23,7 +23,7 @@ lint() {
     ruff check --quiet .
     ruff format --quiet --check .
     mypy --no-error-summary
-    sources run .ci/run '*.sh' '*.bash' | xargs shellcheck --external-sources
+    sources run .ci/run '*.sh' completion/bash cmake/deb | xargs shellcheck --external-sources
     npm run --silent lint
     sources '*.c' '*.cpp' ':!tests/fuzz' ':!tests/packaging' |
         xargs -P "$(nproc)" -n 8 clang-tidy --quiet -p build/release 2>&1 |

@@ -58,7 +58,7 @@ need_build_tools() {
 need_test_tools() {
     need_build_tools
     need_packages git clang libclang-rt-dev clang-format clang-tidy shellcheck systemd \
-        libnats-dev nats-server iproute2 openssl
+        libnats-dev nats-server iproute2 openssl zsh mandoc
     command -v npm >/dev/null || need_packages nodejs npm
     need_python_packages test
     if ! cmp -s package-lock.json node_modules/installed-lock.json; then
