@@ -26,6 +26,10 @@ static bool key_fits(const tdpy_row_key *key, PyObject *name, const tdpy_dense *
 
 static bool make_key(tdpy_row_key *key, PyObject *name, const tdpy_dense *row, bool create)
 {
+    /* With no room for the row axis the record would be malformed, which ends the whole feed. */
+    if (row->buffer.ndim >= TD_RANK_CEILING) {
+        return tdpy_raise_format(TD_ERR_LIMIT, "rank %d is past max_rank", row->buffer.ndim);
+    }
     td_str text;
     if (!tdpy_utf8(name, TD_ERR_INVALID, &text)) {
         return false;

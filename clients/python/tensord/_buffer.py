@@ -10,6 +10,7 @@ import numpy as np
 from tensord import _native
 from tensord._errors import InvalidError, RangeError, TimeoutError
 from tensord._handle import Handle
+from tensord._values import as_array
 
 if TYPE_CHECKING:
     from tensord._client import Client
@@ -59,9 +60,10 @@ class Buffer(_native.Appender, Handle):
             return self._client.values(self._name, fields=[key])[key]
         if isinstance(key, tuple):
             return self._index_elements(key)
-        if np.ndim(key) == 0:
+        if key is Ellipsis or key is None:
+            return self.values[key]
+        if isinstance(key, int | float) or not (indices := as_array(key)).ndim:
             return _first_row(self._client.gather(self._name, [_as_index(key)]))
-        indices = np.asarray(key)
         if indices.dtype == bool:
             if indices.shape != (size := len(self),):
                 raise RangeError(f"expected a mask of {size} rows, got shape {indices.shape}")

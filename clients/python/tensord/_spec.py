@@ -20,8 +20,10 @@ class Spec:
     ) -> None:
         self._members: tuple[Spec, ...] | None = None
         if isinstance(element_type, str) and element_type == "tuple":
-            self._members = tuple(dimensions)
-            if not all(isinstance(member, Spec) for member in self._members):
+            self._members = tuple(dimensions) if np.iterable(dimensions) else None
+            if self._members is None or not all(
+                isinstance(member, Spec) for member in self._members
+            ):
                 raise InvalidError(f"a tuple's members must be Specs, got {dimensions!r}")
             if layout is not None:
                 raise InvalidError("a tuple has no layout")

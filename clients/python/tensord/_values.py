@@ -6,6 +6,7 @@ numeric dtype in native byte order, and `Typed`.
 
 import os
 import sys
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -38,7 +39,7 @@ def to_value(value: Any) -> Any:
             return value._as_typed()
         if isinstance(value, Mapping):
             return dict(value)
-        if isinstance(value, range):
+        if isinstance(value, range | deque):
             return list(value)
         value = _from_foreign(value)
     return _from_array(value)

@@ -33,7 +33,7 @@ def test_properties(td, points):
     [
         *(3, -1, np.int64(2), [4, 7], [], np.array([-1, 0]), ROWS[:, 0] > 10),
         *np.s_[-4:, ::-2, 5:2, : 10**30],
-        *(np.s_[2:5, 1], np.s_[3, ::2], np.s_[..., 0]),
+        *(np.s_[2:5, 1], np.s_[3, ::2], np.s_[..., 0], ..., None),
     ],
 )
 def test_indexes_as_an_array_does(points, key):

@@ -71,6 +71,7 @@ def test_answers(function, arguments, result):
         (Ragged, [[1, 2], [[0, 2, 1, 2]]], ValueError),
         (Ragged, [[1, 2], []], ValueError),
         (Spec, ["tuple", [1, 2]], ValueError),
+        (Spec, ["tuple", 1], ValueError),
         (Spec, ["float33", [1]], ValueError),
         (Spec, ["float32", [2, 3], [0, 0]], ValueError),
         (Spec.from_pyval, [object()], TypeError),

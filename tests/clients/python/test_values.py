@@ -60,6 +60,7 @@ def test_any_strides_and_protocol(td, wait):
         (WithDLPack(), GRID),
         (np.ma.masked_array(GRID), GRID),
         (range(3), np.arange(3)),
+        (collections.deque([0, 1]), np.arange(2)),
         ([GRID[0], GRID[1]], GRID[:2]),
         ([1j, 2], np.array([1j, 2])),
     ]
@@ -75,6 +76,15 @@ def test_a_no_wait_row_is_copied_and_may_change_form(td):
         row += 1
         buffer.append(row[:size].astype(dtype, copy=False), wait=False)
     assert [(len(r), r[-1]) for r in buffer] == [(1, 1), (2, 2), (2, 3), (20_000, 4), (1, 5)]
+
+
+def test_a_no_wait_row_of_the_highest_rank_harms_no_other(td):
+    rank = 64 if int(np.__version__.split(".")[0]) >= 2 else 32
+    with pytest.raises(tensord.LimitError):
+        td.append("deep", np.ones([1] * rank), wait=False)
+        td.flush()
+    td.append("b", GRID, wait=False)
+    assert list(td) == ["b"]
 
 
 def test_layout(td):
