@@ -1,2 +1,3 @@
 add_subdirectory(unit)
 add_subdirectory(durability)
+add_subdirectory(core)

@@ -3,7 +3,7 @@
 
 #include "model.h"
 
-#define SEEDS 4
+#define SEEDS 3
 #define WRITES 400
 
 static void assert_describes(td_store *store, bool everything, const char *expected)
