@@ -1,0 +1,93 @@
+import http.client
+import json
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+from urllib.parse import urlencode
+
+import numpy as np
+import pytest
+
+import tensord
+
+
+class Dashboard:
+    """`tensorctl web`, as tensorctl runs it."""
+
+    def __init__(self, address, *flags):
+        command = [sys.executable, "-m", "tensord", "-a", address, "--json", "web", *flags]
+        self.process = subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
+
+    def wait_for_url(self):
+        line = self.process.stdout.readline()
+        assert line, self.process.stderr.read()
+        self.url, self.port, self.token = (json.loads(line)[k] for k in ("url", "port", "token"))
+        return self
+
+    def open(self, path, method="GET", **headers):
+        """Sends the token, unless `Authorization` replaces it or is None."""
+        headers = {"Authorization": f"Bearer {self.token}", **headers}
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        sent = {name: value for name, value in headers.items() if value is not None}
+        connection.request(method, path, headers={"Connection": "close", **sent})
+        return connection.getresponse()
+
+    def fetch(self, path, method="GET", **headers):
+        with closing(self.open(path, method, **headers)) as response:
+            response.text = response.read().decode()
+        return response
+
+    def api(self, route, **query):
+        response = self.fetch(f"/api/{route}?{urlencode(query, doseq=True)}")
+        assert response.status == 200, response.text
+        return json.loads(response.text)
+
+    def stop(self):
+        """Returns what it wrote to stderr."""
+        self.process.kill()
+        if self.process.stderr.closed:
+            return ""
+        return self.process.communicate()[1]
+
+
+@pytest.fixture
+def spawn_dashboard(daemon):
+    def stop_quietly(started):
+        assert started.stop() == ""
+
+    with ExitStack() as stack:
+
+        def spawn(*flags):
+            started = Dashboard(daemon.address, *flags)
+            stack.callback(stop_quietly, started)
+            return started
+
+        yield spawn
+
+
+@pytest.fixture
+def dashboard(spawn_dashboard):
+    return spawn_dashboard("--port", "0").wait_for_url()
+
+
+@pytest.fixture
+def td(daemon):
+    with tensord.connect(daemon.address) as client:
+        yield client
+
+
+@pytest.fixture
+def log_curve(td):
+    def log(run, key, values, steps=None, workers=0):
+        steps = np.arange(len(values)) if steps is None else np.asarray(steps, np.int64)
+        rows = {
+            "step": steps,
+            "time": 1.7e9 + np.arange(len(values)),
+            "worker": np.broadcast_to(np.int32(workers), len(values)),
+            "value": np.asarray(values, np.float64),
+        }
+        td.log_rows(run, key, rows)
+
+    return log
