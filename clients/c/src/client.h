@@ -28,11 +28,10 @@ struct td_client {
     void *context;
 
     atomic_bool closed;
-    atomic_bool reached;        /* a daemon has answered, at some time */
-    atomic_bool shut_down;      /* by this client, and none has answered since */
-    atomic_size_t max_message;  /* of the daemon that last answered */
-    _Atomic double stale_since; /* when its socket was first found dead, or 0 */
-    _Atomic double rest_until;  /* see td_wait_give_up */
+    atomic_bool reached;       /* a daemon has answered, at some time */
+    atomic_bool shut_down;     /* by this client, and none has answered since */
+    atomic_size_t max_message; /* of the daemon that last answered */
+    _Atomic double rest_until; /* see td_wait_give_up */
 
     td_lock lock; /* of these lists, of each link's `fd`, and of the feed's refusal */
     td_list idle[TD_POOL_COUNT], busy, spare_drafts;

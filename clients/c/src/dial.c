@@ -89,9 +89,25 @@ static td_code dial_tcp(td_link *link, td_wait *wait, td_error *err)
     return code;
 }
 
+static td_code greet(td_link *link, td_wait *wait, td_error *err)
+{
+    td_client *client = link->client;
+    td_spin_init(&link->spin, !client->address.tcp);
+    td_code code = td_link_hello(link, !client->address.tcp, wait, err);
+    if (code != TD_OK) {
+        td_link_close(link);
+        return code;
+    }
+    link->connected_at = td_monotonic_time();
+    client->reached = true;
+    client->shut_down = false;
+    return TD_OK;
+}
+
 td_code td_dial(td_link *link, td_wait *wait, int *cause, td_error *err)
 {
     *cause = 0;
-    return link->client->address.tcp ? dial_tcp(link, wait, err)
-                                     : dial_local(link, wait, cause, err);
+    TD_TRY(link->client->address.tcp ? dial_tcp(link, wait, err)
+                                     : dial_local(link, wait, cause, err));
+    return greet(link, wait, err);
 }

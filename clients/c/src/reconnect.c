@@ -12,9 +12,6 @@
  * One that lasted less does not, or a request that kills each daemon would be sent for ever. */
 #define SETTLED_SECONDS 1.0
 
-/* A daemon that is stopping cleanly leaves a dead socket for a moment too. */
-#define STALE_SECONDS 0.25
-
 static td_code check_patience(td_wait *wait, double since, td_error *err)
 {
     td_client *client = wait->client;
@@ -47,36 +44,10 @@ td_code td_link_lost(td_link *link, td_wait *wait, td_error *err)
 }
 
 /* A clean stop removes the socket, and is meant to last. A crash leaves it stale. */
-static bool should_start(td_client *client, int cause)
+static bool should_start(const td_client *client, int cause)
 {
-    if (!client->autostart || client->shut_down) {
-        return false;
-    }
-    if (!client->reached) {
-        return cause == ENOENT || cause == ECONNREFUSED;
-    }
-    double now = td_monotonic_time();
-    if (cause != ECONNREFUSED || client->stale_since == 0) {
-        client->stale_since = cause == ECONNREFUSED ? now : 0;
-        return false;
-    }
-    return now - client->stale_since >= STALE_SECONDS;
-}
-
-static td_code greet(td_link *link, td_wait *wait, td_error *err)
-{
-    td_client *client = link->client;
-    td_spin_init(&link->spin, !client->address.tcp);
-    td_code code = td_link_hello(link, !client->address.tcp, wait, err);
-    if (code != TD_OK) {
-        td_link_close(link);
-        return code;
-    }
-    link->connected_at = td_monotonic_time();
-    client->reached = true;
-    client->shut_down = false;
-    client->stale_since = 0;
-    return TD_OK;
+    return client->autostart && !client->shut_down &&
+           (cause == ECONNREFUSED || (cause == ENOENT && !client->reached));
 }
 
 static td_code fail_unreached(const td_client *client, td_error *err)
@@ -97,16 +68,13 @@ td_code td_link_connect(td_link *link, td_wait *wait, td_error *err)
         int cause = 0;
         td_code code = td_dial(link, wait, &cause, err);
         if (code == TD_ERR_CONNECTION && should_start(client, cause)) {
-            TD_TRY(td_autostart(link, wait, err));
-            code = TD_OK;
+            return td_autostart(link, wait, err);
         }
-        bool dialled = code == TD_OK;
-        code = dialled ? greet(link, wait, err) : code;
         if (code != TD_ERR_CONNECTION) {
             return code;
         }
-        /* A daemon that hung up on hello is going, and another can then be started. */
-        if (!client->reached && !(dialled && client->autostart)) {
+        /* A daemon that hung up on hello is going, and another can be started next. */
+        if (!client->reached && !(cause == 0 && client->autostart)) {
             return fail_unreached(client, err);
         }
         TD_TRY(check_patience(wait, since, err));
