@@ -1,3 +1,8 @@
 add_subdirectory(c)
+add_subdirectory(cpp)
 add_subdirectory(python)
 add_subdirectory(cli)
+
+if(TENSORD_TESTS)
+  add_subdirectory(examples)
+endif()
