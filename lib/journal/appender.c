@@ -41,10 +41,7 @@ static td_file_name name_of(const td_appender *file)
 
 static td_code fail(const td_appender *file, const char *verb, td_error *err)
 {
-    int cause = errno;
-    td_file_name name = name_of(file);
-    errno = cause;
-    return td_directory_fail(file->directory, verb, name.text, err);
+    return td_directory_fail(file->directory, verb, name_of(file).text, err);
 }
 
 static td_code fail_for_good(td_appender *file, const char *verb, td_error *err)

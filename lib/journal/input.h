@@ -73,10 +73,12 @@ static inline size_t td_input_count(td_input *in)
 
 static inline void td_input_word(td_input *in, void *word)
 {
-    const char *bytes = td_input_bytes(in, 1, sizeof(uint64_t));
-    if (bytes) {
-        memcpy(word, bytes, sizeof(uint64_t));
+    if (td_input_left(in) < sizeof(uint64_t)) {
+        td_input_fail(in, TD_ERR_INVALID);
+        return;
     }
+    memcpy(word, in->at, sizeof(uint64_t));
+    in->at += sizeof(uint64_t);
 }
 
 static inline td_str td_input_text(td_input *in)

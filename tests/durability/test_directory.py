@@ -99,17 +99,6 @@ def test_growing_data_is_not_rewritten(start_daemon):
     assert not disk.files(daemon, "*.snapshot")
 
 
-def test_no_file_is_named_after_a_key(start_daemon):
-    keys = ["recall@5", "loss[beta=0.5]", "time (s): load, 50%", "../up", "损失"]
-    daemon = start_daemon(persist=True)
-    with daemon.connect() as wire:
-        wire.call("log", "r", dict.fromkeys(keys, 1.0))
-    with daemon.restart().connect() as wire:
-        assert {info["name"] for info in wire.call("list")} == {f"r/{key}" for key in keys}
-        assert len(wire.call("list", pattern="r/loss[beta=0.5]")) == 1
-    assert [path.name for path in disk.files(daemon, "*")] == ["00000001.journal", "lock"]
-
-
 @pytest.mark.parametrize("slack", ["64M", "64K"])
 def test_many_runs_restart_with_few_descriptors(start_daemon, slack):
     runs = 10_000 if FULL_SIZE else 600

@@ -129,7 +129,7 @@ START_TEST(changed_byte_is_refused_or_past_the_sync_is_a_torn_tail)
 {
     record_history();
     for (size_t offset = 0; offset < past.file.size; offset++) {
-        changed.data[offset] ^= (char)(1 << offset % 8);
+        changed.data[offset] = (char)(changed.data[offset] ^ 1 << offset % 8);
         install(&changed);
         size_t start = frame_start(&past.file, offset);
         if (offset < past.synced) {
