@@ -150,6 +150,7 @@ INLINE void scan_band(td_scan scan, size_t size, td_block band, const double *ce
 #pragma GCC unroll 1
         for (size_t row = 0; row < band.rows; row++) {
             const char *data = band.data + row * pitch + column * size;
+            prefetch(data, ahead);
             total = join(scan, total, partial_term(scan, size, data, count, centre));
         }
         vec_store(WIDE, results + column, total);
@@ -295,4 +296,22 @@ KERNEL void store(const double *values, double divisor, size_t count, td_dtype d
     }
 }
 
-const td_kernels KERNELS = {scan_runs, scan_columns, apply_update, store};
+/* Keys mostly rise, which is quicker to confirm, and then the ends are the answer. */
+KERNEL td_key_range find_key_range(const int64_t *keys, size_t count)
+{
+    int64_t falls = 0;
+    for (size_t i = 1; i < count; i++) {
+        falls |= -(int64_t)(keys[i] < keys[i - 1]);
+    }
+    if (count > 0 && !falls) {
+        return (td_key_range){keys[0], keys[count - 1]};
+    }
+    td_key_range range = {INT64_MAX, INT64_MIN};
+    for (size_t i = 0; i < count; i++) {
+        range.least = TD_MIN(range.least, keys[i]);
+        range.greatest = TD_MAX(range.greatest, keys[i]);
+    }
+    return range;
+}
+
+const td_kernels KERNELS = {scan_runs, scan_columns, apply_update, store, find_key_range};

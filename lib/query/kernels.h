@@ -86,6 +86,10 @@ typedef struct td_update {
     double *value, *offset, *squares;
 } td_update;
 
+typedef struct td_key_range {
+    int64_t least, greatest;
+} td_key_range;
+
 typedef struct td_kernels {
     /* Sets a result for each group of a block whose stride is 1. */
     void (*scan_runs)(td_scan scan, const td_block *block, const double *centres, double *results);
@@ -98,6 +102,9 @@ typedef struct td_kernels {
 
     /* Every NaN comes out as the same one, since which operand's bits survive varies. */
     void (*store)(const double *values, double divisor, size_t count, td_dtype dtype, char *target);
+
+    /* Of no keys, `least` is above `greatest`. */
+    td_key_range (*find_key_range)(const int64_t *keys, size_t count);
 } td_kernels;
 
 extern const td_kernels td_kernels_portable, td_kernels_avx2;

@@ -160,7 +160,7 @@ void td_reduction_run_part(td_reduction *reduction, size_t part)
     td_reduction *plan = reduction;
     const td_block *whole = &plan->whole;
     bool quantiles = plan->statistic.op == TD_OP_QUANTILE;
-    if (plan->result.count == 0) {
+    if (!plan->target) {
         return;
     }
     if (whole->splits) {

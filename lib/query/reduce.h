@@ -27,7 +27,7 @@ td_code td_reduction_plan(const td_array *rows, const td_reduce_options *options
 size_t td_reduction_part_count(const td_reduction *reduction);
 void td_reduction_run_part(td_reduction *reduction, size_t part);
 
-/* Once every part has run. The result lives in the plan's arena, and may borrow splits. */
+/* Once every part has run. The result lives in the plan's arena, and may borrow from the rows. */
 td_code td_reduction_finish(td_reduction *reduction, td_value *result, td_error *err);
 
 /* All of the above, on the calling thread. */

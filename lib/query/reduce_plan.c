@@ -95,6 +95,15 @@ static td_code shape_result(td_reduction *plan, int axis, int added, td_error *e
     return TD_OK;
 }
 
+/* Whether each cell has one element, and that is its result as it stands. */
+static bool changes_nothing(const td_reduction *plan)
+{
+    td_op op = plan->statistic.op;
+    return !plan->whole.splits && plan->whole.rows == 1 && plan->result.dtype == plan->rows.dtype &&
+           (op == TD_OP_MIN || op == TD_OP_MAX ||
+            (td_op_is_total(op) && !plan->statistic.skip_nan));
+}
+
 static td_code allocate_result(td_reduction *plan, size_t max_size, td_error *err)
 {
     td_op op = plan->statistic.op;
@@ -104,6 +113,10 @@ static td_code allocate_result(td_reduction *plan, size_t max_size, td_error *er
     size_t size = td_size_multiply(reals, td_dtype_size(td_dtype_component(result->dtype)));
     TD_TRY(td_result_check_size(size, max_size, "reduce fewer rows, or another axis", err));
     result->count = (int64_t)(plan->statistic.paired ? reals / 2 : reals);
+    if (result->count == 0 || changes_nothing(plan)) {
+        result->data = plan->whole.data;
+        return TD_OK;
+    }
     result->data = plan->target = td_arena_alloc(plan->arena, size);
     return plan->target ? TD_OK : td_fail_memory(err);
 }
@@ -167,7 +180,7 @@ static td_code divide_for_quantiles(td_reduction *plan, td_error *err)
 static td_code divide(td_reduction *plan, td_error *err)
 {
     plan->part_count = plan->chunk_count = 1;
-    if (plan->result.count == 0) {
+    if (!plan->target) {
         return TD_OK;
     }
     if (plan->statistic.op == TD_OP_QUANTILE) {

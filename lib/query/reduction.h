@@ -29,7 +29,7 @@ struct td_reduction {
     char *summaries; /* of all cells, one for each chunk */
     double *scratch; /* for quantiles: a group's rows for each part, or all rows if ragged */
     td_array result; /* in the order of memory, until it is finished */
-    char *target;    /* its data */
+    char *target;    /* its data; NULL if there is nothing to compute */
     atomic_bool cell_failed;
 };
 

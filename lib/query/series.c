@@ -8,6 +8,8 @@
 
 /* Shorter runs of rows in one group are not worth a kernel's start. */
 #define LONG_RUN 32
+#define LOOKS_LONG 8
+#define LEAP ((size_t)64)
 
 /* Values past this could overflow a sum, so they are summed apart, at a smaller scale. */
 #define VAST 0x1p900
@@ -62,21 +64,40 @@ static void add_run(point *into, const double *values, size_t count)
     }
 }
 
+/* Counts the keys at the front that are within `bounds`, and lowers `least` to theirs. */
+static size_t measure_run(const int64_t *keys, size_t count, td_key_range bounds, int64_t *least)
+{
+    int64_t lowest = *least;
+    size_t length = 0;
+    while (length < count && keys[length] >= bounds.least && keys[length] <= bounds.greatest) {
+        lowest = TD_MIN(lowest, keys[length]);
+        length++;
+        /* Once a run looks long, it is followed in leaps. */
+        for (bool leaping = length == LOOKS_LONG; leaping && length < count;) {
+            size_t ahead = TD_MIN(LEAP, count - length);
+            td_key_range next = td_kernels_chosen()->find_key_range(keys + length, ahead);
+            if (next.least < bounds.least || next.greatest > bounds.greatest) {
+                break;
+            }
+            lowest = TD_MIN(lowest, next.least);
+            length += ahead;
+        }
+    }
+    *least = lowest;
+    return length;
+}
+
 /* Rows mostly come in order, so a group is looked up once for each run of rows that share it. */
 static void add_batch(const td_series_groups *groups, const td_series_rows *batch, point *points)
 {
-    const int64_t *keys = batch->keys;
-    for (size_t start = 0, stop = 0; start < batch->count; start = stop) {
-        size_t group = td_series_group_of(groups, keys[start]);
-        uint64_t first = (uint64_t)groups->starts[group];
-        int64_t last = group + 1 < groups->count ? groups->starts[group + 1] - 1 : groups->last_key;
-        int64_t least = points[group].least_key;
-        for (; stop < batch->count && (uint64_t)keys[stop] - first <= (uint64_t)last - first;
-             stop++) {
-            least = TD_MIN(least, keys[stop]);
-        }
-        points[group].least_key = least;
-        add_run(&points[group], batch->values + start, stop - start);
+    for (size_t row = 0, length = 0; row < batch->count; row += length) {
+        size_t group = td_series_group_of(groups, batch->keys[row]);
+        td_key_range bounds = {groups->starts[group], group + 1 < groups->count
+                                                          ? groups->starts[group + 1] - 1
+                                                          : groups->last_key};
+        length =
+            measure_run(batch->keys + row, batch->count - row, bounds, &points[group].least_key);
+        add_run(&points[group], batch->values + row, length);
     }
 }
 

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "query/kernels.h"
 #include "query/key_set.h"
 #include "tensor/convert.h"
 
@@ -67,39 +68,65 @@ static const char *column_at(const td_series_rows *batch, int member)
 static void drop_unselected(td_series_rows *batch, bool with_values)
 {
     const char *workers = column_at(batch, TD_METRIC_WORKER);
+    const int64_t *keys = batch->keys;
+    const double *values = batch->values;
     td_series_options options = *batch->options;
     int64_t least = batch->least, greatest = batch->greatest;
     size_t kept = 0;
     for (size_t i = 0, count = batch->count; i < count; i++) {
-        int64_t key = options.by_time ? key_of_bits(batch->keys[i]) : batch->keys[i];
+        int64_t key = options.by_time ? key_of_bits(keys[i]) : keys[i];
         int32_t worker = options.worker;
         if (options.has_worker) {
             memcpy(&worker, workers + i * sizeof(worker), sizeof(worker));
         }
-        batch->keys[kept] = key;
+        batch->copied_keys[kept] = key;
         if (with_values) {
-            batch->values[kept] = batch->values[i];
+            batch->copied_values[kept] = values[i];
         }
         kept += (key >= least) & (key <= greatest) & (worker == options.worker);
     }
+    batch->keys = batch->copied_keys;
+    batch->values = batch->copied_values;
     batch->count = kept;
+}
+
+/* Most batches are selected whole or not at all, and need no look at each row. */
+static void select_rows(td_series_rows *batch, bool with_values)
+{
+    td_key_range held = td_kernels_chosen()->find_key_range(batch->keys, batch->count);
+    bool bits_are_keys = !batch->options->by_time || held.least >= 0;
+    if (bits_are_keys && (held.greatest < batch->least || held.least > batch->greatest)) {
+        batch->count = 0;
+    } else if (!bits_are_keys || batch->options->has_worker || held.least < batch->least ||
+               held.greatest > batch->greatest) {
+        drop_unselected(batch, with_values);
+    }
+}
+
+static bool is_aligned(const void *data)
+{
+    return (uintptr_t)data % sizeof(int64_t) == 0;
 }
 
 bool td_series_rows_next(td_series_rows *batch, bool with_values)
 {
     const td_series_options *options = batch->options;
-    const td_array *values = &batch->rows->members[TD_METRIC_VALUE].array;
-    if (batch->next >= (size_t)values->count) {
+    const td_array *column = &batch->rows->members[TD_METRIC_VALUE].array;
+    if (batch->next >= (size_t)column->count) {
         return false;
     }
-    size_t count = batch->count = TD_MIN(TD_SERIES_BATCH, (size_t)values->count - batch->next);
-    memcpy(batch->keys, column_at(batch, options->by_time ? TD_METRIC_TIME : TD_METRIC_STEP),
-           count * sizeof(int64_t));
-    if (with_values) {
-        td_widen(values->dtype, column_at(batch, TD_METRIC_VALUE), batch->values, count);
+    size_t count = batch->count = TD_MIN(TD_SERIES_BATCH, (size_t)column->count - batch->next);
+    const void *keys = column_at(batch, options->by_time ? TD_METRIC_TIME : TD_METRIC_STEP);
+    const void *values = column_at(batch, TD_METRIC_VALUE);
+    batch->keys =
+        is_aligned(keys) ? keys : memcpy(batch->copied_keys, keys, count * sizeof(int64_t));
+    if (with_values && (column->dtype != TD_FLOAT64 || !is_aligned(values))) {
+        td_widen(column->dtype, values, batch->copied_values, count);
+        values = batch->copied_values;
     }
+    batch->values = with_values ? values : NULL;
     if (options->by_time || options->has_worker || options->start.given || options->stop.given) {
-        drop_unselected(batch, with_values);
+        select_rows(batch, with_values);
     }
     batch->next += count;
     return true;
@@ -116,13 +143,9 @@ typedef struct survey {
 
 static void survey_batch(survey *found, const int64_t *keys, size_t count)
 {
-    int64_t least = found->least, greatest = found->greatest;
-    for (size_t i = 0; i < count; i++) {
-        least = TD_MIN(least, keys[i]);
-        greatest = TD_MAX(greatest, keys[i]);
-    }
-    found->least = least;
-    found->greatest = greatest;
+    td_key_range held = td_kernels_chosen()->find_key_range(keys, count);
+    found->least = TD_MIN(found->least, held.least);
+    found->greatest = TD_MAX(found->greatest, held.greatest);
     for (size_t i = 0; i < count && found->distinct < found->room; i++) {
         if ((i == 0 || keys[i] != keys[i - 1]) && td_key_set_add(&found->seen, keys[i])) {
             found->keys[found->distinct++] = keys[i];

@@ -16,8 +16,10 @@ typedef struct td_series_rows {
     int64_t least, greatest; /* the keys that may be selected */
     size_t next;
     size_t count;
-    int64_t keys[TD_SERIES_BATCH];
-    double values[TD_SERIES_BATCH];
+    const int64_t *keys; /* these two point into the rows, unless they had to be copied */
+    const double *values;
+    int64_t copied_keys[TD_SERIES_BATCH];
+    double copied_values[TD_SERIES_BATCH];
 } td_series_rows;
 
 void td_series_rows_start(td_series_rows *batch, const td_value *rows,
