@@ -77,8 +77,7 @@ static void ring_if_wanted(td_feed *feed)
         feed->bell_wanted = false;
         bool listening = feed->mode == TD_FEED_SHARED && feed->link.fd >= 0;
         if (listening && !td_link_nudge(&feed->link, "doorbell")) {
-            feed->fast_max = 0;
-            td_link_close(&feed->link);
+            td_feed_hang_up(feed);
         }
         pthread_mutex_unlock(&feed->link_mutex);
     }
@@ -102,9 +101,25 @@ td_feed_state td_feed_look(td_feed *feed)
     td_lock_take(&feed->write_lock);
     const td_ring_header *header = td_feed_header(feed);
     uint64_t tail = header ? header->tail : 0; /* first: the daemon sets `refused` before it */
-    td_feed_state state = {feed->head, TD_MAX(feed->confirmed, tail), header && header->refused};
+    td_feed_state state = {feed->head, TD_MAX(feed->confirmed, tail), header && header->refused,
+                           header && header->asleep};
     td_lock_give(&feed->write_lock);
     return state;
+}
+
+/* A daemon that is awake and has taken every record was alive a moment ago, or else the next
+ * second shows it. That spares a steady writer the system call. */
+void td_feed_notice_loss(td_feed *feed)
+{
+    td_feed_state state = td_feed_look(feed);
+    if ((state.asleep || state.confirmed < state.head) &&
+        pthread_mutex_trylock(&feed->link_mutex) == 0) {
+        if (!feed->asked && td_link_hung_up(&feed->link)) {
+            td_feed_hang_up(feed);
+        }
+        pthread_mutex_unlock(&feed->link_mutex);
+        ring_if_wanted(feed);
+    }
 }
 
 void td_feed_defer(td_feed *feed, const td_error *refusal)

@@ -29,9 +29,10 @@ typedef struct td_feed {
     td_lock write_lock;
     td_shared_memory ring;
     uint64_t head;
-    uint64_t confirmed;      /* all below it is journalled; the ring's tail may be further on */
-    atomic_size_t fast_max;  /* the largest record that needs no link; 0 when all need it */
-    atomic_bool bell_wanted; /* by a writer that found the link in use */
+    uint64_t confirmed;       /* all below it is journalled; the ring's tail may be further on */
+    _Atomic time_t looked_at; /* the second in which a writer last looked for a dead daemon */
+    atomic_size_t fast_max;   /* the largest record that needs no link; 0 when all need it */
+    atomic_bool bell_wanted;  /* by a writer that found the link in use */
     atomic_bool has_refusal;
 
     pthread_mutex_t link_mutex;
@@ -80,10 +81,14 @@ void td_feed_leave(td_feed *feed, td_wait *wait);
 /* Wakes the daemon, now or as soon as the link is free. Never blocks. */
 void td_feed_ring_bell(td_feed *feed);
 
+/* Closes the link if the daemon has gone, so that the next write reconnects. Never blocks. */
+void td_feed_notice_loss(td_feed *feed);
+
 /* The ring's state at one moment. */
 typedef struct td_feed_state {
     uint64_t head, confirmed;
     bool refused; /* the daemon has a refusal to report */
+    bool asleep;
 } td_feed_state;
 
 td_feed_state td_feed_look(td_feed *feed);
@@ -105,6 +110,8 @@ td_code td_feed_deliver(td_feed *feed, td_wait *wait, td_error *err);
 
 /* That, and waits for the daemon's word. With `collect` it defers the daemon's refusals. */
 td_code td_feed_confirm(td_feed *feed, bool collect, td_wait *wait, td_error *err);
+
+void td_feed_hang_up(td_feed *feed);
 
 /* Lets go of the ring, and of whatever is in it. */
 void td_feed_drop_ring(td_feed *feed);

@@ -128,7 +128,7 @@ static td_code send_records(td_feed *feed, td_wait *wait, td_error *err)
     return TD_OK;
 }
 
-static void hang_up(td_feed *feed)
+void td_feed_hang_up(td_feed *feed)
 {
     feed->fast_max = 0;
     td_link_close(&feed->link);
@@ -138,7 +138,7 @@ static void hang_up(td_feed *feed)
  * so each time, so they are given up. */
 static td_code recover(td_feed *feed, td_code code, td_wait *wait, td_error *err)
 {
-    hang_up(feed);
+    td_feed_hang_up(feed);
     if (code == TD_ERR_PROTOCOL && feed->ring.data) {
         td_feed_drop_ring(feed);
         return td_error_prefix(err, "the latest no-wait writes are lost");

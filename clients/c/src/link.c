@@ -54,7 +54,7 @@ void td_link_free(td_link *link)
 
 bool td_link_hung_up(const td_link *link)
 {
-    return poll(&(struct pollfd){.fd = link->fd, .events = POLLIN}, 1, 0) > 0;
+    return poll(&(struct pollfd){.fd = link->fd, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
 void td_chore_start(td_link *link, td_packer *packer, const char *method, size_t param_count)

@@ -70,7 +70,7 @@ td_code td_link_connect(td_link *link, td_wait *wait, td_error *err);
 /* Closes a link whose connection failed with `err`. Succeeds if it is worth connecting again. */
 td_code td_link_lost(td_link *link, td_wait *wait, td_error *err);
 
-/* Whether the daemon has closed an idle link. */
+/* Whether the daemon has closed the connection. */
 bool td_link_hung_up(const td_link *link);
 
 td_code td_link_hello(td_link *link, bool mapping, td_wait *wait, td_error *err);

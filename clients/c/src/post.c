@@ -60,6 +60,17 @@ static inline bool write_record(td_feed *feed, const td_record *record, bool ent
     return true;
 }
 
+/* Nothing tells a ring that its daemon has died, so a writer looks once a second. */
+static inline bool write_quickly(td_feed *feed, const td_record *record)
+{
+    time_t second = time(NULL);
+    if (TD_UNLIKELY(second != feed->looked_at)) {
+        feed->looked_at = second;
+        td_feed_notice_loss(feed);
+    }
+    return write_record(feed, record, false);
+}
+
 /* A brief wait that is given up is no failure while the ring can keep the record for later. */
 static td_code unless_kept(const td_feed *feed, td_code code)
 {
@@ -149,7 +160,7 @@ td_code td_client_post_record(td_client *client, td_record_type type, td_str key
                               size_t body_size, td_patience patience, td_error *err)
 {
     td_record record = {type, key, {body, body_size}};
-    return TD_LIKELY(write_record(&client->feed, &record, false))
+    return TD_LIKELY(write_quickly(&client->feed, &record))
                ? TD_OK
                : post_slowly(client, &record, patience, err);
 }
@@ -180,7 +191,7 @@ static td_code post_draft(td_draft *draft, td_patience patience, td_error *err)
     if (small) {
         TD_TRY(td_draft_notification(draft, &record.body, err));
         TD_TRY(check_message(record.body, err));
-        if (write_record(feed, &record, false)) {
+        if (write_quickly(feed, &record)) {
             return TD_OK;
         }
     }

@@ -22,7 +22,7 @@ typedef struct td_client_config {
     const char *address, *token; /* as td_client_connect takes them */
     double retry;                /* seconds; TD_DEFAULT_RETRY is the usual */
     bool no_autostart;
-    bool start_anywhere; /* start a missing daemon on any Unix socket, whatever else says */
+    bool start_anywhere;        /* start a missing daemon on any Unix socket, whatever else says */
     const char *daemon_program; /* the path that auto-start tries first */
     /* Called on a waiting thread after a signal, and about every 100 ms. If it returns true, the
      * call fails with TD_ERR_INTERRUPTED; a write may or may not have been applied. */
