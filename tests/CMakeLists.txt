@@ -1,3 +1,5 @@
 add_subdirectory(unit)
 add_subdirectory(durability)
 add_subdirectory(core)
+add_subdirectory(clients/c)
+add_subdirectory(clients/cpp)
