@@ -124,6 +124,35 @@ td_code td_stage_rows(td_change *change, td_entry *entry, const td_rows *rows, t
     return TD_OK;
 }
 
+/* The usual row has its buffer's dtype and shape already, and needs only a row axis. */
+static bool take_as_it_is(const td_value *value, const td_spec *spec, td_arena *arena,
+                          td_rows *rows)
+{
+    const td_array *row = &value->array;
+    if (value->structure != TD_ARRAY || spec->structure != TD_ARRAY || row->dtype != spec->dtype ||
+        row->dtype < TD_INT8 || row->dtype > TD_COMPLEX128 || row->rank != spec->shape.rank ||
+        row->rank < 0 || row->split_count > 0 || row->layout || spec->layout || row->refusal) {
+        return false;
+    }
+    int64_t *dims = TD_ARENA_NEW(arena, int64_t, (size_t)row->rank + 1);
+    if (!dims) {
+        return false;
+    }
+    dims[0] = 1;
+    for (int i = 0; i < row->rank; i++) {
+        dims[i + 1] = row->dims[i];
+        if (row->dims[i] != spec->shape.dims[i]) {
+            return false;
+        }
+    }
+    rows->spec = spec;
+    rows->count = 1;
+    rows->value = *value;
+    rows->value.array.rank++;
+    rows->value.array.dims = dims;
+    return true;
+}
+
 static td_code append(td_change *change, td_str name, td_entry *entry, const td_value *value,
                       td_form form, const td_append_options *options, td_error *err)
 {
@@ -138,8 +167,11 @@ static td_code append(td_change *change, td_str name, td_entry *entry, const td_
     if (!rows) {
         return td_fail_memory(err);
     }
-    TD_TRY(td_conform(value, form, entry ? entry->spec : &open_spec, &change->store->config.limits,
-                      change->arena, rows, err));
+    const td_spec *spec = entry ? entry->spec : &open_spec;
+    if (form != TD_ONE_ROW || !take_as_it_is(value, spec, change->arena, rows)) {
+        TD_TRY(
+            td_conform(value, form, spec, &change->store->config.limits, change->arena, rows, err));
+    }
     if (!entry) {
         td_definition definition = {
             .name = name, .kind = TD_KIND_BUFFER, .spec = rows->spec, .persist = true};

@@ -20,7 +20,7 @@ static void place(td_column *column, td_block *block)
 
 static bool owns_its_block(const td_column *column)
 {
-    return column->block && column->block->references == 1;
+    return column->data && column->block && column->block->references == 1;
 }
 
 static void slide_to_start(td_column *column)
@@ -33,7 +33,9 @@ static void slide_to_start(td_column *column)
 
 static void move_into(td_pool *pool, td_column *column, td_column fresh)
 {
-    td_column_write(pool, &fresh, column->data, column->size);
+    if (column->data) {
+        td_column_write(pool, &fresh, column->data, column->size);
+    }
     td_column_free(pool, column);
     *column = fresh;
 }

@@ -4,15 +4,10 @@
 
 static const int64_t no_runs[1];
 
-static size_t split_count(const td_spec *array)
-{
-    return (size_t)td_shape_last_ragged(&array->shape) + 1;
-}
-
 static size_t strand_count(const td_spec *spec)
 {
     if (spec->structure == TD_ARRAY) {
-        return split_count(spec) + td_dtype_is_text(spec->dtype) + 1;
+        return td_split_levels(spec) + td_dtype_is_text(spec->dtype) + 1;
     }
     size_t count = 0;
     for (size_t i = 0; i < spec->count; i++) {
@@ -29,7 +24,7 @@ static td_strand *lay_out(const td_spec *spec, td_strand *strand)
         }
         return strand;
     }
-    size_t splits = split_count(spec), elements = 1;
+    size_t splits = td_split_levels(spec), elements = 1;
     for (size_t i = 0; i < (size_t)spec->shape.rank; i++) {
         if (i < splits) {
             *strand++ = (td_strand){.scale = 1, .bounds = true};
@@ -85,7 +80,7 @@ static void transfer_columns(transfer *at, const td_spec *from, const td_spec *t
         }
         return;
     }
-    size_t splits = split_count(from), kept = split_count(to), count = strand_count(from);
+    size_t splits = td_split_levels(from), kept = td_split_levels(to), count = strand_count(from);
     for (size_t i = 0; i < count; i++, at->from++) {
         if (i < kept || i >= splits) {
             at->bytes += at->from->column.size;
@@ -136,7 +131,7 @@ void td_parts_of(const td_value *canonical_rows, td_part *parts)
     }
 }
 
-static td_part held_part(const td_strand *strand)
+td_part td_strand_part(const td_strand *strand)
 {
     const td_column *column = &strand->column;
     if (column->size == 0) {
@@ -148,7 +143,7 @@ static td_part held_part(const td_strand *strand)
 void td_rowset_parts(const td_rowset *set, td_part *parts)
 {
     for (size_t i = 0; i < set->count; i++) {
-        parts[i] = held_part(&set->strands[i]);
+        parts[i] = td_strand_part(&set->strands[i]);
     }
 }
 
@@ -190,7 +185,7 @@ static int64_t last_bound(td_part bounds)
 static bool bounds_fit(const td_strand *strand, td_part part)
 {
     return last_bound(part) - *(const int64_t *)part.data <=
-           INT64_MAX - last_bound(held_part(strand));
+           INT64_MAX - last_bound(td_strand_part(strand));
 }
 
 bool td_rowset_reserve(td_pool *pool, td_rowset *set, const td_part *parts, double fullness)
@@ -271,74 +266,4 @@ size_t td_rowset_held(const td_rowset *set)
         held += td_column_held(&set->strands[i].column);
     }
     return held;
-}
-
-typedef struct reading {
-    const td_strand *strand;
-    int64_t size;
-    td_arena *arena;
-} reading;
-
-static td_splits read_bounds(reading *at)
-{
-    td_part part = held_part(at->strand++);
-    return (td_splits){(const int64_t *)part.data, (int64_t)(part.size / BOUND)};
-}
-
-static bool read_array(reading *at, const td_spec *spec, td_array *array)
-{
-    size_t rank = (size_t)spec->shape.rank, levels = split_count(spec);
-    int64_t *dims = TD_ARENA_NEW(at->arena, int64_t, rank + 1);
-    uint8_t *layout = TD_ARENA_NEW(at->arena, uint8_t, rank + 1);
-    td_splits *splits = TD_ARENA_NEW(at->arena, td_splits, levels);
-    if (!dims || !layout || !splits) {
-        return false;
-    }
-    dims[0] = at->size;
-    layout[rank] = 0;
-    for (size_t i = 0; i < rank; i++) {
-        dims[i + 1] = spec->shape.dims[i];
-        layout[i] = spec->layout ? spec->layout[i] + 1 : 0;
-    }
-    for (size_t i = 0; i < levels; i++) {
-        splits[i] = read_bounds(at);
-    }
-    bool text = td_dtype_is_text(spec->dtype);
-    td_splits offsets = text ? read_bounds(at) : (td_splits){0};
-    td_part data = held_part(at->strand++);
-    *array = (td_array){
-        .dtype = spec->dtype,
-        .rank = (int)rank + 1,
-        .dims = dims,
-        .layout = spec->layout ? layout : NULL,
-        .split_count = (int)levels,
-        .splits = levels ? splits : NULL,
-        .count = text ? offsets.count : (int64_t)(data.size / td_dtype_size(spec->dtype)),
-        .data = data.data,
-        .offsets = offsets.at,
-    };
-    return true;
-}
-
-static bool read_value(reading *at, const td_spec *spec, td_value *value)
-{
-    *value = (td_value){.structure = spec->structure};
-    if (spec->structure == TD_ARRAY) {
-        return read_array(at, spec, &value->array);
-    }
-    td_value *members = TD_ARENA_NEW(at->arena, td_value, spec->count);
-    value->count = spec->count;
-    value->members = members;
-    value->names = spec->names;
-    bool done = members != NULL;
-    for (size_t i = 0; done && i < spec->count; i++) {
-        done = read_value(at, &spec->members[i], &members[i]);
-    }
-    return done;
-}
-
-bool td_rowset_value(const td_rowset *set, const td_spec *spec, int64_t size, td_arena *arena,
-                     td_value *rows)
-{
-    return read_value(&(reading){set->strands, size, arena}, spec, rows);
 }

@@ -25,6 +25,15 @@ typedef struct td_part {
     size_t size;
 } td_part;
 
+/* How many strands hold this array's splits. */
+static inline size_t td_split_levels(const td_spec *array)
+{
+    return (size_t)td_shape_last_ragged(&array->shape) + 1;
+}
+
+/* All that it holds. The data is never NULL. */
+td_part td_strand_part(const td_strand *strand);
+
 /* NULL when memory has run out. */
 td_rowset *td_rowset_create(td_pool *pool, const td_spec *spec);
 

@@ -39,7 +39,7 @@ static td_code append_pair(const char *name, double first, double second)
 static void check_and_release(td_tensor *tensor, const double *expected, int64_t count)
 {
     ck_assert(td_tensor_dtype(tensor) == TD_FLOAT64 && td_tensor_element_count(tensor) == count);
-    ck_assert_mem_eq(td_tensor_data(tensor), expected, (size_t)count * sizeof *expected);
+    ck_assert(memcmp(td_tensor_data(tensor), expected, (size_t)count * sizeof *expected) == 0);
     td_tensor_release(tensor);
 }
 
@@ -54,7 +54,7 @@ START_TEST(a_capped_buffer_is_sliced_gathered_reduced_and_drained)
         works(append_pair("b", i, 10 * i));
     }
     works(td_core_shape(core, "b", NULL, &spec, &err));
-    ck_assert_mem_eq(td_row_spec_dims(spec), ((int64_t[]){3, 2}), 2 * sizeof(int64_t));
+    ck_assert(td_row_spec_dims(spec)[0] == 3 && td_row_spec_dims(spec)[1] == 2);
     td_row_spec_release(spec);
 
     td_tensor *got = NULL;

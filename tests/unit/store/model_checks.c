@@ -70,8 +70,8 @@ static bool same_array(const td_array *a, const td_array *b)
 {
     bool same = td_array_check(a, &err) == TD_OK && a->count == b->count &&
                 a->split_count == b->split_count &&
-                (!b->offsets || same_bounds((td_splits){a->offsets, a->count},
-                                            (td_splits){b->offsets, b->count})) &&
+                (!td_dtype_is_text(b->dtype) || same_bounds((td_splits){a->offsets, a->count},
+                                                            (td_splits){b->offsets, b->count})) &&
                 memcmp(a->data, b->data, td_array_data_size(b)) == 0;
     for (int i = 0; same && i < a->split_count; i++) {
         same = same_bounds(a->splits[i], b->splits[i]);

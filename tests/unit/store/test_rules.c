@@ -50,7 +50,33 @@ START_TEST(set_shape_fixes_a_ragged_dimension_of_the_rows_held)
     td_view view;
     assert_ok(td_entry_view(entry_of(&f, "b"), &f.arena, &view, &err));
     ck_assert(view.rows.array.split_count == 0 && view.rows.array.count == 4);
-    ck_assert_mem_eq(view.rows.array.data, ((int16_t[]){4, 5, 1, 2}), 4 * sizeof(int16_t));
+    const int16_t expected[] = {4, 5, 1, 2};
+    ck_assert(memcmp(view.rows.array.data, expected, sizeof expected) == 0);
+    td_pin_release(view.pin);
+}
+END_TEST
+
+static td_code append_row(td_value row)
+{
+    return finish(&f, td_prepare_append(begin(&f), TD_STR("b"), entry_of(&f, "b"), &row, TD_ONE_ROW,
+                                        &(td_append_options){.create = true}, &err));
+}
+
+START_TEST(a_row_is_stored_as_it_came_only_if_nothing_differs)
+{
+    const int64_t square[] = {2, 2}, flat[] = {1, 4};
+    const int8_t bytes[] = {1, 2, 3, 4};
+    td_value row = td_value_dense(TD_INT8, 2, square, bytes), by_column = row;
+    by_column.array.layout = (const uint8_t[]){0, 1};
+    assert_ok(append_row(row));
+    assert_ok(append_row(row));
+    assert_ok(append_row(by_column));
+    assert_ok(append_row(td_value_dense(TD_INT16, 2, square, (int16_t[]){5, 6, 7, 8})));
+    assert_fails(append_row(td_value_dense(TD_INT8, 2, flat, bytes)), TD_ERR_SHAPE, "\"b\"");
+    td_view view;
+    assert_ok(td_entry_view(entry_of(&f, "b"), &f.arena, &view, &err));
+    const int8_t expected[] = {1, 2, 3, 4, 1, 2, 3, 4, 1, 3, 2, 4, 5, 6, 7, 8};
+    ck_assert(view.size == 4 && memcmp(view.rows.array.data, expected, sizeof expected) == 0);
     td_pin_release(view.pin);
 }
 END_TEST
@@ -196,6 +222,7 @@ void add_tests(TCase *tc)
 {
     tcase_add_checked_fixture(tc, set_up, tear_down);
     tcase_add_test(tc, set_shape_fixes_a_ragged_dimension_of_the_rows_held);
+    tcase_add_test(tc, a_row_is_stored_as_it_came_only_if_nothing_differs);
     tcase_add_test(tc, rows_of_no_bytes_cannot_overflow_a_count);
     tcase_add_loop_test(tc, draws_follow_priorities_of_any_size, 0, TD_COUNT(scales));
     tcase_add_test(tc, each_of_many_workers_has_its_own_default_step);
