@@ -48,10 +48,10 @@ int64_t slice_count(slice range, int64_t size, int64_t *first)
 {
     *first = clamp(range.start, size, range.step);
     int64_t distance = clamp(range.stop, size, range.step) - *first;
-    if (range.step > 0) {
-        return distance > 0 ? (distance - 1) / range.step + 1 : 0;
+    if (range.step > 0 && distance > 0) {
+        return (distance - 1) / range.step + 1;
     }
-    return distance < 0 ? (distance + 1) / range.step + 1 : 0;
+    return range.step < 0 && distance < 0 ? (distance + 1) / range.step + 1 : 0;
 }
 
 slice slice_from(int64_t first, int64_t count, int64_t step)

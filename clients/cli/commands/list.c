@@ -96,7 +96,7 @@ static bool note_keys(void *context, const msgpack_object *run)
     listing *list = context;
     const msgpack_object_map *metrics = &get(run, "metrics")->via.map;
     for (uint32_t i = 0; i < metrics->size && !list->more_keys; i++) {
-        td_str key = {0};
+        td_str key = TD_STR("");
         td_object_text(&metrics->ptr[i].key, &key);
         bool wanted = get(&metrics->ptr[i].val, "last")->type != MSGPACK_OBJECT_NIL;
         for (size_t k = 0; k < list->key_count; k++) {
