@@ -72,7 +72,7 @@ static void get_refusals(td_input *in, td_refusals *refusals)
     refusals->code = (td_code)td_input_number(in, UINT8_MAX);
     td_str text = td_input_text(in);
     char *message = td_input_alloc(in, text.size + 1, 1);
-    if (message && text.data) {
+    if (message && !in->failure) {
         memcpy(message, text.data, text.size);
         message[text.size] = '\0';
     }

@@ -85,7 +85,7 @@ static inline td_str td_input_text(td_input *in)
 {
     size_t size = td_input_count(in);
     const char *data = td_input_bytes(in, size, 1);
-    return (td_str){data, data ? size : 0};
+    return (td_str){data, in->failure ? 0 : size};
 }
 
 /* Memory for what is about to be read. It is not zeroed. */
@@ -103,7 +103,7 @@ static inline void *td_input_array(td_input *in, uint64_t count, size_t item_siz
 {
     const char *bytes = td_input_bytes(in, count, item_size);
     void *copy = td_input_alloc(in, count, item_size);
-    return bytes && copy ? memcpy(copy, bytes, count * item_size) : NULL;
+    return !in->failure && copy ? memcpy(copy, bytes, count * item_size) : NULL;
 }
 
 #endif
