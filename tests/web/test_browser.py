@@ -179,14 +179,16 @@ def test_awkward_curves_are_drawn(page, dashboard, log_curve):
     }
     for key, (values, steps) in curves.items():
         log_curve("r", key, values, steps, workers=np.arange(len(values)) % 2)
-    for settings in ["", "&log=1&smooth=0.9", "&x=time&workers=1", "&x=elapsed"]:
+    page.set_viewport_size({"width": 1500, "height": 800})
+    for settings in ["", "&x=time&workers=1&typical=1", "&x=elapsed&log=1&smooth=0.9"]:
         page.goto("about:blank")
         page.goto(dashboard.url + settings)
         for key, (values, _) in curves.items():
-            card(page, key).scroll_into_view_if_needed()
             expect(card(page, key)).to_have_attribute("data-points", str(len(values)))
             wait_until(lambda key=key: coloured_pixels(card(page, key)) > 8, f"ink in {key}", 30)
         expect(card(page, "odd")).to_contain_text("3 not finite")
+        if "workers" in settings:
+            expect(legend(page, "far", "li")).to_have_text(["worker 03", "worker 12"])
 
 
 def test_only_charts_in_view_are_fetched_and_an_idle_page_asks_nothing(page, dashboard, td):
@@ -205,7 +207,26 @@ def test_only_charts_in_view_are_fetched_and_an_idle_page_asks_nothing(page, das
     page.wait_for_timeout(500)
     asked.clear()
     page.clock.run_for(60_000)
+    page.wait_for_timeout(200)
     assert asked == []
+
+
+def test_the_first_chart_does_not_wait_for_all_the_runs(page, dashboard, td):
+    for index in range(1000):
+        td.log(f"r{index:03}", {"loss": index}, wait=False)
+    td.flush()
+    page.route(re.compile("api/runs.*after="), lambda route: route.abort())
+    page.goto(dashboard.url)
+    expect(page.locator("html")).to_have_attribute("data-ready", re.compile(r"\d+"))
+    expect(page.locator("summary")).to_have_text("350 runs so far · 8 shown")
+    page.unroute_all()
+    page.get_by_role("link", name="Runs").click()
+    expect(page.locator(".toolbar")).to_contain_text("1,000 runs")
+    expect(page.locator("tbody tr")).to_have_count(50)
+    page.get_by_title("Sort by loss").click()
+    page.get_by_role("button", name="Tick top 8").click()
+    page.get_by_role("link", name="Compare 8 runs").click()
+    expect(legend(page, "loss", ".number")).to_have_text(list("76543210"))
 
 
 def test_media_have_a_slider_and_buffers_follow_their_rows(page, dashboard, td):

@@ -108,6 +108,7 @@ def test_a_missing_extra_says_how_to_install_it(daemon):
 
 
 def test_ctrl_c_ends_it_while_a_page_is_waiting(dashboard):
+    assert dashboard.api("runs")["runs"] == []
     with closing(dashboard.open("/api/changes")) as stream:
         assert json.loads(stream.readline())["reset"]
         dashboard.process.send_signal(signal.SIGINT)

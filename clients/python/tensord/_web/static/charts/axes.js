@@ -1,5 +1,5 @@
 // Ranges and ticks for uPlot that hold for every finite double, from 1e-300 to 1e300.
-import { duration, number } from "../shell/format.js";
+import { duration, moment, number } from "../shell/format.js";
 
 const FONT = "11px system-ui, sans-serif";
 const CLOCK_STEPS = [
@@ -7,8 +7,11 @@ const CLOCK_STEPS = [
 ];
 const LARGEST = Number.MAX_VALUE / 4;
 
+/** Pulls in what is so large that the width of a range would overflow. */
+export const drawable = (value) => Math.max(-LARGEST, Math.min(value, LARGEST));
+
 // These greys read on both backgrounds, so a change of theme needs no redraw.
-export const PLAIN_AXIS = {
+const PLAIN_AXIS = {
   stroke: "#7b8494",
   font: FONT,
   grid: { stroke: "#8089992b", width: 1 },
@@ -20,7 +23,7 @@ export const PLAIN_AXIS = {
 /** Widens a range by a share of itself, and gives a single value some room. */
 export function padded(least, most, share) {
   if (least > most) return [0, 1];
-  const [low, high] = [least, most].map((end) => Math.max(-LARGEST, Math.min(end, LARGEST)));
+  const [low, high] = [least, most].map(drawable);
   const flat = high - low <= Math.abs(high) * 1e-13;
   const margin = flat ? Math.abs(high) * 0.1 || 1 : (high - low) * share;
   return [low - margin, high + margin];
@@ -83,6 +86,22 @@ export const SCALES = {
       return multiples(low, high, step);
     },
     labels: (ticks) => ticks.map(duration),
+  },
+};
+
+/** uPlot places these ticks, as it knows the calendar. A date shows where it changes. */
+export const CLOCK_AXIS = {
+  ...PLAIN_AXIS,
+  size: 38,
+  space: 70,
+  values(_plot, ticks, _axis, _space, step) {
+    const moments = ticks.map((tick) => moment(tick).split(" "));
+    return moments.map(([date, time = ""], index) => {
+      if (step >= 86400) return date;
+      const fraction = step < 1 ? (ticks[index] % 1).toFixed(3).slice(1) : "";
+      const clock = step < 60 ? time + fraction : time.slice(0, 5);
+      return date === moments[index - 1]?.[0] ? clock : `${clock}\n${date}`;
+    });
   },
 };
 

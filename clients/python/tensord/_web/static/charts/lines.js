@@ -1,5 +1,5 @@
 // Turns the server's series into what a chart draws.
-import { padded } from "./axes.js";
+import { drawable, padded } from "./axes.js";
 
 const FEW_POINTS = 24;
 const OUTLIER_SHARE = 0.05;
@@ -50,7 +50,8 @@ function typicalExtent(lines) {
 
 function makeLine(source, { origin, log, smoothing }) {
   const finite = (values) => values.map((value) => (typeof value === "number" ? value : null));
-  const placed = (values) => (log ? values.map((y) => (y > 0 ? Math.log10(y) : null)) : values);
+  const placed = (values) =>
+    values.map((y) => (y === null || (log && y <= 0) ? null : log ? Math.log10(y) : drawable(y)));
   const mean = finite(source.mean);
   const values = smoothing ? smoothed(mean, smoothing) : mean;
   const y = placed(values);

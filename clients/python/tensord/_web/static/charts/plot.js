@@ -1,5 +1,5 @@
 // One uPlot of curves, with their min-max bands, lone points and marks for non-finite values.
-import { axis, PLAIN_AXIS, SCALES } from "./axes.js";
+import { axis, CLOCK_AXIS, SCALES } from "./axes.js";
 
 const DIMMED = 0.15;
 const FACETS = [
@@ -142,7 +142,7 @@ export class CurvePlot {
     const colours = this.#lines.length ? this.#lines.map((line) => line.colour) : ["transparent"];
     const xAxis =
       xKind === "time"
-        ? { ...PLAIN_AXIS, size: 38, space: 70 }
+        ? CLOCK_AXIS
         : axis(() => (xKind === "step" ? SCALES.whole : SCALES.elapsed), false);
     const points = (plot, line, place) => drawPoints(plot, line, place, this.chart.sparse);
     return {

@@ -3,6 +3,9 @@ import { axis, padded, SCALES } from "../charts/axes.js";
 import { el } from "../shell/dom.js";
 import { number, whole } from "../shell/format.js";
 
+// How far the outlines of other steps may stretch the y axis.
+const HEADROOM = 2.5;
+
 function drawBars(plot, bars, colour) {
   const ground = plot.valToPos(0, "y", true);
   plot.ctx.save();
@@ -17,22 +20,28 @@ function drawBars(plot, bars, colour) {
   plot.ctx.restore();
 }
 
-/** The histograms of other steps, scaled to what they would hold in bins of this width. */
-function drawOutlines(plot, others, width, colour) {
+/** Another step's histogram as points, scaled to what it would hold in bins of this width. */
+function outline({ heights, edges }, width) {
+  return heights
+    .map((height, index) => {
+      const [low, high] = [edges[index], edges[index + 1]];
+      return [(low + high) / 2, (height * width) / (high - low)];
+    })
+    .filter((point) => point.every(Number.isFinite));
+}
+
+function drawOutlines(plot, outlines, colour) {
   const { ctx: context, bbox } = plot;
   context.save();
   context.beginPath();
   context.rect(bbox.left, bbox.top, bbox.width, bbox.height);
   context.clip();
   Object.assign(context, { strokeStyle: colour, lineWidth: devicePixelRatio });
-  others.forEach(({ heights, edges }, age) => {
-    context.globalAlpha = 0.2 + (0.4 * age) / others.length;
+  outlines.forEach((points, age) => {
+    context.globalAlpha = 0.3 + (0.5 * age) / outlines.length;
     context.beginPath();
-    heights.forEach((height, index) => {
-      const [low, high] = [edges[index], edges[index + 1]];
-      const y = plot.valToPos((height * width) / (high - low), "y", true);
-      context.lineTo(plot.valToPos((low + high) / 2, "x", true), y);
-    });
+    for (const [x, y] of points)
+      context.lineTo(plot.valToPos(x, "x", true), plot.valToPos(y, "y", true));
     context.stroke();
   });
   context.restore();
@@ -44,7 +53,9 @@ export function barsFigure({ heights, edges, stride, rebinned, others = [] }, co
     .filter((bar) => [bar.height, bar.low, bar.high].every(Number.isFinite));
   const levels = bars.map((bar) => bar.height);
   const [least, most] = [Math.min(0, ...levels), Math.max(0, ...levels)];
-  const [floor, ceiling] = padded(least, most, others.length ? 0.35 : 0.05);
+  const outlines = others.map((other) => outline(other, edges[1] - edges[0]));
+  const peak = Math.max(0, ...outlines.flat().map(([, y]) => y));
+  const [floor, ceiling] = padded(least, Math.max(most, Math.min(peak, most * HEADROOM)), 0.05);
   const ends = [{ edges }, ...others]
     .flatMap((each) => [each.edges[0], each.edges.at(-1)])
     .filter(Number.isFinite);
@@ -68,7 +79,7 @@ export function barsFigure({ heights, edges, stride, rebinned, others = [] }, co
       series: [{}, { paths: () => null, points: { show: false } }],
       hooks: {
         draw: [
-          (each) => drawOutlines(each, others, edges[1] - edges[0], colour),
+          (each) => drawOutlines(each, outlines, colour),
           (each) => drawBars(each, bars, colour),
         ],
       },

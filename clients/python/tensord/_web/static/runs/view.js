@@ -3,7 +3,7 @@ import { catalog } from "../shell/catalog.js";
 import { choice, runCheckbox, runSearchBox, searchBox, toolbar } from "../shell/controls.js";
 import { el, keyedList, setCells, setText } from "../shell/dom.js";
 import { count, whole } from "../shell/format.js";
-import { describeSelection, selection } from "../shell/selection.js";
+import { describeSelection, pick, selection, SHOWN_BY_DEFAULT } from "../shell/selection.js";
 import * as state from "../shell/state.js";
 import { columnsOf, NAME, sortedBy } from "./columns.js";
 
@@ -62,15 +62,23 @@ function runRow(name, columns) {
 
 export function mount() {
   let columns = [];
+  let runs = [];
   let page = 0;
   const summary = el("span.muted");
   const compare = el("a.button.primary");
+  const tickTop = () => pick(runs.slice(0, SHOWN_BY_DEFAULT).map((run) => run.name));
+  const ticks = el(
+    "div.segments",
+    {},
+    el("button", { onclick: tickTop }, `Tick top ${SHOWN_BY_DEFAULT}`),
+    el("button", { onclick: () => pick([]) }, "Untick all"),
+  );
   const tools = toolbar(
     runSearchBox(),
     searchBox("columns", "Filter columns"),
     choice("value", "Value", VALUES),
     { node: summary },
-    { node: el("div.push", {}, compare) },
+    { node: el("div.push", {}, ticks, compare) },
   );
   const [head, body, place] = [el("tr"), el("tbody"), el("span.muted")];
   const columnOf = (id) => [NAME, ...columns].find((column) => column.id === id);
@@ -86,7 +94,7 @@ export function mount() {
     const found = columnsOf(matching, state.get("columns"), which);
     columns = found.columns;
     const sorter = columnOf(state.get("sort"));
-    const runs = sorter ? sortedBy(matching, sorter, state.get("descending") ? -1 : 1) : matching;
+    runs = sorter ? sortedBy(matching, sorter, state.get("descending") ? -1 : 1) : matching;
     const pages = Math.ceil(runs.length / PAGE);
     page = Math.max(0, Math.min(parseInt(state.get("page")) || 0, pages - 1));
     tools.update();

@@ -37,7 +37,7 @@ function store(runs, into) {
 
 /** Enough to draw something, however many runs there are: a short page, and these runs. */
 export async function loadFirstPage(names) {
-  const page = await api.get("runs", { size: 1500 });
+  const page = await api.get("runs", { size: 700 });
   store(page.runs, catalog.runs);
   catalog.complete = page.after === null;
   await reloadRuns(catalog.complete ? [] : names.slice(0, MOST_NAMES));

@@ -8,7 +8,7 @@ export function number(given, digits = 4) {
   const size = Math.abs(value);
   if (!Number.isFinite(value)) return String(value).replace("Infinity", "∞");
   if (Number.isInteger(value) && size < 1e9) return String(value);
-  if (size >= 1e-3 && size < 1e6) {
+  if (size >= 1e-4 && size < 1e6) {
     return String(Number(size >= 10 ** digits ? value.toFixed(0) : value.toPrecision(digits)));
   }
   return value.toExponential(digits - 1).replace(/\.?0*e\+?/, "e");

@@ -4,7 +4,7 @@ import { runFilter } from "./filter.js";
 import { count, whole } from "./format.js";
 import * as state from "./state.js";
 
-const SHOWN_BY_DEFAULT = 8;
+export const SHOWN_BY_DEFAULT = 8;
 export const MOST_SHOWN = 100;
 
 // Mid-tones, which read on both backgrounds.
@@ -42,10 +42,13 @@ function assignColours(runs) {
   slots = kept;
 }
 
+// Runs that were made in one batch share a time, and must not swap places from update to update.
+const newestFirst = (a, b) => b.created - a.created || (a.name < b.name ? 1 : -1);
+
 function compute() {
   const all = [...catalog.runs.values()];
   const filter = runFilter(state.get("filter"));
-  const matching = all.filter(filter.matches).sort((a, b) => b.created - a.created);
+  const matching = all.filter(filter.matches).sort(newestFirst);
   const picked = new Set(state.getAll("run"));
   const shown = isPicked()
     ? matching.filter((run) => picked.has(run.name)).slice(0, MOST_SHOWN)
