@@ -69,8 +69,9 @@ class Daemon:
         """Stops it if it runs, and fails if it crashed or a sanitizer spoke."""
         if self.process is None:
             return
-        self.process.terminate()
+        # In this order: SIGCONT cancels the stop that LeakSanitizer waits for at exit.
         self.process.send_signal(signal.SIGCONT)
+        self.process.terminate()
         try:
             status = self.process.wait(60)
         finally:
