@@ -19,6 +19,11 @@ if(TENSORD_WERROR)
   add_compile_options(-Werror)
 endif()
 
+if(TENSORD_FUZZ)
+  set(TENSORD_SANITIZE address,undefined,fuzzer-no-link)
+  add_compile_options(-O1)
+endif()
+
 if(TENSORD_SANITIZE)
   add_compile_options(-fsanitize=${TENSORD_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

@@ -5,11 +5,18 @@
 void td_scanner_start(td_scanner *scanner, size_t max_size)
 {
     scanner->max_size = max_size;
+    scanner->max_depth = TD_NESTING_MAX;
     scanner->size = scanner->objects = scanner->skip = 0;
     scanner->least = scanner->left[0] = 1;
     scanner->complete = false;
     scanner->depth = 0;
     scanner->header_size = 0;
+}
+
+void td_scanner_start_response(td_scanner *scanner, size_t max_size)
+{
+    td_scanner_start(scanner, max_size);
+    scanner->max_depth = TD_RESPONSE_NESTING_MAX;
 }
 
 /* Takes whole heads, and what is there of their bodies, from `*cursor` on. It leaves a head that is
@@ -34,9 +41,10 @@ static td_code scan_values(td_scanner *scanner, const uint8_t **cursor, const ui
                            max_size);
         }
         if (head.type == MSGPACK_OBJECT_ARRAY || head.type == MSGPACK_OBJECT_MAP) {
-            if (TD_UNLIKELY(level == &scanner->left[TD_NESTING_MAX])) {
+            if (TD_UNLIKELY(level == &scanner->left[scanner->max_depth])) {
                 return td_fail(err, TD_ERR_LIMIT,
-                               "a message is nested more than %d containers deep", TD_NESTING_MAX);
+                               "a message is nested more than %d containers deep",
+                               scanner->max_depth);
             }
             *level++ = left;
             left = head.children;

@@ -8,6 +8,9 @@
 #include "base/error.h"
 #include "base/limits.h"
 
+/* A response may nest deeper than any request: `list` wraps attrs, and `plain` adds a row axis. */
+#define TD_RESPONSE_NESTING_MAX (TD_NESTING_MAX + TD_RANK_CEILING)
+
 typedef struct td_scanner {
     size_t max_size;
     size_t size;    /* bytes of this message seen so far */
@@ -17,13 +20,14 @@ typedef struct td_scanner {
 
     /* Private. */
     size_t skip;
-    int depth;
-    uint64_t left[TD_NESTING_MAX + 1];
+    int depth, max_depth;
+    uint64_t left[TD_RESPONSE_NESTING_MAX + 1];
     uint8_t header[5], header_size;
 } td_scanner;
 
 /* Readies it for a new message. */
 void td_scanner_start(td_scanner *scanner, size_t max_size);
+void td_scanner_start_response(td_scanner *scanner, size_t max_size);
 
 /* Takes the next bytes of the message, each only once, and stops at its end. `used` is how many it
  * took. Fails with `protocol`, or with `limit` as soon as a header shows that the message is past

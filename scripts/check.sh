@@ -25,7 +25,7 @@ lint() {
     mypy --no-error-summary
     sources run .ci/run '*.sh' completion/bash cmake/deb | xargs shellcheck --external-sources
     npm run --silent lint
-    sources '*.c' '*.cpp' ':!tests/fuzz' ':!tests/packaging' |
+    sources '*.c' '*.cpp' ':!tests/packaging' |
         xargs -P "$(nproc)" -n 8 clang-tidy --quiet -p build/release 2>&1 |
         sed '/warnings\? generated\.$/d'
 }
@@ -56,7 +56,7 @@ run_test() {
     unit_tests asan
     system_tests asan -m 'not heavy' "${native_suites[@]}"
 
-    run_fuzzers --quick
+    run_fuzzers
     lint
     say "All passed"
 }

@@ -1,0 +1,128 @@
+#include "harness.h"
+
+#include <errno.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "daemon/net/connection.h"
+#include "daemon/net/turn.h"
+
+#define MAX_MESSAGE (256 * TD_KIB)
+
+static td_config config;
+static td_server server;
+static int client;
+static td_scanner responses;
+
+static void require(bool condition, const char *what)
+{
+    if (!condition) {
+        fprintf(stderr, "expected %s\n", what);
+        abort();
+    }
+}
+
+void harness_start(void)
+{
+    config.no_persist = config.no_spin = true;
+    config.limits = TD_DEFAULT_LIMITS;
+    config.limits.max_memory = 16 * TD_MIB;
+    config.limits.max_message = MAX_MESSAGE;
+    config.limits.max_buffers = 64;
+
+    int ends[2];
+    td_error err;
+    require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0 &&
+                td_server_open(&server, &config, &err) == TD_OK &&
+                td_connection_open(&server, ends[0], true, &err) == TD_OK,
+            "a daemon");
+    client = ends[1];
+    td_scanner_start_response(&responses, MAX_MESSAGE);
+}
+
+static void turn(void)
+{
+    static char bytes[1 << 16];
+    uv_run(&server.loop, UV_RUN_NOWAIT);
+    for (ssize_t size = 0; (size = read(client, bytes, sizeof bytes)) > 0;) {
+        for (size_t at = 0, used = 0; at < (size_t)size; at += used) {
+            td_error err;
+            require(td_scanner_feed(&responses, bytes + at, (size_t)size - at, &used, &err) ==
+                        TD_OK,
+                    "responses of MessagePack, within max_message");
+            if (responses.complete) {
+                td_scanner_start_response(&responses, MAX_MESSAGE);
+            }
+        }
+    }
+}
+
+void harness_send(const void *data, size_t size, int fd)
+{
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fd)] = {0};
+    struct iovec rest = {(void *)data, size};
+    struct msghdr header = {.msg_iov = &rest, .msg_iovlen = 1};
+    if (fd >= 0) {
+        *(struct cmsghdr *)control = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        memcpy(CMSG_DATA((struct cmsghdr *)control), &fd, sizeof fd);
+        header.msg_control = control;
+        header.msg_controllen = sizeof control;
+    }
+    while (rest.iov_len && !server.stopping) {
+        ssize_t sent = sendmsg(client, &header, MSG_NOSIGNAL);
+        if (sent < 0 && errno != EAGAIN) {
+            return;
+        }
+        rest.iov_base = (char *)rest.iov_base + TD_MAX(sent, 0);
+        rest.iov_len -= (size_t)TD_MAX(sent, 0);
+        turn();
+    }
+}
+
+static void check_arrays(const td_value *value)
+{
+    td_error err;
+    require(value->structure != TD_ARRAY || td_array_check(&value->array, &err) == TD_OK,
+            "stored rows to be well formed");
+    for (size_t i = 0; value->structure != TD_ARRAY && i < value->count; i++) {
+        check_arrays(&value->members[i]);
+    }
+}
+
+static void check_store(void)
+{
+    td_arena arena = {0};
+    td_entry **entries = NULL;
+    size_t count = 0;
+    td_error err;
+    require(td_store_list(server.store, &(td_page){.limit = INT64_MAX}, &arena, &entries, &count,
+                          &err) == TD_OK,
+            "a list");
+    for (size_t i = 0; i < count; i++) {
+        td_info info;
+        td_view view;
+        require(td_entry_info(entries[i], &arena, &info, &err) == TD_OK, "an info");
+        if (info.kind != TD_KIND_ACCUMULATOR) {
+            require(td_entry_view(entries[i], &arena, &view, &err) == TD_OK, "a view");
+            require(td_value_row_count(&view.rows) == info.size, "as many rows as info says");
+            check_arrays(&view.rows);
+            td_pin_release(view.pin);
+        }
+    }
+    td_arena_free(&arena);
+}
+
+void harness_finish(void)
+{
+    td_error err;
+    shutdown(client, SHUT_WR);
+    while (server.connection_count && !server.stopping) {
+        turn();
+    }
+    check_store();
+    close(client);
+    require(td_server_close(&server, &err) == TD_OK, "a clean stop");
+    require(server.memory.used == 0, "every byte to be refunded");
+}

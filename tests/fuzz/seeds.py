@@ -1,0 +1,72 @@
+"""Inputs from which the fuzzers start: short sessions that reach every method and value form."""
+
+import struct
+
+import msgpack
+import numpy as np
+
+from support.feed import message_record, row_record, scalars_record
+from support.wire import tensor
+
+RAGGED = {**tensor([1, 2, 3], "int8"), "shape": [3, None], "splits": [[0, 2, 2, 3]]}
+NAMED = {"dtype": "float16", "shape": ["T", 2]}
+METRIC_ROWS = {"step": [1, 9], "time": [1.0, 2.0], "worker": [0, 1], "value": [0.5, float("nan")]}
+
+WRITES = [
+    [("create", "b", {"dtype": "float32", "shape": [2]}, {"max_rows": 3, "attrs": {"k": [1]}}),
+     ("append", "b", bytes(8)), ("extend", "b", [[1, 2.5], [3, 4], [5, 6]])],
+    [("create", "b", {"dtype": "int16", "shape": [2, 3], "layout": [0, 1]}, {"capacity": 1}),
+     ("extend", "b", {**tensor(np.arange(12).reshape(2, 2, 3)), "layout": [1, 0, 2]})],
+    [("extend", "b", RAGGED), ("append", "b", []), ("set_shape", "b", ["T"])],
+    [("create", "b", {"record": {"x": NAMED, "y": {"shape": ["T"]}}}, {"temporary": True}),
+     ("extend", "b", [{"x": [[1, 2]], "y": ["a"]}, {"x": [], "y": []}])],
+    [("append", "b", {"tuple": [True, {"record": {"z": b"\xff"}}]}), ("set_attrs", "b", {"k": 1})],
+    [("extend", "b", {b"nd": True, b"type": ">c8", b"shape": [2], b"data": bytes(16)})],
+    [("extend", "b", tensor(np.zeros((5, 0, 3), "uint64")))],
+    [("extend", "b", list(range(20))), ("set_priorities", "b", [1, 2], [0, 9.5])],
+]  # fmt: skip
+
+READS = [
+    [("values", "b", {"start": -3, "step": 2, "repeats": 2, "plain": True}), ("info", "b")],
+    [("values", "b", {"fields": [0]}), ("shape", "b", {"expect": [None, 2]}), ("list", {})],
+    [("gather", "b", [0, -1]), ("sample", "b", 2, {"prioritized": True, "replace": False})],
+    [("reduce", "b", "var", {"axis": -1, "skip_nan": True}), ("histogram", "b", {"bins": 3})],
+    [("reduce", "b", "quantile", {"q": [0.5], "axis": "all"}), ("reduce", "b", "argmax")],
+    [("tail", "b", 99, {"limit": 1}), ("drain", "b", {"limit": 1}), ("delete", "b")],
+]
+
+SESSIONS = [
+    *(writes + reads for writes in WRITES for reads in READS),
+    [("take", "a", {"count": 2}), ("accumulate", "a", {"w": [1.0]}, {"op": "std", "weight": 2}),
+     ("accumulate", "a", {"w": [3]}), ("values", "a"), ("create", "s", {}, {"op": "sum"})],
+    [("allreduce", "r", [1, 2], 2, {"rank": 1, "round": 5, "op": "max", "timeout": 9}),
+     ("allreduce", "r", tensor([3, 4]), 2, {"rank": 0, "round": 5, "op": "max"})],
+    [("log", "r", {"x": 1, "e": {"t": "a", "v": [1, 2]}}, {"step": 3, "max_rows": 2}),
+     ("log_rows", "r", "x", METRIC_ROWS), ("series", "r/x", {"points": 1, "x": "time"}),
+     ("set_run", "r", {"lr": 0.1}), ("rewind", "r", 2, {"worker": 1}), ("runs", {"pattern": "?*"}),
+     ("changes", None, {"limit": 1}), ("delete_run", "r")],
+    [("hello", {"writer": 5, "mapped": True}), ("append", "b", 1), ("open_feed", 6), ("doorbell",),
+     ("open_scratch",), ("flush", {"sync": True}), ("stats",), ("retire",)],
+]  # fmt: skip
+
+RECORDS = [
+    row_record("b", np.ones((2, 2), "float32")) * 3 + row_record("b", np.ones(2, "bool"), False),
+    scalars_record("r", {"x": 1.0, "y": 2.0}, step=4, worker=1) * 2,
+    scalars_record("r", {"x": 1.0}, max_rows=2) * 4 + message_record("rewind", "r", 1),
+    *(b"".join(message_record(*write) for write in writes) for writes in WRITES),
+]
+
+
+def wire():
+    for session in SESSIONS:
+        yield b"".join(
+            msgpack.packb([0, n + 1, method, params]) for n, (method, *params) in enumerate(session)
+        )
+    for records in RECORDS:
+        yield msgpack.packb([0, 1, "open_feed", [1]]) + msgpack.packb([2, "feed", [0, records]])
+
+
+def ring():
+    for records in RECORDS:
+        for tail in (0, 65_500):
+            yield struct.pack("<QQ", tail, 0) + records
