@@ -28,4 +28,5 @@ if(TENSORD_SANITIZE)
   add_compile_options(-fsanitize=${TENSORD_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TENSORD_SANITIZE})
+  add_compile_definitions(TD_SANITIZED)
 endif()

@@ -2,7 +2,7 @@
 
 #define KERNELS td_kernels_portable
 #define KERNEL static
-#ifdef __OPTIMIZE__
+#if defined(__OPTIMIZE__) && !defined(TD_SANITIZED)
 #define INLINE static inline __attribute__((always_inline))
 #else
 #define INLINE static inline /* copies that are never simplified would be huge */

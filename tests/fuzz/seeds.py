@@ -6,6 +6,7 @@ import msgpack
 import numpy as np
 
 from support.feed import message_record, row_record, scalars_record
+from support.places import ROOT
 from support.wire import tensor
 
 RAGGED = {**tensor([1, 2, 3], "int8"), "shape": [3, None], "splits": [[0, 2, 2, 3]]}
@@ -70,3 +71,8 @@ def ring():
     for records in RECORDS:
         for tail in (0, 65_500):
             yield struct.pack("<QQ", tail, 0) + records
+
+
+def journal():
+    for file in sorted((ROOT / "tests/durability/format-1").iterdir()):
+        yield file.read_bytes()

@@ -20,7 +20,7 @@ void td_link_expect(td_link *link)
     }
     inbox->bytes.size = inbox->start = 0;
     inbox->placed = inbox->descriptors_lost = false;
-    td_scanner_start(&inbox->scanner, TD_UNLIMITED);
+    td_scanner_start_response(&inbox->scanner, TD_UNLIMITED);
     td_arena_reset(&link->arena);
 }
 

@@ -86,7 +86,7 @@ static td_code read_composed(const td_client *client, td_bytes *bytes, td_reply 
 {
     td_scanner scanner;
     size_t used = 0;
-    td_scanner_start(&scanner, TD_UNLIMITED);
+    td_scanner_start_response(&scanner, TD_UNLIMITED);
     TD_TRY(td_scanner_feed(&scanner, bytes->data, bytes->size, &used, err));
     const char *message = NULL;
     td_reply *made = new_reply(client, &scanner, bytes, 0, &message);
