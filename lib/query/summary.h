@@ -68,7 +68,7 @@ static inline bool td_summary_beats(td_op op, const td_summary *later, const td_
     if (later->count[cell] == 0 || earlier->count[cell] == 0) {
         return later->count[cell] > 0;
     }
-    if (later->whole) {
+    if (later->whole && earlier->whole) {
         td_whole challenger = later->whole[cell], holder = earlier->whole[cell];
         return td_op_seeks_least(op) ? challenger < holder : challenger > holder;
     }
