@@ -1,4 +1,4 @@
-# What the wheel and `cmake --install` hold.
+# What the wheel and `cmake --install` hold. systemd/ installs its own units.
 
 # Installs the man pages and completions that the programs in ARGN have.
 function(td_install_manuals share man component)
@@ -53,9 +53,7 @@ function(td_install_library target name description)
 endfunction()
 
 td_install_library(tensord-client client "The client of the tensord daemon")
-if(TARGET tensord-core)
-  td_install_library(tensord-core core "Tensor buffers inside one process, with no daemon")
-endif()
+td_install_library(tensord-core core "Tensor buffers inside one process, with no daemon")
 file(GLOB header_directories lib/include clients/*/include)
 list(TRANSFORM header_directories APPEND /)
 install(DIRECTORY ${header_directories} TYPE INCLUDE COMPONENT libraries)

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -41,6 +42,13 @@ def test_tensorctls_man_page_has_each_command_with_exactly_its_options():
         entry = re.search(rf"^ {{7}}{command}( [A-Z[].*|  .*)?$", page, re.M)
         assert entry, command
         assert set(re.findall(FLAG, entry[0])) == flags_of("tensorctl", command) - common
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("command", ["web"])
+def test_help_has_exactly_the_options_that_python_takes(command):
+    in_python = flags_of(sys.executable, "-m", "tensord", command)
+    assert flags_of("tensorctl", command) == in_python | {"--address", "--json"}
 
 
 def bash_offers(line):
