@@ -215,9 +215,11 @@ def test_the_first_chart_does_not_wait_for_all_the_runs(page, dashboard, td):
     for index in range(1000):
         td.log(f"r{index:03}", {"loss": index}, wait=False)
     td.flush()
-    page.route(re.compile("api/runs.*after="), lambda route: route.abort())
+    # The rest of the runs are read once this stream opens.
+    page.route(re.compile("api/changes"), lambda route: route.abort())
     page.goto(dashboard.url)
     expect(page.locator("html")).to_have_attribute("data-ready", re.compile(r"\d+"))
+    expect(page.locator("#status")).to_have_text("offline")
     expect(page.locator("summary")).to_have_text("350 runs so far · 8 shown")
     page.unroute_all()
     page.get_by_role("link", name="Runs").click()
