@@ -1,0 +1,129 @@
+"""Everything that users' programs may rely on, held to the record beside this file."""
+
+import importlib
+import inspect
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.places import BIN, BUILD, ROOT
+from support.wire import Refused
+
+pytestmark = pytest.mark.unsanitized
+
+HANDLES = ("Accumulator", "Buffer", "Run")  # which only a client makes
+INCIDENTAL = ("__init__", "__del__", "__repr__", "__str__")
+
+
+def hold_to_record(name, lines):
+    record, present = Path(__file__).with_name(f"{name}.txt"), set(lines)
+    if os.environ.get("TD_TEST_RECORD"):
+        record.write_text("".join(f"{line}\n" for line in sorted(present)))
+    recorded = set(record.read_text().splitlines())
+    assert not recorded - present, "these were released, and have gone or changed"
+    assert not present - recorded, "new, so for ever: hide them, or record with TD_TEST_RECORD=1"
+
+
+def output(*command):
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_exported_symbols():
+    hold_to_record(
+        "symbols",
+        (
+            f"{library} {symbol}"
+            for library in ("libtensord.so.1", "libtensord-core.so.1")
+            for symbol in output(
+                "nm", "-D", "--defined-only", "-j", BUILD / "lib" / library
+            ).split()
+        ),
+    )
+
+
+def c_declarations(header):
+    text = re.sub(r"/\*.*?\*/|#ifdef __cplusplus.*?#endif", "", header.read_text(), flags=re.DOTALL)
+    text = text.replace("\\\n", "")
+    yield from re.findall(r"^#define \w+.+", text, re.MULTILINE)
+    yield from re.findall(r"^TD_API [^;]*|^static inline [^{]*", text, re.MULTILINE)
+    yield from re.findall(
+        r"^typedef [^{;]*;|^(?:typedef )?struct \w+ {.*?^}[^;]*", text, re.M | re.S
+    )
+    for name, members in re.findall(r"enum (\w*) ?{(.*?)}", text, re.DOTALL):
+        for index, member in enumerate(filter(str.strip, members.split(","))):
+            yield f"enum {name} {member}" + ("" if "=" in member else f" is number {index}")
+
+
+def test_c_declarations():
+    headers = [*ROOT.glob("lib/include/**/*.h"), *ROOT.glob("clients/c/include/**/*.h")]
+    found = (declaration for header in headers for declaration in c_declarations(header))
+    hold_to_record("c", (" ".join(declaration.split()) for declaration in found))
+
+
+def parameters(function):
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return ""
+    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+    return re.sub(r" at 0x\w+", "", str(inspect.Signature(bare)))
+
+
+def python_names(path, thing):
+    if inspect.ismodule(thing):
+        for name in thing.__all__:
+            yield from python_names(f"{path}.{name}", getattr(thing, name))
+    elif inspect.isclass(thing):
+        bases = [base.__name__ for base in thing.__mro__[1:-1] if issubclass(base, BaseException)]
+        made_by = "" if thing.__name__ in HANDLES else parameters(thing)
+        yield f"{path}{made_by} {' '.join(bases)}".strip()
+        ours = [base for base in thing.__mro__ if base.__module__.startswith("tensord")]
+        for name in {name for base in ours for name in vars(base)}:
+            member = getattr(thing, name, None)
+            special = name.endswith("__") and inspect.isfunction(member) and name not in INCIDENTAL
+            if special or not name.startswith("_"):
+                yield f"{path}.{name}{parameters(member) if callable(member) else ''}"
+    else:
+        yield path + (parameters(thing) if callable(thing) else "")
+
+
+def test_python_names():
+    hold_to_record("python", python_names("tensord", importlib.import_module("tensord")))
+
+
+def wire_parameters(wire, method):
+    """As the daemon's own refusals list them."""
+    with pytest.raises(Refused, match="expected the params") as refusal:
+        wire.call(method, *range(9))
+    arguments = re.search(r"\[(.*)options", refusal.value.message)[1].replace(",", "").split()
+    yield f"{method}({', '.join(arguments)})"
+    if method != "hello":  # which ignores what it does not know
+        numbers = ("n", "position", "parties", "step", "writer")
+        with pytest.raises(Refused, match="unknown option") as refusal:
+            wire.call(method, *(1 if each in numbers else "x" for each in arguments), unknown=1)
+        options = refusal.value.message.split("it takes ")[1].split(", ")
+        yield from (f"{method} {option}" for option in options if option != "none")
+
+
+def test_wire_methods(wire):
+    table = (ROOT / "daemon/methods/table.c").read_text()
+    methods = re.findall(r'TD_STR_INIT\("(\w+)"\)', table)
+    lines = [line for method in methods for line in wire_parameters(wire, method)]
+    lines += [f"feature {feature}" for feature in wire.call("hello")["features"]]
+    hold_to_record("wire", lines + [f"stats gives {key}" for key in wire.call("stats")])
+
+
+def flags(program, *command):
+    text = output(BIN / program, *command, "--help")
+    for short, long in re.findall(r"^ +(?:(-\w),? ?)?(--[\w-]+)?", text, re.MULTILINE):
+        yield from (" ".join([program, *command, flag]) for flag in (short, long) if flag)
+
+
+def test_flags():
+    commands = re.findall(r"^  ([a-z]+) ", output(BIN / "tensorctl", "--help"), re.MULTILINE)
+    programs = [["tensord"], ["tensorctl"], *(["tensorctl", command] for command in commands)]
+    programs += [["tensord-bridge"]] if (BIN / "tensord-bridge").exists() else []
+    hold_to_record("flags", (flag for program in programs for flag in flags(*program)))
