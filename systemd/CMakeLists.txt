@@ -7,16 +7,17 @@ endif()
 
 foreach(template ${templates})
   string(REGEX REPLACE "\\.in$" "" unit ${template})
-  get_filename_component(manager ${unit} DIRECTORY)
   install(CODE "
     file(READ ${CMAKE_CURRENT_SOURCE_DIR}/hardening.conf HARDENING)
     file(READ ${CMAKE_CURRENT_SOURCE_DIR}/sandbox.conf SANDBOX)
     get_filename_component(UNIT_BINDIR ${CMAKE_INSTALL_BINDIR} ABSOLUTE
                            BASE_DIR \"\${CMAKE_INSTALL_PREFIX}\")
-    configure_file(${CMAKE_CURRENT_SOURCE_DIR}/${template} ${CMAKE_CURRENT_BINARY_DIR}/${unit} @ONLY)"
+    get_filename_component(path \"\${CMAKE_INSTALL_PREFIX}/lib/systemd/${unit}\" ABSOLUTE)
+    message(STATUS \"Installing: \$ENV{DESTDIR}\${path}\")
+    configure_file(${CMAKE_CURRENT_SOURCE_DIR}/${template} \"\$ENV{DESTDIR}\${path}\" @ONLY
+                   NO_SOURCE_PERMISSIONS)
+    list(APPEND CMAKE_INSTALL_MANIFEST_FILES \"\${path}\")"
     COMPONENT systemd)
-  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${unit} DESTINATION lib/systemd/${manager}
-          COMPONENT systemd)
 endforeach()
 
 install(FILES sysusers.conf DESTINATION lib/sysusers.d RENAME tensord.conf COMPONENT systemd)
