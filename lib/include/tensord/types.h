@@ -31,7 +31,7 @@ typedef enum td_code {
 
 #define TD_MESSAGE_MAX 1020
 
-/* A function that fails fills this and returns the same code. On success it is left alone. */
+/* A function that fails fills this and returns the same code. After a success, ignore it. */
 typedef struct td_error {
     td_code code;
     char message[TD_MESSAGE_MAX]; /* UTF-8, NUL-terminated */
