@@ -1,0 +1,127 @@
+"""Real NATS servers on free loopback ports: one alone, or a cluster."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+from support.daemon import wait_until
+
+PROGRAM = shutil.which("nats-server", path=os.environ["PATH"] + ":/usr/sbin") or "nats-server"
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [probe.getsockname()[1] for probe in probes]
+
+
+class Server:
+    def __init__(self, folder, name, port, config):
+        self.name, self.port, self.url = name, port, f"nats://127.0.0.1:{port}"
+        self.config_path, self.log_path = folder / f"{name}.conf", folder / f"{name}.log"
+        self.config_path.write_text(f"server_name: {name}\nlisten: 127.0.0.1:{port}\n{config}\n")
+        self.process = None
+
+    def start(self):
+        """Does nothing if it runs."""
+        if self.process and self.process.poll() is None:
+            return
+        with self.log_path.open("wb") as log:
+            command = [PROGRAM, "--config", self.config_path]
+            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log)
+        wait_until(self._ready, "nats-server to start")
+
+    def _ready(self):
+        log = self.log_path.read_text()
+        assert self.process.poll() is None, f"nats-server exited:\n{log}"
+        return "Server is ready" in log
+
+    def stop(self, how=signal.SIGTERM):
+        if self.process:
+            self.process.send_signal(how)
+            self.process.wait(60)
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def request(self, subject, payload=b"", timeout=1):
+        """The reply's JSON. It needs a server with no credentials and no TLS."""
+        with socket.create_connection(("127.0.0.1", self.port), timeout) as link:
+            head = f"PUB {subject} reply.{link.getsockname()[1]} {len(payload)}\r\n"
+            greeting = f'CONNECT {{"verbose":false}}\r\nSUB {head.split()[2]} 1\r\n'
+            link.sendall((greeting + head).encode() + payload + b"\r\n")
+            with link.makefile("rb") as lines:
+                for line in lines:
+                    if line.startswith(b"MSG "):
+                        return json.loads(lines.read(int(line.split()[-1])))
+        raise ConnectionResetError("nats-server closed the connection")
+
+
+class Nats:
+    """`with Nats(folder, size=3) as nats` gives `nats.url`, once JetStream answers.
+
+    `config` is added to each server's configuration file.
+    """
+
+    def __init__(self, folder, size=1, *, jetstream=True, config=""):
+        folder, ports = Path(folder), free_ports(2 * size)
+        routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in ports[size:])
+        self.servers = []
+        for index in range(size):
+            name, lines = f"nats{index}", [config]
+            if jetstream:
+                lines.append(f'jetstream {{ store_dir: "{folder / name}" }}')
+            if size > 1:
+                listen = f"127.0.0.1:{ports[size + index]}"
+                lines.append(f"cluster {{ name: test, listen: {listen}, routes: [{routes}] }}")
+            self.servers.append(Server(folder, name, ports[index], "\n".join(lines)))
+        self.url = ",".join(server.url for server in self.servers)
+
+    def start(self):
+        """Starts the servers that do not run."""
+        for server in self.servers:
+            server.start()
+        if len(self.servers) > 1:
+            self.api("INFO")
+
+    def stop(self):
+        for server in self.servers:
+            server.stop()
+
+    def kill(self):
+        for server in self.servers:
+            server.kill()
+
+    def api(self, subject, **request):
+        """Asks JetStream until it succeeds, which rides out an election."""
+
+        def ask():
+            server = next(server for server in self.servers if server.process.poll() is None)
+            try:
+                payload = json.dumps(request).encode() if request else b""
+                reply = server.request(f"$JS.API.{subject}", payload)
+            except OSError:
+                return None
+            return None if "error" in reply else reply
+
+        return wait_until(ask, f"JetStream to answer {subject}")
+
+    def leader(self, stream):
+        name = wait_until(lambda: self.api(f"STREAM.INFO.{stream}")["cluster"].get("leader"))
+        return next(server for server in self.servers if server.name == name)
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
