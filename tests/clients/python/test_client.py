@@ -4,8 +4,6 @@ import os
 import pickle
 import signal
 import socket
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -228,14 +226,20 @@ def test_a_signal_handler_may_use_the_client_that_is_waiting(script):
     """)
 
 
-def test_commands_exit_with_tensorctls_statuses(daemon, folder):
-    np.save(folder / "a.npy", np.eye(2))
+def test_commands_are_handed_over(td, script, folder):
+    source = """
+        import runpy, types
 
-    def command(address, *arguments):
-        line = [sys.executable, "-m", "tensord", "-a", address, *arguments]
-        done = subprocess.run(line, capture_output=True, text=True)
-        return done.returncode, done.stderr.count("\n")
+        def main(client, arguments, as_json):
+            print(arguments, as_json, client.shape(arguments[1]))
+            return 0
 
-    assert command(daemon.address, "import", folder / "a.npy", "a") == (0, 0)
-    assert command(daemon.address, "export", "missing", folder / "b.npy") == (1, 1)
-    assert command(folder / "nothing", "export", "a", folder / "b.npy") == (3, 1)
+        sys.modules["tensord._files.cli"] = types.SimpleNamespace(main=main)
+        runpy.run_module("tensord", run_name="__main__")
+    """
+    td.append("b", 1)
+    done = script(source, "--json", "export", "b", "--run", "r")
+    assert done.stdout == "['export', 'b', '--run', 'r'] True [1]\n"
+    for address, status in [(td.address, 1), (folder / "nothing", 3)]:
+        done = script(source, "-a", address, "import", "missing", status=status, quiet=False)
+        assert done.stderr.startswith("tensorctl: ") and done.stderr.count("\n") == 1
