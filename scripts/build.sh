@@ -1,12 +1,15 @@
 # shellcheck shell=bash
 # The kinds of build, each in a directory of its own under build/.
 
+# Lets checkouts in different places share compiled objects.
+export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+
 configure() {
     local flags=(-DTENSORD_WERROR=ON -DTENSORD_PYTHON=OFF -DCMAKE_BUILD_TYPE=Debug)
     case $1 in
     # A newer compiler's new warning must not stop someone who only wants to try it.
     release) flags=(-DTENSORD_WERROR="${CI:-OFF}") ;;
-    asan) flags+=("-DTENSORD_SANITIZE=address,undefined") ;;
+    asan) flags+=("-DTENSORD_SANITIZE=address,undefined" -DTENSORD_PYTHON=ON) ;;
     tsan) flags+=(-DTENSORD_SANITIZE=thread) ;;
     fuzz) flags+=(-DTENSORD_FUZZ=ON -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++) ;;
     coverage) flags=(-DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS=--coverage -fprofile-update=atomic"
@@ -29,5 +32,6 @@ build() {
 # in_build KIND COMMAND...: runs it with that build's programs and Python package.
 in_build() {
     local directory=$PWD/build/$1
-    TD_TEST_BUILD=$directory PATH=$directory/bin:$PATH PYTHONPATH=$directory/python "${@:2}"
+    TD_TEST_BUILD=$directory PATH=$directory/bin:$PATH \
+        PYTHONPATH=$directory/python${PYTHONPATH:+:$PYTHONPATH} "${@:2}"
 }

@@ -3,6 +3,8 @@
 
 # The suites that drive C code with no Python extension in between.
 native_suites=(tests/daemon tests/durability tests/clients/c tests/clients/cpp tests/clients/cli)
+threaded_suites=(tests/daemon/test_{requests,waits,mapped}.py tests/durability/test_state.py
+    tests/clients/c)
 
 sources() {
     git ls-files --cached --others --exclude-standard -- "$@"
@@ -36,6 +38,24 @@ run_lint() {
     lint
 }
 
+test_further() {
+    say "Testing the Python extension under ASan and UBSan"
+    # Python itself has no sanitizer, so the runtime is loaded first. It keeps memory until exit.
+    LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
+    ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
+        system_tests asan -m 'not heavy' tests/clients/python
+
+    if python -c 'import sys; sys.exit(sys.version_info >= (3, 13))'; then # NumPy 1 ends at 3.12
+        need_numpy_1
+        say "Testing with NumPy 1"
+        PYTHONPATH=${cache:?}/numpy-1 system_tests release -m 'not heavy' tests/clients/python
+    fi
+
+    build tsan
+    say "Testing the threaded parts under TSan"
+    system_tests tsan -m 'not heavy' "${threaded_suites[@]}"
+}
+
 run_test() {
     local selection=(-m 'not heavy')
     case ${1:-} in
@@ -56,6 +76,7 @@ run_test() {
     unit_tests asan
     system_tests asan -m 'not heavy' "${native_suites[@]}"
 
+    ((${#selection[@]})) || test_further
     run_fuzzers
     lint
     say "All passed"

@@ -74,6 +74,14 @@ need_heavy_tools() {
     need_python_packages heavy
 }
 
+# The environment has NumPy 2, so the other major version gets a directory of its own.
+need_numpy_1() {
+    [[ -d $cache/numpy-1/numpy ]] && return
+    say "Installing with pip, in $cache/numpy-1: NumPy 1.26, and what goes with it"
+    pip install --quiet --disable-pip-version-check --no-warn-conflicts --only-binary :all: \
+        --target "$cache/numpy-1" 'numpy==1.26.*' 'pandas<2.3' 'ml_dtypes<0.6'
+}
+
 need_valkey() {
     PATH=$PATH:$cache/valkey/bin
     command -v valkey-server >/dev/null && return

@@ -11,7 +11,9 @@ from support.places import BIN, BUILD, sanitized
 
 # The built package and programs, for the tests and for whatever they start.
 sys.path.insert(0, str(BUILD / "python"))
-os.environ["PYTHONPATH"] = str(BUILD / "python")
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(BUILD / "python"), os.environ.get("PYTHONPATH")])
+)
 os.environ["PATH"] = os.pathsep.join(
     [str(BIN), str(Path(sys.executable).parent), os.environ["PATH"]]
 )

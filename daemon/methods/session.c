@@ -1,5 +1,4 @@
 /* Methods about the server, and about the connection itself. */
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -77,19 +76,14 @@ td_code td_answer_hello(td_call *call, td_error *err)
 static td_code report_refusals(td_call *call, td_error *err)
 {
     td_connection *connection = call->connection;
-    td_writer *writer = connection->feed ? connection->feed->claim.writer : NULL;
-    td_refusals fed = writer ? td_writer_state_of(writer)->refusals : (td_refusals){0};
-    uint64_t count = connection->refusal_count + fed.count;
-    if (count == 0) {
+    if (td_connection_describe_refusals(connection, err) == TD_OK) {
         return TD_OK;
     }
-    const td_error *sent = &connection->first_refusal;
-    td_error_set(err, fed.count ? fed.code : sent->code,
-                 "%.900s (%" PRIu64 " no-wait write%s refused)",
-                 fed.count ? fed.message : sent->message, count, count == 1 ? " was" : "s were");
     connection->refusal_count = 0;
+    td_writer *writer = connection->feed ? connection->feed->claim.writer : NULL;
     td_error ignored; /* they are then reported again, which loses nothing */
-    if (fed.count && td_prepare_writer_reported(&call->change, writer, &ignored) == TD_OK) {
+    if (writer && td_writer_state_of(writer)->refusals.count &&
+        td_prepare_writer_reported(&call->change, writer, &ignored) == TD_OK) {
         td_commit(connection, &call->change, NULL, 0, &ignored);
     }
     return err->code;

@@ -1,6 +1,7 @@
 /* A connection's life, and its sending side. net/serve.c has the receiving side. */
 #include "daemon/net/connection.h"
 
+#include <inttypes.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -11,6 +12,7 @@
 #include "daemon/calls/waiters.h"
 #include "daemon/feeds/feed.h"
 #include "daemon/feeds/shared_memory.h"
+#include "daemon/log.h"
 #include "daemon/net/sweep.h"
 #include "daemon/net/turn.h"
 #include "store/write.h"
@@ -129,6 +131,21 @@ void td_connection_count_refusal(td_connection *connection, const td_error *erro
     if (connection->refusal_count++ == 0) {
         connection->first_refusal = *error;
     }
+}
+
+td_code td_connection_describe_refusals(const td_connection *connection, td_error *err)
+{
+    const td_writer *writer = connection->feed ? connection->feed->claim.writer : NULL;
+    td_refusals fed = writer ? td_writer_state_of(writer)->refusals : (td_refusals){0};
+    const td_error *sent = &connection->first_refusal;
+    uint64_t count = connection->refusal_count + fed.count;
+    if (count == 0) {
+        return TD_OK;
+    }
+    /* The Python package reads the count from this message. */
+    return td_fail(err, fed.count ? fed.code : sent->code,
+                   "%.900s (%" PRIu64 " no-wait write%s refused)",
+                   fed.count ? fed.message : sent->message, count, count == 1 ? " was" : "s were");
 }
 
 void td_connection_finish(td_connection *connection)
@@ -257,6 +274,10 @@ static void on_closed(uv_handle_t *handle)
 void td_connection_close(td_connection *connection)
 {
     td_server *server = connection->server;
+    td_error unseen;
+    if (td_connection_describe_refusals(connection, &unseen) != TD_OK) {
+        td_log("a client left without hearing of this: %s", unseen.message);
+    }
     connection->closed = true;
     td_connection_finish(connection);
     td_feed_close(connection->feed);

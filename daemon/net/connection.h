@@ -66,6 +66,9 @@ void td_connection_send_error(td_connection *connection, const uint32_t *id, con
 /* Keeps a notification's error for the next flush. */
 void td_connection_count_refusal(td_connection *connection, const td_error *error);
 
+/* Fails with the first refusal that no flush has reported, of the connection or its feed. */
+td_code td_connection_describe_refusals(const td_connection *connection, td_error *err);
+
 /* Whether the client has closed its side, even if we have not read that far. */
 bool td_connection_is_abandoned(const td_connection *connection);
 

@@ -20,7 +20,8 @@ struct flag {
 static td_code set_switch(const flag *self, const char *text, td_config *config, td_error *err)
 {
     bool on = !text || !strcmp(text, "1") || !strcasecmp(text, "true") || !strcasecmp(text, "yes");
-    if (!on && strcmp(text, "0") != 0 && strcasecmp(text, "false") && strcasecmp(text, "no")) {
+    if (!on && strcmp(text, "0") != 0 && strcasecmp(text, "false") != 0 &&
+        strcasecmp(text, "no") != 0) {
         return td_fail(err, TD_ERR_INVALID, "expected 1 or 0, got \"%s\"", text);
     }
     *(bool *)((char *)config + self->offset) = on;

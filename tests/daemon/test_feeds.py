@@ -127,6 +127,13 @@ def test_one_bad_row_among_like_records_is_refused_alone(wire):
     assert not ring.flag(REFUSED)
 
 
+def test_a_refusal_that_its_writer_never_heard_of_is_logged(daemon):
+    with daemon.connect() as worker:
+        Ring().attach(worker).write(row_record("b", np.array(1), create=False))
+    wait_until(lambda: "left without hearing" in daemon.log)
+    assert '"b"' in daemon.log and "(1 no-wait write was refused)" in daemon.log
+
+
 def test_a_bool_record_is_checked(wire):
     Ring().attach(wire).write(record(2, ["b", "bool", [], True], b"\x02"))
     with pytest.raises(Refused, match="dtype"):
