@@ -61,6 +61,9 @@ def test_help_and_version():
         (["--listen", "http://localhost:1"], "tcp://HOST:PORT"),
         (["--group", "no such group"], "there is no group"),
         (["--token-file", "/dev/null"], "expected a token of 1 to 1024 bytes"),
+        (["--token-file", "/no/such/file"], "cannot read /no/such/file"),
+        (["--data-dir", ""], "expected a path"),
+        (["--listen", "x"] * 17, "at most 16 addresses"),
         (["--repair", "--no-persist"], "--repair needs a journal"),
     ],
 )
@@ -124,6 +127,14 @@ def test_group_opens_the_socket_to_a_group(start_daemon):
     assert (stat.S_IMODE(status.st_mode), status.st_gid) == (0o660, group.gr_gid)
 
 
+def test_an_address_that_cannot_be_had_says_why(folder):
+    assert "No such file" in tensord("--no-persist", "--listen", folder / "no/socket").stderr
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        taken = f"tcp://127.0.0.1:{other.getsockname()[1]}"
+        outcome = tensord("--no-persist", "--listen", taken, TENSORD_TOKEN="secret")
+    assert outcome.returncode == 1 and "already in use" in outcome.stderr
+
+
 def test_tcp_needs_a_token():
     outcome = tensord("--no-persist", "--listen", "tcp://127.0.0.1:0")
     assert outcome.returncode == 1 and "needs a token" in outcome.stderr
@@ -153,6 +164,12 @@ def test_over_tcp_nothing_but_hello_comes_before_the_token(tcp):
 def test_a_stranger_cannot_send_a_large_message(tcp):
     with pytest.raises(Refused, match="limit"):
         tcp.call("append", "b", bytes(5000))
+
+
+@pytest.mark.unsanitized  # ten seconds are enough once
+def test_a_stranger_is_hung_up_on(tcp):
+    with pytest.raises(ConnectionError):
+        tcp.response()
 
 
 def test_a_clean_stop_ends_waits_and_removes_the_socket(daemon, wire):

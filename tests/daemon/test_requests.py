@@ -80,6 +80,23 @@ def test_requests_count_when_the_client_leaves_its_responses_unread(daemon, wire
         (("set_attrs", "b", {"k": "x" * 70_000}), 'limit: "b": the attr "k" is larger'),
         (("reduce", "b", "sum", {"axis": "rows"}), 'expected an integer or "all"'),
         (("histogram", "b", {"range": [1]}), 'option "range": expected 2 numbers, got 1'),
+        (("set_attrs", "b", {1: 1}), "invalid: .*an attr's key"),
+        (("set_shape", "b", 3), "invalid: .*expected an array as the shape"),
+        (("set_shape", "b", [1] * 100), "limit: .*rank 100"),
+        (("shape", "b", {"expect": "x"}), 'invalid: option "expect"'),
+        (("shape", "b", {"field": 1.5}), "invalid: .*a member's name or index"),
+        (("values", "b", {"repeats": "x"}), 'invalid: option "repeats"'),
+        (("changes", 5), "invalid: changes: cursor"),
+        (("reduce", "b", "quantile", {"q": "x"}), 'invalid: option "q"'),
+        (("series", "b", {"x": "time", "start": float("nan")}), "expected a time, got NaN"),
+        (("set_priorities", "b", "x", [1]), "invalid: set_priorities: positions"),
+        (("set_priorities", "b", [0], "x"), "invalid: set_priorities: priorities"),
+        (("log", "r", {"k": {**tensor([1]), "data": "x"}}), 'invalid: "r/k": .*a bin'),
+        (("append", "c", {**tensor([1]), "splits": 1}), "invalid: .*the splits"),
+        (("append", "c", {"nd": True, "type": "<i8", "data": b""}), "invalid: .*no shape"),
+        (("create", "c", {"record": {"x": {"dtype": "int7"}}}), 'invalid: .*"x".*int7'),
+        (("open_feed", 0), "whose writer is not 0"),
+        (("feed", 0, b""), "comes after open_feed"),
         (("sample", "b", 2**40), "limit"),
         (("histogram", "b", {"bins": 2**40}), "limit"),
         (("values", "b", {"repeats": 2**40}), "limit"),
@@ -107,6 +124,23 @@ def test_bounds_past_int64_clamp_as_a_slice_does(wire):
     assert wire.call("values", "b", start=-(2**63), stop=2**64 - 1, plain=True) == [1, 2, 3]
     assert wire.call("tail", "b", -(2**63), limit=2**64 - 1, plain=True)["rows"] == [1, 2, 3]
     assert wire.call("drain", "b", before=-(2**63), plain=True) == []
+
+
+def test_a_write_whose_answer_is_too_large_says_that_it_was_applied(start_daemon):
+    wire = start_daemon("--max-message", "1K").connect()
+    wire.call("create", "b", {}, attrs={"a": "x" * 600})
+    with pytest.raises(Refused, match="limit: the write was applied"):
+        wire.call("set_attrs", "b", {"b": "x" * 600})
+    assert list(wire.call("set_attrs", "b", {"a": None})) == ["b"]
+
+
+def test_a_clean_stop_still_delivers_drained_rows(daemon, wire):
+    rows = np.arange(1 << 19)
+    wire.call("extend", "b", tensor(rows))
+    wire.send("drain", "b")
+    wire.socket.recv(1, socket.MSG_PEEK)
+    daemon.process.terminate()
+    assert (array(wire.result()) == rows).all()
 
 
 def test_flush_counts_refusals_even_from_the_pool(wire):
