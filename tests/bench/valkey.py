@@ -5,6 +5,7 @@ import subprocess
 from support.daemon import wait_until
 
 PIECE = 1 << 20
+PIPELINE_DEPTH = 1000
 
 # Either can hold growing rows, so both are measured: one string, or a list of them.
 APPENDS = ["APPEND", "RPUSH"]

@@ -1,5 +1,23 @@
 """Every line, in the order of the table."""
 
-from . import c_clients, footprint, queries, restart
+from . import (
+    allreduce,
+    c_clients,
+    footprint,
+    python_arrays,
+    python_log,
+    python_rows,
+    queries,
+    restart,
+)
 
-LINES = [line for part in (c_clients, footprint, queries, restart) for line in part.LINES]
+LINES = [
+    *c_clients.LINES,
+    *python_rows.LINES,
+    *python_log.LINES,
+    *python_arrays.LINES,
+    *allreduce.LINES,
+    *queries.LINES,
+    *footprint.LINES,
+    *restart.LINES,
+]
