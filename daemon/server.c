@@ -15,6 +15,7 @@
 
 #define MOST_HEADROOM (256 * TD_MIB)
 #define FAREWELL_SECONDS 1.0
+#define LONGEST_FAREWELL_SECONDS 30.0
 
 static void divide_memory(td_server *server)
 {
@@ -29,6 +30,7 @@ static td_code open_store(td_server *server, td_error *err)
     td_store_config config = {
         .limits = server->config->limits,
         .budget = &server->stored,
+        .writer_budget = &server->held,
         .persist = !server->config->no_persist,
         .max_descriptors = server->descriptor_limit / 2,
         .context = server,
@@ -186,6 +188,29 @@ static td_code close_journal(td_server *server, td_error *err)
     return durability ? td_durability_close(durability, err) : TD_OK;
 }
 
+/* To all at once, so that one who never reads takes no time from the others. Rows that have left
+ * the store exist nowhere else, so they get longer while they keep moving. */
+static void send_last_responses(td_server *server)
+{
+    double start = td_monotonic_time(), patient_since = start;
+    for (;;) {
+        double now = td_monotonic_time();
+        bool all_sent = true;
+        TD_LIST_FOREACH (link, &server->connections) {
+            td_connection *connection = TD_OWNER(link, td_connection, link);
+            all_sent &= td_connection_send_last(connection);
+            if (connection->progressed && connection->outbox.irreplaceable) {
+                patient_since = now;
+            }
+        }
+        if (all_sent || now - patient_since > FAREWELL_SECONDS ||
+            now - start > LONGEST_FAREWELL_SECONDS) {
+            return;
+        }
+        uv_sleep(1);
+    }
+}
+
 static void close_own_handles(td_server *server)
 {
     void *handles[] = {&server->turn,       &server->busy,     &server->sweep,
@@ -211,11 +236,8 @@ td_code td_server_close(td_server *server, td_error *err)
     TD_LIST_FOREACH (link, &server->listeners) {
         td_listener_close(link);
     }
-    double deadline = td_monotonic_time() + FAREWELL_SECONDS;
-    TD_LIST_FOREACH (link, &server->connections) {
-        if (code == TD_OK) {
-            td_connection_send_last(TD_OWNER(link, td_connection, link), deadline);
-        }
+    if (code == TD_OK) {
+        send_last_responses(server);
     }
     while (!td_list_empty(&server->connections)) {
         td_connection_close(TD_OWNER(server->connections.next, td_connection, link));

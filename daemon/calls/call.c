@@ -1,5 +1,7 @@
 #include "daemon/calls/call.h"
 
+#include <inttypes.h>
+
 #include "daemon/calls/commit.h"
 #include "daemon/calls/waiters.h"
 #include "daemon/methods/methods.h"
@@ -102,7 +104,12 @@ td_code td_call_take_parcel(td_call *call, td_parcel **parcel, td_error *err)
 static td_code write_change(td_call *call, td_error *err)
 {
     const td_writer_state *state = call->writer ? td_writer_state_of(call->writer) : NULL;
-    if (state && call->number <= state->last) { /* sent again after a lost response */
+    if (state && call->number < TD_MAX(state->last, 1)) {
+        return td_fail(err, TD_ERR_INVALID,
+                       "expected a writer's ids to rise from %" PRIu64 ", got the id %" PRIu64,
+                       TD_MAX(state->last, 1), call->number);
+    }
+    if (state && call->number == state->last) { /* sent again after a lost response */
         call->change.outcome = state->outcome;
         return TD_OK;
     }
@@ -152,11 +159,15 @@ static td_code run(td_call *call, const td_message *message, td_error *err)
     if (code != TD_OK || call->notification) {
         responses->size = size_before;
         td_parcel_free(parcel);
-    } else if (parcel) {
-        parcel->irreplaceable = call->method->flags & TD_ANSWERS_FIRST;
+        return code;
+    }
+    if (parcel) {
         td_connection_add_parcel(call->connection, parcel);
     }
-    return code;
+    if (call->method->flags & TD_ANSWERS_FIRST && call->state != TD_CALL_WAITING) {
+        call->connection->outbox.irreplaceable = true;
+    }
+    return TD_OK;
 }
 
 void td_call_refuse(td_connection *connection, const td_message *message, const td_error *error)

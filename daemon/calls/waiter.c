@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define LONGEST_TIMEOUT 1e12 /* seconds; longer is as good as none, and would overflow */
+#define MOST_PER_CONNECTION (4 * TD_MIB) /* waits fill no outbox, so nothing else stops a flood */
 
 static td_code fail_timeout(double timeout, td_error *err)
 {
@@ -24,6 +25,11 @@ td_code td_waiter_new(td_call *call, size_t size, void (*give_up)(td_waiter *, c
     if (timeout == 0) {
         return fail_timeout(timeout, err);
     }
+    if (call->connection->waiters_size + size > MOST_PER_CONNECTION) {
+        return td_fail(err, TD_ERR_LIMIT,
+                       "the waiting requests of one connection may hold at most %zu bytes",
+                       (size_t)MOST_PER_CONNECTION);
+    }
     td_waiter *made = *waiter = td_alloc_zeroed(&call->server->held, size);
     if (!made) {
         return td_fail_memory(err);
@@ -34,6 +40,7 @@ td_code td_waiter_new(td_call *call, size_t size, void (*give_up)(td_waiter *, c
                         .size = size,
                         .give_up = give_up};
     td_list_push(&call->connection->waiters, &made->connection_link);
+    call->connection->waiters_size += size;
     if (timeout < LONGEST_TIMEOUT) {
         uv_update_time(&call->server->loop);
         uv_timer_init(&call->server->loop, &made->timer);
@@ -54,6 +61,7 @@ static void on_timer_closed(uv_handle_t *timer)
 void td_waiter_free(td_waiter *waiter)
 {
     td_list_remove(&waiter->connection_link);
+    waiter->connection->waiters_size -= waiter->size;
     if (waiter->timer.loop) {
         uv_close((uv_handle_t *)&waiter->timer, on_timer_closed);
     } else {

@@ -188,12 +188,13 @@ static bool keep_row(td_round *round, const td_spec *spec, td_party *party, td_v
     return array->dims && array->data && has_layout == (array->layout != NULL);
 }
 
+static td_str rank_of(const td_party *party)
+{
+    return (td_str){(const char *)&party->rank, sizeof party->rank};
+}
+
 static td_code admit(td_round *round, td_call *call, td_party *party, td_error *err)
 {
-    td_str rank = {(const char *)&party->rank, sizeof party->rank};
-    if (round->terms.ranked && td_table_find(&round->ranks, rank)) {
-        return td_fail(err, TD_ERR_INVALID, "rank %" PRId64 " is taken in this round", party->rank);
-    }
     party->response = td_parcel_new(&round->server->memory);
     td_code code = party->response && keep_row(round, round->spec, party, &party->row)
                        ? TD_OK
@@ -212,7 +213,7 @@ static td_code admit(td_round *round, td_call *call, td_party *party, td_error *
         party->scratch->references++;
     }
     if (round->terms.ranked) {
-        td_table_add(&round->ranks, &party->rank_link, rank);
+        td_table_add(&round->ranks, &party->rank_link, rank_of(party));
     }
     party->connection->references++;
     td_list_push(&round->parties, &party->link);
@@ -223,6 +224,10 @@ static td_code admit(td_round *round, td_call *call, td_party *party, td_error *
 
 td_code td_round_join(td_round *round, td_call *call, const td_party *described, td_error *err)
 {
+    if (round->terms.ranked && td_table_find(&round->ranks, rank_of(described))) {
+        return td_fail(err, TD_ERR_INVALID, "rank %" PRId64 " is taken in this round",
+                       described->rank);
+    }
     td_party *party = td_arena_copy(&round->arena, described, sizeof *party);
     td_code code = party ? admit(round, call, party, err) : td_fail_memory(err);
     if (code == TD_OK) {

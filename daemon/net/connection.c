@@ -8,7 +8,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "daemon/calls/waiters.h"
 #include "daemon/feeds/feed.h"
 #include "daemon/feeds/shared_memory.h"
@@ -236,7 +235,8 @@ void td_connection_settle(td_connection *connection)
         td_feed_confirm(connection->feed);
     }
     td_sending sending = send_responses(connection);
-    if (connection->finished && sending == TD_SENT_ALL) {
+    bool job_may_answer = connection->references > 1;
+    if (connection->finished && sending == TD_SENT_ALL && !job_may_answer) {
         td_connection_close(connection);
         return;
     }
@@ -252,18 +252,13 @@ void td_connection_settle(td_connection *connection)
     }
 }
 
-void td_connection_send_last(td_connection *connection, double deadline)
+bool td_connection_send_last(td_connection *connection)
 {
-    struct pollfd state = {.fd = connection->fd, .events = POLLOUT};
     if (connection->feed) {
         td_feed_confirm(connection->feed);
     }
-    while (send_responses(connection) == TD_SOCKET_IS_FULL) {
-        double left = deadline - td_monotonic_time();
-        if (left <= 0 || poll(&state, 1, (int)(left * 1000) + 1) <= 0) {
-            return;
-        }
-    }
+    connection->progressed = false;
+    return send_responses(connection) == TD_SENT_ALL;
 }
 
 static void on_closed(uv_handle_t *handle)

@@ -34,6 +34,7 @@ struct td_connection {
     size_t unread_descriptors;
 
     td_list waiters;
+    size_t waiters_size;
     td_claim claim; /* if its requests' ids number its writes */
     struct td_feed *feed;
     bool goal_is_for_message; /* the feed's goal was set after the current message had come */
@@ -76,8 +77,8 @@ bool td_connection_is_abandoned(const td_connection *connection);
 size_t td_connection_descriptor_room(td_connection *connection);
 void td_connection_add_parcel(td_connection *connection, td_parcel *parcel);
 
-/* When the daemon stops: blocks until the responses have left or the monotonic deadline passes. */
-void td_connection_send_last(td_connection *connection, double deadline);
+/* When the daemon stops: sends what it can without blocking, and returns whether that was all. */
+bool td_connection_send_last(td_connection *connection);
 
 /* At once, whatever is unsent. The memory goes with the last reference. */
 void td_connection_close(td_connection *connection);

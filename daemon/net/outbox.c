@@ -35,6 +35,7 @@ static void clear(td_outbox *outbox)
         drop_first_parcel(outbox);
     }
     outbox->bytes.size = outbox->sent = 0;
+    outbox->irreplaceable = false;
     if (outbox->bytes.capacity > MOST_KEPT) {
         td_bytes_resize(&outbox->bytes, MOST_KEPT);
     }
@@ -52,16 +53,6 @@ void td_outbox_add(td_outbox *outbox, td_parcel *parcel)
     td_list_push(&outbox->parcels, &parcel->link);
     outbox->parcel_count++;
     outbox->parcel_size += parcel->size;
-}
-
-bool td_outbox_holds_irreplaceable(const td_outbox *outbox)
-{
-    TD_LIST_FOREACH (link, &outbox->parcels) {
-        if (TD_OWNER(link, td_parcel, link)->irreplaceable) {
-            return true;
-        }
-    }
-    return false;
 }
 
 static ssize_t send_parcel(td_outbox *outbox, td_parcel *parcel, int fd)

@@ -10,7 +10,8 @@ typedef struct td_outbox {
     size_t sent; /* of `bytes` */
     td_list parcels;
     size_t parcel_count, parcel_size;
-    bool broken; /* nobody is reading, so all is thrown away */
+    bool irreplaceable; /* since it was last empty, it has taken rows that left the store */
+    bool broken;        /* nobody is reading, so all is thrown away */
 } td_outbox;
 
 typedef enum td_sending {
@@ -36,8 +37,6 @@ static inline bool td_outbox_is_full(td_outbox *outbox)
 
 /* Takes over a parcel that has been packed. */
 void td_outbox_add(td_outbox *outbox, td_parcel *parcel);
-
-bool td_outbox_holds_irreplaceable(const td_outbox *outbox);
 
 /* `progressed` is set if any bytes left. */
 td_sending td_outbox_send(td_outbox *outbox, int fd, bool *progressed);

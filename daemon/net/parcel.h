@@ -19,7 +19,6 @@ typedef struct td_parcel {
     struct td_share *shares; /* in the order that they are packed */
     int *descriptors;
     size_t descriptor_count;
-    bool irreplaceable; /* it holds rows that have left the store */
 
     /* For the outbox. */
     td_list link;

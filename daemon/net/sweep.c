@@ -18,9 +18,10 @@ static bool memory_is_short(const td_server *server)
 static void take_back(td_connection *connection)
 {
     td_inbox *inbox = &connection->inbox;
-    size_t unsent = td_outbox_size(&connection->outbox);
-    if (unsent >= TD_SWEEP_LEAST_HELD && !connection->awaits_disk &&
-        !td_outbox_holds_irreplaceable(&connection->outbox)) {
+    const td_outbox *outbox = &connection->outbox;
+    size_t unsent = td_outbox_size(outbox);
+    /* However little of a parcel is left, it may pin a whole buffer. */
+    if ((unsent >= TD_SWEEP_LEAST_HELD || outbox->parcel_count) && !outbox->irreplaceable) {
         td_log("memory is short: hanging up on connection %" PRIu64 ", which has stopped reading "
                "with %zu bytes unsent",
                connection->id, unsent);
@@ -36,11 +37,11 @@ static void take_back(td_connection *connection)
 static void sweep(uv_timer_t *timer)
 {
     td_server *server = timer->loop->data;
-    td_turn_on_disk_progress(server); /* some wait for memory, whose return nothing announces */
     TD_LIST_FOREACH (link, &server->connections) {
         td_connection *connection = TD_OWNER(link, td_connection, link);
         bool suspect = td_sweep_is_needed_for(connection);
-        bool stalled = suspect && (!connection->progressed || !connection->trusted);
+        bool excused = connection->trusted && (connection->progressed || connection->awaits_disk);
+        bool stalled = suspect && !excused;
         connection->stalled_sweeps = stalled ? connection->stalled_sweeps + 1 : 0;
         connection->progressed = false;
         if (!connection->trusted && connection->stalled_sweeps >= STRANGER_SWEEPS) {
@@ -52,6 +53,7 @@ static void sweep(uv_timer_t *timer)
             td_turn_touch(connection); /* which tries to send again, and starts the next sweep */
         }
     }
+    td_turn_on_disk_progress(server); /* some wait for memory, whose return nothing announces */
 }
 
 void td_sweep_start(td_server *server)

@@ -23,6 +23,7 @@ td_code td_store_open(const td_store_config *config, td_store **store, td_error 
                        .instance = td_random_seed(),
                        .next_key = 1,
                        .ids = {td_random_seed()}};
+    made->config.writer_budget = config->writer_budget ? config->writer_budget : budget;
     made->pool.context = config->context;
     made->pool.dispose = config->dispose;
     td_list_init(&made->deletions.list);

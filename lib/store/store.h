@@ -23,9 +23,10 @@ const char *td_kind_name(td_kind kind);
 
 typedef struct td_store_config {
     td_limits limits;
-    td_budget *budget;      /* for all that is stored */
-    bool persist;           /* false: nothing is persistent, whatever is asked */
-    size_t max_descriptors; /* that columns may hold; 0 for plain memory only */
+    td_budget *budget;        /* for all that is stored */
+    td_budget *writer_budget; /* optional: so that a full store still takes new writers */
+    bool persist;             /* false: nothing is persistent, whatever is asked */
+    size_t max_descriptors;   /* that columns may hold; 0 for plain memory only */
     void *context;
     /* Optional. Told of each entry that a change touches, while it is being applied, so it must
      * not call the store. `gone` means that the entry was deleted or got a new id. */

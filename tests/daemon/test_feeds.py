@@ -217,3 +217,14 @@ def test_a_clean_stop_empties_the_rings(start_daemon):
         daemon.restart()
     with daemon.connect() as reader:
         assert reader.call("values", "b", plain=True) == [5]
+
+
+def test_a_write_whose_id_does_not_rise_is_refused(wire):
+    wire.call("hello", writer=1)
+    for last_id, accepted in [(-1, False), (9, True), (4, False)]:
+        wire.last_id = last_id
+        if accepted:
+            assert wire.call("append", "b", 1) == 1
+        else:
+            with pytest.raises(Refused, match=r"invalid: .*id"):
+                wire.call("append", "b", 1)

@@ -3,6 +3,7 @@
 import contextlib
 import resource
 import threading
+import time
 
 import msgpack
 import numpy as np
@@ -172,3 +173,61 @@ def test_memory_stays_flat_under_a_capped_buffer(daemon, wire):
         most = max(most, resident_bytes(daemon.process.pid))
     assert wire.call("info", "b")["total"] == 100 * live // 1024
     assert most - empty <= 1.25 * live + 6 * MIB
+
+
+def test_a_new_writer_can_empty_a_full_daemon(start_daemon):
+    daemon = start_daemon("--max-memory", "4M", persist=True)
+    filler = daemon.connect()
+    for n in range(20_000):
+        filler.notify("append", str(n), n)
+    with pytest.raises(Refused, match="limit"):
+        filler.call("flush")
+    with daemon.connect() as writer:
+        writer.call("hello", writer=1)
+        writer.call("open_feed", 2)
+        assert writer.call("delete", "0") is True
+
+
+def test_one_connection_cannot_fill_memory_with_waits(start_daemon):
+    daemon = start_daemon("--max-memory", "16M")
+    wire, flooder = daemon.connect(), daemon.connect()
+    request = msgpack.packb([0, 1, "tail", ["n" * 1000, 0]])
+    with contextlib.suppress(TimeoutError):
+        flooder.socket.settimeout(0.5)
+        flooder.socket.sendall(request * 15_000)
+    flooder.socket.settimeout(60)
+    with pytest.raises(Refused, match="limit: the waiting requests of one connection"):
+        flooder.result()
+    assert wire.call("append", "b", bytes(MIB)) == 1
+
+
+def test_refused_parties_do_not_grow_their_round(wire):
+    wire.send("allreduce", "r", 1, 2, rank=0)
+    before = wire.call("stats")["memory"]
+    for _ in range(1000):
+        with pytest.raises(Refused, match="rank 0 is taken"):
+            wire.call("allreduce", "r", 1, 2, rank=0)
+    assert wire.call("stats")["memory"] < before + 50_000
+
+
+def test_a_small_unread_response_does_not_keep_a_deleted_buffer(start_daemon):
+    daemon = start_daemon("--max-memory", "32M")
+    wire, deaf = daemon.connect(), daemon.connect()
+    fill(wire, tensor(np.zeros(4096)))
+    deaf.send("values", "b", stop=12)  # a little more than its socket holds
+    deaf.socket.recv(1)
+    wire.call("delete", "b")
+    wait_until(lambda: wire.call("stats")["memory"] < 4 * MIB, seconds=15)
+
+
+def test_small_drains_outlast_a_stall_while_memory_is_short(start_daemon):
+    daemon = start_daemon("--max-memory", "32M")
+    wire, slow, deaf = daemon.connect(), daemon.connect(), daemon.connect()
+    wire.call("extend", "queue", tensor(np.arange(100_000)))
+    for _ in range(17):
+        wire.call("append", "ballast", tensor(np.zeros(MIB, "uint8")))
+    slow.socket.sendall(msgpack.packb([0, 1, "drain", ["queue", {"limit": 1000}]]) * 100)
+    time.sleep(1.1)  # so that the sweep that ends `deaf` has judged `slow` already
+    deaf.send("values", "ballast")
+    wait_until(lambda: "stopped reading" in daemon.log)
+    assert [n for _ in range(100) for n in array(slow.result())] == list(range(100_000))

@@ -2,6 +2,7 @@
 
 import random
 import socket
+import time
 
 import msgpack
 import numpy as np
@@ -157,3 +158,18 @@ def test_a_closing_connection_takes_its_temporary_buffers(daemon, wire):
         maker.call("create", "mine", {}, temporary=True)
         maker.call("create", "kept", {})
     wait_until(lambda: [info["name"] for info in wire.call("list")] == ["kept"])
+
+
+def test_a_stop_lets_a_slow_reader_have_its_drained_rows(daemon, wire):
+    wire.call("extend", "other", tensor(np.arange(300_000)))
+    wire.call("extend", "queue", tensor(np.arange(300_000)))
+    wire.send("values", "other")  # which it never reads
+    with daemon.connect() as slow:
+        slow.send("drain", "queue")
+        slow.unpacker.feed(slow.socket.recv(1))
+        daemon.process.terminate()
+        while data := slow.socket.recv(1 << 17):
+            slow.unpacker.feed(data)
+            time.sleep(0.08)
+        assert len(array(slow.result())) == 300_000
+    assert daemon.process.wait(60) == 0

@@ -2,6 +2,7 @@
 
 import mmap
 import signal
+import socket
 import struct
 
 import msgpack
@@ -121,3 +122,10 @@ def test_allreduce_mixes_scratch_memory_and_the_socket(daemon, wire):
         theirs = array(other.call("allreduce", "r", tensor(np.ones(size, "float32")), 2))
     assert wire.result() == in_scratch(size)
     assert (scratch == np.arange(size) + 1).all() and (theirs == scratch).all()
+
+
+def test_a_half_close_waits_for_a_woken_tail_on_the_pool(wire):
+    wire.send("tail", "b", 0, plain=True)
+    wire.notify("extend", "b", tensor(np.arange(1_000_000)))
+    wire.socket.shutdown(socket.SHUT_WR)
+    assert len(wire.result()["rows"]) == 1_000_000

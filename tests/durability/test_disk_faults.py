@@ -6,6 +6,7 @@ import resource
 import select
 import time
 
+import msgpack
 import pytest
 
 from durability import disk
@@ -256,3 +257,19 @@ def test_power_cut_loses_nothing_that_flush_confirmed(start_on_faulty_disk, slac
         held = len(rows)
         assert rows == list(range(held)) and held >= confirmed and held % 200 == 0
     assert "torn tail" in daemon.log
+
+
+def test_a_client_is_not_blamed_for_responses_that_wait_for_the_disk(start_on_faulty_disk):
+    daemon = start_on_faulty_disk("--max-memory", "32M")
+    with daemon.connect() as patient, daemon.connect() as deaf:
+        for _ in range(17):
+            patient.call("append", "b", bytes(MIB))
+        disk.set_fault(daemon, "hold_sync")
+        patient.call("append", "b", bytes(MIB))
+        requests = [[0, 1, "flush", [{"sync": True}]], [0, 2, "values", ["b", {"stop": 1}]]]
+        patient.socket.sendall(b"".join(map(msgpack.packb, requests)))
+        deaf.send("values", "b", stop=1)
+        wait_until(lambda: "stopped reading" in daemon.log)
+        disk.clear_fault(daemon, "hold_sync")
+        assert patient.result() is None
+        assert patient.result()["data"] == [bytes(MIB)]
