@@ -1,0 +1,115 @@
+"""Import and export. Each format is a module with `read`, `write` or both, loaded on demand."""
+
+import errno
+import importlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from tensord._client import Client
+from tensord._errors import ConnectionError, Error, InvalidError, NotFoundError, StorageError
+from tensord._files.options import Options
+from tensord._files.output import replacing
+from tensord._files.progress import Progress
+from tensord._files.sink import Sink
+from tensord._files.source import select
+
+_MODULES = {
+    "npy": "npy",
+    "npz": "npz",
+    "safetensors": "safetensors",
+    "csv": "csv_format",
+    "tsv": "csv_format",
+    "jsonl": "jsonl",
+    "parquet": "parquet",
+    "tensorboard": "events",
+    "trainer_state": "trainer_state",
+}
+_SUFFIXES = {"ndjson": "jsonl", "pq": "parquet", "json": "trainer_state"}
+_Path = str | os.PathLike[str]
+
+
+def import_file(
+    client: Client,
+    path: _Path,
+    name: str | None = None,
+    *,
+    run: str | None = None,
+    format: str | None = None,
+    step_column: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header_line: int | None = None,
+) -> dict[str, int]:
+    """Returns the rows of each buffer that it made. After a failure none is left."""
+    file = Path(path)
+    if name is not None and run is not None:
+        raise InvalidError("import into a buffer's name or into a run, not both")
+    with _blaming(file):
+        file.stat()
+        if not file.is_file() and not file.is_dir():
+            raise InvalidError("expected a file or a directory, as it is read more than once")
+        options = Options(_format_of(file, format), step_column, delimiter, decimal, header_line)
+        module = _load(options.format)
+        with Progress(file.name) as progress, Sink(client, file, name, run, progress) as sink:
+            module.read(file, sink, options)
+        return sink.made
+
+
+def export(
+    client: Client, pattern: str, path: _Path, *, format: str | None = None
+) -> dict[str, int]:
+    """Returns the rows written of each buffer. After a failure the old file is still there."""
+    file = Path(path)
+    with _blaming(file):
+        is_folder = os.fspath(path).endswith("/")
+        options = Options(_format_of(file, format or ("tensorboard" if is_folder else None)))
+        module = _load(options.format)
+        if not hasattr(module, "write"):
+            raise InvalidError("this format is only imported; for JSON, export to .jsonl")
+        with Progress(file.name) as progress:
+            sources = select(client, pattern, progress)
+            with replacing(file) as draft:
+                module.write(draft, sources, options)
+        return {source.name: source.written for source in sources}
+
+
+def _format_of(file: Path, given: str | None) -> str:
+    suffix = file.suffix.lower().removeprefix(".")
+    if given is None and (file.is_dir() or "tfevents" in file.name):
+        return "tensorboard"
+    if (chosen := given or _SUFFIXES.get(suffix, suffix)) not in _MODULES:
+        raise InvalidError(
+            f"{chosen!r} is not a known format; use the suffix, or --format, of one of "
+            + ", ".join(_MODULES)
+        )
+    return chosen
+
+
+def _load(format: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{_MODULES[format]}")
+
+
+@contextmanager
+def _blaming(file: Path) -> Iterator[Any]:
+    """Makes each failure one of tensord's errors, with the file's name in front."""
+    try:
+        yield
+    except ConnectionError:
+        raise
+    except Error as error:
+        raise type(error)(f"{file}: {error}") from None
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        raise Error(f'{file}: this needs {package}; run: pip install "tensord[files]"') from None
+    except UnicodeDecodeError as error:
+        raise InvalidError(f"{file}: this is not UTF-8 ({error.reason}); save it so") from None
+    except OSError as error:
+        kind = NotFoundError if error.errno == errno.ENOENT else StorageError
+        raise kind(f"{file}: {error.strerror or error}") from None
+    except (ValueError, OverflowError, EOFError, RecursionError) as error:
+        # These are how the formats' libraries refuse a damaged file.
+        raise InvalidError(f"{file}: {error}") from error

@@ -1,0 +1,174 @@
+"""Any buffers as named dense arrays, which is all that .npz and safetensors hold.
+
+Each array member is its row splits, outermost first, then its elements. Text is
+one run of bytes, after the offsets of its elements.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensord._errors import InvalidError
+from tensord._files import columns, manifest
+from tensord._files.sink import Sink
+from tensord._files.source import Source
+from tensord._files.stored import Stored, page_lengths
+from tensord._ragged_value import Ragged
+
+# The dtype in which a format keeps each of tensord's.
+Keeps = Callable[[str], np.dtype[Any]]
+
+
+@dataclass
+class Part:
+    """One array of the file. Its pieces wait in the spool until every size is known."""
+
+    key: str
+    dtype: np.dtype[Any]
+    row_shape: tuple[int, ...]
+    spool: IO[bytes]
+    rows: int = 0
+    end: int = 0
+    extents: list[tuple[int, int]] = field(default_factory=list)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.rows, *self.row_shape)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def add(self, rows: NDArray[Any]) -> None:
+        data = np.ascontiguousarray(rows, self.dtype).reshape(-1).view(np.uint8)
+        self.extents.append((self.spool.tell(), len(data)))
+        self.spool.write(data.data)
+        self.rows += len(rows)
+
+    def add_lengths(self, lengths: NDArray[Any]) -> None:
+        self.add(self.end + np.cumsum(lengths, dtype=np.int64))
+        self.end += int(lengths.sum())
+
+    def copy_to(self, file: IO[bytes]) -> None:
+        for offset, size in self.extents:
+            self.spool.seek(offset)
+            file.write(self.spool.read(size))
+
+
+class Plan:
+    """Reads the sources into `spool`. `rename` makes a name fit to be a key."""
+
+    def __init__(
+        self, sources: list[Source], spool: IO[bytes], keeps: Keeps, rename: Callable[[str], str]
+    ) -> None:
+        self.parts: dict[str, Part] = {}
+        self._spool, self._keeps, self._rename = spool, keeps, rename
+        extras = [self._gather(source) for source in sources]
+        self.manifest = manifest.dump(sources, extras)
+
+    def _gather(self, source: Source) -> manifest.Entry:
+        leaves = list(columns.leaves(source.spec))
+        groups = [self._parts_of("/".join((source.name, *route)), leaf) for route, leaf in leaves]
+        for page in source.pages():
+            for group, column in zip(groups, columns.leaf_columns(page), strict=True):
+                _add(group, column)
+        return {"rows": source.written, "arrays": [[part.key for part in g] for g in groups]}
+
+    def _parts_of(self, name: str, leaf: columns.Spec) -> list[Part]:
+        rank = columns.ragged_rank(leaf["shape"])
+        group = [self._splits(f"{name}/row_splits_{level}") for level in range(rank)]
+        if leaf["dtype"] in columns.TEXT:
+            offsets = self._splits(f"{name}/offsets")
+            return [*group, offsets, self._part(name, np.dtype(np.uint8), ())]
+        kept, row_shape = self._keeps(leaf["dtype"]), tuple(leaf["shape"][rank:])
+        if leaf["dtype"].startswith("complex") and kept.kind == "f":
+            row_shape = (*row_shape, 2)
+        return [*group, self._part(name, kept, row_shape)]
+
+    def _splits(self, name: str) -> Part:
+        part = self._part(name, np.dtype(np.int64), ())
+        part.add(np.zeros(1))
+        return part
+
+    def _part(self, name: str, dtype: np.dtype[Any], row_shape: tuple[int, ...]) -> Part:
+        key = self._rename(name)
+        while key in self.parts:
+            key += "_"
+        self.parts[key] = Part(key, dtype, row_shape, self._spool)
+        return self.parts[key]
+
+
+def _add(group: list[Part], column: Any) -> None:
+    flat, splits = columns.unwrap(column)
+    for part, each in zip(group, splits, strict=False):
+        part.add_lengths(np.diff(each))
+    if len(group) > len(splits) + 1:
+        texts = [t.encode() if isinstance(t, str) else t for t in flat.ravel().tolist()]
+        group[-2].add_lengths(np.array([len(text) for text in texts], np.int64))
+        flat = np.frombuffer(b"".join(texts), np.uint8)
+    elif flat.dtype.kind == "c" and group[-1].dtype.kind == "f":
+        flat = np.stack([flat.real, flat.imag], axis=-1)
+    group[-1].add(flat)
+
+
+def restore(text: str | bytes, open_array: Callable[[str], Stored], sink: Sink) -> None:
+    described = manifest.Manifest(text)
+    with manifest.trusting():
+        for entry in described.buffers:
+            groups = [[open_array(key) for key in keys] for keys in entry["arrays"]]
+            described.restore(sink, entry, _pages(entry, groups))
+
+
+def _pages(entry: manifest.Entry, groups: list[list[Stored]]) -> Iterator[Any]:
+    leaves = [leaf for _, leaf in columns.leaves(entry["spec"])]
+    readers = [_LeafReader(leaf, group) for leaf, group in zip(leaves, groups, strict=True)]
+    size = sum(array.nbytes for group in groups for array in group)
+    has_text = any(leaf["dtype"] in columns.TEXT for leaf in leaves)
+    budget = columns.TEXT_PAGE_BYTES if has_text else columns.PAGE_BYTES
+    for count in page_lengths(entry["rows"], size, budget) if entry["rows"] else [0]:
+        yield _assemble(entry["spec"], iter([reader.take(count) for reader in readers]))
+
+
+def _assemble(spec: columns.Spec, arrays: Iterator[Any]) -> Any:
+    return columns.grow(spec, lambda _: next(arrays))
+
+
+class _LeafReader:
+    def __init__(self, leaf: columns.Spec, group: list[Stored]) -> None:
+        self._dtype: str = leaf["dtype"]
+        self._rank = columns.ragged_rank(leaf["shape"])
+        self._row_shape = leaf["shape"][self._rank :]
+        *self._splits, self._elements = group
+        self._ends = [int(splits.take(1)[0]) for splits in self._splits]
+
+    def take(self, count: int) -> Any:
+        nested = []
+        for level in range(self._rank):
+            nested.append(self._take_splits(level, count))
+            count = int(nested[-1][-1])
+        if self._dtype in columns.TEXT:
+            flat = self._take_text(count * math.prod(self._row_shape))
+        else:
+            flat = self._elements.take(count)
+            if self._dtype.startswith("complex") and flat.dtype.kind == "f":
+                flat = flat.view(self._dtype)
+        flat = columns.as_dtype(flat, self._dtype).reshape(count, *self._row_shape)
+        return Ragged(flat, nested) if nested else flat
+
+    def _take_splits(self, level: int, count: int) -> NDArray[np.int64]:
+        splits = np.concatenate([[0], self._splits[level].take(count) - self._ends[level]])
+        if (np.diff(splits) < 0).any():
+            raise InvalidError("its row splits decrease")
+        self._ends[level] += int(splits[-1])
+        return splits
+
+    def _take_text(self, count: int) -> NDArray[Any]:
+        offsets = self._take_splits(self._rank, count).tolist()
+        data = self._elements.take(offsets[-1]).tobytes()
+        texts = [data[start:stop] for start, stop in pairwise(offsets)]
+        return np.array([t.decode() for t in texts] if self._dtype == "string" else texts, object)

@@ -1,0 +1,144 @@
+"""Specs in the protocol's form, and pages: arrays and Raggeds, within dicts and tuples."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensord import _dtypes
+from tensord._errors import DTypeError, ShapeError
+from tensord._ragged_value import Ragged
+
+Spec = dict[str, Any]
+Route = tuple[str, ...]
+
+PAGE_BYTES = 8 << 20
+# Where each element becomes a Python object, a page takes many times its size.
+TEXT_PAGE_BYTES = 1 << 20
+TEXT = ("string", "bytes")
+
+
+def rows_per_page(size: int, rows: int, budget: int = PAGE_BYTES) -> int:
+    """For `rows` rows that take `size` bytes in all."""
+    return max(1, budget * rows // max(size, rows, 1))
+
+
+def members(spec: Spec) -> dict[str, Spec] | None:
+    """Those of a record, or of a tuple by their indices. None for an array."""
+    if "tuple" in spec:
+        return {str(index): member for index, member in enumerate(spec["tuple"])}
+    return spec.get("record")
+
+
+def parts(page: Any) -> dict[str, Any]:
+    """The columns of a record's or tuple's page, named as `members` names them."""
+    return page if isinstance(page, dict) else {str(i): part for i, part in enumerate(page)}
+
+
+def join(spec: Spec, columns: dict[str, Any]) -> Any:
+    return tuple(columns.values()) if "tuple" in spec else columns
+
+
+def leaves(spec: Spec, route: Route = ()) -> Iterator[tuple[Route, Spec]]:
+    if (inner := members(spec)) is None:
+        yield route, spec
+        return
+    for name, member in inner.items():
+        yield from leaves(member, (*route, name))
+
+
+def leaf_columns(page: Any) -> Iterator[Any]:
+    """In the order of `leaves`."""
+    if isinstance(page, dict | tuple):
+        for part in parts(page).values():
+            yield from leaf_columns(part)
+    else:
+        yield page
+
+
+def grow(spec: Spec, leaf: Callable[[Spec], Any]) -> Any:
+    """A page whose arrays `leaf` makes, in the order of `leaves`."""
+    if (inner := members(spec)) is None:
+        return leaf(spec)
+    return join(spec, {name: grow(member, leaf) for name, member in inner.items()})
+
+
+def length(page: Any) -> int:
+    return len(next(leaf_columns(page)))
+
+
+def pick(page: Any, rows: NDArray[np.int64]) -> Any:
+    if isinstance(page, dict):
+        return {name: pick(part, rows) for name, part in page.items()}
+    if isinstance(page, tuple):
+        return tuple(pick(part, rows) for part in page)
+    return page._take(rows) if isinstance(page, Ragged) else page[rows]
+
+
+def ragged_rank(shape: Sequence[Any]) -> int:
+    """How many dimensions there are up to the last ragged one."""
+    return max((i + 1 for i, size in enumerate(shape) if not isinstance(size, int)), default=0)
+
+
+def from_lengths(flat: NDArray[Any], lengths: list[NDArray[Any]], shape: Sequence[Any]) -> Any:
+    """Rows of `shape`, from their elements and the lengths of the lists in each dimension."""
+    if not shape:
+        return flat
+    for size, found in zip(shape, lengths, strict=True):
+        if isinstance(size, int) and (found != size).any():
+            raise ShapeError(f"inconsistent shape: expected lists of {size} elements")
+    rank = ragged_rank(shape)
+    if rank < len(shape):
+        flat = flat.reshape(len(lengths[rank]), *shape[rank:])
+    splits = [np.concatenate([[0], np.cumsum(each, dtype=np.int64)]) for each in lengths[:rank]]
+    return Ragged(flat, splits) if rank else flat
+
+
+def to_lengths(column: Any) -> tuple[NDArray[Any], list[NDArray[np.int64]]]:
+    """The reverse of `from_lengths`."""
+    flat, splits = unwrap(column)
+    lengths = [np.diff(each) for each in splits]
+    for axis in range(1, flat.ndim):
+        lengths.append(np.full(math.prod(flat.shape[:axis]), flat.shape[axis], np.int64))
+    return flat.reshape(-1), lengths
+
+
+def unwrap(column: Any) -> tuple[NDArray[Any], tuple[NDArray[np.int64], ...]]:
+    if isinstance(column, Ragged):
+        return column.flat_values, column.nested_row_splits
+    return column, ()
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(object if name in TEXT else name)
+
+
+def as_dtype(flat: NDArray[Any], name: str) -> NDArray[Any]:
+    # An array of no objects would be taken for strings.
+    return flat.astype("S1" if name == "bytes" and not flat.size else numpy_dtype(name), copy=False)
+
+
+def spec_of(page: Any) -> Spec:
+    """For dense columns, with the row axis first."""
+    if isinstance(page, tuple):
+        return {"tuple": [spec_of(part) for part in page]}
+    if isinstance(page, dict) or page.dtype.names:
+        names = page if isinstance(page, dict) else page.dtype.names
+        return {"record": {name: spec_of(page[name]) for name in names}}
+    return {"dtype": _dtypes.name_of(page.dtype), "shape": list(page.shape[1:])}
+
+
+def refuse_unless(name: str, spec: Spec, format: str, holds: Callable[[Spec], bool]) -> None:
+    for route, leaf in leaves(spec):
+        if not holds(leaf):
+            where = f"member {'.'.join(route)!r} of " if route else ""
+            raise DTypeError(
+                f"{format} cannot hold {where}{name!r}, which is {leaf['dtype']} of shape "
+                f"{leaf['shape']}; .parquet, .npz and .safetensors can"
+            )

@@ -1,0 +1,177 @@
+"""Finds a CSV file's delimiter and header, and gives the rows below."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tensord._errors import InvalidError
+from tensord._files import columns, csv_cells
+from tensord._files.options import Options
+from tensord._files.progress import Progress
+
+# The number of the line on which a row starts, and its cells.
+Row = tuple[int, list[str]]
+
+# On a tie the earlier wins, as a comma is also a decimal mark.
+_DELIMITERS = "\t;,|"
+_SAMPLE_ROWS = 200
+_SAMPLE_CHARACTERS = 4 << 20
+_PAGE_CELLS = 100_000
+_LONGEST_CELL = (1 << 31) - 1
+_SAY_WHICH = "say where the header is with --header-line N, or 0 for none"
+
+
+def _rows(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[Row]:
+    """Those that are not blank."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InvalidError(f"line {line}: its quotes do not pair up ({error})") from None
+
+
+def _used(cells: list[str]) -> int:
+    return max((index + 1 for index, cell in enumerate(cells) if cell.strip()), default=0)
+
+
+def _numbers(cells: list[str]) -> list[bool]:
+    found: list[bool] = csv_cells.is_number(
+        csv_cells.classify(csv_cells.tidy(cells, None))
+    ).tolist()
+    return found
+
+
+def _is_remark(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and _used(cells) == 1
+
+
+class Sheet:
+    """`names` is None where there is no header."""
+
+    def __init__(self, path: Path, options: Options) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+        self._path = path
+        self._last_line: int | None = None
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            self._head = file.read(_SAMPLE_CHARACTERS) + file.readline()
+        self._from = options.header_line or 1
+        self.delimiter = options.delimiter or self._find_delimiter()
+        if not (sample := self._sample(self.delimiter)):
+            raise InvalidError("there are no rows in it")
+        if options.header_line is None:
+            sample, has_header = _find_header(sample)
+        elif (has_header := options.header_line > 0) and sample[0][0] != options.header_line:
+            raise InvalidError(f"line {options.header_line} is empty, so it is not the header")
+        self.header_line, first = sample[0]
+        self.width = max(_used(cells) for _, cells in sample if len(cells) <= len(first))
+        self._header = [cell.strip() for cell in first[: self.width]] if has_header else None
+        self.names = [csv_cells.unguard(c) for c in first[: self.width]] if has_header else None
+        self._first_line = self.header_line + has_header
+        # Where the rows look like the header, one that equals it is a row all the same.
+        self._may_repeat = any(_numbers(sample[-1][1])) and not any(_numbers(first))
+
+    def _sample(self, delimiter: str) -> list[Row]:
+        rows = _rows(io.StringIO(self._head, newline=""), delimiter)
+        below = (row for row in rows if row[0] >= self._from and not self._is_hint(row))
+        return list(itertools.islice(below, _SAMPLE_ROWS))
+
+    def _is_hint(self, row: Row) -> bool:
+        return row[0] == 1 and self._head.startswith("sep=")
+
+    def _find_delimiter(self) -> str:
+        if hint := re.match(r"sep=(.)[\r\n]", self._head):
+            return hint[1]
+        scores = {}
+        for delimiter in _DELIMITERS:
+            widths = Counter(len(cells) for _, cells in self._sample(delimiter))
+            agreeing = max((count for width, count in widths.items() if width > 1), default=0)
+            scores[delimiter] = agreeing if 3 * agreeing > widths[1] else 0
+        best = max(scores, key=scores.__getitem__)
+        if scores[best]:
+            return best
+        spaced = [cells[: _used(cells)] for _, cells in self._sample(" ")[-3:]]
+        return " " if spaced and len(spaced[-1]) > 1 and all(_numbers(spaced[-1])) else ","
+
+    def batches(self, progress: Progress) -> Iterator[list[Row]]:
+        """Rows of `width` cells. A file that grows meanwhile gives the same ones on each pass."""
+        progress.start(self._path.stat().st_size)
+        batch: list[Row] = []
+        with self._path.open(encoding="utf-8-sig", newline="") as file:
+            size = line = 0
+            for line, cells in _rows(file, self.delimiter, strict=True):
+                if self._last_line is not None and line > self._last_line:
+                    break
+                if line < self._first_line or self._is_aside(cells):
+                    continue
+                batch.append((line, self._fit(line, cells)))
+                size += sum(map(len, cells))
+                if len(batch) * self.width >= _PAGE_CELLS or size > 2 * columns.TEXT_PAGE_BYTES:
+                    progress.reach(file.buffer.tell())
+                    yield batch
+                    batch, size = [], 0
+        self._last_line = self._last_line or line
+        if batch:
+            yield batch
+
+    def _is_aside(self, cells: list[str]) -> bool:
+        """A comment, or the header again, as in a log that was appended to."""
+        if len(cells) < self.width:
+            return _is_remark(cells)
+        return self._may_repeat and self._is_header(cells)
+
+    def _is_header(self, cells: list[str]) -> bool:
+        if self._header is None or cells[0].strip() != self._header[0]:
+            return False
+        return [cell.strip() for cell in cells[: self.width]] == self._header
+
+    def _fit(self, line: int, cells: list[str]) -> list[str]:
+        if len(cells) == self.width:
+            return cells
+        if len(cells) < self.width or _used(cells) > self.width:
+            raise InvalidError(
+                f"line {line}: expected {self.width} cells divided by {self.delimiter!r}, "
+                f"as on line {self.header_line}, got {len(cells)}"
+            )
+        return cells[: self.width]
+
+
+def _find_header(sample: list[Row]) -> tuple[list[Row], bool]:
+    """The rows from the table's first, and whether that is a header."""
+    rows = list(itertools.dropwhile(lambda row: row[1][0].startswith("# "), sample)) or sample
+    skipped = len(rows)
+    while len(rows) > 1 and _is_title(rows):
+        rows = rows[1:]
+    (line, first), numbers = rows[0], _numbers(rows[0][1])
+    if not any(numbers):
+        return rows, True
+    below = _numbers(rows[1][1]) if len(rows) > 1 else []
+    filled = [bool(cell.strip()) for cell in first]
+    if any(f and b and not n for f, n, b in zip(filled, numbers, below, strict=False)):
+        missing = csv_cells.classify(csv_cells.tidy(first, None)) == csv_cells.Cell.MISSING
+        if not missing.any():
+            return rows, True
+    counts_up = len(first) > 1 and [c for c in first if c] == list(map(str, range(sum(filled))))
+    is_indices = counts_up and any("." in cell for _, cells in rows[1:2] for cell in cells)
+    if numbers == filled and len(rows) == skipped and not is_indices:
+        return rows, False
+    raise InvalidError(f"line {line} could be a header or a row of data; {_SAY_WHICH}")
+
+
+def _is_title(rows: list[Row]) -> bool:
+    """Whether the first row is narrower than the table, and above its header."""
+    first, width = rows[0][1], max(_used(cells) for _, cells in rows[1:])
+    if _used(first) == 1 and width > 1:
+        return not _numbers(first)[0]
+    for _, cells in rows[1:10]:
+        if _used(cells) == width and not any(_numbers(cells)):
+            is_narrower = sum(map(bool, map(str.strip, first))) < sum(map(bool, cells))
+            return is_narrower and any(_numbers(rows[-1][1]))
+    return False

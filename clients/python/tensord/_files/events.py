@@ -1,0 +1,130 @@
+"""TensorBoard's event files, and directories of them."""
+
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import masked_crc32c
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from tensord._errors import InvalidError
+from tensord._files import columns, manifest, summaries
+from tensord._files.options import Options
+from tensord._files.output import contained
+from tensord._files.sink import Sink
+from tensord._files.source import Source
+
+_MARK = "tfevents"
+_FILE_NAME = f"events.out.{_MARK}.0.tensord"
+_HEADER = struct.Struct("<QI")
+_FRAMING = _HEADER.size + 4
+
+
+def read(path: Path, sink: Sink, options: Options) -> None:
+    files = [path]
+    if path.is_dir():
+        found = path.rglob(f"*{_MARK}*")
+        files = sorted(f for f in found if f.is_file() and f.suffix != ".profile-empty")
+        if not files:
+            raise InvalidError(f"expected a log directory, but no file in it is named *{_MARK}*")
+    sink.progress.start(sum(file.stat().st_size for file in files))
+    for file in files:
+        within = file.parent.relative_to(path).parts if file != path else ()
+        _read_file(file, "/".join((sink.base, *within)), not within, sink)
+
+
+def _read_file(file: Path, run: str, alone: bool, sink: Sink) -> None:
+    reader, options, waiting = summaries.Reader(), {}, 0
+    for event, size in _events(file):
+        if manifest.is_one(event.log_message.message):
+            described = manifest.Manifest(event.log_message.message)
+            with manifest.trusting():
+                [(recorded, attrs)] = described.runs.items()
+                options = {entry["attrs"]["key"]: _options(entry) for entry in described.buffers}
+            sink.run_attrs(run := sink.run_for(recorded, alone), attrs)
+            reader.is_ours = True
+        reader.add(event)
+        sink.progress.advance(size)
+        if (waiting := waiting + size) > 2 * columns.TEXT_PAGE_BYTES:
+            _send(reader, run, options, sink)
+            waiting = 0
+    _send(reader, run, options, sink)
+    if reader.hparams:
+        sink.run_attrs(run, reader.hparams)
+
+
+def _options(entry: manifest.Entry) -> dict[str, Any]:
+    attrs = {name: value for name, value in entry["attrs"].items() if name not in ("run", "key")}
+    return {"attrs": attrs, "max_rows": entry["max_rows"]}
+
+
+def _send(reader: summaries.Reader, run: str, options: dict[str, Any], sink: Sink) -> None:
+    for key, rows, attrs in reader.take():
+        sink.metric(run, key, rows, **options.get(key, {"attrs": attrs}))
+
+
+def _events(file: Path) -> Iterator[tuple[Any, int]]:
+    size, offset = file.stat().st_size, 0
+    for record in RawEventFileLoader(os.path.abspath(file)).Load():
+        try:
+            event = Event.FromString(record)
+        except DecodeError:
+            raise InvalidError(f"the record at byte {offset} is not an event") from None
+        yield event, len(record) + _FRAMING
+        offset += len(record) + _FRAMING
+    _check_rest(file, offset, size)
+
+
+def _check_rest(file: Path, offset: int, size: int) -> None:
+    """The loader stops as silently at a damaged record as at an unfinished one."""
+    if size - offset < _HEADER.size:
+        return
+    with file.open("rb") as raw:
+        raw.seek(offset)
+        header = raw.read(_HEADER.size)
+    length, checksum = _HEADER.unpack(header)
+    # A crash may leave zeros where the next record was to go.
+    if offset and not any(header):
+        return
+    if checksum != masked_crc32c(header[:8]) or offset + length + _FRAMING <= size:
+        raise InvalidError(
+            f"{file.name} is damaged, or not an event file: the record at byte {offset} "
+            "fails its checksum"
+        )
+
+
+def write(path: Path, sources: list[Source], options: Options) -> None:
+    runs: dict[str, list[Source]] = {}
+    for source in sources:
+        summaries.writer_for(source)
+        runs.setdefault(source.run, []).append(source)
+    if _MARK in path.name:
+        if len(runs) > 1:
+            raise InvalidError(f"an event file holds one run, not {len(runs)}; name a directory/")
+        _write_file(path, sources)
+        return
+    for run, metrics in runs.items():
+        folder = path / contained(run) if len(runs) > 1 else path
+        folder.mkdir(parents=True, exist_ok=True)
+        _write_file(folder / _FILE_NAME, metrics)
+
+
+def _write_file(path: Path, sources: list[Source]) -> None:
+    with path.open("wb") as file:
+        records, created = RecordWriter(file), min(source.info["created"] for source in sources)
+        for opening in (
+            {"file_version": "brain.Event:2"},
+            {"log_message": {"message": manifest.dump(sources)}},
+        ):
+            records.write(Event(wall_time=created, **opening).SerializeToString())
+        for source in sources:
+            for page in source.pages(columns.TEXT_PAGE_BYTES):
+                with np.errstate(over="ignore"):
+                    for event in summaries.to_events(source, page):
+                        records.write(event.SerializeToString())

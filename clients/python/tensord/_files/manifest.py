@@ -1,0 +1,82 @@
+"""What an export records beside the rows, as JSON: names, specs and attrs."""
+
+import base64
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tensord import _native
+from tensord._errors import InvalidError
+from tensord._files.sink import Sink
+from tensord._files.source import Source, run_attrs
+
+KEY = "tensord"
+_VERSION = 1
+_OPENING = f'{{"{KEY}":'
+_BYTES = "$base64"
+
+Entry = dict[str, Any]
+
+
+def dump(sources: list[Source], extras: Iterable[Entry] | None = None) -> str:
+    """`extras` tell where in the file each buffer is."""
+    buffers = [
+        {
+            "name": source.name,
+            "spec": source.spec,
+            "metric": source.is_metric,
+            "max_rows": source.info["max_rows"],
+            "attrs": source.info["attrs"],
+            **extra,
+        }
+        for source, extra in zip(sources, extras or [{}] * len(sources), strict=True)
+    ]
+    whole = {KEY: _VERSION, "buffers": buffers, "runs": run_attrs(sources)}
+    return json.dumps(whole, default=lambda data: {_BYTES: base64.b64encode(data).decode()})
+
+
+def is_one(text: str) -> bool:
+    return text.startswith(_OPENING)
+
+
+@contextmanager
+def trusting() -> Iterator[None]:
+    """Around code that takes a manifest at its word."""
+    try:
+        yield
+    except (KeyError, IndexError, TypeError, AttributeError) as error:
+        if type(error).__module__ == "tensord":
+            raise
+        raise InvalidError(f"its description does not fit its contents: {error!r}") from error
+
+
+class Manifest:
+    def __init__(self, text: str | bytes) -> None:
+        whole = json.loads(text, object_hook=_revive)
+        with trusting():
+            if whole[KEY] != _VERSION:
+                raise InvalidError(f"a newer tensord wrote this, in version {whole[KEY]!r}")
+            self.buffers: list[Entry] = whole["buffers"]
+            self.runs: dict[str, dict[str, Any]] = whole["runs"]
+            for entry in self.buffers:
+                _native.check_spec(entry["spec"])
+
+    def restore(self, sink: Sink, entry: Entry, pages: Iterable[Any]) -> None:
+        attrs, alone = dict(entry["attrs"]), len(self.buffers) == 1
+        run, key = (attrs.pop("run"), attrs.pop("key")) if entry["metric"] else ("", "")
+        options = {"attrs": attrs, "max_rows": entry["max_rows"]}
+        if entry["metric"] and (sink.name is None or not alone):
+            target = sink.run_for(run, len(self.runs) == 1)
+            sink.run_attrs(target, self.runs.get(run, {}))
+            for page in pages:
+                sink.metric(target, key, page, **options)
+        elif sink.name is None:
+            sink.buffer(entry["name"], entry["spec"], pages, **options)
+        else:
+            name = sink.name if alone else f"{sink.name}/{entry['name']}"
+            sink.buffer(name, entry["spec"], pages, **options)
+
+
+def _revive(found: dict[str, Any]) -> Any:
+    return base64.b64decode(str(found[_BYTES])) if found.keys() == {_BYTES} else found

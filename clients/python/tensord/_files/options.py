@@ -1,0 +1,27 @@
+"""What the caller says about a file."""
+
+from dataclasses import dataclass
+
+from tensord._errors import InvalidError
+
+
+@dataclass
+class Options:
+    format: str
+    step_column: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    header_line: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.delimiter in ("tab", "\\t"):
+            self.delimiter = "\t"
+        if self.delimiter is not None and len(self.delimiter) != 1:
+            raise InvalidError(f"a delimiter is one character or 'tab', got {self.delimiter!r}")
+        if self.decimal not in (None, ".", ","):
+            raise InvalidError(f"the decimal mark is '.' or ',', got {self.decimal!r}")
+        if self.header_line is not None and self.header_line < 0:
+            raise InvalidError(f"the header's line is 0 or more, got {self.header_line}")
+        for_csv = (self.delimiter, self.decimal, self.header_line)
+        if self.format not in ("csv", "tsv") and for_csv != (None, None, None):
+            raise InvalidError("a delimiter, a decimal mark and a header's line are only for CSV")

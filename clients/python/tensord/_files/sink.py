@@ -1,0 +1,111 @@
+"""Where an import goes. It only ever makes new buffers, so a failure is undone by deleting them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+from tensord import _exit
+from tensord._client import Client
+from tensord._errors import ConnectionError, Error, ExistsError, InvalidError
+from tensord._files.columns import Spec
+from tensord._files.progress import Progress
+from tensord._patterns import escape
+
+
+class Sink:
+    """`name` and `run` are as the caller gave them. `made` has the rows of each new buffer."""
+
+    def __init__(
+        self, client: Client, file: Path, name: str | None, run: str | None, progress: Progress
+    ) -> None:
+        self.name = name
+        self.run = run
+        self.progress = progress
+        self.file_time = file.stat().st_mtime
+        self.made: dict[str, int] = {}
+        self._client = client
+        whole = file.resolve() if file.is_dir() else file
+        self._stem = whole.name if file.is_dir() else whole.stem
+        self._run_is_new: dict[str, bool] = {}
+        self._run_attrs: dict[str, dict[str, Any]] = {}
+
+    @property
+    def base(self) -> str:
+        """The name that was asked for, or else the file's."""
+        return next(each for each in (self.name, self.run, self._stem) if each is not None)
+
+    def run_for(self, recorded: str, alone: bool) -> str:
+        """Where a run goes that the file names, `alone` or among others."""
+        if self.name is None and self.run is None:
+            return recorded
+        return self.base if alone else f"{self.base}/{recorded}"
+
+    def buffer(self, name: str, spec: Spec, pages: Iterable[Any], **options: Any) -> None:
+        if self.run is not None:
+            raise InvalidError("this holds arrays, not metrics; give a name in place of a run")
+        self._claim(name)
+        try:
+            self._client.call("create", name, spec, **options)
+        except ExistsError:
+            del self.made[name]
+            raise
+        for page in pages:
+            self.made[name] = self._client.extend(name, page, create=False) or 0
+
+    def metric(self, run: str, key: str, rows: dict[str, Any], **options: Any) -> None:
+        """Adds rows. The options count for the first."""
+        self._note_run(run)
+        if (name := f"{run}/{key}") in self.made:
+            options = {}
+        else:
+            self._claim(name)
+        self.made[name] = self._client.log_rows(run, key, rows, **options) or 0
+
+    def run_attrs(self, run: str, attrs: dict[str, Any]) -> None:
+        """They are set last, and those that the run has already are kept."""
+        self._run_attrs.setdefault(run, {}).update(attrs)
+
+    def _claim(self, name: str) -> None:
+        if name in self._client:
+            raise ExistsError(f"{name!r} exists; delete it first, or import under another name")
+        self.made[name] = 0
+
+    def _note_run(self, run: str) -> None:
+        if run not in self._run_is_new:
+            self._run_is_new[run] = not self._client.runs(escape(run), limit=1)
+
+    def _finish(self) -> None:
+        if not self.made:
+            raise InvalidError("there is nothing in it to import")
+        for run, attrs in self._run_attrs.items():
+            self._note_run(run)
+            held = self._client.set_run(run, {})
+            self._client.set_run(run, {key: attrs[key] for key in attrs if key not in held})
+
+    def _undo(self, cause: BaseException | None) -> None:
+        try:
+            if isinstance(cause, ConnectionError):
+                raise cause
+            for name in self.made:
+                if name in self._client:
+                    self._client.delete(name)
+            for run, is_new in self._run_is_new.items():
+                found = self._client.runs(escape(run), limit=1) if is_new else []
+                if found and not found[0]["metrics"]:
+                    self._client.delete_run(run)
+        except Error as error:
+            if self.made:
+                _exit.report(Error(f"the import may have left {list(self.made)[:10]}: {error}"))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is not None:
+            self._undo(error)
+            return
+        try:
+            self._finish()
+        except BaseException as failure:
+            self._undo(failure)
+            raise

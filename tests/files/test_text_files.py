@@ -1,0 +1,121 @@
+import csv
+import random
+import re
+
+import pytest
+
+import tensord
+
+CLEAN = "step,loss,note\n1,0.5,a\n2,,b c\n3,-1.25,d\n"
+TABLE = {"step": [1, 2, 3], "loss": [0.5, "NaN", -1.25], "note": ["a", "b c", "d"]}
+SAME = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": re.sub(r"(-?\d)\.(\d+)", r'"\1,\2"', CLEAN),
+    "tabs": CLEAN.replace(",", "\t"),
+    "mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "padded": CLEAN.replace(",", " ,  "),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n,,\n\n"),
+    "title": "Results\n\n" + CLEAN,
+    "padded titles": "Results,,\nSaved:,today,\n" + CLEAN,
+    "hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "not available": CLEAN.replace(",,", ",N/A,"),
+    "header again": CLEAN.replace("3,", "step,loss,note\n3,"),
+}
+
+
+def load(td, folder, text, suffix="csv", **options):
+    (path := folder / f"in.{suffix}").write_bytes(
+        text if isinstance(text, bytes) else text.encode()
+    )
+    return td.import_file(path, **options)
+
+
+def test_csv_as_people_save_it(td, folder, plain):
+    for name, text in SAME.items():
+        load(td, folder, text, name=name)
+        assert plain(td.values(name)) == TABLE, name
+
+
+def test_run_skips_empty_cells_and_keeps_nan(td, folder, plain):
+    load(td, folder, " STEP ,Wall time,loss\n5,10,1\n6,11,\n7,12,nan\n", run="r")
+    expected = {"step": [5, 7], "time": [10, 12], "worker": [0, 0], "value": [1, "NaN"]}
+    assert list(td) == ["r/loss"]
+    assert plain(td.values("r/loss")) == expected
+
+
+UNCLEAR = [
+    ('a,b\n1,"1,234"\n', "line 2.*thousands", {"decimal": "."}, {"a": [1], "b": [1234]}),
+    ("a;b\n1;1,234\n", "line 2.*thousands", {"decimal": ","}, {"a": [1], "b": [1.234]}),
+    ("a;b\n1;1.234\n", "line 2.*thousands", {"decimal": ","}, {"a": [1], "b": [1234]}),
+    ("a;b\n1;1.234,5\n", "line 2.*plain number", {"decimal": ","}, {"a": [1], "b": [1234.5]}),
+    (
+        "1,x\n2,y\n",
+        "line 1 could",
+        {"header_line": 0},
+        {"column_1": [1, 2], "column_2": ["x", "y"]},
+    ),
+    ("n,2020\nx,1\n", "line 1 could", {"header_line": 1}, {"n": ["x"], "2020": [1]}),
+    ("loss\n1,5\n2,5\n", "line 2 could", {"delimiter": ";"}, {"loss": [1.5, 2.5]}),
+]
+
+
+def test_unclear_csv_asks_for_the_option_that_settles_it(td, folder, plain):
+    for text, says, options, expected in UNCLEAR:
+        with pytest.raises(tensord.InvalidError, match=says):
+            load(td, folder, text)
+        load(td, folder, text, **options)
+        assert plain(td.values("in")) == expected
+        td.delete("in")
+
+
+REFUSED = [
+    ("csv", "a,b\n1,2\n3,4\n5\n", "line 4: expected 2 cells"),
+    ("csv", "a,b\n1,2\n3,4\n5,6,7\n", "line 4: expected 2 cells"),
+    ("csv", "a,b\n1,2\nTotal,2\n", "line 3, column 'a': 'Total' is text among numbers"),
+    ("csv", 'a,b\n1,2\n3,"4\n', "line 3: its quotes"),
+    ("csv", "a,a\n1,2\n", "two columns are named 'a'"),
+    ("csv", "a;b\n1,5;2.5\n", "has a comma, but line 2"),
+    ("csv", "step,b\n1,2\n1.5,3\n", "line 3: expected a whole number"),
+    ("csv", "step,b\n1,2\n,3\n", "line 3: expected a whole number"),
+    ("csv", "a,b\n9007199254740993,1\n,1\n", "no dtype holds"),
+    ("csv", b"a,b\n1,\xe9\n", "not UTF-8"),
+    ("csv", "\n\n", "no rows"),
+    ("jsonl", '{"a": 1}\n\n{"a": \n', "line 3"),
+    ("jsonl", '{"a": 1}\n{"a": "x"}\n', "line 2: expected a number at 'a', got text"),
+    ("json", '{"a": 1}', "log_history"),
+]
+
+
+def test_bad_text_names_its_cause(td, folder):
+    for suffix, text, says in REFUSED:
+        with pytest.raises(tensord.InvalidError, match=says):
+            load(td, folder, text, suffix, run="r")
+        assert (td.list(), td.runs()) == ([], [])
+
+
+def test_json_lines_with_gaps_and_nesting(td, folder, plain):
+    text = '\ufeff{"step": 1, "n": 1, "eval": {"acc": 0.5}}\r\n\r\n{"step": 2, "v": [1, 2]}'
+    assert load(td, folder, text, "jsonl", run="r") == {"r/n": 1, "r/eval/acc": 1, "r/v": 1}
+    load(td, folder, text, "jsonl", name="t")
+    expected = {"step": [1, 2], "n": [1, "NaN"], "eval": {"acc": [0.5, "NaN"]}, "v": [[], [1, 2]]}
+    assert plain(td.values("t")) == expected
+
+
+def test_any_text_survives_csv_and_is_no_formula(td, folder, plain):
+    draw = random.Random(6)
+    pieces = [*"=+-@'\" \t\r\n,;.#1e|", "nan", "true", "é", "sep=", "−"]
+    for width in (1, 2, 3) * 10:
+        texts = ["".join(draw.choices(pieces, k=draw.randrange(4))) for _ in range(20 * width)]
+        table = {f"c{i}": texts[i::width] for i in range(width)}
+        td.extend("t", table)
+        td.export("t", folder / "t.csv")
+        with (folder / "t.csv").open(newline="") as file:
+            cells = [cell for row in csv.reader(file) for cell in row]
+        assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in cells)
+        td.delete("t")
+        td.import_file(folder / "t.csv")
+        assert plain(td.values("t")) == table
+        td.delete("t")
