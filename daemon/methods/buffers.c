@@ -63,6 +63,8 @@ td_code td_write_set_attrs(td_call *call, td_error *err)
 {
     td_attrs update;
     TD_TRY(td_call_attrs(call, call->arguments[1].object, &update, err));
+    td_entry *entry = NULL; /* only to check the option `id` */
+    TD_TRY(td_call_entry(call, TD_ALL_KINDS, &entry, err));
     return td_prepare_set_attrs(&call->change, call->arguments[0].text, update, err);
 }
 

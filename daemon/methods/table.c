@@ -35,7 +35,7 @@ static const td_method methods[] = {
      TD_WRITES, td_write_set_shape, td_answer_shape},
     {TD_STR_INIT("info"), {NAME}, 0,
      0, NULL, td_answer_info},
-    {TD_STR_INIT("set_attrs"), {NAME, ANY("attrs")}, 0,
+    {TD_STR_INIT("set_attrs"), {NAME, ANY("attrs")}, TD_OPT(ID),
      TD_WRITES, td_write_set_attrs, td_answer_attrs},
     {TD_STR_INIT("list"), NONE, PAGE,
      0, NULL, td_answer_list},

@@ -1,4 +1,5 @@
 /* Stored bytes never change, so a rewind copies the rows that stay into new columns. */
+#include "base/bookmark.h"
 #include "store/entry.h"
 #include "store/metric.h"
 #include "store/stage.h"
@@ -84,6 +85,39 @@ td_code td_stage_rewind(td_change *change, td_entry *entry, td_rewind_effect rew
                : td_fail_memory(err);
 }
 
+static void renumber(const td_entry *entry, const td_rewind_effect *rewind, int64_t size_after,
+                     td_bookmark *bookmark)
+{
+    int64_t total = entry->first + entry->size, kept_before = 0;
+    int64_t position = (int64_t)TD_MIN(bookmark->position, (uint64_t)total);
+    for (int64_t row = 0; row < position - entry->first; row++) {
+        kept_before += !goes(entry, rewind, row);
+    }
+    bookmark->id = bookmark->id == entry->id ? rewind->id : bookmark->id;
+    bookmark->position = (uint64_t)kept_before;
+    bookmark->missed += (uint64_t)(total - position - (size_after - kept_before));
+}
+
+/* A bookmark's length is fixed, so it changes in place, and a replay changes it again. */
+static void renumber_bookmarks(td_entry *entry, const td_rewind_effect *rewind, int64_t size_after)
+{
+    const td_str prefix = TD_STR(TD_BOOKMARK_KEY_PREFIX);
+    const size_t head = 2; /* of an encoded string this long */
+    td_attrs attrs = td_attrset_view(entry->attrs);
+    for (size_t i = 0; i < attrs.count; i++) {
+        td_str key = attrs.items[i].key, value = attrs.items[i].value;
+        td_bookmark bookmark;
+        if (td_str_equal((td_str){key.data, TD_MIN(key.size, prefix.size)}, prefix) &&
+            value.size > head &&
+            td_bookmark_parse((td_str){value.data + head, value.size - head}, &bookmark)) {
+            char text[TD_BOOKMARK_LENGTH + 1];
+            renumber(entry, rewind, size_after, &bookmark);
+            td_bookmark_format(&bookmark, text);
+            memcpy((char *)value.data + head, text, TD_BOOKMARK_LENGTH);
+        }
+    }
+}
+
 void td_apply_rewind(td_store *store, const td_effect *effect)
 {
     td_entry *entry = effect->target;
@@ -94,6 +128,7 @@ void td_apply_rewind(td_store *store, const td_effect *effect)
             td_intmap_find(&entry->metric->steps, workers[row])->has_value = false;
         }
     }
+    renumber_bookmarks(entry, &effect->rewind, kept->size);
     td_rowset_free(&store->pool, entry->rows);
     td_sumtree_free(store->config.budget, entry->priorities);
     entry->rows = kept->rows;
