@@ -1,0 +1,232 @@
+/* Works in rounds: learn what has changed, take one batch, publish it, and rest while rows gather.
+ * The daemon is the only queue, so in an outage the one batch waits and nothing else grows. */
+#include "base/clock.h"
+#include "bridge/parts.h"
+#include "bridge/runs.h"
+#include "bridge/source.h"
+#include "bridge/stop.h"
+
+#define BATCH_BYTES (4 * TD_MIB)
+#define CHANGES_PAGE 10000
+#define IDLE_SECONDS 1.0
+#define RETRY_SECONDS 0.25
+#define REVISIT_SECONDS 10.0
+#define FIRST_TIMEOUT_MILLISECONDS 2000
+#define LAST_TIMEOUT_MILLISECONDS 32000
+
+/* `changes` does not tell of run attrs, so they are looked over, for a small share of the time. */
+#define RUNS_SECONDS 2.0
+#define RUNS_REST_PER_SECOND_SPENT 200
+
+typedef struct forwarder {
+    bridge *bridge;
+    td_reply *changes; /* the last, for its cursor */
+    names waiting, in_batch, runs;
+    td_bytes batch;
+    int64_t batch_rows;
+    double behind_since; /* when the oldest change that has not crossed was seen; else 0 */
+    double runs_due;
+    double revisit_at; /* when to try again the buffers that the daemon refused; else 0 */
+} forwarder;
+
+static void forget_cursor(forwarder *self)
+{
+    td_reply_release(self->changes);
+    self->changes = NULL;
+}
+
+static td_code learn_changes(forwarder *self, double timeout, td_error *err)
+{
+    for (size_t count = CHANGES_PAGE; count == CHANGES_PAGE; timeout = 0) {
+        td_reply *reply = NULL;
+        td_code code = td_client_changes(
+            self->bridge->client,
+            self->changes ? td_item_get(td_reply_root(self->changes), "cursor") : NULL,
+            TD_ARGS(td_text("pattern", self->bridge->settings->pattern),
+                    td_int("limit", CHANGES_PAGE), td_float("timeout", timeout)),
+            &reply, err);
+        if (code != TD_OK && code != TD_ERR_RANGE) {
+            return code == TD_ERR_TIMEOUT ? TD_OK : code;
+        }
+        forget_cursor(self);
+        if (code == TD_ERR_RANGE) {
+            continue;
+        }
+        self->changes = reply;
+        const td_item *changed = td_item_get(td_reply_root(reply), "changed");
+        for (size_t i = 0; i < td_item_count(changed); i++) {
+            td_str name = item_str(td_item_at(changed, i));
+            if (!starts_with(name, OWN_PREFIX) && !names_add(&self->waiting, name)) {
+                return td_fail_memory(err);
+            }
+        }
+        count =
+            td_item_count(changed) + td_item_count(td_item_get(td_reply_root(reply), "deleted"));
+    }
+    return TD_OK;
+}
+
+static td_code take_buffer(forwarder *self, named *buffer, td_error *err)
+{
+    taken outcome;
+    td_code code = source_take(self->bridge, buffer->text, BATCH_BYTES - self->batch.size,
+                               &self->batch, &outcome, err);
+    if (is_refusal(code)) {
+        report_problem(&self->bridge->report, buffer->link.key, "cannot forward \"%.200s\" yet: %s",
+                       buffer->text, err->message);
+        self->revisit_at =
+            self->revisit_at > 0 ? self->revisit_at : td_monotonic_time() + REVISIT_SECONDS;
+    } else if (code != TD_OK) {
+        return code;
+    }
+    if (outcome.any && !names_add(&self->in_batch, buffer->link.key)) {
+        return td_fail_memory(err);
+    }
+    self->batch_rows += outcome.rows;
+    if (outcome.more) {
+        td_list_remove(&buffer->order);
+        td_list_push(&self->waiting.order, &buffer->order);
+    } else {
+        names_remove(&self->waiting, buffer);
+    }
+    return TD_OK;
+}
+
+static td_code take_batch(forwarder *self, bool last_round, td_error *err)
+{
+    double now = td_monotonic_time();
+    if (last_round || now >= self->runs_due) {
+        TD_TRY(runs_take(self->bridge, &self->runs, &self->batch, err));
+        double spent = td_monotonic_time() - now;
+        self->runs_due = now + TD_MAX(RUNS_SECONDS, RUNS_REST_PER_SECOND_SPENT * spent);
+    }
+    for (size_t turns = self->waiting.table.count; turns > 0 && self->batch.size < BATCH_BYTES;
+         turns--) {
+        TD_TRY(take_buffer(self, names_oldest(&self->waiting), err));
+    }
+    /* If a power cut took the bookmarks but left the rows, these would cross again as new ones. */
+    return self->in_batch.table.count > 0
+               ? td_client_flush(self->bridge->client, TD_ARGS(td_bool("sync", true)), err)
+               : TD_OK;
+}
+
+static void report_lag(forwarder *self)
+{
+    report *to = &self->bridge->report;
+    to->figures[LAG_SECONDS] =
+        self->behind_since > 0 ? td_monotonic_time() - self->behind_since : 0;
+    report_figures(to, false);
+}
+
+/* Does not return until NATS has the batch, which may be empty, or it is time to stop. */
+static td_code publish(forwarder *self, td_error *err)
+{
+    stream *to = &self->bridge->stream;
+    int64_t timeout = FIRST_TIMEOUT_MILLISECONDS;
+    for (bool failed = false;; failed = true) {
+        td_code code = stream_reach(to, err);
+        if (code == TD_OK) {
+            double since = td_monotonic_time();
+            code = parts_send(to, (td_str){self->batch.data, self->batch.size}, timeout, err);
+            if (1000 * (td_monotonic_time() - since) >= (double)timeout) { /* a slow link? */
+                timeout = TD_MIN(2 * timeout, LAST_TIMEOUT_MILLISECONDS);
+            }
+        }
+        if (code == TD_OK && failed) {
+            say("NATS answers again");
+        }
+        if (code != TD_ERR_TIMEOUT) {
+            return code;
+        }
+        report_problem(&self->bridge->report, (td_str){0}, "%s", err->message);
+        if (stop_is_wanted()) {
+            return td_fail(err, TD_ERR_INTERRUPTED, "interrupted");
+        }
+        report_lag(self);
+        rest(RETRY_SECONDS);
+    }
+}
+
+static td_code confirm(forwarder *self, td_error *err)
+{
+    self->bridge->report.figures[ROWS] += (double)self->batch_rows;
+    self->batch_rows = 0;
+    td_bytes_free(&self->batch);
+    for (named *buffer = NULL; (buffer = names_oldest(&self->in_batch));) {
+        TD_TRY(source_confirm(self->bridge, buffer->text, err));
+        names_remove(&self->in_batch, buffer);
+    }
+    return TD_OK;
+}
+
+static td_code run_round(forwarder *self, bool last_round, td_error *err)
+{
+    if (self->behind_since == 0) {
+        self->behind_since = td_monotonic_time();
+    }
+    /* What is rewound or deleted while NATS is away need never be read. */
+    if (!self->bridge->stream.reached || self->waiting.table.count > 0) {
+        TD_TRY(publish(self, err));
+    }
+    TD_TRY(take_batch(self, last_round, err));
+    if (self->batch.size > 0) {
+        TD_TRY(publish(self, err));
+        report_lag(self);
+    } else {
+        self->behind_since = 0;
+        report_lag(self);
+    }
+    if (self->waiting.table.count == 0) {
+        self->behind_since = 0;
+    }
+    return confirm(self, err);
+}
+
+/* The last rounds send what was there when they began, so busy writers cannot keep them going. */
+static td_code finish(forwarder *self, td_error *err)
+{
+    TD_TRY(learn_changes(self, 0, err));
+    TD_TRY(run_round(self, true, err));
+    while (self->waiting.table.count > 0) {
+        if (stop_is_due()) {
+            return td_fail(err, TD_ERR_INTERRUPTED, "interrupted");
+        }
+        TD_TRY(run_round(self, false, err));
+    }
+    return self->revisit_at > 0 && self->bridge->settings->once
+               ? td_fail(err, TD_ERR_DENIED, "some buffers could not be forwarded")
+               : TD_OK;
+}
+
+static td_code follow(forwarder *self, td_error *err)
+{
+    while (!self->bridge->settings->once && !stop_is_wanted()) {
+        if (self->revisit_at > 0 && td_monotonic_time() > self->revisit_at) {
+            self->revisit_at = 0;
+            forget_cursor(self);
+        }
+        TD_TRY(learn_changes(self, self->waiting.table.count > 0 ? 0 : IDLE_SECONDS, err));
+        double since = td_monotonic_time();
+        TD_TRY(run_round(self, false, err));
+        if (self->waiting.table.count == 0) {
+            /* With very many names a round is long, and must not take a whole core. */
+            double spent = TD_MIN(td_monotonic_time() - since, IDLE_SECONDS);
+            rest(TD_MAX(self->bridge->settings->interval, spent));
+        }
+    }
+    return finish(self, err);
+}
+
+td_code forward(bridge *self, td_error *err)
+{
+    forwarder state = {.bridge = self};
+    int started =
+        names_init(&state.waiting) + names_init(&state.in_batch) + names_init(&state.runs);
+    td_code code = started == 3 ? follow(&state, err) : td_fail_memory(err);
+    forget_cursor(&state);
+    td_bytes_free(&state.batch);
+    names_free(&state.runs);
+    names_free(&state.in_batch);
+    names_free(&state.waiting);
+    return code;
+}

@@ -1,0 +1,233 @@
+#include "bridge/stream.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "bridge/report.h"
+
+#define MOST_SERVERS 64
+#define CLUSTER_REPLICAS 3
+#define API_MILLISECONDS 2000
+#define PING_MILLISECONDS 10000
+#define WRITE_MILLISECONDS 30000
+#define RECONNECT_MILLISECONDS 250
+
+/* A server that is starting can leave a request or two without a responder. */
+#define MOST_UNANSWERED 4
+
+/* libnats quotes URLs in some of its messages, and a URL may hold a password. */
+static const char *describe(const stream *self, natsStatus status)
+{
+    natsStatus last = NATS_OK;
+    const char *text = nats_GetLastError(&last);
+    bool may_leak = strchr(self->settings->urls, '@') && status != NATS_ERR;
+    if (!text || last != status || may_leak) {
+        return natsStatus_GetText(status);
+    }
+    const char *after_source_line = strstr(text, "): ");
+    return after_source_line ? after_source_line + 3 : text;
+}
+
+static natsStatus set_servers(natsOptions *options, const char *urls)
+{
+    const char *servers[MOST_SERVERS];
+    char *copy = strdup(urls), *rest = NULL;
+    if (!copy) {
+        return NATS_NO_MEMORY;
+    }
+    int count = 0;
+    for (char *url = strtok_r(copy, ", ", &rest); url && count < MOST_SERVERS;
+         url = strtok_r(NULL, ", ", &rest)) {
+        servers[count++] = url;
+    }
+    natsStatus status = natsOptions_SetServers(options, servers, count);
+    free(copy);
+    return status;
+}
+
+static natsStatus set_credentials(natsOptions *options, const settings *s)
+{
+    const char *user = getenv("NATS_USER"), *token = getenv("NATS_TOKEN");
+    natsStatus status = NATS_OK;
+    if (user && *user) {
+        status = natsOptions_SetUserInfo(options, user, getenv("NATS_PASSWORD"));
+    }
+    if (!status && token && *token) {
+        status = natsOptions_SetToken(options, token);
+    }
+    if (!status && s->creds) {
+        status = natsOptions_SetUserCredentialsFromFiles(options, s->creds, NULL);
+    }
+    return !status && s->nkey ? natsOptions_SetNKeyFromSeed(options, s->nkey, s->seed) : status;
+}
+
+static natsStatus set_tls(natsOptions *options, const settings *s)
+{
+    natsStatus status = NATS_OK;
+    if (s->tls || s->tls_ca || s->tls_cert) {
+        status = natsOptions_SetSecure(options, true);
+    }
+    if (!status && s->tls_ca) {
+        status = natsOptions_LoadCATrustedCertificates(options, s->tls_ca);
+    }
+    return !status && s->tls_cert
+               ? natsOptions_LoadCertificatesChain(options, s->tls_cert, s->tls_key)
+               : status;
+}
+
+/* Without a handler, libnats prints in its own way. */
+static void say_error(natsConnection *connection, natsSubscription *subscription, natsStatus status,
+                      void *context)
+{
+    (void)subscription, (void)context;
+    const char *text = NULL;
+    natsConnection_GetLastError(connection, &text);
+    say("NATS says: %s", text && *text ? text : natsStatus_GetText(status));
+}
+
+td_code stream_init(stream *self, const settings *given, td_error *err)
+{
+    *self = (stream){.settings = given};
+    natsStatus status = natsOptions_Create(&self->options);
+    status = status ? status : set_servers(self->options, given->urls);
+    status = status ? status : set_credentials(self->options, given);
+    status = status ? status : set_tls(self->options, given);
+    if (status) {
+        return td_fail(err, TD_ERR_DENIED, "cannot use the settings for NATS: %s",
+                       describe(self, status));
+    }
+    natsOptions_SetName(self->options, "tensord-bridge");
+    natsOptions_SetMaxReconnect(self->options, -1);
+    natsOptions_SetReconnectWait(self->options, RECONNECT_MILLISECONDS);
+    natsOptions_SetPingInterval(self->options, PING_MILLISECONDS);
+    natsOptions_SetWriteDeadline(self->options, WRITE_MILLISECONDS);
+    natsOptions_SetFailRequestsOnDisconnect(self->options, true);
+    natsOptions_SetSendAsap(self->options, true);
+    natsOptions_SetErrorHandler(self->options, say_error, NULL);
+    return TD_OK;
+}
+
+static void disconnect(stream *self)
+{
+    jsCtx_Destroy(self->js);
+    natsConnection_Destroy(self->connection);
+    self->js = NULL;
+    self->connection = NULL;
+}
+
+void stream_free(stream *self)
+{
+    disconnect(self);
+    natsOptions_Destroy(self->options);
+    nats_CloseAndWait(API_MILLISECONDS);
+}
+
+td_code stream_fail(stream *self, const char *action, natsStatus status, td_error *err)
+{
+    self->ready = false;
+    return td_fail(err, TD_ERR_TIMEOUT, "cannot %s the NATS stream %s: %s", action,
+                   self->settings->stream, describe(self, status));
+}
+
+static td_code lasting(const stream *self)
+{
+    return self->reached ? TD_ERR_TIMEOUT : TD_ERR_DENIED;
+}
+
+static td_code dial(stream *self, td_error *err)
+{
+    jsOptions options;
+    jsOptions_Init(&options);
+    options.Wait = API_MILLISECONDS;
+    natsStatus status = natsConnection_Connect(&self->connection, self->options);
+    status = status ? status : natsConnection_JetStream(&self->js, self->connection, &options);
+    const char *cause = status ? describe(self, status) : NULL;
+    switch (status) {
+    case NATS_OK:
+        return TD_OK;
+    case NATS_CONNECTION_AUTH_FAILED:
+        return td_fail(err, lasting(self),
+                       "NATS refused the credentials (%s): check NATS_USER and NATS_PASSWORD, "
+                       "NATS_TOKEN, --creds or --nkey",
+                       cause);
+    case NATS_SECURE_CONNECTION_WANTED:
+    case NATS_SECURE_CONNECTION_REQUIRED:
+    case NATS_SSL_ERROR:
+        return td_fail(err, lasting(self), "TLS with NATS failed: %s", cause);
+    case NATS_INVALID_ARG:
+    case NATS_ERR:
+        return td_fail(err, lasting(self), "cannot connect to NATS: %s", cause);
+    default:
+        return td_fail(err, TD_ERR_TIMEOUT, "NATS is unreachable: %s", cause);
+    }
+}
+
+static natsStatus create(stream *self, jsStreamInfo **info, jsErrCode *cause)
+{
+    const settings *s = self->settings;
+    char subject[SUBJECT_SIZE];
+    snprintf(subject, sizeof subject, SUBJECT_PREFIX "%s.>", s->stream);
+    jsStreamConfig config;
+    jsStreamConfig_Init(&config);
+    config.Name = s->stream;
+    config.Subjects = (const char *[]){subject};
+    config.SubjectsLen = 1;
+    config.MaxBytes = s->max_bytes;
+    config.Replicas = s->replicas ? s->replicas : CLUSTER_REPLICAS;
+    natsStatus status = js_AddStream(info, self->js, &config, NULL, cause);
+    if (*cause == JSStreamReplicasNotSupportedErr && !s->replicas) {
+        config.Replicas = 1;
+        status = js_AddStream(info, self->js, &config, NULL, cause);
+    }
+    return status;
+}
+
+static td_code explain(stream *self, const char *action, natsStatus status, jsErrCode cause,
+                       td_error *err)
+{
+    self->unanswered = status == NATS_NO_RESPONDERS ? self->unanswered + 1 : 0;
+    if (self->unanswered >= MOST_UNANSWERED || cause == JSNotEnabledErr ||
+        cause == JSNotEnabledForAccountErr) {
+        return td_fail(err, lasting(self),
+                       "JetStream is switched off on the NATS server, or for this account: start "
+                       "nats-server with --jetstream");
+    }
+    stream_fail(self, action, status, err);
+    if (cause == JSStreamReplicasNotSupportedErr || cause == JSStorageResourcesExceededErr ||
+        cause == JSInsufficientResourcesErr || cause == JSClusterNoPeersErr) {
+        bool may_pass = cause == JSInsufficientResourcesErr || cause == JSClusterNoPeersErr;
+        return td_fail(err, may_pass ? TD_ERR_TIMEOUT : lasting(self),
+                       "%s; check --max-bytes and --replicas", err->message);
+    }
+    return err->code;
+}
+
+td_code stream_reach(stream *self, td_error *err)
+{
+    if (!self->js || natsConnection_IsClosed(self->connection)) {
+        self->ready = false;
+        disconnect(self);
+        TD_TRY(dial(self, err));
+    }
+    if (natsConnection_Status(self->connection) != NATS_CONN_STATUS_CONNECTED) {
+        self->ready = false;
+        return td_fail(err, TD_ERR_TIMEOUT, "NATS is unreachable: the connection was lost");
+    }
+    if (self->ready) {
+        return TD_OK;
+    }
+    jsStreamInfo *info = NULL;
+    jsErrCode cause = 0;
+    natsStatus status = js_GetStreamInfo(&info, self->js, self->settings->stream, NULL, &cause);
+    bool missing = cause == JSStreamNotFoundErr;
+    status = missing ? create(self, &info, &cause) : status;
+    if (status) {
+        return explain(self, missing ? "create" : "find", status, cause, err);
+    }
+    self->first = info->State.FirstSeq;
+    self->last = info->State.LastSeq;
+    self->ready = self->reached = true;
+    self->unanswered = 0;
+    jsStreamInfo_Destroy(info);
+    return TD_OK;
+}

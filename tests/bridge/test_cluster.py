@@ -1,0 +1,116 @@
+"""Three real NATS servers, and everything killed in turn under load."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from support.daemon import wait_until
+from support.nats import Nats
+from support.places import ROOT
+from support.wire import Refused, array, tensor
+
+BLOB_EVERY = 100
+BLOB_BYTES = 1_200_000
+
+
+def load(node, worker, done):
+    """Logs steps 0, 1, ... and now and then a row that needs two messages."""
+    with node.daemon.connect() as wire:
+        step = 0
+        while not done.wait(0.01):
+            for _ in range(5):
+                wire.call("log", "run", {"loss": step}, worker=worker)
+                step += 1
+            if step % (5 * BLOB_EVERY) == 0:
+                blob = tensor(np.zeros(BLOB_BYTES, "uint8"))
+                wire.call("append", f"blobs/{worker}", {"step": step, "blob": blob})
+        return step
+
+
+def column(node, name, field):
+    try:
+        return array(node("values", name, fields=[field])["record"][field])
+    except Refused:
+        return np.array([])
+
+
+def test_every_row_comes_once_and_in_order_whatever_is_killed(site, folder):
+    hosts, hub = [site.node(name, persist=True) for name in "ab"], site.node("hub", persist=True)
+
+    def rows_of(worker):
+        return int((column(hub, "run/loss", "worker") == worker).sum())
+
+    def catch_up():
+        for worker, host in enumerate(hosts):
+            count = len(host.values("run/loss"))
+            wait_until(lambda w=worker, n=count: rows_of(w) > n, "rows to cross", 120)
+
+    done = threading.Event()
+    with Nats(folder, 3) as cluster, ThreadPoolExecutor() as pool:
+        site.url = cluster.url
+        # The shortest window that NATS allows, so that no repeat is caught there.
+        settings = {"subjects": [f"tensord.{site.stream}.>"], "duplicate_window": 100_000_000}
+        cluster.api(f"STREAM.CREATE.{site.stream}", name=site.stream, num_replicas=3, **settings)
+        forwarders, collector = [host.forward() for host in hosts], hub.collect()
+        loads = [pool.submit(load, host, worker, done) for worker, host in enumerate(hosts)]
+        try:
+            for pause in (0, 0.02, 0.05):
+                catch_up()
+                for bridge in (forwarders[0], collector):
+                    time.sleep(pause)
+                    bridge.kill()
+                    bridge.start()
+            catch_up()
+            cluster.leader(site.stream).kill()
+            catch_up()
+            cluster.start()
+            catch_up()
+
+            cluster.stop()
+            wait_until(lambda: hosts[0].figure("forward/lag_seconds") > 1)
+            forwarders[0].kill()
+            forwarders[0].start()
+            cluster.start()
+            catch_up()
+        finally:
+            done.set()
+        counts = [each.result() for each in loads]
+        for forwarder in forwarders:
+            forwarder.kill()
+        collector.kill()
+        for host in hosts:
+            site.carry(host, hub)
+
+    workers, values = column(hub, "run/loss", "worker"), column(hub, "run/loss", "value")
+    for worker, count in enumerate(counts):
+        assert values[workers == worker].tolist() == list(range(count))
+        steps = range(5 * BLOB_EVERY, count + 1, 5 * BLOB_EVERY)
+        assert column(hub, f"blobs/{worker}", "step").tolist() == list(steps)
+    assert "never came" not in collector.log
+
+
+@pytest.mark.parametrize("interrupt", [False, True])
+def test_the_example_leaves_nothing_running(interrupt):
+    command = [sys.executable, "-u", ROOT / "clients/examples/cluster.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, process_group=0) as example:
+        try:
+            assert "NATS" in example.stdout.readline()
+            if interrupt:
+                assert "forward" in example.stdout.readline()
+                os.killpg(example.pid, signal.SIGINT)
+            output = example.communicate(timeout=120)[0]
+            assert example.returncode == (130 if interrupt else 0)
+            with pytest.raises(ProcessLookupError):
+                os.killpg(example.pid, 0)
+        except BaseException:
+            os.killpg(example.pid, signal.SIGKILL)
+            raise
+    assert interrupt or re.search(r"collector has 1200 of the 1200 rows.*loss", output, re.S)

@@ -1,0 +1,180 @@
+"""What goes wrong is said, and counted."""
+
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+from support.daemon import wait_until
+from support.nats import Nats
+from support.places import ROOT
+from support.wire import tensor
+
+SECRET = "sesame-1234"
+
+
+def test_a_refused_row_is_counted_once_and_blocks_nothing(site, a, hub):
+    b = site.node("b")
+    a("append", "x", [1, 2])
+    site.carry(a, hub)
+    b("extend", "x", [[1, 2, 3], [4, 5, 6]])
+    b("append", "y", 7)
+    _, said = site.carry(b, hub)
+    assert re.search(r"refused 2 rows of host b: .*x.*inconsistent shape", said)
+    assert hub.figure("collect/refused_rows") == 2
+    assert hub.figure("collect/problem") in said
+    a("append", "x", [3, 4])
+    assert site.carry(a, hub) == ("", "")
+    assert (hub.values("x"), hub.values("y")) == ([[1, 2], [3, 4]], [7])
+
+
+def test_evicted_rows_are_reported_on_both_sides(site, a, hub):
+    a("create", "b", {}, max_rows=3)
+    a("append", "b", 0)
+    site.carry(a, hub)
+    a("extend", "b", list(range(1, 9)))
+    forwarded, collected = site.carry(a, hub)
+    assert '"b": 5 rows were evicted' in forwarded and "5 rows of host a never came" in collected
+    assert a.figure("forward/missed_rows") == hub.figure("collect/missed_rows") == 5
+    assert hub("info", "b")["total"] == 4
+
+
+def test_a_gap_from_the_size_limit_is_reported(site, nats, a, hub):
+    for index in range(3):
+        a("append", "b", tensor(np.full(600_000, index, "uint8")))
+        a.forward("--once", "--max-bytes", "1M").wait()
+    assert nats.api(f"STREAM.INFO.{site.stream}")["config"]["max_bytes"] == 1 << 20
+    said = hub.collect("--once").wait().log
+    assert "a gap in the stream: messages 1 to 2" in said and "2 rows of host a never came" in said
+    assert (hub.figure("collect/missed_messages"), hub("info", "b")["size"]) == (2, 1)
+
+
+@pytest.mark.parametrize("later", [1, 3])
+def test_a_replaced_stream_is_read_from_its_start(site, nats, a, hub, later):
+    for value in range(2):
+        a("append", "b", value)
+        site.carry(a, hub)
+    nats.api(f"STREAM.DELETE.{site.stream}")
+    for value in range(later):
+        a("append", "b", 2 + value)
+        a.forward("--once").wait()
+    assert "it was replaced" in hub.collect("--once").wait().log
+    hub.expect("b", list(range(2 + later)))
+
+
+def test_bridges_that_start_before_nats_wait_for_it(site, a, hub, folder):
+    late = Nats(folder)
+    site.url = late.url
+    forwarder, collector = a.forward(), hub.collect()
+    a("extend", "b", [1, 2])
+    forwarder.expect("NATS is unreachable")
+    collector.expect("NATS is unreachable")
+    wait_until(lambda: (a.figure("forward/lag_seconds") or 0) > 0.5)
+    assert a.figure("forward/errors") > 0
+    with late:
+        hub.expect("b", [1, 2])
+    a("append", "b", 3)
+    forwarder.stop()
+    assert "stopped before catching up" in forwarder.log
+
+
+def test_a_buffer_with_no_room_for_bookmarks_blocks_no_other(site, hub):
+    tight = site.node("tight", "--max-attrs", "1K")
+    tight("extend", "full", [1], attrs={"pad": "x" * 990})
+    tight("append", "fine", 2)
+    assert re.search('cannot forward "full".*max_attrs', tight.forward("--once").wait(1).log)
+    hub.collect("--once").wait()
+    assert hub.names() == {"fine"}
+
+
+@pytest.mark.parametrize("command", ["forward", "collect"])
+def test_jetstream_switched_off(a, folder, command):
+    with Nats(folder, jetstream=False) as plain:
+        assert "JetStream is switched off" in a.bridge(command, "*", url=plain.url).wait(1).log
+
+
+def test_a_stream_that_cannot_be_made(a):
+    assert "check --max-bytes and --replicas" in a.forward("--replicas", "3").wait(1).log
+    assert "check --max-bytes and --replicas" in a.forward("--max-bytes", "9000T").wait(1).log
+
+
+@pytest.mark.parametrize(
+    ("config", "variable"),
+    [(f'user: me, password: "{SECRET}"', "NATS_PASSWORD"), (f'token: "{SECRET}"', "NATS_TOKEN")],
+)
+def test_credentials(site, a, folder, config, variable):
+    user = {"NATS_USER": "me"} if variable == "NATS_PASSWORD" else {}
+    with Nats(folder, config=f"authorization {{ {config} }}") as guarded:
+        site.url = guarded.url
+        a.forward("--once", env=user | {variable: SECRET}).wait()
+        for options in (
+            {},
+            {"env": user | {variable: f"not-{SECRET}"}},
+            {"url": guarded.url.replace("//", f"//you:{SECRET}@")},
+        ):
+            said = a.forward(**options).wait(1).log
+            assert "NATS refused the credentials" in said and SECRET not in said
+    assert SECRET not in a.forward(url=f"nats://me:{SECRET}@127.0.0.1:port").wait(1).log
+
+
+def test_tls_with_a_client_certificate(site, a, hub, folder):
+    cert, key = str(folder / "cert.pem"), str(folder / "key.pem")
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1,DNS:127.0.0.1"]
+    subprocess.run([*make.split(), *names, "-out", cert, "-keyout", key], check=True)
+    assert "TLS with NATS failed" in a.forward("--tls").wait(1).log
+    config = f'tls {{ cert_file: "{cert}", key_file: "{key}", ca_file: "{cert}", verify: true }}'
+    with Nats(folder, config=config) as secure:
+        site.url = secure.url
+        assert "TLS with NATS failed" in a.forward("--tls").wait(1).log
+        flags = ["--once", "--tls-ca", cert, "--tls-cert", cert, "--tls-key", key]
+        a("append", "b", 1)
+        a.forward(*flags).wait()
+        hub.collect(*flags).wait()
+    hub.expect("b", [1])
+
+
+def test_the_same_bridge_cannot_run_twice(a):
+    a.forward()
+    wait_until(lambda: a("list", pattern="_bridge/locks/*"))
+    assert "already runs forward '*'" in a.forward().wait(1).log
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "says"),
+    [
+        (["send", "*"], 2, 'expected forward or collect, got "send"'),
+        (["forward", "a", "b"], 2, "expected one pattern"),
+        (["forward", "\\"], 2, "pattern"),
+        (["forward", "*", "--by-host"], 2, "--by-host for collect"),
+        (["forward", "*", "--host", "a b"], 2, "--host: expected"),
+        (["forward", "*", "--interval", "nan"], 2, "--interval: expected"),
+        (["collect", "*", "--stream", "a.b"], 2, "--stream: expected"),
+        (["collect", "*", "--max-bytes", "1X"], 2, "--max-bytes: expected"),
+        (["collect", "*", "--replicas", "0"], 2, "--replicas: expected 1 to 5"),
+        (["collect", "*", "--tls-key", "k"], 2, "need each other"),
+        (["collect", "*", f"--password={SECRET}"], 2, "there is no flag --password\n"),
+        (["collect", "*", "--creds", "missing.creds"], 1, "missing.creds"),
+        (["collect", "*", "--tls-ca", "missing.pem"], 1, "missing.pem"),
+    ],
+)
+def test_bad_arguments(site, arguments, status, says):
+    assert says in site.node("a").bridge(*arguments).wait(status).log
+
+
+def test_no_daemon(a):
+    a.daemon.stop()
+    assert "no daemon answers" in a.forward().wait(3).log
+
+
+def test_the_man_page_and_completions_have_every_flag():
+    def flags_in(*command):
+        return set(re.findall(r"--[a-z][a-z-]*", subprocess.check_output(command, text=True)))
+
+    flags = flags_in("tensord-bridge", "--help")
+    page = ROOT / "docs/man/tensord-bridge.1"
+    subprocess.run(["mandoc", "-Tlint", "-Wwarning", page], check=True)
+    assert flags_in("sed", r"s/\\-/-/g", page) == flags
+    script = 'source "$0"; _tensord_bridge tensord-bridge -- forward; echo "${COMPREPLY[@]}"'
+    assert flags_in("bash", "-c", script, ROOT / "completion/bash/tensord-bridge") == flags
