@@ -108,7 +108,7 @@ def main() -> None:
         with tensord.connect(hub) as td:
 
             def collected() -> int:
-                return sum(int(run["metrics"]["loss"]["count"]) for run in td.runs("job"))
+                return sum(int(info["size"]) for info in td.list(pattern="job/loss"))
 
             programs.wait_for(lambda: collected() >= len(ranks) * STEPS)
             print(f"The collector has {collected()} of the {len(ranks) * STEPS} rows")

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -110,7 +111,7 @@ def test_the_example_leaves_nothing_running(interrupt):
             assert example.returncode == (130 if interrupt else 0)
             with pytest.raises(ProcessLookupError):
                 os.killpg(example.pid, 0)
-        except BaseException:
-            os.killpg(example.pid, signal.SIGKILL)
-            raise
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(example.pid, signal.SIGKILL)
     assert interrupt or re.search(r"collector has 1200 of the 1200 rows.*loss", output, re.S)

@@ -1,5 +1,7 @@
 """What goes wrong is said, and counted."""
 
+import base64
+import binascii
 import re
 import subprocess
 
@@ -116,6 +118,23 @@ def test_credentials(site, a, folder, config, variable):
             said = a.forward(**options).wait(1).log
             assert "NATS refused the credentials" in said and SECRET not in said
     assert SECRET not in a.forward(url=f"nats://me:{SECRET}@127.0.0.1:port").wait(1).log
+
+
+def test_an_nkey(site, a, folder):
+    def encode(raw):
+        checksum = binascii.crc_hqx(raw, 0).to_bytes(2, "little")
+        return base64.b32encode(raw + checksum).decode().rstrip("=")
+
+    private = subprocess.check_output("openssl genpkey -algorithm ed25519 -outform DER".split())
+    command = "openssl pkey -inform DER -pubout -outform DER".split()
+    user = encode(b"\xa0" + subprocess.check_output(command, input=private)[-32:])
+    (folder / "right").write_text(encode(b"\x95\x00" + private[-32:]))
+    (folder / "wrong").write_text(encode(b"\x95\x00" + bytes(32)))
+    with Nats(folder, config=f"authorization {{ users: [{{ nkey: {user} }}] }}") as guarded:
+        site.url = guarded.url
+        a.forward("--once", "--nkey", user, "--seed", folder / "right").wait()
+        refused = a.forward("--nkey", user, "--seed", folder / "wrong").wait(1)
+        assert "NATS refused the credentials" in refused.log
 
 
 def test_tls_with_a_client_certificate(site, a, hub, folder):
