@@ -47,7 +47,7 @@ td_code td_map_keys_check(const td_map_keys *keys, bool is_tensor, td_error *err
     if (keys->other && !td_object_text(keys->other, &key)) {
         return td_fail_expected(err, "text as a key", keys->other);
     }
-    return key.data ? td_fail(err, TD_ERR_INVALID, "%s has an unknown or repeated key, '%.*s'",
+    return key.data ? td_fail(err, TD_ERR_INVALID, "%s has an unknown or repeated key, \"%.*s\"",
                               is_tensor ? "a tensor" : "a spec", TD_STR_ARG(key))
                     : TD_OK;
 }
@@ -105,11 +105,12 @@ td_code td_unpack_dtype(const msgpack_object *object, td_dtype *dtype, td_error 
         return td_fail_expected(err, "the name of a dtype", object);
     }
     *dtype = td_dtype_from_name(name);
-    return *dtype ? TD_OK
-                  : td_fail(err, TD_ERR_INVALID,
-                            "unknown dtype '%.*s': expected bool, int8 to int64, uint8 to uint64, "
-                            "float16 to float64, bfloat16, complex64, complex128, string or bytes",
-                            TD_STR_ARG(name));
+    return *dtype
+               ? TD_OK
+               : td_fail(err, TD_ERR_INVALID,
+                         "unknown dtype \"%.*s\": expected bool, int8 to int64, uint8 to uint64, "
+                         "float16 to float64, bfloat16, complex64, complex128, string or bytes",
+                         TD_STR_ARG(name));
 }
 
 td_code td_unpack_layout(const msgpack_object *object, int rank, td_arena *arena,

@@ -13,7 +13,7 @@ const char *td_structure_name(td_structure structure)
 
 td_code td_error_in_member(td_error *err, const td_str *names, size_t index)
 {
-    return names ? td_error_prefix(err, "field '%.*s'", TD_STR_ARG(names[index]))
+    return names ? td_error_prefix(err, "field \"%.*s\"", TD_STR_ARG(names[index]))
                  : td_error_prefix(err, "field %zu", index);
 }
 
@@ -49,7 +49,7 @@ static size_t search(const td_str *names, size_t count, td_str name)
 
 static td_code fail_repeated(td_str name, td_error *err)
 {
-    return td_fail(err, TD_ERR_INVALID, "member '%.*s' comes twice", TD_STR_ARG(name));
+    return td_fail(err, TD_ERR_INVALID, "member \"%.*s\" comes twice", TD_STR_ARG(name));
 }
 
 td_code td_member_names_check(const td_str *names, size_t count, td_error *err)
@@ -128,15 +128,15 @@ td_code td_member_index_match(td_member_index *index, const td_str *names, size_
     for (size_t i = 0; i < wanted; i++) {
         if (order[i] == count) {
             td_str missing = index->members.names[i];
-            return extra
-                       ? td_fail(err, TD_ERR_SHAPE,
-                                 "inconsistent shape: expected member '%.*s', got '%.*s'",
-                                 TD_STR_ARG(missing), TD_STR_ARG(*extra))
-                       : td_fail(err, TD_ERR_SHAPE, "inconsistent shape: member '%.*s' is missing",
-                                 TD_STR_ARG(missing));
+            return extra ? td_fail(err, TD_ERR_SHAPE,
+                                   "inconsistent shape: expected member \"%.*s\", got \"%.*s\"",
+                                   TD_STR_ARG(missing), TD_STR_ARG(*extra))
+                         : td_fail(err, TD_ERR_SHAPE,
+                                   "inconsistent shape: member \"%.*s\" is missing",
+                                   TD_STR_ARG(missing));
         }
     }
-    return extra ? td_fail(err, TD_ERR_SHAPE, "inconsistent shape: member '%.*s' is extra",
+    return extra ? td_fail(err, TD_ERR_SHAPE, "inconsistent shape: member \"%.*s\" is extra",
                            TD_STR_ARG(*extra))
                  : TD_OK;
 }
@@ -147,9 +147,10 @@ td_code td_members_find(td_members members, td_member_key key, size_t *index, td
     const char *owner = td_structure_name(members.structure);
     if (key.name.data) {
         *index = members.structure == TD_RECORD ? search(members.names, count, key.name) : count;
-        return *index < count ? TD_OK
-                              : td_fail(err, TD_ERR_INVALID, "no field '%.*s' in %s of %zu members",
-                                        TD_STR_ARG(key.name), owner, count);
+        return *index < count
+                   ? TD_OK
+                   : td_fail(err, TD_ERR_INVALID, "no field \"%.*s\" in %s of %zu members",
+                             TD_STR_ARG(key.name), owner, count);
     }
     *index = (size_t)key.index;
     return *index < count

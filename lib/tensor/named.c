@@ -47,7 +47,7 @@ static td_code check_pair(const use *a, const use *b, td_error *err)
 {
     if (a->axis != b->axis) {
         return td_fail(err, TD_ERR_INVALID,
-                       "dimension '%.*s' must stand at one index, but is at %d and at %d",
+                       "dimension \"%.*s\" must stand at one index, but is at %d and at %d",
                        TD_STR_ARG(a->name), a->axis, b->axis);
     }
     if (!a->rows || td_splits_match(a->rows->splits, b->rows->splits, a->axis + 1)) {
@@ -56,7 +56,7 @@ static td_code check_pair(const use *a, const use *b, td_error *err)
     td_str other = a->parent->names ? a->parent->names[a->member] : TD_STR("an earlier member");
     td_error_set(
         err, TD_ERR_SHAPE,
-        "inconsistent shape: its lengths down to dimension '%.*s' differ from those of %.*s",
+        "inconsistent shape: its lengths down to dimension \"%.*s\" differ from those of %.*s",
         TD_STR_ARG(a->name), TD_STR_ARG(other));
     return td_error_in_member(err, b->parent->names, b->member);
 }

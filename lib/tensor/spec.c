@@ -110,7 +110,8 @@ td_code td_spec_check_compatible(const td_spec *held, const td_spec *asked, td_e
     }
     for (size_t i = 0; i < held->count; i++) {
         if (held->structure == TD_RECORD && !td_str_equal(held->names[i], asked->names[i])) {
-            return td_fail(err, TD_ERR_EXISTS, "it exists with '%.*s' as member %zu, not '%.*s'",
+            return td_fail(err, TD_ERR_EXISTS,
+                           "it exists with \"%.*s\" as member %zu, not \"%.*s\"",
                            TD_STR_ARG(held->names[i]), i, TD_STR_ARG(asked->names[i]));
         }
         if (td_spec_check_compatible(&held->members[i], &asked->members[i], err)) {

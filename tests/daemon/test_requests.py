@@ -95,7 +95,7 @@ def test_requests_count_when_the_client_leaves_its_responses_unread(daemon, wire
         (("log", "r", {"k": {**tensor([1]), "data": "x"}}), 'invalid: "r/k": .*a bin'),
         (("append", "c", {**tensor([1]), "splits": 1}), "invalid: .*the splits"),
         (("append", "c", {"nd": True, "type": "<i8", "data": b""}), "invalid: .*no shape"),
-        (("create", "c", {"record": {"x": {"dtype": "int7"}}}), "invalid: .*'x'.*int7"),
+        (("create", "c", {"record": {"x": {"dtype": "int7"}}}), 'invalid: .*"x".*int7'),
         (("open_feed", 0), "whose writer is not 0"),
         (("feed", 0, b""), "comes after open_feed"),
         (("sample", "b", 2**40), "limit"),

@@ -17,12 +17,12 @@ static const struct bad_spec {
     const char *says;
 } bad_specs[] = {
     {"int8", TD_ERR_INVALID, "got a string"},
-    {"{dtype: float}", TD_ERR_INVALID, "unknown dtype 'float'"},
+    {"{dtype: float}", TD_ERR_INVALID, "unknown dtype \"float\""},
     {"{dtype: int8, colour: 1}", TD_ERR_INVALID, "colour"},
     {"{dtype: int8, shape: [], data: <01>}", TD_ERR_INVALID, "data"},
     {"{shape: [-2]}", TD_ERR_INVALID, "-2"},
     {"{shape: [2.0]}", TD_ERR_INVALID, "a float"},
-    {"{shape: [T, T]}", TD_ERR_INVALID, "'T'"},
+    {"{shape: [T, T]}", TD_ERR_INVALID, "\"T\""},
     {"{shape: [<ff>]}", TD_ERR_INVALID, "UTF-8"},
     {"{tuple: []}", TD_ERR_INVALID, "at least one"},
     {"{record: {a: {}, a: {}}}", TD_ERR_INVALID, "twice"},
