@@ -25,7 +25,7 @@ BUFFERS = {
     "complex": (("complex128", [2]), np.array([[1 + 2j, 3j]]), "npy"),
     "text": (("string", []), TEXTS, "npy csv jsonl"),
     "bytes": (("bytes", []), [b"\xff\x00", b""], ""),
-    "hollow": (("float32", [0, 2]), np.zeros((3, 0, 2)), "npy"),
+    "hollow": (("float32", [0, 2]), np.zeros((3, 0, 2)), "npy jsonl"),
     "ragged": (("int32", [None]), [[1, 2], [], [3]], "jsonl"),
     "deep": (("int8", [2, None, 2]), [[[[1, 2]], []], [[], [[3, 4], [5, 6]]]], "jsonl"),
     "words": (("string", [None]), [["a", "b"], [], ["é"]], "jsonl"),

@@ -19,6 +19,7 @@ SAME = {
     "empty rows": "\n" + CLEAN.replace("\n", "\n,,\n\n"),
     "title": "Results\n\n" + CLEAN,
     "padded titles": "Results,,\nSaved:,today,\n" + CLEAN,
+    "units": CLEAN.replace("note\n", "note\n-,[nats],\n"),
     "hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
     "not available": CLEAN.replace(",,", ",N/A,"),
@@ -37,6 +38,13 @@ def test_csv_as_people_save_it(td, folder, plain):
     for name, text in SAME.items():
         load(td, folder, text, name=name)
         assert plain(td.values(name)) == TABLE, name
+
+
+def test_numbers_with_no_header_are_one_array(td, folder, plain):
+    for text in ("1,n/a,3\n4,5.5,6\n", "Results\n1;;3\n4;5,5;6", "# x y z\n1  nan 3\n4 5.5  6\n"):
+        load(td, folder, text)
+        assert plain(td.values("in")) == [[1, "NaN", 3], [4, 5.5, 6]]
+        td.delete("in")
 
 
 def test_run_skips_empty_cells_and_keeps_nan(td, folder, plain):
@@ -76,6 +84,7 @@ REFUSED = [
     ("csv", "a,b\n1,2\n3,4\n5,6,7\n", "line 4: expected 2 cells"),
     ("csv", "a,b\n1,2\nTotal,2\n", "line 3, column 'a': 'Total' is text among numbers"),
     ("csv", 'a,b\n1,2\n3,"4\n', "line 3: its quotes"),
+    ("csv", "1,#DIV/0!,3\n4,5,6\n", "line 1 could be a header or a row"),
     ("csv", "a,a\n1,2\n", "two columns are named 'a'"),
     ("csv", "a;b\n1,5;2.5\n", "has a comma, but line 2"),
     ("csv", "step,b\n1,2\n1.5,3\n", "line 3: expected a whole number"),

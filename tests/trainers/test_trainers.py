@@ -37,7 +37,8 @@ def test_lightning(start_daemon, folder):
         assert steps(td, "fit/loss") == list(range(8))
         assert td.values("fit/seen")["value"].tolist() == list(range(8))
         assert steps(td, "fit/val") == [3, 7]
-        assert td.run("fit").attrs == {"lr": 0.1, "net/act": "ReLU", "status": "finished"}
+        settings = {"lr": 0.1, "net/act": "ReLU", "optimizer": "SGD", "decay": 0.5}
+        assert td.run("fit").attrs == {**settings, "status": "finished"}
         assert steps(td, "resumed/loss") == list(range(12))
         assert td.run("broken").attrs["status"] == "failed"
 

@@ -42,7 +42,7 @@ def fit(logger, epochs=2, checkpoint=None, each_batch=None):
         callbacks=[LambdaCallback(on_train_batch_end=each_batch)] if each_batch else [],
     )
     data = torch.utils.data.DataLoader(torch.rand(4, 2))
-    trainer.fit(Model(0.1, {"act": torch.nn.ReLU}), data, data, ckpt_path=checkpoint)
+    trainer.fit(Model(0.1, {"act": "ReLU"}), data, data, ckpt_path=checkpoint)
     return trainer
 
 
@@ -56,7 +56,7 @@ other_rank.finalize("success")
 rank_zero_only.rank = 0
 
 logger = Logger("fit", client=tensord.connect())
-logger.log_hyperparams({"lr": 1})
+logger.log_hyperparams({"lr": 1, "optimizer": torch.optim.SGD, "decay": torch.tensor(0.5)})
 fit(pickle.loads(pickle.dumps(logger)))
 
 fit(Logger("resumed"), 1).save_checkpoint("early.ckpt")

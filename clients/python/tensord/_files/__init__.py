@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from tensord._client import Client
 from tensord._errors import ConnectionError, Error, InvalidError, NotFoundError, StorageError
@@ -94,7 +93,7 @@ def _load(format: str) -> ModuleType:
 
 
 @contextmanager
-def _blaming(file: Path) -> Iterator[Any]:
+def _blaming(file: Path) -> Iterator[None]:
     """Makes each failure one of tensord's errors, with the file's name in front."""
     try:
         yield

@@ -18,11 +18,12 @@ Row = tuple[int, list[str]]
 
 # On a tie the earlier wins, as a comma is also a decimal mark.
 _DELIMITERS = "\t;,|"
+_OPENING_COMMENT = re.compile(r"#?\s*$|# ")
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 4 << 20
 _PAGE_CELLS = 100_000
 _LONGEST_CELL = (1 << 31) - 1
-_SAY_WHICH = "say where the header is with --header-line N, or 0 for none"
+_SAY_WHICH = "say where the header is with --header-line N (0 for none), or give --delimiter"
 
 
 def _rows(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[Row]:
@@ -62,12 +63,14 @@ class Sheet:
         self._last_line: int | None = None
         with path.open(encoding="utf-8-sig", newline="") as file:
             self._head = file.read(_SAMPLE_CHARACTERS) + file.readline()
-        self._from = options.header_line or 1
+        lines = io.StringIO(self._head, newline="")
+        comments = sum(1 for _ in itertools.takewhile(_OPENING_COMMENT.match, lines))
+        self._from = options.header_line or comments + 1
         self.delimiter = options.delimiter or self._find_delimiter()
         if not (sample := self._sample(self.delimiter)):
             raise InvalidError("there are no rows in it")
         if options.header_line is None:
-            sample, has_header = _find_header(sample)
+            sample, has_header = _find_header(sample, self.delimiter)
         elif (has_header := options.header_line > 0) and sample[0][0] != options.header_line:
             raise InvalidError(f"line {options.header_line} is empty, so it is not the header")
         self.header_line, first = sample[0]
@@ -75,6 +78,8 @@ class Sheet:
         self._header = [cell.strip() for cell in first[: self.width]] if has_header else None
         self.names = [csv_cells.unguard(c) for c in first[: self.width]] if has_header else None
         self._first_line = self.header_line + has_header
+        if has_header and _has_units(sample):
+            self._first_line = sample[1][0] + 1
         # Where the rows look like the header, one that equals it is a row all the same.
         self._may_repeat = any(_numbers(sample[-1][1])) and not any(_numbers(first))
 
@@ -143,26 +148,24 @@ class Sheet:
         return cells[: self.width]
 
 
-def _find_header(sample: list[Row]) -> tuple[list[Row], bool]:
+def _find_header(sample: list[Row], delimiter: str) -> tuple[list[Row], bool]:
     """The rows from the table's first, and whether that is a header."""
-    rows = list(itertools.dropwhile(lambda row: row[1][0].startswith("# "), sample)) or sample
-    skipped = len(rows)
+    rows, titles = list(sample), []
     while len(rows) > 1 and _is_title(rows):
-        rows = rows[1:]
-    (line, first), numbers = rows[0], _numbers(rows[0][1])
-    if not any(numbers):
+        titles.append(rows.pop(0)[1])
+    line, first = rows[0]
+    kinds = csv_cells.classify(csv_cells.tidy(first, None))
+    if not csv_cells.is_number(kinds).any():
         return rows, True
-    below = _numbers(rows[1][1]) if len(rows) > 1 else []
-    filled = [bool(cell.strip()) for cell in first]
-    if any(f and b and not n for f, n, b in zip(filled, numbers, below, strict=False)):
-        missing = csv_cells.classify(csv_cells.tidy(first, None)) == csv_cells.Cell.MISSING
-        if not missing.any():
-            return rows, True
-    counts_up = len(first) > 1 and [c for c in first if c] == list(map(str, range(sum(filled))))
+    # pandas names columns 0, 1, 2... when they have no names.
+    filled = list(filter(None, first))
+    counts_up = len(first) > 1 and filled == list(map(str, range(len(filled))))
     is_indices = counts_up and any("." in cell for _, cells in rows[1:2] for cell in cells)
-    if numbers == filled and len(rows) == skipped and not is_indices:
-        return rows, False
-    raise InvalidError(f"line {line} could be a header or a row of data; {_SAY_WHICH}")
+    # "loss" above "1,5" may be a header and a decimal comma.
+    is_one_column = titles and delimiter == "," and len(first) == 2
+    if csv_cells.Cell.TEXT in kinds or is_indices or is_one_column:
+        raise InvalidError(f"line {line} could be a header or a row of data; {_SAY_WHICH}")
+    return rows, False
 
 
 def _is_title(rows: list[Row]) -> bool:
@@ -175,3 +178,11 @@ def _is_title(rows: list[Row]) -> bool:
             is_narrower = sum(map(bool, map(str.strip, first))) < sum(map(bool, cells))
             return is_narrower and any(_numbers(rows[-1][1]))
     return False
+
+
+def _has_units(rows: list[Row]) -> bool:
+    """Whether the row below the header has only notes in brackets, above rows with numbers."""
+    if len(rows) < 3 or not any(_numbers(rows[2][1])):
+        return False
+    cells = [cell.strip() for cell in rows[1][1]]
+    return all(re.fullmatch(r"-?|\(\D.*\)|\[\D.*\]", cell) for cell in cells)

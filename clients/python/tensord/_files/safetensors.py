@@ -71,11 +71,10 @@ def write(path: Path, sources: list[Source], options: Options) -> None:
 
 
 def _check(path: Path) -> None:
-    library: Any = safetensors
     try:
-        with library.safe_open(path, "numpy"):
+        with safetensors.safe_open(path, "numpy"):
             pass
-    except library.SafetensorError as error:
+    except safetensors.SafetensorError as error:
         raise InvalidError(f"this is not valid as safetensors: {error}") from None
 
 

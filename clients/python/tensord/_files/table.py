@@ -39,7 +39,7 @@ class Page:
 
 
 def load(specs: dict[str, columns.Spec], pages: Iterable[Page], sink: Sink, how: Options) -> None:
-    names = {re.sub(r"[\s-]+", "_", name.lower()): name for name in reversed(specs)}
+    names = {_folded(name): name for name in reversed(specs)}
     is_long = VALUE in names and "step" in names and any(key in names for key in _KEYS)
     if sink.run is not None or (sink.name is None and is_long):
         metrics = _Metrics(specs, names, sink, how.step_column)
@@ -54,6 +54,10 @@ def load(specs: dict[str, columns.Spec], pages: Iterable[Page], sink: Sink, how:
         sink.buffer(sink.base, spec, (columns.join(spec, page.cells) for page in pages))
 
 
+def _folded(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.lower())
+
+
 def nest(specs: dict[str, columns.Spec]) -> columns.Spec:
     """A tuple if the members are named by their indices, and else a record."""
     is_tuple = list(specs) == [str(index) for index in range(len(specs))]
@@ -65,10 +69,9 @@ class _Metrics:
         self, specs: dict[str, columns.Spec], names: dict[str, str], sink: Sink, step: str | None
     ) -> None:
         self._specs, self._names, self._sink = specs, names, sink
-        if step is not None and step not in specs and step.lower() not in names:
+        self._step = step if step in specs else self._find([_folded(step)] if step else _STEPS)
+        if step and self._step is None:
             raise InvalidError(f"there is no column {step!r}, only {list(specs)[:30]}")
-        self._step = self._find(_STEPS) if step is None else names.get(step.lower(), step)
-        self._step = step if step in specs else self._step
         self._rows = 0
         self._first_run: str | None = None
 
