@@ -140,7 +140,7 @@ td_code td_tensor_adopt_arena(const td_value *value, td_arena *arena, td_tensor 
                               td_error *err)
 {
     TD_TRY(td_tensor_adopt(value, &(td_tensor_owner){0}, tensor, err));
-    (*tensor)->root->arena = *arena;
+    TD_OWNER(*tensor, root, node)->arena = *arena;
     *arena = (td_arena){.budget = arena->budget};
     return TD_OK;
 }

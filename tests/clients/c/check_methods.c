@@ -68,9 +68,9 @@ START_TEST(every_kind_of_argument_comes_back_as_an_item)
     ck_assert_int_eq(td_item_kind_of(td_item_get(root, "high")), TD_ITEM_UINT);
     ck_assert_uint_eq(td_item_uint(td_item_get(root, "high")), UINT64_MAX);
     ck_assert_double_eq(td_item_float(td_item_get(root, "lr")), 0.25);
-    ck_assert_mem_eq(td_item_text(td_item_key(td_item_get(root, "nested"), 0), &size), "list", 4);
+    assert_bytes(td_item_text(td_item_key(td_item_get(root, "nested"), 0), &size), "list", 4);
     ck_assert_int_eq(td_item_kind_of(td_item_at(list, 0)), TD_ITEM_TEXT);
-    ck_assert_mem_eq(td_item_text(td_item_at(list, 1), &size), "\0\1", 2);
+    assert_bytes(td_item_text(td_item_at(list, 1), &size), "\0\1", 2);
     ck_assert_uint_eq(size, 2);
     ck_assert_uint_eq(td_item_count(list), 3);
     ck_assert_ptr_null(td_item_get(td_item_at(list, 3), "anything"));

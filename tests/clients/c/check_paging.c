@@ -98,8 +98,8 @@ START_TEST(uneven_records_go_in_and_come_back)
         values_of("uneven", TD_ARGS(td_list_of("fields", TD_ARGS(td_text(NULL, "tuple")))));
     ck_assert_uint_eq(td_tensor_member_count(chosen), 1);
     assert_same(td_tensor_member(chosen, 0), tuple);
-    ck_assert_mem_eq(td_tensor_layout(td_tensor_member(td_tensor_member(chosen, 0), 1)),
-                     ((uint8_t[]){1, 2, 0}), 3);
+    assert_bytes(td_tensor_layout(td_tensor_member(td_tensor_member(chosen, 0), 1)),
+                 ((uint8_t[]){1, 2, 0}), 3);
 }
 END_TEST
 

@@ -43,11 +43,11 @@ START_TEST(ragged_rows_nest)
     kept(pages);
     int64_t rows = 0;
     size_t size = 0;
-    ck_assert_mem_eq(td_tensor_dims(pages), ((int64_t[]){2, TD_RAGGED, TD_RAGGED}), 24);
-    ck_assert_mem_eq(td_tensor_splits(pages, 2, &rows), ((int64_t[]){0, 2, 2, 3}), 32);
+    assert_bytes(td_tensor_dims(pages), ((int64_t[]){2, TD_RAGGED, TD_RAGGED}), 24);
+    assert_bytes(td_tensor_splits(pages, 2, &rows), ((int64_t[]){0, 2, 2, 3}), 32);
     ck_assert_int_eq(rows, 3);
     ck_assert_ptr_null(td_tensor_splits(pages, 3, NULL));
-    ck_assert_mem_eq(td_tensor_text(pages, 2, &size), "損失", 6);
+    assert_bytes(td_tensor_text(pages, 2, &size), "損失", 6);
     ck_assert_uint_eq(size, 6);
     ck_assert_ptr_null(td_tensor_text(pages, 3, &size));
 }
@@ -123,11 +123,11 @@ START_TEST(every_numeric_dtype_crosses_dlpack_and_back)
     assert_ok(td_tensor_to_dlpack(first, &managed, &err));
     td_tensor_release(first);
     ck_assert_int_eq(managed->dl_tensor.dtype.code, codes[_i]);
-    ck_assert_mem_eq(managed->dl_tensor.strides, ((int64_t[]){1, 2}), 16);
+    assert_bytes(managed->dl_tensor.strides, ((int64_t[]){1, 2}), 16);
     assert_ok(td_tensor_from_dlpack(managed, &second, &err));
     ck_assert_int_eq(td_tensor_dtype(second), _i);
     ck_assert_ptr_eq(td_tensor_data(second), data);
-    ck_assert_mem_eq(td_tensor_layout(second), ((uint8_t[]){0, 1}), 2);
+    assert_bytes(td_tensor_layout(second), ((uint8_t[]){0, 1}), 2);
     ck_assert_int_eq(releases, 0);
     td_tensor_release(second);
     ck_assert_int_eq(releases, 1);

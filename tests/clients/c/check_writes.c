@@ -53,8 +53,9 @@ START_TEST(a_logger_gives_steps_times_and_workers)
     td_logger_release(logger);
     const td_tensor *rows = values_of("job/eval/acc", NULL);
     assert_same(td_tensor_field(rows, "step"), VECTOR(10, 11));
-    ck_assert_mem_eq(td_tensor_data(td_tensor_field(rows, "value")), ((double[]){2, 4}), 16);
-    ck_assert_mem_eq(td_tensor_data(td_tensor_field(rows, "worker")), ((int32_t[]){3, 3}), 8);
+    const double *values = td_tensor_data(td_tensor_field(rows, "value"));
+    ck_assert(values[0] == 2 && values[1] == 4);
+    assert_bytes(td_tensor_data(td_tensor_field(rows, "worker")), ((int32_t[]){3, 3}), 8);
     ck_assert_double_ge(*(const double *)td_tensor_data(td_tensor_field(rows, "time")), before);
     assert_fails(td_logger_new(td, "job", (const char *[]){"a"}, 1, TD_ARGS(td_int("step", 1)),
                                &logger, &err),

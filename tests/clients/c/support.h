@@ -33,6 +33,8 @@ td_tensor *values_of(const char *name, const td_arg *options);
 #define VECTOR(...) ints(DIMS(TD_COUNT(((int64_t[]){__VA_ARGS__}))), (int64_t[]){__VA_ARGS__})
 #define SCALAR(number) ints(0, NULL, (int64_t[]){number})
 
+#define assert_bytes(got, want, size) ck_assert_msg(!memcmp(got, want, size), "%s differs", #got)
+
 /* In structure, dtype, dims, splits and elements. */
 void assert_same(const td_tensor *got, const td_tensor *want);
 

@@ -1,5 +1,4 @@
 #include <array>
-#include <cstdlib>
 #include <cstring>
 #include <tensord.hpp>
 
@@ -85,7 +84,7 @@ END_TEST
 
 START_TEST(rows_go_to_the_daemon_and_back)
 {
-    tensord::client td(std::getenv("TENSORD_ADDRESS"), {{"retry", 5}});
+    tensord::client td(tensord::client().address(), {{"retry", 5}});
     expect(td.append("m", tensor(floats{1, 2, 3, 4}, {2, 2})) == 1);
     td.extend_nowait("m", td.values("m"));
     tensor all = td.values("m");
