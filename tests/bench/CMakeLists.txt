@@ -16,3 +16,8 @@ pkg_check_modules(HIREDIS QUIET IMPORTED_TARGET hiredis)
 if(HIREDIS_FOUND)
   td_benchmark(valkey PkgConfig::HIREDIS)
 endif()
+
+pkg_check_modules(LIBNATS QUIET IMPORTED_TARGET libnats)
+if(LIBNATS_FOUND)
+  td_benchmark(jetstream PkgConfig::LIBNATS)
+endif()

@@ -12,6 +12,8 @@ from . import chart, results, text
 from .lines import LINES
 from .site import Site
 
+ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 def parse_arguments():
     parser = argparse.ArgumentParser(
@@ -39,16 +41,16 @@ def parse_arguments():
 
 def isolate():
     """Default settings, whatever the caller's are, and no way to the caller's daemon."""
-    for name in [name for name in os.environ if name.startswith("TENSORD_")]:
+    for name in [name for name in os.environ if name.startswith(("TENSORD_", "NATS_"))]:
         del os.environ[name]
-    os.environ["TENSORD_AUTOSTART"] = "0"
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    os.environ |= {"TENSORD_AUTOSTART": "0", "TENSORD_PYTHON": sys.executable}
+    for ending in ENDINGS:
         signal.signal(ending, interrupt)
 
 
 def interrupt(*_):
     # A second signal must not cut the cleaning up short.
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for ending in ENDINGS:
         signal.signal(ending, signal.SIG_IGN)
     raise KeyboardInterrupt
 

@@ -4,7 +4,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import tensord
@@ -61,6 +61,16 @@ class Site(ExitStack):
 
     def _floor(self, name, *job):
         return {name: statistics.median(native("floor", *job)[0] for _ in range(3))}
+
+
+@contextmanager
+def running(*command, **options):
+    """A process that is ended on leaving, if it has not ended by then."""
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
 
 
 def native(program, *arguments, stdin=b""):

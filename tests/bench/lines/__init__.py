@@ -2,13 +2,17 @@
 
 from . import (
     allreduce,
+    bridge,
     c_clients,
+    dashboard,
+    files,
     footprint,
     python_arrays,
     python_log,
     python_rows,
     queries,
     restart,
+    scaling,
 )
 
 LINES = [
@@ -20,4 +24,8 @@ LINES = [
     *queries.LINES,
     *footprint.LINES,
     *restart.LINES,
+    *dashboard.LINES,
+    *files.LINES,
+    *bridge.LINES,
+    *scaling.LINES,
 ]

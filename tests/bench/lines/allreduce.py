@@ -85,17 +85,19 @@ def seconds_each(join, parties, size, rounds):
     return together([partial(party, rank) for rank in range(parties)]) / rounds
 
 
-def allreduce(site, parties, size, rounds):
+def allreduce(site, parties, size, rounds, peer_rounds):
     import torch.distributed  # once, before the forks
 
     assert torch.distributed.is_gloo_available()
     address = site.daemon(persist=True).address
     meeting = start_manager(site, MeetingManager).Meeting(parties)
-    run = partial(seconds_each, parties=parties, size=size, rounds=site.size(rounds))
+    run = partial(
+        seconds_each, parties=parties, size=size, rounds=site.size(peer_rounds // parties)
+    )
     sides = {
-        OURS: lambda: run(partial(join_tensord, address)),
+        OURS: lambda: run(partial(join_tensord, address), rounds=site.size(rounds // parties)),
         "gloo": lambda: run(partial(join_gloo, site.folder() / "store")),
-        "Manager": lambda: run(partial(join_meeting, meeting), rounds=site.size(rounds // 4)),
+        "Manager": lambda: run(partial(join_meeting, meeting)),
     }
     floor = site.round_trip_floor() if size < MIB else site.copy_floor(size)
     return Figures.of(site.alternate(sides, rounds=3), floor=floor)
@@ -108,11 +110,11 @@ LINES = [
         target,
         "Time for each sum of float32, against gloo in place on loopback with one PyTorch thread, "
         "and an object in a `multiprocessing` manager that takes one call a round.",
-        partial(allreduce, parties=parties, size=size, rounds=rounds // parties),
+        partial(allreduce, parties=parties, size=size, rounds=rounds, peer_rounds=peer_rounds),
     )
-    for words, size, rounds, target in [
-        ("1 KiB", 1024, 1600, Target(0.4)),
-        ("4 MiB", 4 * MIB, 80, Target(0.5, first=0.8)),
+    for words, size, rounds, peer_rounds, target in [
+        ("1 KiB", 1024, 4000, 400, Target(0.4)),
+        ("4 MiB", 4 * MIB, 80, 40, Target(0.5, first=0.8)),
     ]
     for parties in (2, 4)
 ]

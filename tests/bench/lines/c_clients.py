@@ -40,7 +40,7 @@ def append(site, persist):
 
 
 def stream(site, persist):
-    return Figures.of(rates(write_rows(site, persist, "stream", site.size(500_000), rounds=3)))
+    return Figures.of(rates(write_rows(site, persist, "stream", site.size(300_000), rounds=3)))
 
 
 def load_tensord(td, clients, batches):
@@ -62,7 +62,7 @@ def load_valkey(valkey, command, clients, batches):
 
 def pipelined(site, persist):
     td, valkey = site.client(persist), site.valkey(persist)
-    load = (50, site.size(150))
+    load = (50, site.size(100))
     sides = {OURS: partial(load_tensord, td, *load)}
     for command in APPENDS:
         sides[f"Valkey {command}"] = partial(load_valkey, valkey, command, *load)
@@ -109,7 +109,7 @@ LINES = [
         "c.nowait",
         "C: no-wait appends",
         Target(4, unit=RATE),
-        "One writer appends 500,000 rows of 16 float32 and waits until all are applied, with "
+        "One writer appends 300,000 rows of 16 float32 and waits until all are applied, with "
         "hiredis keeping two pipelines of 1,000 in flight",
         stream,
     ),

@@ -6,25 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from support.process import status_number
-
 from ..data import ROW
 from ..line import BYTES, Figures, Line, Target
+from ..memory import held_bytes
 from ..site import native
-
-
-def held_bytes(server):
-    """Resident memory, with the pages of memfds that it holds but has not touched."""
-    process = Path(f"/proc/{server.process.pid}")
-    resident, shared = (1024 * status_number(process / "status", k) for k in ("VmRSS", "RssShmem"))
-    memfds = {}
-    for link in (process / "fd").iterdir():
-        try:
-            if str(link.readlink()).startswith("/memfd:"):
-                memfds[link.stat().st_ino] = 512 * link.stat().st_blocks
-        except FileNotFoundError:
-            continue  # the socket of a client that has just left
-    return resident + max(0, sum(memfds.values()) - shared)
 
 
 def growth(server, fill):
