@@ -95,7 +95,7 @@ def _page(block: Block, groups: _Groups, specs: dict[str, columns.Spec]) -> tabl
     for name, (shape, indices) in groups.items():
         values, filled = block.read(indices, specs[name]["dtype"])
         page.cells[name] = values.reshape(len(values), *shape)
-        page.filled[name] = filled.any(axis=1)
+        page.filled[name] = np.logical_or.reduce(filled, axis=1)
     return page
 
 

@@ -119,7 +119,7 @@ class Sheet:
                 batch.append((line, self._fit(line, cells)))
                 size += sum(map(len, cells))
                 if len(batch) * self.width >= _PAGE_CELLS or size > 2 * columns.TEXT_PAGE_BYTES:
-                    progress.reach(file.buffer.tell())
+                    progress.follow(file)
                     yield batch
                     batch, size = [], 0
         self._last_line = self._last_line or line

@@ -33,7 +33,7 @@ class _Lines:
                 numbered = enumerate(lines, number + 1)
                 yield [(at, _parse(at, line)) for at, line in numbered if line.strip()]
                 number += len(lines)
-                self._progress.reach(file.buffer.tell())
+                self._progress.follow(file)
         self._count = number
 
 

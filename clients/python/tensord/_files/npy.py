@@ -61,9 +61,9 @@ def _with_utf8_names(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def write_header(file: IO[bytes], dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
-    header = {"descr": npy_format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
     # Escapes keep any member's name within the header's Latin-1.
-    header["descr"] = _Ascii(header["descr"])
+    described = _Ascii(npy_format.dtype_to_descr(dtype))
+    header = {"descr": described, "fortran_order": False, "shape": shape}
     short = len(repr(header)) < 65000
     (npy_format.write_array_header_1_0 if short else npy_format.write_array_header_2_0)(
         file, header

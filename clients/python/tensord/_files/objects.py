@@ -14,7 +14,7 @@ from tensord._files.sink import Sink
 
 # Rows, each after its line's number.
 Batch = list[tuple[int, Any]]
-_NAMES = {dict: "an object", list: "an array", str: "text"}
+_NAMES: dict[type, str] = {dict: "an object", list: "an array", str: "text"}
 _EXACT_IN_FLOAT = 1 << 53
 
 

@@ -2,8 +2,9 @@
 
 import importlib
 import importlib.util
+import os
 import sys
-from typing import Any, Self
+from typing import IO, Any, Self
 
 
 class Progress:
@@ -23,9 +24,10 @@ class Progress:
         if self._bar is not None:
             self._bar.update(amount)
 
-    def reach(self, position: int) -> None:
+    def follow(self, file: IO[str]) -> None:
+        """Moves to how far a text file has been read."""
         if self._bar is not None:
-            self._bar.update(position - self._bar.n)
+            self._bar.update(os.lseek(file.fileno(), 0, os.SEEK_CUR) - self._bar.n)
 
     def _close(self) -> None:
         if self._bar is not None:
