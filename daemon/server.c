@@ -104,8 +104,11 @@ static void ask_for_more_time(void *context)
     td_systemd_notify("EXTEND_TIMEOUT_USEC=90000000");
 }
 
-static td_code open_journal(td_server *server, td_error *err)
+td_code td_server_recover(td_server *server, td_error *err)
 {
+    if (server->config->no_persist) {
+        return TD_OK;
+    }
     td_durability_config config = {
         .data_dir = server->config->data_dir,
         .fsync = server->config->fsync,
@@ -154,9 +157,7 @@ td_code td_server_run(td_server *server, td_error *err)
         uv_signal_start(&server->interrupt, on_signal, SIGINT) != 0) {
         return td_fail(err, TD_ERR_IO, "cannot watch for signals");
     }
-    if (!config->no_persist) {
-        TD_TRY(open_journal(server, err));
-    }
+    TD_TRY(td_server_recover(server, err));
     td_log("version " TD_VERSION " is ready, with %zu buffers, %s%s",
            td_store_entry_count(server->store),
            config->no_persist ? "keeping nothing on disk" : "and its data in ",

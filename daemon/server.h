@@ -59,7 +59,10 @@ td_code td_server_open(td_server *server, const td_config *config, td_error *err
 /* Takes the addresses. Clients that connect wait until td_server_run has read the journal. */
 td_code td_server_listen(td_server *server, td_error *err);
 
-/* Serves until td_server_stop. */
+/* Reads the journal, if there is one, and from then on keeps it. */
+td_code td_server_recover(td_server *server, td_error *err);
+
+/* Recovers, and serves until td_server_stop. */
 td_code td_server_run(td_server *server, td_error *err);
 void td_server_stop(td_server *server);
 

@@ -70,9 +70,8 @@ void td_feed_wake(td_feed *feed)
     }
 }
 
-static td_code attach_ring(td_feed *feed, td_error *err)
+static td_code start_at_tail(td_feed *feed, td_error *err)
 {
-    TD_TRY(td_shared_memory_receive(feed->connection, &feed->ring, err));
     size_t capacity = capacity_of(feed);
     if (capacity < TD_RING_LEAST_SIZE || capacity > TD_RING_MOST_SIZE ||
         capacity & (capacity - 1)) {
@@ -86,14 +85,23 @@ static td_code attach_ring(td_feed *feed, td_error *err)
 
 td_code td_feed_open(td_connection *connection, uint64_t writer, bool with_ring, td_error *err)
 {
+    td_shared_memory *ring = NULL;
+    if (with_ring) { /* first, so that a refusal too uses its descriptor up */
+        TD_TRY(td_shared_memory_receive(connection, &ring, err));
+    }
+    if (connection->feed || writer == 0) {
+        td_shared_memory_release(ring);
+        return td_fail(err, TD_ERR_INVALID, "a connection has one feed, whose writer is not 0");
+    }
     td_budget *budget = &connection->server->held;
     td_feed *feed = td_alloc(budget, sizeof *feed);
     if (!feed) {
+        td_shared_memory_release(ring);
         return td_fail_memory(err);
     }
-    *feed = (td_feed){.connection = connection, .sent.budget = budget};
+    *feed = (td_feed){.connection = connection, .ring = ring, .sent.budget = budget};
     td_list_init(&feed->polled_link);
-    if ((with_ring && attach_ring(feed, err) != TD_OK) ||
+    if ((ring && start_at_tail(feed, err) != TD_OK) ||
         td_claim_take(&feed->claim, connection, writer, err) != TD_OK) {
         td_feed_close(feed);
         return err->code;

@@ -2,6 +2,8 @@
 
 #include "daemon/methods/parameters.h"
 
+#define MOST_HEAD_SIZE ((size_t)5) /* of a MessagePack string */
+
 /* One bad string would stop stock clients from decoding `list`, whoever wrote it. */
 static bool strings_are_utf8(const msgpack_object *object)
 {
@@ -69,6 +71,17 @@ td_code td_call_attrs(td_call *call, const msgpack_object *object, td_attrs *att
     td_bytes_free(&encoded);
     *attrs = (td_attrs){items, object->via.map.size};
     return code == TD_OK ? TD_OK : td_call_blame(call, err);
+}
+
+td_code td_call_reserve_answer(td_call *call, td_attrs held, td_error *err)
+{
+    size_t size = 2 * (call->bytes.size + TD_MESSAGE_MAX);
+    for (size_t i = 0; i < held.count; i++) {
+        size += held.items[i].key.size + held.items[i].value.size + 2 * MOST_HEAD_SIZE;
+    }
+    return call->notification || td_bytes_reserve(&call->connection->outbox.bytes, size)
+               ? TD_OK
+               : td_fail_memory(err);
 }
 
 void td_pack_attrs(td_packer *packer, td_attrs attrs)

@@ -7,6 +7,10 @@
 /* `object` is NULL for an absent option. */
 td_code td_call_attrs(td_call *call, const msgpack_object *object, td_attrs *attrs, td_error *err);
 
+/* Before a write whose answer repeats the request and the attrs that are `held` already: once the
+ * write has been applied, it is too late to refuse it for want of memory. */
+td_code td_call_reserve_answer(td_call *call, td_attrs held, td_error *err);
+
 void td_pack_attrs(td_packer *packer, td_attrs attrs);
 
 #endif

@@ -22,6 +22,7 @@ td_code td_write_create(td_call *call, td_error *err)
     }
     TD_TRY(td_call_op(call, &options.op, err));
     TD_TRY(td_call_attrs(call, td_option_object(given, TD_OPT_ATTRS), &options.attrs, err));
+    TD_TRY(td_call_reserve_answer(call, (td_attrs){0}, err));
     return td_prepare_create(&call->change, call->arguments[0].text, spec, &options, err);
 }
 
@@ -63,8 +64,10 @@ td_code td_write_set_attrs(td_call *call, td_error *err)
 {
     td_attrs update;
     TD_TRY(td_call_attrs(call, call->arguments[1].object, &update, err));
-    td_entry *entry = NULL; /* only to check the option `id` */
-    TD_TRY(td_call_entry(call, TD_ALL_KINDS, &entry, err));
+    td_entry *entry = NULL;
+    td_info info;
+    TD_TRY(td_call_info(call, TD_ALL_KINDS, &entry, &info, err));
+    TD_TRY(td_call_reserve_answer(call, info.attrs, err));
     return td_prepare_set_attrs(&call->change, call->arguments[0].text, update, err);
 }
 
@@ -148,7 +151,7 @@ td_code td_answer_list(td_call *call, td_error *err)
     td_pack_array(packer, count);
     for (size_t i = 0; i < count; i++) {
         td_info info;
-        TD_TRY(td_entry_info(entries[i], call->arena, &info, err));
+        td_entry_info(entries[i], &info);
         pack_info(packer, &info);
     }
     return TD_OK;

@@ -120,13 +120,17 @@ td_code td_write_set_run(td_call *call, td_error *err)
 {
     td_attrs update;
     TD_TRY(td_call_attrs(call, call->arguments[1].object, &update, err));
+    td_attrs held = {0};
+    td_error is_new;
+    td_store_run_attrs(call->store, call->arguments[0].text, &held, &is_new);
+    TD_TRY(td_call_reserve_answer(call, held, err));
     return td_prepare_set_run(&call->change, call->arguments[0].text, update, err);
 }
 
 td_code td_answer_run_attrs(td_call *call, td_error *err)
 {
     td_attrs attrs;
-    TD_TRY(td_store_run_attrs(call->store, call->arguments[0].text, call->arena, &attrs, err));
+    TD_TRY(td_store_run_attrs(call->store, call->arguments[0].text, &attrs, err));
     td_pack_attrs(td_call_reply(call), attrs);
     return TD_OK;
 }

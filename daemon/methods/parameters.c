@@ -16,7 +16,8 @@ td_code td_call_entry(td_call *call, unsigned kinds, td_entry **entry, td_error 
 td_code td_call_info(td_call *call, unsigned kinds, td_entry **entry, td_info *info, td_error *err)
 {
     TD_TRY(td_call_entry(call, kinds, entry, err));
-    return td_entry_info(*entry, call->arena, info, err);
+    td_entry_info(*entry, info);
+    return TD_OK;
 }
 
 td_code td_call_view(td_call *call, td_entry *entry, td_view *view, td_error *err)

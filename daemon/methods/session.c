@@ -131,9 +131,6 @@ td_code td_answer_shutdown(td_call *call, td_error *err)
 td_code td_answer_open_feed(td_call *call, td_error *err)
 {
     uint64_t writer = (uint64_t)call->arguments[0].integer;
-    if (call->connection->feed || writer == 0) {
-        return td_fail(err, TD_ERR_INVALID, "a connection has one feed, whose writer is not 0");
-    }
     return td_feed_open(call->connection, writer,
                         td_option_flag(&call->options, TD_OPT_RING, false), err);
 }

@@ -21,9 +21,16 @@ typedef struct td_share {
 td_parcel *td_parcel_new(td_budget *budget)
 {
     td_parcel *parcel = td_alloc(budget, sizeof *parcel);
-    if (parcel) {
-        *parcel = (td_parcel){.arena.budget = budget, .bytes.budget = budget};
-        td_list_init(&parcel->link);
+    if (!parcel) {
+        return NULL;
+    }
+    *parcel = (td_parcel){.arena.budget = budget, .bytes.budget = budget};
+    td_list_init(&parcel->link);
+    /* With a first chunk, a small message can always be parsed. One that was refused unparsed would
+     * leave its descriptor for a later message to take. */
+    if (!td_arena_alloc(&parcel->arena, 0)) {
+        td_parcel_free(parcel);
+        return NULL;
     }
     return parcel;
 }

@@ -14,7 +14,7 @@ static td_code list(td_core *core, td_str pattern, td_tensor **names, td_error *
     }
     for (size_t i = 0; i < count; i++) {
         td_info info;
-        TD_TRY(td_entry_info(entries[i], &core->arena, &info, err));
+        td_entry_info(entries[i], &info);
         texts[i] = info.name.data;
         sizes[i] = info.name.size;
     }

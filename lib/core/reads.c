@@ -41,7 +41,7 @@ static td_code look(td_core *core, const char *name, unsigned kinds, const td_me
     td_entry *entry = NULL;
     td_info info;
     TD_TRY(td_core_find(core, name, kinds, &entry, err));
-    TD_TRY(td_entry_info(entry, &core->arena, &info, err));
+    td_entry_info(entry, &info);
     if (info.kind == TD_KIND_ACCUMULATOR) {
         return td_entry_fold_result(entry, &read->arena, &read->view.rows, err);
     }
@@ -167,7 +167,7 @@ static td_code find_size(td_core *core, const char *name, int64_t *size, int64_t
     td_entry *entry = NULL;
     td_info info;
     TD_TRY(td_core_find(core, name, TD_ALL_KINDS, &entry, err));
-    TD_TRY(td_entry_info(entry, &core->arena, &info, err));
+    td_entry_info(entry, &info);
     if (size) {
         *size = info.size;
     }

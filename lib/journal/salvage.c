@@ -68,8 +68,7 @@ static td_code make_run(td_salvage *salvage, const td_effect *create, td_error *
     td_str name = {create->create->name.data, create->create->run_size};
     td_attrs attrs;
     td_error missing;
-    if (td_store_run_attrs(salvage->store, name, &salvage->player.arena, &attrs, &missing) !=
-        TD_ERR_NOT_FOUND) {
+    if (td_store_run_attrs(salvage->store, name, &attrs, &missing) != TD_ERR_NOT_FOUND) {
         return err->code;
     }
     td_effect run = {.type = TD_EFFECT_RUN,

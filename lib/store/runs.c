@@ -193,10 +193,8 @@ td_code td_store_runs(td_store *store, const td_page *page, td_arena *arena, td_
     return done ? TD_OK : td_fail_memory(err);
 }
 
-td_code td_store_run_attrs(td_store *store, td_str run, td_arena *arena, td_attrs *attrs,
-                           td_error *err)
+td_code td_store_run_attrs(td_store *store, td_str run, td_attrs *attrs, td_error *err)
 {
-    (void)arena;
     td_run *found = NULL;
     TD_TRY(get(store, run, &found, err));
     *attrs = td_attrset_view(found->attrs);

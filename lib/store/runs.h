@@ -24,7 +24,6 @@ td_code td_store_runs(td_store *store, const td_page *page, td_arena *arena, td_
                       size_t *count, td_error *err);
 
 /* `not_found` if there is no such run. */
-td_code td_store_run_attrs(td_store *store, td_str run, td_arena *arena, td_attrs *attrs,
-                           td_error *err);
+td_code td_store_run_attrs(td_store *store, td_str run, td_attrs *attrs, td_error *err);
 
 #endif

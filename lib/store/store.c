@@ -140,9 +140,8 @@ const td_spec *td_entry_spec(const td_entry *entry)
     return entry->spec;
 }
 
-td_code td_entry_info(const td_entry *entry, td_arena *arena, td_info *info, td_error *err)
+void td_entry_info(const td_entry *entry, td_info *info)
 {
-    (void)arena, (void)err;
     *info = (td_info){
         .name = td_entry_name(entry),
         .kind = entry->kind,
@@ -160,7 +159,6 @@ td_code td_entry_info(const td_entry *entry, td_arena *arena, td_info *info, td_
         .attrs = td_attrset_view(entry->attrs),
     };
     format_id(entry->id, info->id);
-    return TD_OK;
 }
 
 td_code td_store_list(td_store *store, const td_page *page, td_arena *arena, td_entry ***entries,

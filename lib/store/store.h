@@ -55,7 +55,7 @@ const td_spec *td_entry_spec(const td_entry *entry);
 
 #define TD_ID_SIZE 17
 
-/* It borrows from the entry and the arena. */
+/* It borrows from the entry. */
 typedef struct td_info {
     td_str name;
     char id[TD_ID_SIZE]; /* NUL-terminated */
@@ -70,7 +70,7 @@ typedef struct td_info {
     td_attrs attrs;
 } td_info;
 
-td_code td_entry_info(const td_entry *entry, td_arena *arena, td_info *info, td_error *err);
+void td_entry_info(const td_entry *entry, td_info *info);
 
 /* A page of names in byte order. `pattern` (checked) and `after` may be absent. */
 typedef struct td_page {

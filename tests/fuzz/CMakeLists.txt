@@ -1,5 +1,6 @@
 add_library(fuzz_harness STATIC harness.c)
 target_link_libraries(fuzz_harness PUBLIC td_daemon)
+target_include_directories(fuzz_harness PUBLIC .)
 
 add_custom_target(fuzzers)
 foreach(name wire ring journal)

@@ -1,19 +1,23 @@
 #include "harness.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdalign.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "daemon/net/connection.h"
 #include "daemon/net/turn.h"
 
 #define MAX_MESSAGE (256 * TD_KIB)
+#define RING_FILE_SIZE (TD_RING_HEADER_SIZE + TD_RING_LEAST_SIZE)
 
 static td_config config;
 static td_server server;
 static int client;
 static td_scanner responses;
+static void (*listener)(td_str bytes);
 
 static void require(bool condition, const char *what)
 {
@@ -23,9 +27,13 @@ static void require(bool condition, const char *what)
     }
 }
 
-void harness_start(void)
+void harness_start(const char *data_dir, void (*on_response)(td_str bytes))
 {
-    config.no_persist = config.no_spin = true;
+    listener = on_response;
+    snprintf(config.data_dir, sizeof config.data_dir, "%s", data_dir ? data_dir : "");
+    config.no_persist = !data_dir;
+    config.no_spin = true;
+    config.compact_slack = 64 * TD_MIB;
     config.limits = TD_DEFAULT_LIMITS;
     config.limits.max_memory = 16 * TD_MIB;
     config.limits.max_message = MAX_MESSAGE;
@@ -35,22 +43,33 @@ void harness_start(void)
     td_error err;
     require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0 &&
                 td_server_open(&server, &config, &err) == TD_OK &&
+                td_server_recover(&server, &err) == TD_OK &&
                 td_connection_open(&server, ends[0], true, &err) == TD_OK,
             "a daemon");
     client = ends[1];
     td_scanner_start_response(&responses, MAX_MESSAGE);
 }
 
-static void turn(void)
+td_store *harness_store(void)
 {
-    static char bytes[1 << 16];
+    return server.store;
+}
+
+void harness_turn(void)
+{
+    static char bytes[1 << 16], response[MAX_MESSAGE];
     uv_run(&server.loop, UV_RUN_NOWAIT);
     for (ssize_t size = 0; (size = read(client, bytes, sizeof bytes)) > 0;) {
         for (size_t at = 0, used = 0; at < (size_t)size; at += used) {
             td_error err;
+            size_t known = responses.size;
             require(td_scanner_feed(&responses, bytes + at, (size_t)size - at, &used, &err) ==
                         TD_OK,
                     "responses of MessagePack, within max_message");
+            memcpy(response + known, bytes + at, used);
+            if (responses.complete && listener) {
+                listener((td_str){response, responses.size});
+            }
             if (responses.complete) {
                 td_scanner_start_response(&responses, MAX_MESSAGE);
             }
@@ -77,7 +96,7 @@ void harness_send(const void *data, size_t size, int fd)
         }
         rest.iov_base = (char *)rest.iov_base + TD_MAX(sent, 0);
         rest.iov_len -= (size_t)TD_MAX(sent, 0);
-        turn();
+        harness_turn();
     }
 }
 
@@ -103,7 +122,7 @@ static void check_store(void)
     for (size_t i = 0; i < count; i++) {
         td_info info;
         td_view view;
-        require(td_entry_info(entries[i], &arena, &info, &err) == TD_OK, "an info");
+        td_entry_info(entries[i], &info);
         if (info.kind != TD_KIND_ACCUMULATOR) {
             require(td_entry_view(entries[i], &arena, &view, &err) == TD_OK, "a view");
             require(td_value_row_count(&view.rows) == info.size, "as many rows as info says");
@@ -119,10 +138,36 @@ void harness_finish(void)
     td_error err;
     shutdown(client, SHUT_WR);
     while (server.connection_count && !server.stopping) {
-        turn();
+        harness_turn();
     }
     check_store();
     close(client);
     require(td_server_close(&server, &err) == TD_OK, "a clean stop");
     require(server.memory.used == 0, "every byte to be refunded");
+}
+
+harness_ring harness_ring_new(void)
+{
+    int fd = memfd_create("ring", MFD_ALLOW_SEALING);
+    require(ftruncate(fd, RING_FILE_SIZE) == 0 &&
+                fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0,
+            "a sealed memfd");
+    return (harness_ring){fd,
+                          mmap(NULL, RING_FILE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)};
+}
+
+void harness_ring_free(harness_ring ring)
+{
+    munmap(ring.header, RING_FILE_SIZE);
+    close(ring.fd);
+}
+
+void harness_ring_write(harness_ring ring, const void *data, size_t size)
+{
+    char *records = (char *)ring.header + TD_RING_HEADER_SIZE;
+    uint64_t head = ring.header->head;
+    for (size_t i = 0; i < size; i++) {
+        records[(head + i) % TD_RING_LEAST_SIZE] = ((const char *)data)[i];
+    }
+    ring.header->head = head + size;
 }

@@ -4,7 +4,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     size_t cut = size ? data[size - 1] * size / 256 : 0; /* so that messages come in pieces too */
-    harness_start();
+    harness_start(NULL, NULL);
     harness_send(data, cut, -1);
     harness_send(data + cut, size - cut, -1);
     harness_finish();

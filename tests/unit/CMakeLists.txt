@@ -24,3 +24,5 @@ foreach(program ${programs})
   target_link_libraries(${name} test_${room})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+target_link_libraries(unit_daemon_memory fuzz_harness test_protocol)

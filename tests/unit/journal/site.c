@@ -202,9 +202,8 @@ static td_entry *find(site *self, const char *name)
 
 td_info site_info(site *self, const char *name)
 {
-    td_error err = {0};
     td_info info;
-    assert_ok(td_entry_info(find(self, name), &self->arena, &info, &err));
+    td_entry_info(find(self, name), &info);
     return info;
 }
 
@@ -220,10 +219,9 @@ td_view site_view(site *self, const char *name)
 
 static void print_entry(site *self, td_entry *entry, FILE *out)
 {
-    td_error err = {0};
     td_info info;
     char name[64];
-    assert_ok(td_entry_info(entry, &self->arena, &info, &err));
+    td_entry_info(entry, &info);
     snprintf(name, sizeof name, "%.*s", TD_STR_ARG(info.name));
     td_view view = site_view(self, name);
     /* A metric's first member is its step. */

@@ -69,7 +69,7 @@ static void describe_contents(FILE *out, td_entry *entry, td_arena *arena)
 static void describe_entry(FILE *out, td_entry *entry, bool everything, td_arena *arena)
 {
     td_info info;
-    assert_ok(td_entry_info(entry, arena, &info, &err));
+    td_entry_info(entry, &info);
     fprintf(out, "%.*s: %s %d %" PRId64 " %d %g", TD_STR_ARG(info.name), td_kind_name(info.kind),
             info.op, info.max_rows, info.persist, info.created);
     describe_attrs(out, info.attrs);

@@ -44,7 +44,7 @@ td_entry *entry_of(fixture *f, const char *name)
 td_info info_of(fixture *f, const char *name)
 {
     td_info info;
-    assert_ok(td_entry_info(entry_of(f, name), &f->arena, &info, &err));
+    td_entry_info(entry_of(f, name), &info);
     return info;
 }
 
