@@ -78,15 +78,3 @@ void td_table_remove(td_table *table, td_table_link *link)
     *at = link->next;
     table->count--;
 }
-
-td_table_link *td_table_next(const td_table *table, const td_table_link *link)
-{
-    if (link && link->next) {
-        return link->next;
-    }
-    size_t i = link ? (size_t)(bucket_of(table, link->hash) - table->buckets) + 1 : 0;
-    while (i < table->bucket_count && !table->buckets[i]) {
-        i++;
-    }
-    return i < table->bucket_count ? table->buckets[i] : NULL;
-}

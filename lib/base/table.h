@@ -29,7 +29,4 @@ td_table_link *td_table_find(const td_table *table, td_str key);
 void td_table_add(td_table *table, td_table_link *link, td_str key);
 void td_table_remove(td_table *table, td_table_link *link);
 
-/* Walks the items in no set order: NULL gives the first, and follows the last. */
-td_table_link *td_table_next(const td_table *table, const td_table_link *link);
-
 #endif

@@ -82,7 +82,8 @@ static void get_refusals(td_input *in, td_refusals *refusals)
 static void get_fold(td_input *in, td_fold_effect *fold)
 {
     fold->count = td_input_int64(in);
-    td_input_word(in, &fold->weight);
+    uint64_t unused = 0;
+    td_input_word(in, &unused);
     fold->offset = td_input_number(in, SIZE_MAX);
     td_str state = td_input_text(in);
     fold->state = state.data;

@@ -177,7 +177,7 @@ static void put_refusals(td_encoder *out, const td_refusals *refusals)
 static void put_fold(td_encoder *out, const td_fold_effect *fold)
 {
     put_number(out, (uint64_t)fold->count);
-    put_word(out, &fold->weight);
+    put_word(out, &(uint64_t){0}); /* unused */
     put_number(out, fold->offset);
     put_text(out, (td_str){fold->state, fold->size});
 }

@@ -125,7 +125,6 @@ void td_fold_add(td_fold *fold, const td_value *row, double weight)
     td_tally_step step = td_weights_add(fold->state, weight, first);
     char *state = first_tally(fold);
     add_row(fold->spec, fold->op, row, &step, &state);
-    fold->weight = first ? weight : fold->weight + weight;
     fold->count++;
 }
 

@@ -24,7 +24,6 @@ typedef struct td_fold {
     const td_spec *spec; /* settled, unless `count` is 0 */
     td_op op;
     int64_t count;
-    double weight; /* the sum of the weights */
     void *state;
 } td_fold;
 

@@ -71,7 +71,6 @@ void td_apply_accumulate(td_store *store, const td_effect *effect)
     td_fold fold = td_entry_fold(entry);
     td_fold_add(&fold, effect->accumulate.row, effect->accumulate.weight);
     entry->size = fold.count;
-    entry->weight = fold.weight;
     td_entry_touch(entry, effect->time, false);
 }
 
@@ -138,7 +137,6 @@ void td_apply_fold(td_store *store, const td_effect *effect)
         memcpy((char *)entry->state + fold->offset, fold->state, fold->size);
     }
     entry->size = fold->count;
-    entry->weight = fold->weight;
     td_entry_touch(entry, effect->time, false);
 }
 
@@ -159,7 +157,6 @@ void td_apply_take(td_store *store, const td_effect *effect)
     td_entry *entry = effect->target;
     entry->first += entry->size;
     entry->size = 0;
-    entry->weight = 0;
     td_entry_touch(entry, effect->time, false);
 }
 

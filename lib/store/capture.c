@@ -125,7 +125,7 @@ static bool capture_fold(td_capture *capture, const td_entry *entry)
     if (!effect || !state) {
         return false;
     }
-    effect->fold = (td_fold_effect){entry->size, entry->weight, state, 0, entry->state_size};
+    effect->fold = (td_fold_effect){entry->size, state, 0, entry->state_size};
     return true;
 }
 

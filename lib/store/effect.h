@@ -85,7 +85,6 @@ typedef struct td_run_effect {
 /* Part of an accumulator's state (query/fold.h). It may be applied in slices, in order. */
 typedef struct td_fold_effect {
     int64_t count;
-    double weight;
     const void *state;
     size_t offset, size;
 } td_fold_effect;

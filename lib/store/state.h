@@ -98,7 +98,6 @@ struct td_entry {
     td_sumtree *priorities;                  /* NULL while all are 1 */
     void *state;                             /* of an accumulator's fold; NULL until it is needed */
     size_t state_size;
-    double weight;
     td_metric *metric;
     td_owner *owner;
     td_list siblings; /* in its run or its owner */
@@ -146,7 +145,7 @@ static inline bool td_entry_is_journalled(const td_entry *entry)
 
 static inline td_fold td_entry_fold(const td_entry *entry)
 {
-    return (td_fold){entry->spec, entry->op, entry->size, entry->weight, entry->state};
+    return (td_fold){entry->spec, entry->op, entry->size, entry->state};
 }
 
 /* These also find what is only prepared. */

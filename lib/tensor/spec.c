@@ -121,7 +121,7 @@ td_code td_spec_check_compatible(const td_spec *held, const td_spec *asked, td_e
     return TD_OK;
 }
 
-td_code td_spec_find_member(const td_spec *spec, td_member_key key, size_t *index, td_error *err)
+static td_code find_member(const td_spec *spec, td_member_key key, size_t *index, td_error *err)
 {
     return td_members_find(TD_MEMBERS(spec), key, index, err);
 }
@@ -131,7 +131,7 @@ td_code td_spec_find_field(const td_spec *spec, td_member_keys path, const td_sp
 {
     for (size_t i = 0; i < path.count; i++) {
         size_t index = 0;
-        TD_TRY(td_spec_find_member(spec, path.keys[i], &index, err));
+        TD_TRY(find_member(spec, path.keys[i], &index, err));
         spec = &spec->members[index];
     }
     *found = spec;

@@ -52,8 +52,7 @@ td_code td_spec_check(const td_spec *spec, const td_limits *limits, td_error *er
  * counts as given even if it is the default: td_unpack_spec keeps it, and copies drop it. */
 td_code td_spec_check_compatible(const td_spec *held, const td_spec *asked, td_error *err);
 
-/* These fail with `invalid`. */
-td_code td_spec_find_member(const td_spec *spec, td_member_key key, size_t *index, td_error *err);
+/* Fails with `invalid`. */
 td_code td_spec_find_field(const td_spec *spec, td_member_keys path, const td_spec **found,
                            td_error *err);
 

@@ -119,11 +119,6 @@ const char *td_client_address(const td_client *client)
     return client->address.text;
 }
 
-bool td_client_is_default(const td_client *client)
-{
-    return client->is_default;
-}
-
 const char *td_version(void)
 {
     return TD_VERSION;

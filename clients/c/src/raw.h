@@ -38,9 +38,6 @@ td_code td_client_new(const td_client_config *config, td_client **client, td_err
 /* Connects now, and starts the daemon if that is allowed. td_client_connect is these two. */
 td_code td_client_reach(td_client *client, td_error *err);
 
-/* Whether the address is the default socket because none was given. */
-bool td_client_is_default(const td_client *client);
-
 /* ---- Requests ---- */
 
 /* A request that is being written. One thread has it, until one of the four functions that end it,
@@ -108,8 +105,5 @@ const msgpack_object *td_reply_object(const td_reply *reply);
  * needs is put in `arena`, or borrowed from the reply. */
 td_code td_reply_value(const td_reply *reply, const msgpack_object *object, td_arena *arena,
                        td_value *value, td_error *err);
-
-/* Whether `data` lies in memory that is mapped from the daemon. */
-bool td_reply_is_mapped(const td_reply *reply, const void *data);
 
 #endif

@@ -168,7 +168,7 @@ static const td_region *find_region(const td_reply *reply, const void *data)
     return region;
 }
 
-bool td_reply_is_mapped(const td_reply *reply, const void *data)
+static bool is_mapped(const td_reply *reply, const void *data)
 {
     const td_region *region = find_region(reply, data);
     return region && region->mapping;
@@ -208,7 +208,7 @@ static void release_backing(void *context)
 
 static bool backing_is_shared(void *context, const void *data)
 {
-    return td_reply_is_mapped(((backing *)context)->reply, data);
+    return is_mapped(((backing *)context)->reply, data);
 }
 
 td_code td_reply_tensor(td_reply *reply, const td_item *item, td_tensor **tensor, td_error *err)

@@ -102,11 +102,7 @@ START_TEST(table_finds_its_items_even_if_it_cannot_grow)
         ck_assert_ptr_eq(td_table_find(&table, td_str_from(items[i].key)),
                          i % 2 ? &items[i].link : NULL);
     }
-    int walked = 0;
-    for (td_table_link *link = NULL; (link = td_table_next(&table, link));) {
-        walked++;
-    }
-    ck_assert_int_eq(walked, 500);
+    ck_assert_uint_eq(table.count, 500);
     td_table_free(&table);
     ck_assert_uint_eq(budget.used, 0);
 }
