@@ -55,18 +55,24 @@ def interrupt(*_):
     raise KeyboardInterrupt
 
 
+def stop_if_interrupted():
+    """A failure while cleaning up replaces KeyboardInterrupt, and a fork's hooks swallow it."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        raise KeyboardInterrupt
+
+
 def measure(line, options):
     """Its entry, or None if it failed."""
     start = time.monotonic()
     try:
         with Site(options.quick) as site:
             figures = line.measure(site)
-    except Exception as error:
-        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
-            raise KeyboardInterrupt from error
+    except Exception:
+        stop_if_interrupted()
         traceback.print_exc()
         print(text.aligned([line.name, "", "", "", "", "FAILED"]), flush=True)
         return None
+    stop_if_interrupted()
     entry = results.judge(line, figures, time.monotonic() - start)
     print(text.aligned(text.cells(line.name, entry)), flush=True)
     if options.details and text.others(entry):

@@ -27,11 +27,17 @@ FLAGS = [
 ]
 
 
+def private_tmp(site):
+    """An environment for a program that leaves temporary files when it is interrupted."""
+    return {**os.environ, "TMPDIR": str(site.folder())}
+
+
 def start_browser(site):
     from playwright.sync_api import sync_playwright
 
+    env = private_tmp(site)
     driver = site.enter_context(sync_playwright())
-    return driver.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
+    return driver.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS, env=env)
 
 
 @contextmanager
@@ -91,7 +97,7 @@ def their_first_chart(site, browser, logs):
     [port] = free_ports(1)
     command = [sys.executable, "-m", "tensorboard.main", "--logdir", logs, "--load_fast", "true"]
     command += ["--host", "127.0.0.1", "--port", str(port)]
-    env = {**os.environ, "TMPDIR": str(site.folder())}
+    env = private_tmp(site)
     with blank_page(browser) as page:
         start = time.perf_counter()
         with running(*command, env=env, stderr=subprocess.PIPE, text=True) as server:
