@@ -16,7 +16,7 @@ def bench(folder, *arguments):
 
 
 def test_partial_runs_merge_into_one_report_and_leave_nothing_behind(folder):
-    for names in (["series", "latency"], ["width3.axis1"]):
+    for names in (["query.series", "query.latency"], ["query.sum.width3.axis1"]):
         done = bench(folder, *names)
         assert done.returncode == 0, done.stderr
     assert [path.name for path in folder.iterdir()] == ["out"]
