@@ -78,6 +78,9 @@ static td_code open_feed(td_feed *feed, td_wait *wait, td_error *err)
     feed->record_max = TD_MIN(TD_RECORD_MAX, max_message - TD_MIN(max_message, FEED_OVERHEAD));
     feed->asked = false;
     bool shared = feed->ring.fd >= 0 && feed->link.features & TD_FEATURE_RING;
+    if (shared && feed->mode == TD_FEED_SENT) { /* no daemon has been moving the tail */
+        td_feed_header(feed)->tail = td_feed_look(feed).confirmed;
+    }
     td_code code = ask_to_open(feed, shared, wait, err);
     if (shared && td_is_refusal(code, wait)) {
         shared = false;

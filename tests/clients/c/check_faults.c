@@ -60,6 +60,32 @@ START_TEST(unconfirmed_writes_and_their_refusal_survive_the_daemon)
 }
 END_TEST
 
+static void restart_with_memory(const char *size)
+{
+    daemon_end(SIGTERM);
+    setenv("TENSORD_MAX_MEMORY", size, 1);
+    daemon_start();
+}
+
+/* The first daemon has no room for the ring, and no record that it takes is journalled. */
+START_TEST(a_ring_that_was_sent_can_be_shared_later)
+{
+    assert_ok(td_client_extend(td, "ballast", counting(0, 320000, 0), NULL, NULL, &err));
+    restart_with_memory("4M");
+    assert_ok(td_client_create(
+        td, "latest", NULL, TD_ARGS(td_int("max_rows", 1), td_bool("persist", false)), NULL, &err));
+    td_tensor *row = counting(0, 500, 0);
+    for (int i = 0; i < 300; i++) {
+        must(td_client_append_nowait(td, "latest", row, NULL, &err));
+    }
+    assert_ok(td_client_flush(td, NULL, &err));
+    restart_with_memory("64M");
+    assert_ok(td_client_append_nowait(td, "kept", SCALAR(7), NULL, &err));
+    assert_ok(td_client_flush(td, NULL, &err));
+    assert_same(values_of("kept", NULL), VECTOR(7));
+}
+END_TEST
+
 START_TEST(a_slow_writer_finds_the_next_daemon_without_a_flush)
 {
     td_client *writer = NULL;
@@ -268,6 +294,7 @@ void add_tests(TCase *tc)
     add_daemon_fixture(tc);
     tcase_add_test(tc, each_write_counts_once_across_restarts);
     tcase_add_test(tc, unconfirmed_writes_and_their_refusal_survive_the_daemon);
+    tcase_add_test(tc, a_ring_that_was_sent_can_be_shared_later);
     tcase_add_test(tc, a_slow_writer_finds_the_next_daemon_without_a_flush);
     tcase_add_test(tc, a_killed_worker_loses_nothing);
     tcase_add_test(tc, a_child_does_not_keep_its_parents_connections);
