@@ -1,5 +1,6 @@
 #include "daemon/server.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -182,7 +183,13 @@ void td_server_stop(td_server *server)
 static td_code close_journal(td_server *server, td_error *err)
 {
     TD_LIST_FOREACH (link, &server->connections) {
-        td_feed_apply_all(TD_OWNER(link, td_connection, link)->feed);
+        td_feed *feed = TD_OWNER(link, td_connection, link)->feed;
+        td_feed_apply_all(feed);
+        if (feed && feed->position < feed->goal) {
+            td_log("%" PRIu64 " bytes of no-wait writes could not be taken, and are lost unless "
+                   "their client outlives this stop",
+                   feed->goal - feed->position);
+        }
     }
     td_durability *durability = server->durability;
     server->durability = NULL;

@@ -101,6 +101,19 @@ def test_ring_writer_waits_for_room(start_on_faulty_disk):
     writer.close()
 
 
+def test_a_stop_says_when_a_full_disk_leaves_records_in_a_ring(start_on_faulty_disk):
+    daemon = start_on_faulty_disk()
+    disk.set_fault(daemon, "quota", 3 * MIB)
+    writer = RingWriter(daemon, "w")
+    writer.flush()
+    with daemon.connect() as wire:
+        fill(wire, "big")
+    writer.put()
+    daemon.stop()
+    writer.close()
+    assert "bytes of no-wait writes could not be taken" in daemon.log
+
+
 def test_file_size_limit_is_a_full_disk(start_daemon):
     daemon = start_daemon(persist=True)
     unlimited = resource.RLIM_INFINITY
