@@ -139,8 +139,11 @@ td_code td_server_recover(td_server *server, td_error *err)
 
 static void on_signal(uv_signal_t *handle, int number)
 {
-    td_log("stopping on %s", number == SIGTERM ? "SIGTERM" : "SIGINT");
-    td_server_stop(handle->loop->data);
+    td_server *server = handle->loop->data;
+    if (!server->stopping) {
+        td_log("stopping on %s", number == SIGTERM ? "SIGTERM" : "SIGINT");
+        td_server_stop(server);
+    }
 }
 
 static void feed_watchdog(uv_timer_t *timer)
@@ -158,6 +161,9 @@ td_code td_server_run(td_server *server, td_error *err)
         uv_signal_start(&server->interrupt, on_signal, SIGINT) != 0) {
         return td_fail(err, TD_ERR_IO, "cannot watch for signals");
     }
+    /* They are never closed, or a second signal would kill a daemon that is stopping cleanly. */
+    uv_unref((uv_handle_t *)&server->terminate);
+    uv_unref((uv_handle_t *)&server->interrupt);
     TD_TRY(td_server_recover(server, err));
     td_log("version " TD_VERSION " is ready, with %zu buffers, %s%s",
            td_store_entry_count(server->store),
@@ -221,9 +227,8 @@ static void send_last_responses(td_server *server)
 
 static void close_own_handles(td_server *server)
 {
-    void *handles[] = {&server->turn,       &server->busy,     &server->sweep,
-                       &server->feed_timer, &server->watchdog, &server->terminate,
-                       &server->interrupt};
+    void *handles[] = {&server->turn, &server->busy, &server->sweep, &server->feed_timer,
+                       &server->watchdog};
     for (size_t i = 0; i < TD_COUNT(handles); i++) {
         if (((uv_handle_t *)handles[i])->loop) {
             uv_close(handles[i], NULL);

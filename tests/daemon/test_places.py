@@ -179,3 +179,9 @@ def test_a_clean_stop_ends_waits_and_removes_the_socket(daemon, wire):
     assert daemon.process.returncode == 0 and not os.path.exists(daemon.address)
     with pytest.raises(ConnectionError):
         wire.response()
+
+
+def test_more_signals_do_not_cut_a_stop_short(daemon):
+    while daemon.process.poll() is None:
+        daemon.process.terminate()
+    assert daemon.process.returncode == 0

@@ -24,7 +24,8 @@ typedef struct step {
     } records;
 } step;
 
-#define SAYS(method_, params_, result_) .method = method_, .params = params_, .result = result_
+#define SAYS(method_, params_, result_)                                                            \
+    .method = (method_), .params = (params_), .result = (result_)
 
 /* Each ends with an empty step. */
 static const step buffers[] = {
