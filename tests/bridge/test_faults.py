@@ -31,6 +31,16 @@ def test_a_refused_row_is_counted_once_and_blocks_nothing(site, a, hub):
     assert (hub.values("x"), hub.values("y")) == ([[1, 2], [3, 4]], [7])
 
 
+def test_a_refused_row_does_not_take_its_neighbours_along(site, a, hub):
+    hub("create", "x", {"dtype": "int64"})
+    rows = [index + 0.5 * (index % 333 == 0) for index in range(1000)]
+    a("extend", "x", rows)
+    assert "refused 4 rows of host a" in site.carry(a, hub)[1]
+    hub.expect("x", [row for row in rows if row % 1 == 0])
+    a("append", "x", 7)
+    assert site.carry(a, hub) == ("", "")
+
+
 def test_evicted_rows_are_reported_on_both_sides(site, a, hub):
     a("create", "b", {}, max_rows=3)
     a("append", "b", 0)
@@ -125,8 +135,10 @@ def test_an_nkey(site, a, folder):
         checksum = binascii.crc_hqx(raw, 0).to_bytes(2, "little")
         return base64.b32encode(raw + checksum).decode().rstrip("=")
 
-    private = subprocess.check_output("openssl genpkey -algorithm ed25519 -outform DER".split())
-    command = "openssl pkey -inform DER -pubout -outform DER".split()
+    private = subprocess.check_output(
+        ["openssl", "genpkey", "-algorithm", "ed25519", "-outform", "DER"]
+    )
+    command = ["openssl", "pkey", "-inform", "DER", "-pubout", "-outform", "DER"]
     user = encode(b"\xa0" + subprocess.check_output(command, input=private)[-32:])
     (folder / "right").write_text(encode(b"\x95\x00" + private[-32:]))
     (folder / "wrong").write_text(encode(b"\x95\x00" + bytes(32)))
