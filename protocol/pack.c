@@ -3,14 +3,14 @@
 
 #include "protocol/message.h"
 
-static bool fits(td_packer *packer, size_t size)
+static inline bool fits(td_packer *packer, size_t size)
 {
     size_t used = packer->out->size - packer->start + packer->elsewhere;
     packer->too_large |= used > packer->max_size || size > packer->max_size - used;
     return !td_packer_failed(packer);
 }
 
-bool td_packer_reserve(td_packer *packer, size_t size)
+__attribute__((noinline)) bool td_packer_reserve(td_packer *packer, size_t size)
 {
     if (fits(packer, size) && !td_bytes_reserve(packer->out, size)) {
         packer->out_of_memory = true;
@@ -18,13 +18,17 @@ bool td_packer_reserve(td_packer *packer, size_t size)
     return !td_packer_failed(packer);
 }
 
-static int write_bytes(void *context, const char *data, size_t size)
+/* Inlined, most writes have a known size, and are a comparison and a store. */
+static inline int write_bytes(void *context, const char *data, size_t size)
 {
     td_packer *packer = context;
-    if (fits(packer, size) && !td_bytes_append(packer->out, data, size)) {
-        packer->out_of_memory = true;
+    td_bytes *out = packer->out;
+    bool has_room = size <= out->capacity - out->size && fits(packer, size);
+    if (size > 0 && (TD_LIKELY(has_room) || td_packer_reserve(packer, size))) {
+        memcpy(out->data + out->size, data, size);
+        out->size += size;
     }
-    return td_packer_failed(packer) ? -1 : 0;
+    return 0; /* the packer keeps its own failures */
 }
 
 void td_packer_start(td_packer *packer, td_bytes *out, size_t max_size)

@@ -88,6 +88,14 @@ static td_code pack_parcel(td_query *query, uint32_t id, td_parcel *parcel, td_e
                                                                    : blame_buffer(query, err);
 }
 
+/* Even a computed result may be the rows themselves, as a sum along an axis of length 1 is. */
+static void share_stored_rows(td_query *query, td_connection *connection, td_parcel *parcel)
+{
+    if (!query->plain && !connection->closed) {
+        td_parcel_share(parcel, &query->result, td_connection_descriptor_room(connection));
+    }
+}
+
 typedef struct query_job {
     td_job job;
     td_query *query;
@@ -95,6 +103,7 @@ typedef struct query_job {
     td_connection *connection;
     td_message request;
     bool in_order; /* the connection's later requests wait for it */
+    bool packed;
     td_error error;
 } query_job;
 
@@ -106,8 +115,11 @@ static void run_part(td_job *job, size_t part)
 static void finish(td_job *job)
 {
     query_job *self = (query_job *)job;
-    if (compute(self->query, &self->error) == TD_OK) {
-        pack_parcel(self->query, self->request.id, self->parcel, &self->error);
+    td_query *query = self->query;
+    if (compute(query, &self->error) == TD_OK &&
+        packing_cost(&query->result, query->plain) >= TD_JOB_LEAST_COST) {
+        pack_parcel(query, self->request.id, self->parcel, &self->error);
+        self->packed = true;
     }
 }
 
@@ -116,6 +128,10 @@ static void done(td_job *job)
     query_job *self = (query_job *)job; /* which lives in its parcel */
     td_connection *connection = self->connection;
     connection->busy &= !self->in_order;
+    if (self->error.code == TD_OK && !self->packed) {
+        share_stored_rows(self->query, connection, self->parcel);
+        pack_parcel(self->query, self->request.id, self->parcel, &self->error);
+    }
     if (self->error.code != TD_OK) {
         td_call_refuse(connection, &self->request, &self->error);
     }
@@ -169,9 +185,7 @@ td_code td_query_answer(td_call *call, td_query *query, td_error *err)
         return TD_OK;
     }
     td_parcel *parcel = call->server->parcel;
-    if (!computed && !query->plain) {
-        td_parcel_share(parcel, &query->result, td_connection_descriptor_room(call->connection));
-    }
+    share_stored_rows(query, call->connection, parcel);
     if (may_use_pool && cost >= TD_JOB_LEAST_COST) {
         return hand_to_pool(call, query, err);
     }

@@ -219,7 +219,7 @@ static td_sending send_responses(td_connection *connection)
     td_sending sending =
         td_outbox_send(&connection->outbox, connection->fd, &connection->progressed);
     if (sending == TD_SENT_ALL && connection->local) {
-        td_spin_on_reply(&connection->server->spin);
+        td_spin_on_reply(&connection->server->spin, connection);
     }
     return sending;
 }
@@ -280,6 +280,7 @@ void td_connection_close(td_connection *connection)
     td_shared_memory_release(connection->scratch);
     td_claim_drop(&connection->claim);
     forget_descriptors(connection);
+    td_spin_on_close(&server->spin, connection);
     td_list_remove(&connection->link);
     td_list_remove(&connection->work_link);
     td_list_remove(&connection->settle_link);

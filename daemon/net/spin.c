@@ -8,9 +8,22 @@
 #define SPIN_SECONDS 40e-6
 #define CONTENDED_SECONDS 500e-6 /* a yield this long went to a process with real work */
 #define MOST_BACKOFF 4096U
+#define LONE_STREAK 8U
 
-void td_spin_on_reply(td_spin *spin)
+void td_spin_on_close(td_spin *spin, const struct td_connection *connection)
 {
+    spin->latest = spin->latest == connection ? NULL : spin->latest;
+}
+
+struct td_connection *td_spin_lone_client(const td_spin *spin)
+{
+    return spin->streak == LONE_STREAK ? spin->latest : NULL;
+}
+
+void td_spin_on_reply(td_spin *spin, struct td_connection *connection)
+{
+    spin->streak = spin->latest == connection ? TD_MIN(spin->streak + 1, LONE_STREAK) : 0;
+    spin->latest = connection;
     if (spin->until) {
         spin->backoff -= spin->backoff / 64 + (spin->backoff != 0);
     } else if (spin->skips_left) {

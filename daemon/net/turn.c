@@ -6,6 +6,8 @@
 #include "daemon/calls/waiters.h"
 #include "daemon/net/connection.h"
 
+#define DIRECT_READS 16 /* between two looks at the other sockets */
+
 void td_turn_schedule(td_connection *connection)
 {
     if (!connection->closed) {
@@ -71,12 +73,31 @@ static void do_nothing(uv_idle_t *handle)
     (void)handle;
 }
 
+/* A client that is alone is asked directly, which saves each request a call to epoll. Returns
+ * whether the loop should poll once more. */
+static bool spin(td_server *server)
+{
+    for (int reads = 0; td_spin_continue(&server->spin); reads++) {
+        td_connection *lone = td_spin_lone_client(&server->spin);
+        if (!lone || lone->events != UV_READABLE || reads == DIRECT_READS) {
+            return true;
+        }
+        lone->readable = true;
+        td_connection_serve(lone);
+        td_turn_run(server);
+        if (!td_list_empty(&server->runnable)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void before_wait(uv_prepare_t *handle)
 {
     td_server *server = handle->loop->data;
     td_turn_run(server);
     /* While an idle handle is active, the loop polls without sleeping. */
-    if (!td_list_empty(&server->runnable) || td_spin_continue(&server->spin)) {
+    if (!td_list_empty(&server->runnable) || spin(server)) {
         uv_idle_start(&server->busy, do_nothing);
     } else {
         uv_idle_stop(&server->busy);

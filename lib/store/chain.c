@@ -1,10 +1,12 @@
 #include "store/chain.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #define LEAST_SEGMENT TD_MIB
 #define LEAST_RESERVATION (64 * TD_MIB)
 #define BATCH (256 * TD_KIB) /* faulted in at once, ahead of small writes */
+#define WORTH_A_THREAD (16 * TD_MIB)
 #define PAGE_TABLE_SPAN (2 * TD_MIB)
 
 static char *end_of(const td_segment *segment)
@@ -139,17 +141,44 @@ td_chain_outcome td_chain_grow(td_pool *pool, td_column *column, size_t added, d
     return TD_CHAIN_GROWN;
 }
 
-void td_chain_write(td_pool *pool, td_chain *chain, char *target, const char *data, size_t size)
+typedef struct slice {
+    const td_pool *pool;
+    const td_chain *chain;
+    char *target;
+    const char *data;
+    size_t size;
+} slice;
+
+static void *write_slice(void *context)
 {
-    for (td_segment *segment = chain->first; size > 0; segment = segment->next) {
+    const slice *whole = context;
+    char *target = whole->target, *end = target + whole->size;
+    for (td_segment *segment = whole->chain->first; target < end; segment = segment->next) {
         if (target < end_of(segment)) {
-            size_t part = TD_MIN(size, (size_t)(end_of(segment) - target));
-            td_segment_write(pool, segment, target, data, part);
+            size_t part = (size_t)(TD_MIN(end, end_of(segment)) - target);
+            td_segment_write(whole->pool, segment, target, whole->data + (target - whole->target),
+                             part);
             target += part;
-            data += part;
-            size -= part;
         }
     }
+    return NULL;
+}
+
+/* Most of the time goes to the kernel's finding of pages, which two cores can share. More would
+ * gain little, since writes to one file take turns and a write seldom spans more than two. */
+void td_chain_write(td_pool *pool, td_chain *chain, char *target, const char *data, size_t size)
+{
+    size_t half = size / 2;
+    slice first = {pool, chain, target, data, half};
+    slice second = {pool, chain, target + half, data + half, size - half};
+    pthread_t helper;
+    if (size >= WORTH_A_THREAD && pthread_create(&helper, NULL, write_slice, &second) == 0) {
+        write_slice(&first);
+        pthread_join(helper, NULL);
+        return;
+    }
+    first.size = size;
+    write_slice(&first);
 }
 
 void td_chain_drop(td_pool *pool, td_column *column, bool keep_credit)
