@@ -48,14 +48,6 @@ void td_job_start(td_server *server, td_job *job)
     }
 }
 
-void td_job_run_here(td_job *job)
-{
-    for (size_t part = 0; part < job->part_count; part++) {
-        job->run_part(job, part);
-    }
-    job->finish(job);
-}
-
 typedef struct disposal {
     uv_work_t worker;
     void (*release)(void *garbage);

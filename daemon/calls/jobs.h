@@ -23,9 +23,6 @@ struct td_job {
 
 void td_job_start(td_server *server, td_job *job);
 
-/* The same work, at once and on this thread, without `done`. */
-void td_job_run_here(td_job *job);
-
 /* Before the pool's first use. */
 void td_jobs_size_pool(const td_server *server);
 

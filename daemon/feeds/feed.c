@@ -177,6 +177,9 @@ td_code td_feed_apply(td_feed *feed, double deadline, td_feed_progress *progress
     td_server *server = feed->connection->server;
     *progress = TD_FEED_CAUGHT_UP;
     while (feed->position < feed->goal && *progress == TD_FEED_CAUGHT_UP) {
+        if (feed->reported) {
+            td_feed_forget_reported(feed);
+        }
         size_t size = TD_MIN(feed->goal - feed->position, TD_FEED_BATCH_SIZE);
         bool stalled = td_server_disk_state(server) == TD_DISK_BEHIND && !server->stopping;
         if (!stalled) {
@@ -206,6 +209,25 @@ void td_feed_apply_all(td_feed *feed)
     }
 }
 
+td_refusals td_feed_refusals(const td_feed *feed)
+{
+    return feed && !feed->reported ? td_writer_state_of(feed->claim.writer)->refusals
+                                   : (td_refusals){0};
+}
+
+void td_feed_forget_reported(td_feed *feed)
+{
+    td_server *server = feed->connection->server;
+    td_change change = td_change_begin(server);
+    td_error ignored; /* they are then reported again, which loses nothing */
+    if (td_writer_state_of(feed->claim.writer)->refusals.count &&
+        td_prepare_writer_reported(&change, feed->claim.writer, &ignored) == TD_OK) {
+        td_commit(feed->connection, &change, NULL, 0, &ignored);
+    }
+    td_parcel_reset(server->parcel);
+    feed->reported = false;
+}
+
 void td_feed_confirm(td_feed *feed)
 {
     if (!feed->ring) {
@@ -213,7 +235,7 @@ void td_feed_confirm(td_feed *feed)
     }
     /* The client reads `refused` at every write, so its cache line is dirtied only for news. */
     td_ring_header *header = header_of(feed);
-    uint32_t refused = td_writer_state_of(feed->claim.writer)->refusals.count != 0;
+    uint32_t refused = td_feed_refusals(feed).count != 0;
     if (atomic_load_explicit(&header->refused, memory_order_relaxed) != refused) {
         atomic_store(&header->refused, refused);
     }

@@ -17,6 +17,8 @@ typedef struct td_feed {
     td_bytes sent;          /* the records up to `sent_end` that have not been applied */
     uint64_t sent_end;
 
+    bool reported; /* a response holds its refusals, but may not have arrived */
+
     td_list polled_link;
     uint64_t last_used_ms;
 } td_feed;
@@ -46,6 +48,13 @@ td_code td_feed_apply(td_feed *feed, double deadline, td_feed_progress *progress
 
 /* For a connection that ends now: applies what it can. NULL is harmless. */
 void td_feed_apply_all(td_feed *feed);
+
+/* The refusals that no flush has reported. `feed` may be NULL. */
+td_refusals td_feed_refusals(const td_feed *feed);
+
+/* The client has gone on, so it has heard of what was reported. Until then the refusals stay with
+ * the writer, and a lost response does not lose them. */
+void td_feed_forget_reported(td_feed *feed);
 
 /* What has been applied is in the journal, so its space in the ring is free. */
 void td_feed_confirm(td_feed *feed);

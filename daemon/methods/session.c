@@ -80,11 +80,8 @@ static td_code report_refusals(td_call *call, td_error *err)
         return TD_OK;
     }
     connection->refusal_count = 0;
-    td_writer *writer = connection->feed ? connection->feed->claim.writer : NULL;
-    td_error ignored; /* they are then reported again, which loses nothing */
-    if (writer && td_writer_state_of(writer)->refusals.count &&
-        td_prepare_writer_reported(&call->change, writer, &ignored) == TD_OK) {
-        td_commit(connection, &call->change, NULL, 0, &ignored);
+    if (connection->feed) {
+        connection->feed->reported = true;
     }
     return err->code;
 }

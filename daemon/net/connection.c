@@ -134,8 +134,7 @@ void td_connection_count_refusal(td_connection *connection, const td_error *erro
 
 td_code td_connection_describe_refusals(const td_connection *connection, td_error *err)
 {
-    const td_writer *writer = connection->feed ? connection->feed->claim.writer : NULL;
-    td_refusals fed = writer ? td_writer_state_of(writer)->refusals : (td_refusals){0};
+    td_refusals fed = td_feed_refusals(connection->feed);
     const td_error *sent = &connection->first_refusal;
     uint64_t count = connection->refusal_count + fed.count;
     if (count == 0) {

@@ -20,6 +20,9 @@ static bool catch_up(td_connection *connection, double deadline)
 {
     td_feed_progress progress = TD_FEED_CAUGHT_UP;
     td_error err;
+    if (connection->feed->reported && connection->inbox.scanner.complete) {
+        td_feed_forget_reported(connection->feed);
+    }
     /* A goal that kept moving would let one thread's records starve another's request. */
     bool keep_goal = connection->goal_is_for_message;
     connection->goal_is_for_message = connection->inbox.scanner.complete;

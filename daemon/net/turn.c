@@ -49,7 +49,7 @@ static void serve_runnable(td_server *server)
     }
 }
 
-void td_turn_run(td_server *server)
+static void run_turn(td_server *server)
 {
     serve_runnable(server);
     /* Settling may close a connection, which may wake waiters, which may write. */
@@ -84,7 +84,7 @@ static bool spin(td_server *server)
         }
         lone->readable = true;
         td_connection_serve(lone);
-        td_turn_run(server);
+        run_turn(server);
         if (!td_list_empty(&server->runnable)) {
             return true;
         }
@@ -95,7 +95,7 @@ static bool spin(td_server *server)
 static void before_wait(uv_prepare_t *handle)
 {
     td_server *server = handle->loop->data;
-    td_turn_run(server);
+    run_turn(server);
     /* While an idle handle is active, the loop polls without sleeping. */
     if (!td_list_empty(&server->runnable) || spin(server)) {
         uv_idle_start(&server->busy, do_nothing);

@@ -15,7 +15,4 @@ void td_turn_touch(td_connection *connection);
 void td_turn_await_disk(td_connection *connection);
 void td_turn_on_disk_progress(void *context);
 
-/* What the loop does before each wait. */
-void td_turn_run(td_server *server);
-
 #endif

@@ -127,6 +127,21 @@ def test_one_bad_row_among_like_records_is_refused_alone(wire):
     assert not ring.flag(REFUSED)
 
 
+def test_a_refusal_is_reported_until_its_client_has_gone_on(daemon):
+    ring = Ring()
+    ring.write(row_record("b", np.array(1), create=False))
+    for goes_on in (False, True):
+        with daemon.connect() as worker:
+            ring.attach(worker)
+            with pytest.raises(Refused, match="1 no-wait write"):
+                worker.call("flush")
+            if goes_on:
+                worker.call("doorbell")
+    with daemon.connect() as worker:
+        ring.attach(worker)
+        assert worker.call("flush") is None
+
+
 def test_a_refusal_that_its_writer_never_heard_of_is_logged(daemon):
     with daemon.connect() as worker:
         Ring().attach(worker).write(row_record("b", np.array(1), create=False))

@@ -181,6 +181,10 @@ static td_code await_answer(td_feed *feed, td_wait *wait, td_error *err)
     }
     if (code != TD_OK) {
         td_feed_defer(feed, err);
+        /* Any message tells the daemon that we have heard, so a restart will not say it again. */
+        if (!td_link_nudge(&feed->link, "doorbell")) {
+            td_feed_hang_up(feed);
+        }
     }
     td_lock_take(&feed->write_lock);
     feed->confirmed = TD_MAX(feed->confirmed, feed->asked_position);
