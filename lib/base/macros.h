@@ -14,6 +14,7 @@
 #define TD_KIB ((size_t)1 << 10)
 #define TD_MIB ((size_t)1 << 20)
 #define TD_GIB ((size_t)1 << 30)
+#define TD_HUGE_PAGE (2 * TD_MIB)
 
 /* `multiple` is a power of two. */
 static inline size_t td_round_up(size_t size, size_t multiple)

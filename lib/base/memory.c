@@ -7,8 +7,6 @@
 
 #include "base/macros.h"
 
-#define HUGE_PAGE (2 * TD_MIB)
-
 static atomic_long charges_until_failure = -1;
 
 bool td_budget_fail_after(long count)
@@ -60,7 +58,7 @@ static size_t footprint(size_t size)
 /* Faulting a large block in 4 KiB at a time costs several times as much as filling it. */
 static void *prefer_huge_pages(void *memory, size_t size)
 {
-    if (memory && size >= 2 * HUGE_PAGE) {
+    if (memory && size >= 2 * TD_HUGE_PAGE) {
         size_t lead = (uintptr_t)memory % (4 * TD_KIB);
         madvise((char *)memory - lead, size + lead, MADV_HUGEPAGE);
     }

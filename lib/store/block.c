@@ -14,6 +14,10 @@
 #define MADV_POPULATE_WRITE 23 /* in Linux 5.14, but only in glibc 2.35 */
 #endif
 
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25 /* in Linux 6.1, but only in glibc 2.37 */
+#endif
+
 #define SLOW_TO_FREE (4 * TD_MIB)
 #define DEFAULT_MAX_MAP_COUNT 65530
 
@@ -162,14 +166,26 @@ td_segment *td_segment_mirror(td_pool *pool, const td_segment *segment, char *ad
     return adopt(pool, mirror, segment->pages, address, size);
 }
 
-void td_pages_populate(const td_pool *pool, char *start, size_t size)
+/* Makes the aligned span at `start` one huge page, which is quicker to fill, to map in a client and
+ * to free. Only MADV_COLLAPSE does that whatever the system's setting for shared memory, and it
+ * needs one page to be there. It fails before Linux 6.1, and when memory is fragmented. */
+static bool take_huge_page(const td_pool *pool, char *start)
 {
-    size_t lead = (uintptr_t)start % pool->page_size;
-    madvise(start - lead, lead + size, MADV_POPULATE_WRITE);
+    return madvise(start, pool->page_size, MADV_POPULATE_WRITE) == 0 &&
+           madvise(start, TD_HUGE_PAGE, MADV_COLLAPSE) == 0;
 }
 
-void td_segment_write(const td_pool *pool, td_segment *segment, char *target, const char *data,
-                      size_t size)
+void td_pages_populate(const td_pool *pool, char *start, size_t size)
+{
+    bool is_span = size == TD_HUGE_PAGE && (uintptr_t)start % TD_HUGE_PAGE == 0;
+    size_t lead = (uintptr_t)start % pool->page_size;
+    if (!is_span || !take_huge_page(pool, start)) {
+        madvise(start - lead, lead + size, MADV_POPULATE_WRITE);
+    }
+}
+
+static void write_small_pages(const td_pool *pool, const td_segment *segment, char *target,
+                              const char *data, size_t size)
 {
     const td_pages *pages = segment->pages;
     while (size > 0 && pages->fd >= 0 && !pages->sealed) {
@@ -186,6 +202,18 @@ void td_segment_write(const td_pool *pool, td_segment *segment, char *target, co
         td_pages_populate(pool, target + done, TD_MIN(step, size - done));
         memcpy(target + done, data + done, TD_MIN(step, size - done));
     }
+}
+
+void td_segment_write(const td_pool *pool, td_segment *segment, char *target, const char *data,
+                      size_t size)
+{
+    size_t done = TD_MIN(size, -(uintptr_t)target % TD_HUGE_PAGE);
+    write_small_pages(pool, segment, target, data, done);
+    for (; size - done >= TD_HUGE_PAGE && take_huge_page(pool, target + done);
+         done += TD_HUGE_PAGE) {
+        memcpy(target + done, data + done, TD_HUGE_PAGE);
+    }
+    write_small_pages(pool, segment, target + done, data + done, size - done);
 }
 
 bool td_segment_seal(td_segment *segment)

@@ -7,7 +7,7 @@
 #define LEAST_RESERVATION (64 * TD_MIB)
 #define BATCH (256 * TD_KIB) /* faulted in at once, ahead of small writes */
 #define WORTH_A_THREAD (16 * TD_MIB)
-#define PAGE_TABLE_SPAN (2 * TD_MIB)
+#define WORTH_HUGE_PAGES (32 * TD_MIB) /* so that the one taken ahead is a small waste */
 
 static char *end_of(const td_segment *segment)
 {
@@ -26,12 +26,23 @@ static size_t room_for(const td_pool *pool, const td_column *column, size_t want
     return td_round_up(end + wanted, pool->page_size) - end;
 }
 
+/* The room to take for `added` more bytes. A capped column takes no huge page ahead, since at the
+ * memory limit it must live on what its own eviction frees. */
+static size_t room_to_take(const td_pool *pool, const td_column *column, size_t added, bool capped)
+{
+    if (column->size < WORTH_HUGE_PAGES || capped || added >= TD_HUGE_PAGE) {
+        return room_for(pool, column, added < TD_LARGE_WRITE ? BATCH : added);
+    }
+    uintptr_t end = (uintptr_t)column->data + column->size;
+    return td_round_up(end + added, TD_HUGE_PAGE) - end;
+}
+
 /* Growing by half keeps segments few. A capped column wastes up to one, so its own stay within an
  * eighth of what it will hold when it is full. */
 static size_t segment_size(size_t size, double fullness)
 {
     double wanted = (double)size / TD_MAX(2, fullness * 8);
-    size_t unit = wanted < (double)(2 * PAGE_TABLE_SPAN) ? LEAST_SEGMENT : PAGE_TABLE_SPAN;
+    size_t unit = wanted < (double)(2 * TD_HUGE_PAGE) ? LEAST_SEGMENT : TD_HUGE_PAGE;
     return TD_MAX((size_t)wanted / unit * unit, LEAST_SEGMENT);
 }
 
@@ -64,7 +75,7 @@ static bool relocate(td_pool *pool, td_column *column, size_t extra)
         return false;
     }
     /* At the same offset in a page table, the kernel moves whole tables. */
-    size_t lead = (start - (uintptr_t)space) % PAGE_TABLE_SPAN;
+    size_t lead = (start - (uintptr_t)space) % TD_HUGE_PAGE;
     if (lead > 0) {
         munmap(space, lead);
     }
@@ -90,13 +101,17 @@ static bool map_room(td_pool *pool, td_column *column, size_t room, size_t each)
     if (mapped >= room) {
         return true;
     }
-    size_t count = (room - mapped + each - 1) / each;
-    if (count * each > (uintptr_t)chain->reserved_end - (uintptr_t)chain->mapped_end &&
-        !relocate(pool, column, count * each)) {
+    /* A huge page must be aligned both in its file and in memory, so a large segment starts on one.
+     */
+    size_t lead = each >= 2 * TD_HUGE_PAGE ? -(uintptr_t)chain->mapped_end % TD_HUGE_PAGE : 0;
+    size_t missing = room - mapped - TD_MIN(lead, room - mapped);
+    size_t extra = lead + (missing + each - 1) / each * each;
+    if (extra > (uintptr_t)chain->reserved_end - (uintptr_t)chain->mapped_end &&
+        !relocate(pool, column, extra)) {
         return false;
     }
-    for (; count > 0; count--) {
-        td_segment *segment = td_segment_create(pool, chain->mapped_end, each);
+    for (size_t size = lead ? lead : each; extra > 0; extra -= size, size = each) {
+        td_segment *segment = td_segment_create(pool, chain->mapped_end, size);
         if (!segment) {
             return false;
         }
@@ -123,8 +138,7 @@ td_chain_outcome td_chain_grow(td_pool *pool, td_column *column, size_t added, d
         return outcome;
     }
     td_chain *chain = column->chain;
-    bool small = added < TD_LARGE_WRITE;
-    size_t room = room_for(pool, column, small ? BATCH : added);
+    size_t room = room_to_take(pool, column, added, fullness > 0);
     size_t growth = room - column->room, from_credit = TD_MIN(growth, chain->credit);
     if (growth > from_credit && !td_budget_charge(pool->budget, growth - from_credit)) {
         return TD_CHAIN_NO_MEMORY;
@@ -133,7 +147,7 @@ td_chain_outcome td_chain_grow(td_pool *pool, td_column *column, size_t added, d
         td_budget_refund(pool->budget, growth - from_credit);
         return TD_CHAIN_CANNOT_MAP;
     }
-    if (small) {
+    if (added < TD_LARGE_WRITE || (growth == TD_HUGE_PAGE && added < growth)) {
         td_pages_populate(pool, charged_end(column), growth);
     }
     chain->credit -= from_credit;
@@ -168,7 +182,7 @@ static void *write_slice(void *context)
  * gain little, since writes to one file take turns and a write seldom spans more than two. */
 void td_chain_write(td_pool *pool, td_chain *chain, char *target, const char *data, size_t size)
 {
-    size_t half = size / 2;
+    size_t half = size / 2 - TD_MIN(((uintptr_t)target + size / 2) % TD_HUGE_PAGE, size / 2);
     slice first = {pool, chain, target, data, half};
     slice second = {pool, chain, target + half, data + half, size - half};
     pthread_t helper;
@@ -192,7 +206,8 @@ void td_chain_drop(td_pool *pool, td_column *column, bool keep_credit)
         td_block_release(pool, &segment->block);
     }
     if (!keep_credit) {
-        size_t room = TD_MIN(column->room, room_for(pool, column, BATCH));
+        size_t room = TD_MIN(column->room, TD_MAX(room_for(pool, column, BATCH),
+                                                  room_to_take(pool, column, 0, false)));
         td_budget_refund(pool->budget, column->room - room + chain->credit);
         column->room = room;
         chain->credit = 0;

@@ -12,16 +12,22 @@ RECORD = np.dtype([("obs", np.float32, ROW.size), ("action", np.int64), ("reward
 BATCH = 256
 
 
-def write(site):
+def write(site, again=False):
     td, valkey, values = site.client(), site.valkey(), matrix(site.size(256 * MIB))
     scratch = np.empty_like(values)
 
     def ours():
         work = partial(td.extend, "large", values)
+        if again:
+            work()
+            td.delete("large")
         return timed(work, lambda _: np.array_equal(remove_rows(td, "large"), values))
 
     def theirs(depth):
         work = partial(valkey.set_pieces, "large", values, depth)
+        if again:
+            work()
+            valkey.client.flushall()
         seconds = timed(work, lambda _: np.array_equal(valkey.get_pieces("large", scratch), values))
         valkey.client.flushall()
         return seconds
