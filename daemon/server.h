@@ -39,6 +39,7 @@ typedef struct td_server {
     uv_idle_t busy;
     uv_timer_t sweep;
     td_spin spin;
+    td_connection *mailbox_owner; /* of the one that is open */
 
     /* See calls/waiters.c and methods/allreduce.c. */
     td_table queues, rounds;

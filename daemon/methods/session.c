@@ -6,6 +6,7 @@
 #include "daemon/feeds/feed.h"
 #include "daemon/log.h"
 #include "daemon/methods/methods.h"
+#include "protocol/mailbox.h"
 
 /* Its time depends on neither the token's contents nor where the two first differ. */
 static bool token_matches(const char token[TD_TOKEN_MAX + 1], td_str offered)
@@ -36,7 +37,8 @@ static void pack_limits(td_packer *packer, const td_limits *limits)
 
 static void pack_features(td_packer *packer, bool local)
 {
-    static const char *const features[] = {"resume", "feed", "ring", "mapped", "scratch"};
+    static const char *const features[] = {"resume", "feed",    "ring",
+                                           "mapped", "scratch", "mailbox"};
     size_t count = local ? TD_COUNT(features) : 2; /* the rest pass descriptors */
     td_pack_array(packer, count);
     for (size_t i = 0; i < count; i++) {
@@ -157,6 +159,19 @@ td_code td_answer_open_scratch(td_call *call, td_error *err)
     TD_TRY(td_shared_memory_receive(call->connection, &scratch, err));
     td_shared_memory_release(call->connection->scratch);
     call->connection->scratch = scratch;
+    return TD_OK;
+}
+
+td_code td_answer_open_mailbox(td_call *call, td_error *err)
+{
+    td_shared_memory *mailbox = NULL;
+    TD_TRY(td_shared_memory_receive(call->connection, &mailbox, err));
+    if (call->connection->mailbox || mailbox->size != sizeof(td_mailbox)) {
+        td_shared_memory_release(mailbox);
+        return td_fail(err, TD_ERR_INVALID, "a connection has one mailbox, of %zu bytes",
+                       sizeof(td_mailbox));
+    }
+    call->connection->mailbox = mailbox;
     return TD_OK;
 }
 

@@ -100,6 +100,8 @@ static const td_method methods[] = {
      0, NULL, td_answer_doorbell},
     {TD_STR_INIT("open_scratch"), NONE, 0,
      0, NULL, td_answer_open_scratch},
+    {TD_STR_INIT("open_mailbox"), NONE, 0,
+     0, NULL, td_answer_open_mailbox},
     {TD_STR_INIT("retire"), NONE, 0,
      0, NULL, td_answer_retire},
 };

@@ -12,10 +12,12 @@
 #include "daemon/feeds/feed.h"
 #include "daemon/feeds/shared_memory.h"
 #include "daemon/log.h"
+#include "daemon/net/mailbox.h"
 #include "daemon/net/sweep.h"
 #include "daemon/net/turn.h"
 #include "store/write.h"
 
+#define SMALL_REPLY (64 * TD_KIB)         /* after a larger one, the next request will be a while */
 #define STRANGER_MAX_MESSAGE (4 * TD_KIB) /* enough for a hello with a token */
 
 static void on_poll(uv_poll_t *poll, int status, int events)
@@ -215,12 +217,13 @@ static td_sending send_responses(td_connection *connection)
         return TD_SENT_ALL;
     }
     connection->outbox.broken |= connection->hung_up;
-    td_sending sending =
-        td_outbox_send(&connection->outbox, connection->fd, &connection->progressed);
-    if (sending == TD_SENT_ALL && connection->local) {
+    if (connection->local && td_outbox_size(&connection->outbox) < SMALL_REPLY) {
         td_spin_on_reply(&connection->server->spin, connection);
     }
-    return sending;
+    if (connection->mailbox) {
+        td_mailbox_deliver(connection);
+    }
+    return td_outbox_send(&connection->outbox, connection->fd, &connection->progressed);
 }
 
 void td_connection_settle(td_connection *connection)
@@ -277,6 +280,8 @@ void td_connection_close(td_connection *connection)
     td_feed_close(connection->feed);
     connection->feed = NULL;
     td_shared_memory_release(connection->scratch);
+    td_shared_memory_release(connection->mailbox);
+    server->mailbox_owner = server->mailbox_owner == connection ? NULL : server->mailbox_owner;
     td_claim_drop(&connection->claim);
     forget_descriptors(connection);
     td_spin_on_close(&server->spin, connection);

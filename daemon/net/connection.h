@@ -38,7 +38,8 @@ struct td_connection {
     td_claim claim; /* if its requests' ids number its writes */
     struct td_feed *feed;
     bool goal_is_for_message; /* the feed's goal was set after the current message had come */
-    struct td_shared_memory *scratch;
+    struct td_shared_memory *scratch, *mailbox;
+    bool asked_by_mailbox;
     uint64_t refusal_count; /* of notifications since the last flush */
     td_error first_refusal;
 };

@@ -111,6 +111,12 @@ bool td_inbox_read(td_inbox *inbox, int fd, bool with_descriptors)
     return true;
 }
 
+bool td_inbox_add(td_inbox *inbox, const char *data, size_t size)
+{
+    drop_used_bytes(inbox);
+    return td_bytes_append(&inbox->bytes, data, size);
+}
+
 void td_inbox_next(td_inbox *inbox, size_t max_message)
 {
     inbox->start = inbox->scanned;

@@ -25,6 +25,9 @@ void td_inbox_free(td_inbox *inbox);
 /* Reads once, and returns whether any bytes came. Memory is taken only as bytes arrive. */
 bool td_inbox_read(td_inbox *inbox, int fd, bool with_descriptors);
 
+/* Takes bytes that came another way than by the socket. */
+bool td_inbox_add(td_inbox *inbox, const char *data, size_t size);
+
 /* Scans what has come. `scanner.complete` then says whether the current message is whole. */
 static inline td_code td_inbox_scan(td_inbox *inbox, td_error *err)
 {

@@ -17,7 +17,7 @@ void td_spin_on_close(td_spin *spin, const struct td_connection *connection)
 
 struct td_connection *td_spin_lone_client(const td_spin *spin)
 {
-    return spin->streak == LONE_STREAK ? spin->latest : NULL;
+    return spin->until && spin->streak == LONE_STREAK ? spin->latest : NULL;
 }
 
 void td_spin_on_reply(td_spin *spin, struct td_connection *connection)

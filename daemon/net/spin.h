@@ -17,7 +17,7 @@ typedef struct td_spin {
 void td_spin_on_reply(td_spin *spin, struct td_connection *connection);
 void td_spin_on_close(td_spin *spin, const struct td_connection *connection);
 
-/* The connection that has had all the recent replies, or NULL. */
+/* While spinning: the connection that has had all the recent replies. Else NULL. */
 struct td_connection *td_spin_lone_client(const td_spin *spin);
 
 /* Called when there is nothing to do: whether to poll once more before sleeping. */

@@ -5,8 +5,9 @@
 
 #include "daemon/calls/waiters.h"
 #include "daemon/net/connection.h"
+#include "daemon/net/mailbox.h"
 
-#define DIRECT_READS 16 /* between two looks at the other sockets */
+#define DIRECT_LOOKS 16 /* between two looks at the other sockets */
 
 void td_turn_schedule(td_connection *connection)
 {
@@ -77,13 +78,16 @@ static void do_nothing(uv_idle_t *handle)
  * whether the loop should poll once more. */
 static bool spin(td_server *server)
 {
-    for (int reads = 0; td_spin_continue(&server->spin); reads++) {
+    for (int looks = 0; td_spin_continue(&server->spin); looks++) {
         td_connection *lone = td_spin_lone_client(&server->spin);
-        if (!lone || lone->events != UV_READABLE || reads == DIRECT_READS) {
+        if (!lone || lone->events != UV_READABLE || looks == DIRECT_LOOKS) {
             return true;
         }
-        lone->readable = true;
-        td_connection_serve(lone);
+        bool expects_mail = server->mailbox_owner == lone && looks % 4 != 3;
+        if (!td_mailbox_collect(server, false) && !expects_mail) {
+            lone->readable = true;
+            td_connection_serve(lone);
+        }
         run_turn(server);
         if (!td_list_empty(&server->runnable)) {
             return true;
@@ -95,9 +99,10 @@ static bool spin(td_server *server)
 static void before_wait(uv_prepare_t *handle)
 {
     td_server *server = handle->loop->data;
+    td_mailbox_collect(server, server->mailbox_owner != td_spin_lone_client(&server->spin));
     run_turn(server);
     /* While an idle handle is active, the loop polls without sleeping. */
-    if (!td_list_empty(&server->runnable) || spin(server)) {
+    if (!td_list_empty(&server->runnable) || spin(server) || td_mailbox_collect(server, true)) {
         uv_idle_start(&server->busy, do_nothing);
     } else {
         uv_idle_stop(&server->busy);

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from support.daemon import wait_until
+from support.feed import sealed_memfd
 from support.wire import Refused, array, tensor
 
 APPEND = msgpack.packb([0, 7, "append", ["b", tensor([1.5, 2.5], "float32")]])
@@ -142,6 +143,15 @@ def test_a_clean_stop_still_delivers_drained_rows(daemon, wire):
     wire.socket.recv(1, socket.MSG_PEEK)
     daemon.process.terminate()
     assert (array(wire.result()) == rows).all()
+
+
+def test_a_mailbox_must_have_its_size_and_come_once(wire):
+    with pytest.raises(Refused, match="one mailbox, of 8192 bytes"):
+        wire.call("open_mailbox", fds=[sealed_memfd(4096)])
+    wire.call("open_mailbox", fds=[sealed_memfd(8192)])
+    with pytest.raises(Refused, match="one mailbox"):
+        wire.call("open_mailbox", fds=[sealed_memfd(8192)])
+    assert [wire.call("append", "b", n) for n in range(100)] == list(range(1, 101))
 
 
 def test_flush_counts_refusals_even_from_the_pool(wire):

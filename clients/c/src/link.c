@@ -26,6 +26,8 @@ void td_link_close_locked(td_link *link)
         link->fd = -1;
     }
     td_shared_memory_free(&link->scratch);
+    td_shared_memory_free(&link->mailbox);
+    link->request_count = 0;
 }
 
 void td_link_close(td_link *link)
@@ -81,6 +83,23 @@ td_code td_chore_call(td_link *link, td_packer *packer, int descriptor, td_wait 
     return td_link_result(link, TD_CHORE_ID, result, err);
 }
 
+td_code td_link_share(td_link *link, const char *method, td_shared_memory *memory, size_t size,
+                      td_wait *wait, td_error *err)
+{
+    td_shared_memory_free(memory);
+    if (!td_shared_memory_new(memory, method, size)) {
+        return TD_OK;
+    }
+    td_packer packer;
+    msgpack_object nothing;
+    td_chore_start(link, &packer, method, 0);
+    td_code code = td_chore_call(link, &packer, memory->fd, wait, &nothing, err);
+    if (code != TD_OK) {
+        td_shared_memory_free(memory);
+    }
+    return td_is_refusal(code, wait) ? TD_OK : code;
+}
+
 static unsigned read_features(const td_item *list, bool tcp)
 {
     static const struct {
@@ -90,7 +109,7 @@ static unsigned read_features(const td_item *list, bool tcp)
     } known[] = {
         {"resume", TD_FEATURE_RESUME, false},  {"feed", TD_FEATURE_FEED, false},
         {"ring", TD_FEATURE_RING, true},       {"mapped", TD_FEATURE_MAPPED, true},
-        {"scratch", TD_FEATURE_SCRATCH, true},
+        {"scratch", TD_FEATURE_SCRATCH, true}, {"mailbox", TD_FEATURE_MAILBOX, true},
     };
     unsigned features = 0;
     for (size_t i = 0; i < td_item_count(list); i++) {

@@ -18,6 +18,7 @@ typedef enum td_feature {
     TD_FEATURE_RING = 4,
     TD_FEATURE_MAPPED = 8,
     TD_FEATURE_SCRATCH = 16,
+    TD_FEATURE_MAILBOX = 32,
 } td_feature;
 
 /* As a size that a message may have. */
@@ -47,8 +48,9 @@ typedef struct td_link {
     bool mapping; /* the daemon may send descriptors */
     double connected_at;
     td_spin spin;
-    td_shared_memory scratch;
-    td_bytes chore; /* a request of the library's own */
+    td_shared_memory scratch, mailbox;
+    uint64_t request_count; /* on this connection */
+    td_bytes chore;         /* a request of the library's own */
     td_inbox inbox;
     td_arena arena; /* holds td_link_result's tree */
 } td_link;
@@ -104,6 +106,11 @@ td_code td_chore_send(td_link *link, td_packer *packer, int descriptor, td_wait 
                       td_error *err);
 td_code td_chore_call(td_link *link, td_packer *packer, int descriptor, td_wait *wait,
                       msgpack_object *result, td_error *err);
+
+/* Replaces `memory` with new shared memory that `method` hands to the daemon. It is left empty if
+ * either side cannot have it, which is no failure. */
+td_code td_link_share(td_link *link, const char *method, td_shared_memory *memory, size_t size,
+                      td_wait *wait, td_error *err);
 
 /* Whether a failure is the daemon's answer, after which the link is still good. */
 static inline bool td_is_refusal(td_code code, const td_wait *wait)

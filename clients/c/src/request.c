@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "client/client.h"
+#include "client/mailbox.h"
 #include "client/reply.h"
 #include "client/scratch.h"
 
@@ -106,7 +107,9 @@ static td_code send_and_receive(exchange *x, bool staged, td_error *err)
     TD_TRY(td_draft_pieces(x->shortened ? x->shortened : x->draft, x->id, staged, &pieces, &count,
                            err));
     td_link_expect(link);
-    td_code code = td_link_send(link, pieces, count, -1, x->wait, err);
+    td_code code = td_mailbox_send(link, pieces, count)
+                       ? TD_OK
+                       : td_link_send(link, pieces, count, -1, x->wait, err);
     if (code == TD_OK) {
         x->unanswered = true;
         code = td_link_receive(link, x->wait, err);
@@ -128,6 +131,7 @@ static td_code attempt(exchange *x, td_error *err)
     td_link *link = x->link;
     bool staged = false;
     TD_TRY(choose_mapping(x, err));
+    TD_TRY(td_mailbox_prepare(link, x->wait, err));
     if (x->draft->traits->verb == TD_VERB_ALLREDUCE) {
         TD_TRY(td_scratch_stage(link, x->draft, x->wait, &staged, err));
     }

@@ -113,6 +113,14 @@ LINES = [
         write,
     ),
     Line(
+        "py.write.again",
+        "Python: write 256 MiB again",
+        Target(0.7),
+        "The same, just after each side has written and deleted as much. A virtual machine that "
+        "hands free pages back to its host then has them at hand.",
+        partial(write, again=True),
+    ),
+    Line(
         "py.read",
         "Python: read and sum 256 MiB",
         Target(0.45),
