@@ -85,7 +85,27 @@ def throughput(site):
         assert messages(nats, "single") == before + count // 10
         return seconds
 
-    return Figures.of(rates(site.alternate({OURS: ours, "a message a row": theirs}, rounds=3)))
+    measured = rates(site.alternate({OURS: ours, "a message a row": theirs}, rounds=3))
+    return Figures.of(measured, context={"entries of one row": entry_rate(site, nats)})
+
+
+def entry_rate(site, nats):
+    """How fast a collector stores batches in which each of many metrics has one new row."""
+    source, sink = site.client(persist=True), site.client(persist=True)
+    keys, batches = {f"key{n}": 0.5 for n in range(site.size(2000))}, 10
+
+    def once(td, *arguments):
+        command = bridge(nats, td, *arguments, "wide/*", "--stream", "wide", "--once")
+        subprocess.run(command, stderr=subprocess.DEVNULL, check=True)
+
+    for _ in range(batches):
+        source.log("wide", keys)
+        once(source, "forward")
+    start = time.perf_counter()
+    once(sink, "collect")
+    seconds = time.perf_counter() - start
+    assert [info["size"] for info in sink.list("wide/*")] == [batches] * len(keys)
+    return batches * len(keys) / seconds
 
 
 LINES = [
