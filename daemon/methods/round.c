@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "daemon/net/turn.h"
-#include "query/fold.h"
 
 typedef struct round_waiter {
     td_waiter waiter;
@@ -86,70 +85,13 @@ static void give_up(td_waiter *waiter, const td_error *cause)
     answer_parties(&round->job);
 }
 
-static bool pack_into_scratch(td_packer *packer, const void *data, size_t size)
-{
-    td_party *party = packer->context;
-    td_span span = {td_round_up(party->scratch_used, 64), size};
-    if (size < 4 * TD_KIB || span.offset + size > party->scratch->size) {
-        return false;
-    }
-    memcpy(party->scratch->data + span.offset, data, size);
-    party->scratch_used = span.offset + size;
-    msgpack_pack_ext(&packer->msgpack, sizeof span, TD_EXT_SCRATCH);
-    td_pack_raw(packer, &span, sizeof span);
-    return true;
-}
-
-static td_code pack_response(td_round *round, td_party *party, const td_value *result,
-                             td_error *err)
-{
-    td_packer packer;
-    td_parcel_start_packing(party->response, &packer, round->server->config->limits.max_message);
-    packer.pack_data =
-        party->scratch ? pack_into_scratch : NULL; /* the result goes with the round */
-    packer.context = party;
-    td_pack_response(&packer, party->id);
-    td_pack_value(&packer, result, party->plain);
-    return td_parcel_finish_packing(party->response, &packer, err);
-}
-
-static td_code fold_and_pack(td_round *round, td_error *err)
-{
-    size_t count = (size_t)round->count, arrival = 0;
-    td_value *rows = TD_ARENA_NEW(&round->arena, td_value, count), result;
-    double *weights = TD_ARENA_NEW(&round->arena, double, count);
-    if (!rows || !weights) {
-        return td_fail_memory(err);
-    }
-    TD_LIST_FOREACH (link, &round->parties) {
-        const td_party *party = TD_OWNER(link, td_party, link);
-        size_t place = round->terms.ranked ? (size_t)party->rank : arrival++;
-        rows[place] = party->row;
-        weights[place] = party->weight;
-    }
-    TD_TRY(td_fold_all(round->spec, round->terms.op, rows, weights, count, &round->arena, &result,
-                       err));
-    TD_LIST_FOREACH (link, &round->parties) {
-        TD_TRY(pack_response(round, TD_OWNER(link, td_party, link), &result, err));
-    }
-    return TD_OK;
-}
-
-static void fold(td_job *job)
-{
-    td_round *round = (td_round *)job;
-    if (fold_and_pack(round, &round->error) != TD_OK) {
-        td_error_prefix(&round->error, "\"%.*s\"", TD_STR_ARG(round->link.key));
-    }
-}
-
 static void complete(td_round *round, td_party *last)
 {
     close_round(round);
-    round->job.finish = fold;
+    td_round_plan_fold(round);
     round->job.done = answer_parties;
     if (round->cost < TD_JOB_LEAST_COST) {
-        fold(&round->job);
+        round->job.finish(&round->job);
         answer_parties(&round->job);
         return;
     }

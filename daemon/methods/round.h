@@ -40,6 +40,7 @@ typedef struct td_round {
     td_table ranks;
     int64_t count;
     size_t cost;
+    atomic_bool failed; /* a part has set `error` */
     td_error error;
 } td_round;
 
@@ -52,5 +53,8 @@ td_code td_round_open(td_server *server, td_str name, const td_round_terms *term
  * copied, but for what lies in the connection's scratch memory. A refused first party ends the
  * round. */
 td_code td_round_join(td_round *round, td_call *call, const td_party *party, td_error *err);
+
+/* Sets the job that folds a complete round, but for its `done`. */
+void td_round_plan_fold(td_round *round);
 
 #endif

@@ -108,6 +108,27 @@ def in_scratch(size, offset=0):
     return {"dtype": "float32", "shape": [size], "data": span}
 
 
+@pytest.mark.parametrize("op", ["sum", "mean", "max", "std"])
+def test_a_fold_in_scratch_memory_gives_the_bits_of_one_on_the_socket(daemon, op):
+    size, wires = 100_003, [daemon.connect() for _ in range(3)]
+    values = np.random.default_rng(1).normal(size=(3, size)).astype("float32")
+    fds = [sealed_memfd(4 * size) for _ in wires]
+    scratches = [np.frombuffer(mmap.mmap(fd, 4 * size), "float32") for fd in fds]
+
+    def fold(value_of):
+        for rank in (2, 0, 1):
+            weight = rank + 1 if op in ("mean", "std") else None
+            wires[rank].send("allreduce", "r", value_of(rank), 3, op=op, rank=rank, weight=weight)
+        return [wire.result() for wire in wires]
+
+    expected = fold(lambda rank: tensor(values[rank]))[0]["data"]
+    for wire, fd, scratch, value in zip(wires, fds, scratches, values, strict=True):
+        wire.call("open_scratch", fds=[fd])
+        scratch[:] = value
+    assert fold(lambda _: in_scratch(size)) == [in_scratch(size)] * 3
+    assert [scratch.tobytes() for scratch in scratches] == [expected] * 3
+
+
 def test_allreduce_mixes_scratch_memory_and_the_socket(daemon, wire):
     size = 1 << 18
     fd = sealed_memfd(4 * size)
