@@ -56,6 +56,13 @@ def test_an_example_runs(daemon, folder, language, code):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_the_guide_runs_after_the_readme(daemon):
+    pages = [ROOT / "README.md", ROOT / "docs/guide.md"]
+    code = "\n".join(block for page in pages for block in blocks(page, "python"))
+    env = os.environ | {"TENSORD_ADDRESS": daemon.address}
+    subprocess.run([sys.executable, "-c", code], env=env, check=True)
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
