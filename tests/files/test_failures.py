@@ -119,12 +119,16 @@ def test_other_programs_files(td, folder, plain):
     assert td.shape("p", field="pair") == [2, 2]
 
 
-def test_missing_library_names_the_extra(daemon, folder):
-    (folder / "f.parquet").touch()
-    script = "import sys, tensord; sys.modules['pyarrow'] = None; "
+@pytest.mark.parametrize(
+    ("file", "module", "package"),
+    [("f.parquet", "pyarrow", "pyarrow"), ("f.tfevents", "google", "protobuf")],
+)
+def test_missing_library_names_the_extra(daemon, folder, file, module, package):
+    (folder / file).touch()
+    script = f"import sys, tensord; sys.modules['{module}'] = None; "
     script += "tensord.connect(sys.argv[1]).import_file(sys.argv[2])"
-    command = [sys.executable, "-c", script, daemon.address, folder / "f.parquet"]
-    assert 'pyarrow; run: pip install "tensord[files]"' in (
+    command = [sys.executable, "-c", script, daemon.address, folder / file]
+    assert f'{package}; run: pip install "tensord[files]"' in (
         subprocess.run(command, capture_output=True, text=True).stderr
     )
 

@@ -102,7 +102,8 @@ def _blaming(file: Path) -> Iterator[None]:
     except Error as error:
         raise type(error)(f"{file}: {error}") from None
     except ModuleNotFoundError as error:
-        package = (error.name or "").partition(".")[0]
+        module = (error.name or "").partition(".")[0]
+        package = "protobuf" if module == "google" else module
         raise Error(f'{file}: this needs {package}; run: pip install "tensord[files]"') from None
     except UnicodeDecodeError as error:
         raise InvalidError(f"{file}: this is not UTF-8 ({error.reason}); save it so") from None
