@@ -142,10 +142,13 @@ td_code td_connection_describe_refusals(const td_connection *connection, td_erro
     if (count == 0) {
         return TD_OK;
     }
+    td_code code = fed.count ? fed.code : sent->code;
+    const char *message = fed.count ? fed.message : sent->message;
+    if (count == 1) {
+        return td_fail(err, code, "%.900s", message);
+    }
     /* The Python package reads the count from this message. */
-    return td_fail(err, fed.count ? fed.code : sent->code,
-                   "%.900s (%" PRIu64 " no-wait write%s refused)",
-                   fed.count ? fed.message : sent->message, count, count == 1 ? " was" : "s were");
+    return td_fail(err, code, "%.900s (%" PRIu64 " refusals in all)", message, count);
 }
 
 void td_connection_finish(td_connection *connection)
@@ -273,7 +276,8 @@ void td_connection_close(td_connection *connection)
     td_server *server = connection->server;
     td_error unseen;
     if (td_connection_describe_refusals(connection, &unseen) != TD_OK) {
-        td_log("a client left without hearing of this: %s", unseen.message);
+        td_log("a client left without hearing that a no-wait write was refused: %s",
+               unseen.message);
     }
     connection->closed = true;
     td_connection_finish(connection);

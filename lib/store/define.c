@@ -73,9 +73,13 @@ static td_code check_existing(const td_entry *entry, const td_spec *spec,
     if (!options->exist_ok) {
         return td_fail(err, TD_ERR_EXISTS, "this %s already exists", td_kind_name(entry->kind));
     }
+    if (options->op && !entry->op) {
+        return td_fail(err, TD_ERR_EXISTS, "it exists as a %s, not an accumulator",
+                       td_kind_name(entry->kind));
+    }
     if (options->op && options->op != entry->op) {
-        return td_fail(err, TD_ERR_EXISTS, "it exists with op %s, not %s",
-                       entry->op ? td_op_name(entry->op) : "nil", td_op_name(options->op));
+        return td_fail(err, TD_ERR_EXISTS, "it exists with op %s, not %s", td_op_name(entry->op),
+                       td_op_name(options->op));
     }
     if (options->max_rows && !entry->max_rows) {
         return td_fail(err, TD_ERR_EXISTS, "it exists with no max_rows, not %" PRId64,

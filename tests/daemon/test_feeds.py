@@ -122,7 +122,7 @@ def test_one_bad_row_among_like_records_is_refused_alone(wire):
     ring.write(number(1) + number(300) + number(3) + message_record("values", "b"))
     assert wire.call("values", "b", plain=True) == [1, 3]
     assert ring.flag(REFUSED)
-    with pytest.raises(Refused, match=r"dtype: .*300.*\(2 no-wait"):
+    with pytest.raises(Refused, match=r"dtype: .*300.*\(2 refusals"):
         wire.call("flush")
     assert not ring.flag(REFUSED)
 
@@ -133,7 +133,7 @@ def test_a_refusal_is_reported_until_its_client_has_gone_on(daemon):
     for goes_on in (False, True):
         with daemon.connect() as worker:
             ring.attach(worker)
-            with pytest.raises(Refused, match="1 no-wait write"):
+            with pytest.raises(Refused, match=r"no such buffer$"):
                 worker.call("flush")
             if goes_on:
                 worker.call("doorbell")
@@ -146,7 +146,7 @@ def test_a_refusal_that_its_writer_never_heard_of_is_logged(daemon):
     with daemon.connect() as worker:
         Ring().attach(worker).write(row_record("b", np.array(1), create=False))
     wait_until(lambda: "left without hearing" in daemon.log)
-    assert '"b"' in daemon.log and "(1 no-wait write was refused)" in daemon.log
+    assert 'a no-wait write was refused: "b"' in daemon.log and "in all" not in daemon.log
 
 
 def test_a_bool_record_is_checked(wire):

@@ -158,7 +158,7 @@ def test_flush_counts_refusals_even_from_the_pool(wire):
     wire.call("extend", "b", tensor(np.full(1 << 20, 2**62)))
     wire.notify("reduce", "b", "sum")
     wire.notify("append", "b", "text")
-    with pytest.raises(Refused, match=r"range: .*\(2 no-wait writes were refused\)"):
+    with pytest.raises(Refused, match=r"range: .*\(2 refusals in all\)"):
         wire.call("flush")
     assert wire.call("flush") is None
 

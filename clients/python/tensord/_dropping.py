@@ -46,7 +46,7 @@ class Drops:
 def _refusals(error: Exception) -> int:
     if not str(error).startswith("a no-wait write was refused"):
         return 0
-    counted = re.search(r"(\d+) no-wait writes were refused", str(error))
+    counted = re.search(r"\((\d+) refusals in all\)$", str(error))
     return int(counted[1]) if counted else 1
 
 

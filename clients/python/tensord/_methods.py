@@ -77,7 +77,13 @@ class Methods(Connection):
             if wire:
                 raise InvalidError("give either a spec, or a shape and a dtype, not both")
             wire = _spec.to_wire(spec)
-        return self._ask("create", (name, wire), options)
+        try:
+            return self._ask("create", (name, wire), options)
+        except InvalidError as error:
+            # The daemon lists its own options, and knows nothing of those that make the spec.
+            if str(error).startswith("create: unknown option"):
+                error.args = (f"{error}, shape, dtype, layout",)
+            raise
 
     def extend(self, name: str, rows: Any, *, wait: bool = True, **options: Any) -> int | None:
         """Takes rows with the row axis first, or a list of rows. Returns the new size."""

@@ -207,3 +207,20 @@ def test_unnamed_tensor_buffers_are_temporary(td, daemon, monkeypatch):
     assert sorted(td) == sorted(buffer.name for buffer in buffers)
     del buffers
     wait_until(lambda: not td.list(), "the buffers to go")
+
+
+def test_a_mistyped_keyword_is_told_the_right_one(td):
+    with pytest.raises(tensord.InvalidError, match=r'"dtpye"; it takes .*max_rows.*, dtype'):
+        td.buffer("b", dtpye="float32")
+
+
+def test_a_buffer_is_not_an_accumulator(td):
+    td.buffer("b")
+    with pytest.raises(tensord.ExistsError, match="it exists as a buffer, not an accumulator"):
+        td.accumulator("b")
+
+
+def test_a_no_wait_refusal_is_said_once(td):
+    td.buffer("b", shape=(3,)).append([1, 2], wait=False)
+    with pytest.raises(tensord.ShapeError, match=r"^a no-wait write was refused: .*got \[2\]$"):
+        td.flush()
