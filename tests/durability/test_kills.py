@@ -147,6 +147,7 @@ def test_refusal_in_a_feed_is_reported_once_after_a_kill(start_daemon):
     daemon.start()
     with pytest.raises(Refused, match=r"shape: .*inconsistent shape"):
         writer.flush()
+    writer.wire.call("doorbell")  # which shows that it has heard
     daemon.kill()
     daemon.start()
     writer.flush()

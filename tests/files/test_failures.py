@@ -128,7 +128,7 @@ def test_missing_library_names_the_extra(daemon, folder, file, module, package):
     script = f"import sys, tensord; sys.modules['{module}'] = None; "
     script += "tensord.connect(sys.argv[1]).import_file(sys.argv[2])"
     command = [sys.executable, "-c", script, daemon.address, folder / file]
-    assert f'{package}; run: pip install "tensord[files]"' in (
+    assert f"{package}; in tensord's source directory, run: pip install '.[files]'" in (
         subprocess.run(command, capture_output=True, text=True).stderr
     )
 

@@ -35,11 +35,11 @@ print(json.dumps({
 
 
 def from_directory(run, pip, source):
-    run(*pip, "install", "-Cbuild-dir=build", ".", cwd=source)
+    run(*pip, "install", "--config-settings=build-dir=build", ".", cwd=source)
 
 
 def from_wheel(run, pip, source):
-    run(*pip, "wheel", "-Cbuild-dir=build", "--no-deps", ".", cwd=source)
+    run(*pip, "wheel", "--config-settings=build-dir=build", "--no-deps", ".", cwd=source)
     run(*pip, "install", *source.glob("*.whl"))
 
 
@@ -47,7 +47,7 @@ def from_git(run, pip, source):
     git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for words in ("init", "add .", "commit --no-gpg-sign -m test"):
         run(*git, *words.split())
-    run(*pip, "install", "-Cbuild-dir=build", f"git+file://{source}")
+    run(*pip, "install", "--config-settings=build-dir=build", f"git+file://{source}")
 
 
 @pytest.fixture(params=[from_directory, from_wheel, from_git])

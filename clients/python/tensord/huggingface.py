@@ -11,7 +11,9 @@ from tensord._run import Run
 try:
     from transformers import TrainerCallback
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(f'{error}; run: pip install "tensord[huggingface]"') from error
+    raise ModuleNotFoundError(
+        f"{error}; in tensord's source directory, run: pip install '.[huggingface]'"
+    ) from error
 
 __all__ = ["Callback"]
 

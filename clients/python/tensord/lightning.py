@@ -15,7 +15,9 @@ try:
     from lightning.pytorch.loggers.logger import rank_zero_experiment
     from lightning.pytorch.utilities import rank_zero_only
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(f'{error}; run: pip install "tensord[lightning]"') from error
+    raise ModuleNotFoundError(
+        f"{error}; in tensord's source directory, run: pip install '.[lightning]'"
+    ) from error
 
 __all__ = ["Logger"]
 

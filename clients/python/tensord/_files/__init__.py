@@ -104,7 +104,9 @@ def _blaming(file: Path) -> Iterator[None]:
     except ModuleNotFoundError as error:
         module = (error.name or "").partition(".")[0]
         package = "protobuf" if module == "google" else module
-        raise Error(f'{file}: this needs {package}; run: pip install "tensord[files]"') from None
+        raise Error(
+            f"{file}: this needs {package}; in tensord's source directory, run: pip install '.[files]'"
+        ) from None
     except UnicodeDecodeError as error:
         raise InvalidError(f"{file}: this is not UTF-8 ({error.reason}); save it so") from None
     except OSError as error:

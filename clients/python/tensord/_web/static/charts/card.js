@@ -89,7 +89,9 @@ export function curveCard(key, plots) {
       typical: state.get("typical") !== "",
       smoothing,
     };
-    const look = JSON.stringify([settings, series.map((each) => colourOf(each.run))]);
+    // A run's last value comes with its summary, which may arrive after the curve.
+    const lasts = selection().shown.map((run) => String(run.metrics.get(key)?.last));
+    const look = JSON.stringify([settings, lasts, series.map((each) => colourOf(each.run))]);
     if (look === drawn) return;
     drawn = look;
     const chart = dress(makeLines(series, settings), key);
