@@ -105,7 +105,8 @@ def _blaming(file: Path) -> Iterator[None]:
         module = (error.name or "").partition(".")[0]
         package = "protobuf" if module == "google" else module
         raise Error(
-            f"{file}: this needs {package}; in tensord's source directory, run: pip install '.[files]'"
+            f"{file}: this needs {package}; "
+            "in tensord's source directory, run: pip install '.[files]'"
         ) from None
     except UnicodeDecodeError as error:
         raise InvalidError(f"{file}: this is not UTF-8 ({error.reason}); save it so") from None
