@@ -30,8 +30,13 @@ static void end_retry(td_retry *retry)
 
 static void give_up(td_waiter *waiter, const td_error *error)
 {
-    td_connection_send_error(waiter->connection, &waiter->id, error);
-    end_retry((td_retry *)waiter);
+    td_retry *retry = (td_retry *)waiter;
+    td_error named = *error;
+    if (retry->queue) {
+        td_error_prefix(&named, "\"%.*s\"", TD_STR_ARG(retry->queue->link.key));
+    }
+    td_connection_send_error(waiter->connection, &waiter->id, &named);
+    end_retry(retry);
 }
 
 static td_code new_retry(td_call *call, td_retry **made, td_error *err)
@@ -65,7 +70,9 @@ td_code td_wait_for_name(td_call *call, td_str name, int64_t position, td_error 
 {
     if (!call->retry) {
         td_retry *retry = NULL;
-        TD_TRY(new_retry(call, &retry, err));
+        if (new_retry(call, &retry, err) != TD_OK) {
+            return td_error_prefix(err, "\"%.*s\"", TD_STR_ARG(name));
+        }
         retry->position = position;
         retry->queue = queue_for(call->server, name);
         if (!retry->queue) {

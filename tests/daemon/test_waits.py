@@ -48,6 +48,12 @@ def test_a_woken_tail_may_be_large(daemon, wire):
         assert plain.result()["rows"] == rows.tolist()
 
 
+@pytest.mark.parametrize("timeout", [0, 0.01])
+def test_a_timeout_names_what_it_waited_for(wire, timeout):
+    with pytest.raises(Refused, match='timeout: "a": nothing came'):
+        wire.call("take", "a", timeout=timeout)
+
+
 def test_rewind_ends_a_tail(daemon, wire):
     wire.call("log", "r", {"x": 1}, step=5)
     with daemon.connect() as follower:
