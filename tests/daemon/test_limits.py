@@ -196,7 +196,7 @@ def test_one_connection_cannot_fill_memory_with_waits(start_daemon):
         flooder.socket.settimeout(0.5)
         flooder.socket.sendall(request * 15_000)
     flooder.socket.settimeout(60)
-    with pytest.raises(Refused, match='limit: "n+": the waiting requests of one connection'):
+    with pytest.raises(Refused, match=r'limit: "n+": the waiting requests of one connection'):
         flooder.result()
     assert wire.call("append", "b", bytes(MIB)) == 1
 
