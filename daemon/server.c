@@ -81,9 +81,34 @@ td_code td_server_open(td_server *server, const td_config *config, td_error *err
     return open_store(server, err);
 }
 
+static void on_signal(uv_signal_t *handle, int number)
+{
+    td_server *server = handle->loop->data;
+    if (!server->stopping) {
+        td_log("stopping on %s", number == SIGTERM ? "SIGTERM" : "SIGINT");
+        td_server_stop(server);
+    }
+}
+
+/* Before any socket exists, so that whoever sees one can stop the daemon cleanly. */
+static td_code watch_signals(td_server *server, td_error *err)
+{
+    if (uv_signal_init(&server->loop, &server->terminate) != 0 ||
+        uv_signal_init(&server->loop, &server->interrupt) != 0 ||
+        uv_signal_start(&server->terminate, on_signal, SIGTERM) != 0 ||
+        uv_signal_start(&server->interrupt, on_signal, SIGINT) != 0) {
+        return td_fail(err, TD_ERR_IO, "cannot watch for signals");
+    }
+    /* They are never closed, or a second signal would kill a daemon that is stopping cleanly. */
+    uv_unref((uv_handle_t *)&server->terminate);
+    uv_unref((uv_handle_t *)&server->interrupt);
+    return TD_OK;
+}
+
 td_code td_server_listen(td_server *server, td_error *err)
 {
     const td_config *config = server->config;
+    TD_TRY(watch_signals(server, err));
     int activated = td_systemd_socket_count();
     for (int i = 0; i < activated; i++) {
         TD_TRY(td_listener_adopt(server, TD_SYSTEMD_FIRST_SOCKET + i, err));
@@ -137,15 +162,6 @@ td_code td_server_recover(td_server *server, td_error *err)
     return code;
 }
 
-static void on_signal(uv_signal_t *handle, int number)
-{
-    td_server *server = handle->loop->data;
-    if (!server->stopping) {
-        td_log("stopping on %s", number == SIGTERM ? "SIGTERM" : "SIGINT");
-        td_server_stop(server);
-    }
-}
-
 static void feed_watchdog(uv_timer_t *timer)
 {
     (void)timer;
@@ -155,15 +171,6 @@ static void feed_watchdog(uv_timer_t *timer)
 td_code td_server_run(td_server *server, td_error *err)
 {
     const td_config *config = server->config;
-    if (uv_signal_init(&server->loop, &server->terminate) != 0 ||
-        uv_signal_init(&server->loop, &server->interrupt) != 0 ||
-        uv_signal_start(&server->terminate, on_signal, SIGTERM) != 0 ||
-        uv_signal_start(&server->interrupt, on_signal, SIGINT) != 0) {
-        return td_fail(err, TD_ERR_IO, "cannot watch for signals");
-    }
-    /* They are never closed, or a second signal would kill a daemon that is stopping cleanly. */
-    uv_unref((uv_handle_t *)&server->terminate);
-    uv_unref((uv_handle_t *)&server->interrupt);
     TD_TRY(td_server_recover(server, err));
     td_log("version " TD_VERSION " is ready, with %zu buffers, %s%s",
            td_store_entry_count(server->store),

@@ -1,9 +1,11 @@
 """Flags, sockets, who may connect, and stopping."""
 
+import fcntl
 import grp
 import os
 import re
 import shutil
+import signal
 import socket
 import stat
 import subprocess
@@ -179,6 +181,23 @@ def test_a_clean_stop_ends_waits_and_removes_the_socket(daemon, wire):
     assert daemon.process.returncode == 0 and not os.path.exists(daemon.address)
     with pytest.raises(ConnectionError):
         wire.response()
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_stop_is_clean_as_soon_as_the_socket_exists(folder, number):
+    path = folder / "socket"
+    reader, writer = os.pipe()
+    # A full pipe holds the daemon at its first line of log, just after it made the socket.
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    command = [BIN / "tensord", "--listen", path, "--data-dir", folder / "data"]
+    with subprocess.Popen(command, stderr=writer) as process, open(reader, "rb") as log:
+        os.close(writer)
+        try:
+            wait_until(path.exists, "the socket")
+        finally:
+            process.send_signal(number)
+        assert f"stopping on {number.name}".encode() in log.read()
+    assert process.returncode == 0 and not path.exists()
 
 
 def test_more_signals_do_not_cut_a_stop_short(daemon):
