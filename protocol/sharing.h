@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "base/macros.h"
+#include "protocol/descriptors.h"
 
 enum {
     TD_EXT_MAPPED = 1,  /* one td_span for each of the next descriptors on the connection */
@@ -15,8 +15,5 @@ enum {
 typedef struct td_span {
     uint64_t offset, size;
 } td_span;
-
-/* The most descriptors that one response carries. */
-#define TD_DESCRIPTORS_MAX 64
 
 #endif

@@ -245,8 +245,7 @@ void td_connection_settle(td_connection *connection)
         td_connection_close(connection);
         return;
     }
-    bool able = !connection->finished && !connection->busy && !connection->awaits_disk &&
-                !td_outbox_is_full(&connection->outbox);
+    bool able = td_connection_is_able(connection);
     if (able && (connection->has_backlog || connection->hung_up || connection->inbox.ended)) {
         td_turn_schedule(connection);
     }

@@ -44,6 +44,13 @@ struct td_connection {
     td_error first_refusal;
 };
 
+/* Whether it may go on to its next request. */
+static inline bool td_connection_is_able(td_connection *connection)
+{
+    return !connection->finished && !connection->busy && !connection->awaits_disk &&
+           !td_outbox_is_full(&connection->outbox);
+}
+
 /* On success the connection owns `fd`. */
 td_code td_connection_open(td_server *server, int fd, bool local, td_error *err);
 

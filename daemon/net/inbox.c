@@ -1,9 +1,9 @@
 #include "daemon/net/inbox.h"
 
 #include <errno.h>
-#include <stdalign.h>
-#include <sys/socket.h>
 #include <unistd.h>
+
+#include "protocol/descriptors.h"
 
 #define FIRST_SIZE (4 * TD_KIB)
 #define BATCH_SIZE (128 * TD_KIB) /* for pipelined requests; only one message needs more */
@@ -73,39 +73,18 @@ static void make_room(td_inbox *inbox)
     }
 }
 
-static void keep_descriptors(td_inbox *inbox, struct msghdr *header)
-{
-    for (struct cmsghdr *part = CMSG_FIRSTHDR(header); part; part = CMSG_NXTHDR(header, part)) {
-        size_t count =
-            part->cmsg_type == SCM_RIGHTS ? (part->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
-        for (size_t i = 0; i < count; i++) {
-            int fd = -1;
-            memcpy(&fd, CMSG_DATA(part) + i * sizeof fd, sizeof fd);
-            if (inbox->descriptor_count < TD_INBOX_DESCRIPTORS) {
-                inbox->descriptors[inbox->descriptor_count++] = fd;
-            } else {
-                close(fd);
-            }
-        }
-    }
-}
-
 bool td_inbox_read(td_inbox *inbox, int fd, bool with_descriptors)
 {
     make_room(inbox);
     td_bytes *bytes = &inbox->bytes;
-    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof inbox->descriptors)];
     struct iovec room = {bytes->data + bytes->size, bytes->capacity - bytes->size};
-    struct msghdr header = {.msg_iov = &room,
-                            .msg_iovlen = 1,
-                            .msg_control = control,
-                            .msg_controllen = with_descriptors ? sizeof control : 0};
-    ssize_t size = recvmsg(fd, &header, MSG_CMSG_CLOEXEC);
+    bool lost = false; /* the request that needs one then says so */
+    ssize_t size = td_receive_bytes(fd, room, inbox->descriptors, &inbox->descriptor_count,
+                                    with_descriptors ? TD_INBOX_DESCRIPTORS : 0, &lost);
     if (size <= 0) {
         inbox->ended = size == 0 || (errno != EAGAIN && errno != EINTR);
         return false;
     }
-    keep_descriptors(inbox, &header);
     bytes->size += (size_t)size;
     inbox->filled = (size_t)size == room.iov_len;
     return true;

@@ -1,8 +1,6 @@
 #include "daemon/net/outbox.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <stdalign.h>
 #include <sys/socket.h>
 
 #define FIRST_SIZE (4 * TD_KIB)
@@ -57,35 +55,17 @@ void td_outbox_add(td_outbox *outbox, td_parcel *parcel)
 
 static ssize_t send_parcel(td_outbox *outbox, td_parcel *parcel, int fd)
 {
-    alignas(struct cmsghdr) char control[CMSG_SPACE(TD_DESCRIPTORS_MAX * sizeof(int))] = {0};
-    struct msghdr header = {.msg_iov = parcel->pieces,
-                            .msg_iovlen = TD_MIN(parcel->piece_count, IOV_MAX)};
-    if (parcel->descriptor_count) {
-        size_t size = parcel->descriptor_count * sizeof(int);
-        header.msg_control = control;
-        header.msg_controllen = CMSG_SPACE(size);
-        struct cmsghdr *part = (struct cmsghdr *)control;
-        *part = (struct cmsghdr){
-            .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-        memcpy(CMSG_DATA(part), parcel->descriptors, size);
-    }
-    ssize_t sent = sendmsg(fd, &header, MSG_NOSIGNAL);
+    ssize_t sent = td_send_pieces(fd, &parcel->pieces, &parcel->piece_count, parcel->descriptors,
+                                  parcel->descriptor_count);
     if (sent <= 0) {
         return sent;
     }
-    size_t left = (size_t)sent;
     parcel->descriptor_count = 0;
-    parcel->size -= left;
-    outbox->parcel_size -= left;
+    parcel->size -= (size_t)sent;
+    outbox->parcel_size -= (size_t)sent;
     if (parcel->size == 0) {
         drop_first_parcel(outbox);
-        return sent;
     }
-    for (; left >= parcel->pieces->iov_len; parcel->pieces++, parcel->piece_count--) {
-        left -= parcel->pieces->iov_len;
-    }
-    parcel->pieces->iov_base = (char *)parcel->pieces->iov_base + left;
-    parcel->pieces->iov_len -= left;
     return sent;
 }
 

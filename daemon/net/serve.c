@@ -8,12 +8,6 @@
 #define SHARE_SECONDS 300e-6
 #define WRITES_PER_CLOCK 32 /* small writes take too little time to time each */
 
-static bool is_able(td_connection *connection)
-{
-    return !connection->finished && !connection->busy && !connection->awaits_disk &&
-           !connection->server->stopping && !td_outbox_is_full(&connection->outbox);
-}
-
 /* Applies the records that were written before the current message, or before now if there is no
  * message. Returns whether they all have been. */
 static bool catch_up(td_connection *connection, double deadline)
@@ -64,7 +58,7 @@ static bool work(td_connection *connection)
     server->now = td_unix_time();
     double deadline = td_monotonic_time() + SHARE_SECONDS;
     bool may_read = true;
-    for (unsigned effort = 0; is_able(connection);) {
+    for (unsigned effort = 0; td_connection_is_able(connection) && !server->stopping;) {
         td_error err;
         td_code scanned = td_inbox_scan(inbox, &err);
         if (scanned == TD_OK && !inbox->scanner.complete && may_read && !inbox->ended &&

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdalign.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -79,23 +78,13 @@ void harness_turn(void)
 
 void harness_send(const void *data, size_t size, int fd)
 {
-    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fd)] = {0};
-    struct iovec rest = {(void *)data, size};
-    struct msghdr header = {.msg_iov = &rest, .msg_iovlen = 1};
-    if (fd >= 0) {
-        *(struct cmsghdr *)control = (struct cmsghdr){
-            .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-        memcpy(CMSG_DATA((struct cmsghdr *)control), &fd, sizeof fd);
-        header.msg_control = control;
-        header.msg_controllen = sizeof control;
-    }
-    while (rest.iov_len && !server.stopping) {
-        ssize_t sent = sendmsg(client, &header, MSG_NOSIGNAL);
-        if (sent < 0 && errno != EAGAIN) {
+    struct iovec whole = {(void *)data, size}, *rest = &whole;
+    for (size_t count = size > 0; count > 0 && !server.stopping;) {
+        if (td_send_pieces(client, &rest, &count, &fd, fd >= 0) >= 0) {
+            fd = -1;
+        } else if (errno != EAGAIN) {
             return;
         }
-        rest.iov_base = (char *)rest.iov_base + TD_MAX(sent, 0);
-        rest.iov_len -= (size_t)TD_MAX(sent, 0);
         harness_turn();
     }
 }

@@ -92,7 +92,7 @@ static td_code dial_tcp(td_link *link, td_wait *wait, td_error *err)
 static td_code greet(td_link *link, td_wait *wait, td_error *err)
 {
     td_client *client = link->client;
-    td_spin_init(&link->spin, !client->address.tcp);
+    td_reply_spin_init(&link->spin, !client->address.tcp);
     td_code code = td_link_hello(link, !client->address.tcp, wait, err);
     if (code != TD_OK) {
         td_link_close(link);

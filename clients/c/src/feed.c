@@ -32,7 +32,7 @@ void td_feed_close(td_feed *feed)
 void td_feed_free(td_feed *feed)
 {
     td_link_free(&feed->link);
-    td_shared_memory_free(&feed->ring);
+    td_memfd_free(&feed->ring);
     pthread_mutex_destroy(&feed->link_mutex);
 }
 
@@ -41,7 +41,7 @@ void td_feed_disown(td_feed *feed)
     td_link link = feed->link;
     bool whole = pthread_mutex_trylock(&feed->link_mutex) == 0;
     td_link_close_locked(&link);
-    td_shared_memory_free(&feed->ring);
+    td_memfd_free(&feed->ring);
     td_feed_init(feed, link.client);
     if (whole) { /* else another thread may have left the link's memory torn */
         feed->link = link;

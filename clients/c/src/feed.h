@@ -27,7 +27,7 @@ typedef struct td_record {
 
 typedef struct td_feed {
     td_lock write_lock;
-    td_shared_memory ring;
+    td_memfd ring;
     uint64_t head;
     uint64_t confirmed;       /* all below it is journalled; the ring's tail may be further on */
     _Atomic time_t looked_at; /* the second in which a writer last looked for a dead daemon */

@@ -6,31 +6,31 @@
 /* More than a `feed` notification adds to its records. */
 #define FEED_OVERHEAD 32
 
-static void set_ring(td_feed *feed, td_shared_memory ring)
+static void set_ring(td_feed *feed, td_memfd ring)
 {
     td_lock_take(&feed->write_lock);
-    td_shared_memory old = feed->ring;
+    td_memfd old = feed->ring;
     feed->fast_max = 0;
     feed->ring = ring;
     feed->head = feed->confirmed = 0;
     td_lock_give(&feed->write_lock);
-    td_shared_memory_free(&old);
+    td_memfd_free(&old);
 }
 
 void td_feed_drop_ring(td_feed *feed)
 {
-    set_ring(feed, (td_shared_memory){0});
+    set_ring(feed, (td_memfd){0});
     feed->mode = TD_FEED_UNOPENED;
     feed->asked = false;
 }
 
 static td_code make_ring(td_feed *feed, td_error *err)
 {
-    td_shared_memory ring;
+    td_memfd ring;
     size_t size = TD_RING_HEADER_SIZE + TD_FEED_SIZE;
     bool shared =
-        feed->link.features & TD_FEATURE_RING && td_shared_memory_new(&ring, "tensord-ring", size);
-    if (!shared && !td_shared_memory_new_private(&ring, size)) {
+        feed->link.features & TD_FEATURE_RING && td_memfd_new(&ring, "tensord-ring", size);
+    if (!shared && !td_memfd_new_private(&ring, size)) {
         return td_fail_memory(err);
     }
     set_ring(feed, ring);

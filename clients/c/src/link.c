@@ -25,8 +25,8 @@ void td_link_close_locked(td_link *link)
         close(link->fd);
         link->fd = -1;
     }
-    td_shared_memory_free(&link->scratch);
-    td_shared_memory_free(&link->mailbox);
+    td_memfd_free(&link->scratch);
+    td_memfd_free(&link->mailbox);
     link->request_count = 0;
 }
 
@@ -83,11 +83,11 @@ td_code td_chore_call(td_link *link, td_packer *packer, int descriptor, td_wait 
     return td_link_result(link, TD_CHORE_ID, result, err);
 }
 
-td_code td_link_share(td_link *link, const char *method, td_shared_memory *memory, size_t size,
+td_code td_link_share(td_link *link, const char *method, td_memfd *memory, size_t size,
                       td_wait *wait, td_error *err)
 {
-    td_shared_memory_free(memory);
-    if (!td_shared_memory_new(memory, method, size)) {
+    td_memfd_free(memory);
+    if (!td_memfd_new(memory, method, size)) {
         return TD_OK;
     }
     td_packer packer;
@@ -95,7 +95,7 @@ td_code td_link_share(td_link *link, const char *method, td_shared_memory *memor
     td_chore_start(link, &packer, method, 0);
     td_code code = td_chore_call(link, &packer, memory->fd, wait, &nothing, err);
     if (code != TD_OK) {
-        td_shared_memory_free(memory);
+        td_memfd_free(memory);
     }
     return td_is_refusal(code, wait) ? TD_OK : code;
 }

@@ -6,7 +6,7 @@
 #include <sys/uio.h>
 
 #include "base/list.h"
-#include "client/shared_memory.h"
+#include "client/memfd.h"
 #include "client/spin.h"
 #include "client/wait.h"
 #include "protocol/message.h"
@@ -28,7 +28,7 @@ typedef enum td_feature {
 #define TD_LARGE_RESPONSE (64 * TD_KIB)
 
 /* The response that is being received. */
-typedef struct td_inbox {
+typedef struct td_link_inbox {
     td_bytes bytes;
     size_t start; /* of the message in `bytes` */
     bool placed;  /* `start` is chosen */
@@ -36,7 +36,7 @@ typedef struct td_inbox {
     int descriptors[TD_DESCRIPTORS_MAX];
     size_t descriptor_count;
     bool descriptors_lost;
-} td_inbox;
+} td_link_inbox;
 
 typedef struct td_link {
     td_list node;
@@ -47,11 +47,11 @@ typedef struct td_link {
     unsigned features;
     bool mapping; /* the daemon may send descriptors */
     double connected_at;
-    td_spin spin;
-    td_shared_memory scratch, mailbox;
+    td_reply_spin spin;
+    td_memfd scratch, mailbox;
     uint64_t request_count; /* on this connection */
     td_bytes chore;         /* a request of the library's own */
-    td_inbox inbox;
+    td_link_inbox inbox;
     td_arena arena; /* holds td_link_result's tree */
 } td_link;
 
@@ -109,7 +109,7 @@ td_code td_chore_call(td_link *link, td_packer *packer, int descriptor, td_wait 
 
 /* Replaces `memory` with new shared memory that `method` hands to the daemon. It is left empty if
  * either side cannot have it, which is no failure. */
-td_code td_link_share(td_link *link, const char *method, td_shared_memory *memory, size_t size,
+td_code td_link_share(td_link *link, const char *method, td_memfd *memory, size_t size,
                       td_wait *wait, td_error *err);
 
 /* Whether a failure is the daemon's answer, after which the link is still good. */

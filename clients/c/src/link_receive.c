@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <math.h>
 #include <poll.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "client/link.h"
@@ -11,7 +10,7 @@
 
 void td_link_expect(td_link *link)
 {
-    td_inbox *inbox = &link->inbox;
+    td_link_inbox *inbox = &link->inbox;
     while (inbox->descriptor_count > 0) {
         close(inbox->descriptors[--inbox->descriptor_count]);
     }
@@ -26,7 +25,7 @@ void td_link_expect(td_link *link)
 
 /* Makes room for all that the headers so far promise. A large message most often ends with its one
  * tensor's data, so it is placed with its end aligned, and then that data need not be moved. */
-static bool make_room(td_inbox *inbox)
+static bool make_room(td_link_inbox *inbox)
 {
     const td_scanner *scanner = &inbox->scanner;
     size_t promised = scanner->least > scanner->size ? scanner->least - scanner->size : 0;
@@ -42,39 +41,13 @@ static bool make_room(td_inbox *inbox)
     return true;
 }
 
-static void keep_descriptors(td_inbox *inbox, struct msghdr *message)
-{
-    inbox->descriptors_lost |= (message->msg_flags & MSG_CTRUNC) != 0;
-    const struct cmsghdr *header = CMSG_FIRSTHDR(message);
-    if (!header || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS) {
-        return;
-    }
-    for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= header->cmsg_len; at += sizeof(int)) {
-        int fd = -1;
-        memcpy(&fd, CMSG_DATA(header) + at, sizeof fd);
-        if (inbox->descriptor_count < TD_DESCRIPTORS_MAX) {
-            inbox->descriptors[inbox->descriptor_count++] = fd;
-        } else {
-            close(fd);
-            inbox->descriptors_lost = true;
-        }
-    }
-}
-
 static ssize_t receive_some(td_link *link)
 {
-    td_bytes *bytes = &link->inbox.bytes;
-    alignas(struct cmsghdr) char control[CMSG_SPACE(TD_DESCRIPTORS_MAX * sizeof(int))];
+    td_link_inbox *inbox = &link->inbox;
+    td_bytes *bytes = &inbox->bytes;
     struct iovec room = {bytes->data + bytes->size, bytes->capacity - bytes->size};
-    struct msghdr message = {.msg_iov = &room,
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof control};
-    ssize_t size = recvmsg(link->fd, &message, MSG_CMSG_CLOEXEC);
-    if (size > 0) {
-        keep_descriptors(&link->inbox, &message);
-    }
-    return size;
+    return td_receive_bytes(link->fd, room, inbox->descriptors, &inbox->descriptor_count,
+                            TD_DESCRIPTORS_MAX, &inbox->descriptors_lost);
 }
 
 static bool came_nothing(ssize_t size)
@@ -84,10 +57,11 @@ static bool came_nothing(ssize_t size)
 
 static bool spin_for_some(td_link *link, ssize_t *size)
 {
-    for (bool again = td_spin_start(&link->spin); again; again = td_spin_again(&link->spin)) {
+    for (bool again = td_reply_spin_start(&link->spin); again;
+         again = td_reply_spin_again(&link->spin)) {
         *size = receive_some(link);
         if (!came_nothing(*size)) {
-            td_spin_hit(&link->spin);
+            td_reply_spin_hit(&link->spin);
             return true;
         }
     }
@@ -120,7 +94,7 @@ static td_code await_some(td_link *link, td_wait *wait, size_t *received, td_err
 /* Only one request is in flight, so bytes past its response can only be a daemon's last words. */
 td_code td_link_receive(td_link *link, td_wait *wait, td_error *err)
 {
-    td_inbox *inbox = &link->inbox;
+    td_link_inbox *inbox = &link->inbox;
     while (!inbox->scanner.complete) {
         if (!make_room(inbox)) {
             return td_fail(err, TD_ERR_LIMIT, "out of memory for a reply of %zu bytes",
@@ -159,7 +133,7 @@ td_code td_response_read(const char *data, const td_scanner *scanner, uint32_t i
 
 td_code td_link_result(td_link *link, uint32_t id, msgpack_object *result, td_error *err)
 {
-    const td_inbox *inbox = &link->inbox;
+    const td_link_inbox *inbox = &link->inbox;
     return td_response_read(inbox->bytes.data + inbox->start, &inbox->scanner, id, &link->arena,
                             result, err);
 }

@@ -13,7 +13,7 @@ td_code td_mailbox_prepare(td_link *link, td_wait *wait, td_error *err)
     return td_link_share(link, "open_mailbox", &link->mailbox, sizeof(td_mailbox), wait, err);
 }
 
-static void take_response(td_inbox *inbox, const td_slot *slot)
+static void take_response(td_link_inbox *inbox, const td_slot *slot)
 {
     td_error ignored; /* an incomplete message leaves the wait to the socket */
     size_t size = TD_MIN(slot->size, TD_SLOT_ROOM);
@@ -23,10 +23,10 @@ static void take_response(td_inbox *inbox, const td_slot *slot)
 
 static void await_response(td_link *link, td_slot *slot)
 {
-    while (slot->state == TD_SLOT_OPEN && td_spin_again(&link->spin)) {
+    while (slot->state == TD_SLOT_OPEN && td_reply_spin_again(&link->spin)) {
     }
     if (td_slot_close(slot)) {
-        td_spin_hit(&link->spin);
+        td_reply_spin_hit(&link->spin);
         take_response(&link->inbox, slot);
     }
 }
@@ -45,7 +45,7 @@ bool td_mailbox_send(td_link *link, const struct iovec *pieces, size_t count)
         }
         memcpy(box->request.bytes + size, pieces[i].iov_base, pieces[i].iov_len);
     }
-    bool spinning = td_spin_start(&link->spin);
+    bool spinning = td_reply_spin_start(&link->spin);
     box->response.state = spinning ? TD_SLOT_OPEN : TD_SLOT_CLOSED;
     if (!td_slot_fill(&box->request, (uint32_t)size)) {
         return false;

@@ -51,7 +51,7 @@ static td_code hand_over(td_reply *made, td_code code, td_reply **reply)
 td_code td_reply_receive(td_link *link, uint32_t id, bool used_scratch, td_reply **reply,
                          td_error *err)
 {
-    td_inbox *inbox = &link->inbox;
+    td_link_inbox *inbox = &link->inbox;
     if (inbox->descriptors_lost) {
         return td_fail(err, TD_ERR_LIMIT, "too many files are open to receive the result");
     }

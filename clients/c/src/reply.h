@@ -38,9 +38,9 @@ td_code td_reply_compose(const td_client *client, void (*pack)(td_packer *packer
 
 /* Where the bytes behind each ext may be. Any member may be NULL. */
 typedef struct td_sources {
-    const td_inbox *inbox;
+    const td_link_inbox *inbox;
     size_t descriptors_used;
-    const td_shared_memory *scratch;
+    const td_memfd *scratch;
     bool borrowed; /* an ext of type TD_EXT_BORROWED holds a td_str */
 } td_sources;
 

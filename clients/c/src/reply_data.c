@@ -98,7 +98,7 @@ static td_code take_mapped(td_reply *reply, td_region *region, const msgpack_obj
 
 /* The next allreduce writes over scratch memory, so the result is copied out. */
 static td_code take_scratch(td_reply *reply, td_region *region, const msgpack_object_ext *ext,
-                            const td_shared_memory *scratch, td_error *err)
+                            const td_memfd *scratch, td_error *err)
 {
     td_span span = ext->size == sizeof span ? span_at(ext, 0) : (td_span){UINT64_MAX, 0};
     if (span.offset > scratch->size || span.size > scratch->size - span.offset) {

@@ -8,14 +8,14 @@
 #define SPIN_SECONDS 50e-6
 #define MOST_SKIPS 256U
 
-void td_spin_init(td_spin *spin, bool local)
+void td_reply_spin_init(td_reply_spin *spin, bool local)
 {
     cpu_set_t cpus;
     bool alone = sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) == 1;
-    *spin = (td_spin){.allowed = local && !alone};
+    *spin = (td_reply_spin){.allowed = local && !alone};
 }
 
-bool td_spin_start(td_spin *spin)
+bool td_reply_spin_start(td_reply_spin *spin)
 {
     if (spin->skips > 0) {
         spin->skips--;
@@ -26,7 +26,7 @@ bool td_spin_start(td_spin *spin)
 }
 
 /* A yield that gave the CPU away for long runs out the time too, so contention backs off. */
-bool td_spin_again(td_spin *spin)
+bool td_reply_spin_again(td_reply_spin *spin)
 {
     sched_yield();
     if (td_monotonic_time() - spin->started < SPIN_SECONDS) {
@@ -37,7 +37,7 @@ bool td_spin_again(td_spin *spin)
     return false;
 }
 
-void td_spin_hit(td_spin *spin)
+void td_reply_spin_hit(td_reply_spin *spin)
 {
     spin->penalty /= 2;
 }

@@ -5,18 +5,18 @@
 
 #include <stdbool.h>
 
-typedef struct td_spin {
+typedef struct td_reply_spin {
     bool allowed;
     unsigned skips;   /* waits left that will not spin */
     unsigned penalty; /* the skips that the last failure cost */
     double started;
-} td_spin;
+} td_reply_spin;
 
-void td_spin_init(td_spin *spin, bool local);
+void td_reply_spin_init(td_reply_spin *spin, bool local);
 
-/* If this says to spin: try, and call td_spin_again after each miss, or td_spin_hit. */
-bool td_spin_start(td_spin *spin);
-bool td_spin_again(td_spin *spin);
-void td_spin_hit(td_spin *spin);
+/* If this says to spin: try, and call td_reply_spin_again after each miss, or td_reply_spin_hit. */
+bool td_reply_spin_start(td_reply_spin *spin);
+bool td_reply_spin_again(td_reply_spin *spin);
+void td_reply_spin_hit(td_reply_spin *spin);
 
 #endif

@@ -1,20 +1,20 @@
-#include "client/shared_memory.h"
+#include "client/memfd.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-static bool map(td_shared_memory *memory, int fd, int flags, size_t size)
+static bool map(td_memfd *memory, int fd, int flags, size_t size)
 {
     char *data = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, 0);
     if (data != MAP_FAILED) {
-        *memory = (td_shared_memory){data, size, fd};
+        *memory = (td_memfd){data, size, fd};
     }
     return data != MAP_FAILED;
 }
 
-bool td_shared_memory_new(td_shared_memory *memory, const char *name, size_t size)
+bool td_memfd_new(td_memfd *memory, const char *name, size_t size)
 {
     struct rlimit limit; /* passing it would raise SIGXFSZ */
     if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur) {
@@ -33,15 +33,15 @@ bool td_shared_memory_new(td_shared_memory *memory, const char *name, size_t siz
     return made;
 }
 
-bool td_shared_memory_new_private(td_shared_memory *memory, size_t size)
+bool td_memfd_new_private(td_memfd *memory, size_t size)
 {
     return map(memory, -1, MAP_PRIVATE | MAP_ANONYMOUS, size);
 }
 
-void td_shared_memory_free(td_shared_memory *memory)
+void td_memfd_free(td_memfd *memory)
 {
-    td_shared_memory old = *memory;
-    *memory = (td_shared_memory){0}; /* first, so that a child forked now frees nothing twice */
+    td_memfd old = *memory;
+    *memory = (td_memfd){0}; /* first, so that a child forked now frees nothing twice */
     if (old.data) {
         munmap(old.data, old.size);
         if (old.fd >= 0) {
