@@ -192,18 +192,20 @@ void td_server_stop(td_server *server)
     uv_stop(&server->loop);
 }
 
-/* Whatever workers have put in their rings is applied before the journal closes. */
-static td_code close_journal(td_server *server, td_error *err)
+/* Applies what workers have put in their rings, and returns how many bytes of it could not be. */
+static uint64_t empty_feeds(td_server *server)
 {
+    uint64_t left = 0;
     TD_LIST_FOREACH (link, &server->connections) {
         td_feed *feed = TD_OWNER(link, td_connection, link)->feed;
         td_feed_apply_all(feed);
-        if (feed && feed->position < feed->goal) {
-            td_log("%" PRIu64 " bytes of no-wait writes could not be taken, and are lost unless "
-                   "their client outlives this stop",
-                   feed->goal - feed->position);
-        }
+        left += feed && feed->position < feed->goal ? feed->goal - feed->position : 0;
     }
+    return left;
+}
+
+static td_code close_journal(td_server *server, td_error *err)
+{
     td_durability *durability = server->durability;
     server->durability = NULL;
     return durability ? td_durability_close(durability, err) : TD_OK;
@@ -252,6 +254,7 @@ td_code td_server_close(td_server *server, td_error *err)
     }
     server->stopping = true;
     td_systemd_notify("STOPPING=1");
+    uint64_t not_taken = empty_feeds(server);
     td_code code = close_journal(server, err);
     TD_LIST_FOREACH (link, &server->listeners) {
         td_listener_close(link);
@@ -275,5 +278,11 @@ td_code td_server_close(td_server *server, td_error *err)
     td_table_free(&server->claims);
     td_table_free(&server->queues);
     td_table_free(&server->rounds);
+    if (code == TD_OK && not_taken) {
+        return td_fail(err, TD_ERR_IO,
+                       "%" PRIu64 " bytes of no-wait writes could not be taken, and are lost "
+                       "unless their clients outlive this stop",
+                       not_taken);
+    }
     return code;
 }

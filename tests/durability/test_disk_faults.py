@@ -109,9 +109,14 @@ def test_a_stop_says_when_a_full_disk_leaves_records_in_a_ring(start_on_faulty_d
     with daemon.connect() as wire:
         fill(wire, "big")
     writer.put()
-    daemon.stop()
-    writer.close()
+    daemon.process.terminate()
+    assert daemon.process.wait(60) == 1
     assert "bytes of no-wait writes could not be taken" in daemon.log
+    disk.clear_fault(daemon, "quota")
+    with daemon.start().connect() as wire:
+        writer.flush()
+        writer.check(wire)
+    writer.close()
 
 
 def test_file_size_limit_is_a_full_disk(start_daemon):
