@@ -11,7 +11,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from fuzz import seeds
 from support.places import BIN, BUILD
 
-FUZZERS = ("wire", "ring", "journal")
+SHORT_RUNS = {"wire": 5000, "ring": 5000, "mailbox": 1500, "journal": 5000}
 
 
 def write_seeds(name):
@@ -25,7 +25,7 @@ def write_seeds(name):
 
 def fuzz(name, seconds):
     folders = [write_seeds(name)]
-    flags = ["-seed=1", "-runs=5000"]
+    flags = ["-seed=1", f"-runs={SHORT_RUNS[name]}"]
     if seconds:
         folders.insert(0, BUILD / "corpus" / name)
         folders[0].mkdir(parents=True, exist_ok=True)
@@ -42,7 +42,7 @@ def fuzz(name, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, help="for each; else a short, fixed run")
-    parser.add_argument("names", nargs="*", default=FUZZERS)
+    parser.add_argument("names", nargs="*", default=list(SHORT_RUNS))
     arguments = parser.parse_args()
     results = [fuzz(name, arguments.seconds) for name in arguments.names]
     return 0 if all(results) else 1

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -18,7 +19,7 @@ static int client;
 static td_scanner responses;
 static void (*listener)(td_str bytes);
 
-static void require(bool condition, const char *what)
+void harness_require(bool condition, const char *what)
 {
     if (!condition) {
         fprintf(stderr, "expected %s\n", what);
@@ -40,11 +41,11 @@ void harness_start(const char *data_dir, void (*on_response)(td_str bytes))
 
     int ends[2];
     td_error err;
-    require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0 &&
-                td_server_open(&server, &config, &err) == TD_OK &&
-                td_server_recover(&server, &err) == TD_OK &&
-                td_connection_open(&server, ends[0], true, &err) == TD_OK,
-            "a daemon");
+    harness_require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0 &&
+                        td_server_open(&server, &config, &err) == TD_OK &&
+                        td_server_recover(&server, &err) == TD_OK &&
+                        td_connection_open(&server, ends[0], true, &err) == TD_OK,
+                    "a daemon");
     client = ends[1];
     td_scanner_start_response(&responses, MAX_MESSAGE);
 }
@@ -54,25 +55,45 @@ td_store *harness_store(void)
     return server.store;
 }
 
+bool harness_receive(td_str bytes)
+{
+    static char response[MAX_MESSAGE];
+    for (size_t at = 0, used = 0; at < bytes.size; at += used) {
+        td_error err;
+        size_t known = responses.size;
+        harness_require(
+            td_scanner_feed(&responses, bytes.data + at, bytes.size - at, &used, &err) == TD_OK,
+            "responses of MessagePack, within max_message");
+        memcpy(response + known, bytes.data + at, used);
+        if (responses.complete && listener) {
+            listener((td_str){response, responses.size});
+        }
+        if (responses.complete) {
+            td_scanner_start_response(&responses, MAX_MESSAGE);
+        }
+    }
+    return responses.size == 0;
+}
+
 void harness_turn(void)
 {
-    static char bytes[1 << 16], response[MAX_MESSAGE];
+    static char bytes[1 << 16];
     uv_run(&server.loop, UV_RUN_NOWAIT);
     for (ssize_t size = 0; (size = read(client, bytes, sizeof bytes)) > 0;) {
-        for (size_t at = 0, used = 0; at < (size_t)size; at += used) {
-            td_error err;
-            size_t known = responses.size;
-            require(td_scanner_feed(&responses, bytes + at, (size_t)size - at, &used, &err) ==
-                        TD_OK,
-                    "responses of MessagePack, within max_message");
-            memcpy(response + known, bytes + at, used);
-            if (responses.complete && listener) {
-                listener((td_str){response, responses.size});
-            }
-            if (responses.complete) {
-                td_scanner_start_response(&responses, MAX_MESSAGE);
-            }
+        harness_receive((td_str){bytes, (size_t)size});
+    }
+}
+
+void harness_watch_mailbox(bool spinning)
+{
+    server.spin = (td_spin){.allowed = spinning};
+    TD_LIST_FOREACH (link, &server.connections) {
+        td_connection *connection = TD_OWNER(link, td_connection, link);
+        server.mailbox_owner = connection->mailbox ? connection : NULL;
+        while (spinning && !td_spin_lone_client(&server.spin)) {
+            td_spin_on_reply(&server.spin, connection);
         }
+        server.spin.until = spinning ? INFINITY : 0; /* so that a slow machine gets there too */
     }
 }
 
@@ -92,8 +113,8 @@ void harness_send(const void *data, size_t size, int fd)
 static void check_arrays(const td_value *value)
 {
     td_error err;
-    require(value->structure != TD_ARRAY || td_array_check(&value->array, &err) == TD_OK,
-            "stored rows to be well formed");
+    harness_require(value->structure != TD_ARRAY || td_array_check(&value->array, &err) == TD_OK,
+                    "stored rows to be well formed");
     for (size_t i = 0; value->structure != TD_ARRAY && i < value->count; i++) {
         check_arrays(&value->members[i]);
     }
@@ -105,16 +126,17 @@ static void check_store(void)
     td_entry **entries = NULL;
     size_t count = 0;
     td_error err;
-    require(td_store_list(server.store, &(td_page){.limit = INT64_MAX}, &arena, &entries, &count,
-                          &err) == TD_OK,
-            "a list");
+    harness_require(td_store_list(server.store, &(td_page){.limit = INT64_MAX}, &arena, &entries,
+                                  &count, &err) == TD_OK,
+                    "a list");
     for (size_t i = 0; i < count; i++) {
         td_info info;
         td_view view;
         td_entry_info(entries[i], &info);
         if (info.kind != TD_KIND_ACCUMULATOR) {
-            require(td_entry_view(entries[i], &arena, &view, &err) == TD_OK, "a view");
-            require(td_value_row_count(&view.rows) == info.size, "as many rows as info says");
+            harness_require(td_entry_view(entries[i], &arena, &view, &err) == TD_OK, "a view");
+            harness_require(td_value_row_count(&view.rows) == info.size,
+                            "as many rows as info says");
             check_arrays(&view.rows);
             td_pin_release(view.pin);
         }
@@ -131,24 +153,34 @@ void harness_finish(void)
     }
     check_store();
     close(client);
-    require(td_server_close(&server, &err) == TD_OK, "a clean stop");
-    require(server.memory.used == 0, "every byte to be refunded");
+    harness_require(td_server_close(&server, &err) == TD_OK, "a clean stop");
+    harness_require(server.memory.used == 0, "every byte to be refunded");
+}
+
+harness_memory harness_memory_new(size_t size)
+{
+    int fd = memfd_create("harness", MFD_ALLOW_SEALING);
+    harness_require(ftruncate(fd, (off_t)size) == 0 &&
+                        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0,
+                    "a sealed memfd");
+    return (harness_memory){fd, mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0), size};
+}
+
+void harness_memory_free(harness_memory memory)
+{
+    munmap(memory.data, memory.size);
+    close(memory.fd);
 }
 
 harness_ring harness_ring_new(void)
 {
-    int fd = memfd_create("ring", MFD_ALLOW_SEALING);
-    require(ftruncate(fd, RING_FILE_SIZE) == 0 &&
-                fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0,
-            "a sealed memfd");
-    return (harness_ring){fd,
-                          mmap(NULL, RING_FILE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)};
+    harness_memory memory = harness_memory_new(RING_FILE_SIZE);
+    return (harness_ring){memory.fd, memory.data};
 }
 
 void harness_ring_free(harness_ring ring)
 {
-    munmap(ring.header, RING_FILE_SIZE);
-    close(ring.fd);
+    harness_memory_free((harness_memory){ring.fd, ring.header, RING_FILE_SIZE});
 }
 
 void harness_ring_write(harness_ring ring, const void *data, size_t size)

@@ -58,11 +58,14 @@ RECORDS = [
 ]
 
 
+def requests(session):
+    for n, (method, *params) in enumerate(session):
+        yield msgpack.packb([0, n + 1, method, params])
+
+
 def wire():
     for session in SESSIONS:
-        yield b"".join(
-            msgpack.packb([0, n + 1, method, params]) for n, (method, *params) in enumerate(session)
-        )
+        yield b"".join(requests(session))
     for records in RECORDS:
         yield msgpack.packb([0, 1, "open_feed", [1]]) + msgpack.packb([2, "feed", [0, records]])
 
@@ -71,6 +74,22 @@ def ring():
     for records in RECORDS:
         for tail in (0, 65_500):
             yield struct.pack("<QQ", tail, 0) + records
+
+
+def mailbox_step(request, *, size=None, response_state=1, on_socket=b"", spins=1):
+    slots = (2, size or len(request), len(request), response_state, 0, 0)
+    return struct.pack("<6I2H", *slots, len(on_socket), spins) + request + on_socket
+
+
+def mailbox():
+    for n, session in enumerate(SESSIONS):
+        yield b"".join(mailbox_step(request, spins=n % 2) for request in requests(session))
+    hello, append, read = requests(
+        [("hello", {"mapped": True}), ("append", "b", [0.5] * 100), ("gather", "b", [0] * 200)]
+    )
+    yield mailbox_step(append) + mailbox_step(read) + mailbox_step(hello) + mailbox_step(read)
+    yield mailbox_step(append[:9], on_socket=append[9:]) + mailbox_step(hello, response_state=0)
+    yield mailbox_step(hello, size=4089)
 
 
 def journal():
