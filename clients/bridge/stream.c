@@ -1,5 +1,6 @@
 #include "bridge/stream.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -45,6 +46,25 @@ static natsStatus set_servers(natsOptions *options, const char *urls)
     return status;
 }
 
+/* libnats reads the file only once a server answers, and sends whatever comes first as the JWT. */
+static td_code check_key_file(const char *flag, const char *path, bool needs_jwt, td_error *err)
+{
+    FILE *file = fopen(path, "re");
+    if (!file) {
+        return td_fail(err, TD_ERR_DENIED, "%s: cannot read %s: %s", flag, path, strerror(errno));
+    }
+    bool has_seed = false;
+    for (char start[3]; !has_seed && fscanf(file, " %2s%*[^\n]", start) == 1;) {
+        needs_jwt &= strcmp(start, "ey") != 0;
+        has_seed = strcmp(start, "SU") == 0;
+    }
+    fclose(file);
+    return has_seed && !needs_jwt
+               ? TD_OK
+               : td_fail(err, TD_ERR_DENIED, "%s: %s is malformed: expected %s", flag, path,
+                         needs_jwt ? "a user's JWT, and then a seed" : "a user's seed");
+}
+
 static natsStatus set_credentials(natsOptions *options, const settings *s)
 {
     const char *user = getenv("NATS_USER"), *token = getenv("NATS_TOKEN");
@@ -88,6 +108,8 @@ static void say_error(natsConnection *connection, natsSubscription *subscription
 td_code stream_init(stream *self, const settings *given, td_error *err)
 {
     *self = (stream){.settings = given};
+    TD_TRY(given->creds ? check_key_file("--creds", given->creds, true, err) : TD_OK);
+    TD_TRY(given->seed ? check_key_file("--seed", given->seed, false, err) : TD_OK);
     natsStatus status = natsOptions_Create(&self->options);
     status = status ? status : set_servers(self->options, given->urls);
     status = status ? status : set_credentials(self->options, given);
@@ -142,6 +164,7 @@ static td_code dial(stream *self, td_error *err)
     natsStatus status = natsConnection_Connect(&self->connection, self->options);
     status = status ? status : natsConnection_JetStream(&self->js, self->connection, &options);
     const char *cause = status ? describe(self, status) : NULL;
+    const char *key_file = self->settings->creds ? self->settings->creds : self->settings->seed;
     switch (status) {
     case NATS_OK:
         return TD_OK;
@@ -156,7 +179,10 @@ static td_code dial(stream *self, td_error *err)
         return td_fail(err, lasting(self), "TLS with NATS failed: %s", cause);
     case NATS_INVALID_ARG:
     case NATS_ERR:
-        return td_fail(err, lasting(self), "cannot connect to NATS: %s", cause);
+        return key_file ? td_fail(err, lasting(self),
+                                  "cannot connect to NATS with the credentials in %s: %s", key_file,
+                                  cause)
+                        : td_fail(err, lasting(self), "cannot connect to NATS: %s", cause);
     default:
         return td_fail(err, TD_ERR_TIMEOUT, "NATS is unreachable: %s", cause);
     }
