@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "client/draft.h"
 #include "client/reply.h"
 
 /* Rows that are all wrong must not cost a request each. */
@@ -40,7 +41,9 @@ static td_code write_attrs(const arrival *a, const td_item *carried, td_error *e
     return td_draft_call(draft, NULL, err);
 }
 
-static td_code write_rows(const arrival *a, const td_value *rows, int64_t left, td_error *err)
+/* Sets `too_large` instead where the client would send pages, which have no places of their own. */
+static td_code write_rows(const arrival *a, const td_value *rows, int64_t left, bool *too_large,
+                          td_error *err)
 {
     size_t run_size = item_str(field(a, "run")).size;
     td_draft *draft = td_draft_new(a->client, run_size ? "log_rows" : "extend", run_size ? 4 : 3);
@@ -64,6 +67,11 @@ static td_code write_rows(const arrival *a, const td_value *rows, int64_t left, 
         td_pack_nil(td_pack_key(packer, "max_rows"));
     }
     pack_attrs(td_pack_key(packer, "attrs"), a, field(a, "attrs"), left);
+    *too_large = td_value_row_count(rows) > 1 && td_draft_size(draft) > a->client->max_message;
+    if (*too_large) {
+        td_draft_cancel(draft);
+        return TD_ERR_LIMIT;
+    }
     int64_t size = 0;
     return td_draft_call_int(draft, &size, err);
 }
@@ -74,10 +82,11 @@ static td_code write_range(arrival *a, const td_rows *all, int64_t start, int64_
 {
     td_value rows;
     TD_TRY(td_value_slice(&all->value, start, stop, a->arena, &rows, err));
-    td_code code = write_rows(a, &rows, all->count - stop, err);
+    bool too_large = false;
+    td_code code = write_rows(a, &rows, all->count - stop, &too_large, err);
     a->stored += code == TD_OK ? stop - start : 0;
-    if ((code != TD_ERR_SHAPE && code != TD_ERR_DTYPE) || stop - start == 1 ||
-        ++*halvings > MOST_HALVINGS) {
+    bool misfit = (code == TD_ERR_SHAPE || code == TD_ERR_DTYPE) && stop - start > 1;
+    if (!too_large && (!misfit || ++*halvings > MOST_HALVINGS)) {
         return code;
     }
     int64_t middle = start + (stop - start) / 2;

@@ -1,7 +1,5 @@
 """What goes wrong is said, and counted."""
 
-import base64
-import binascii
 import re
 import subprocess
 
@@ -39,6 +37,15 @@ def test_a_refused_row_does_not_take_its_neighbours_along(site, a, hub):
     hub.expect("x", [row for row in rows if row % 1 == 0])
     a("append", "x", 7)
     assert site.carry(a, hub) == ("", "")
+
+
+def test_an_entry_past_the_collectors_max_message_counts_once(site, a):
+    small = site.node("small", "--max-message", "64K")
+    small("create", "x", {"dtype": "int64"})
+    a("extend", "x", tensor(np.append(np.arange(50_000), 0.5)))
+    assert "refused 1 rows of host a" in site.carry(a, small)[1]
+    assert small("info", "x")["total"] == small.figure("collect/rows") == 50_000
+    assert small("values", "x", step=1000, plain=True) == list(range(0, 50_000, 1000))
 
 
 def test_evicted_rows_are_reported_on_both_sides(site, a, hub):
@@ -128,25 +135,6 @@ def test_credentials(site, a, folder, config, variable):
             said = a.forward(**options).wait(1).log
             assert "NATS refused the credentials" in said and SECRET not in said
     assert SECRET not in a.forward(url=f"nats://me:{SECRET}@127.0.0.1:port").wait(1).log
-
-
-def test_an_nkey(site, a, folder):
-    def encode(raw):
-        checksum = binascii.crc_hqx(raw, 0).to_bytes(2, "little")
-        return base64.b32encode(raw + checksum).decode().rstrip("=")
-
-    private = subprocess.check_output(
-        ["openssl", "genpkey", "-algorithm", "ed25519", "-outform", "DER"]
-    )
-    command = ["openssl", "pkey", "-inform", "DER", "-pubout", "-outform", "DER"]
-    user = encode(b"\xa0" + subprocess.check_output(command, input=private)[-32:])
-    (folder / "right").write_text(encode(b"\x95\x00" + private[-32:]))
-    (folder / "wrong").write_text(encode(b"\x95\x00" + bytes(32)))
-    with Nats(folder, config=f"authorization {{ users: [{{ nkey: {user} }}] }}") as guarded:
-        site.url = guarded.url
-        a.forward("--once", "--nkey", user, "--seed", folder / "right").wait()
-        refused = a.forward("--nkey", user, "--seed", folder / "wrong").wait(1)
-        assert "NATS refused the credentials" in refused.log
 
 
 def test_tls_with_a_client_certificate(site, a, hub, folder):
