@@ -5,6 +5,7 @@
 #ifndef TD_BRIDGE_BRIDGE_H
 #define TD_BRIDGE_BRIDGE_H
 
+#include "bridge/names.h"
 #include "bridge/report.h"
 #include "bridge/settings.h"
 #include "bridge/stream.h"
@@ -24,6 +25,7 @@ typedef struct bridge {
     td_client *client;
     stream stream;
     report report;
+    names backlog;             /* see backlog.h; it outlasts a start over */
     char task[32 + LABEL_MAX]; /* tells this bridge from others on the daemon */
 } bridge;
 

@@ -1,5 +1,5 @@
 /* Works in rounds: learn what has changed, take one batch, publish it, and rest while rows gather.
- * The daemon is the only queue, so in an outage the one batch waits and nothing else grows. */
+ * The daemon is the only queue, so in an outage the one batch waits and only names gather. */
 #include "base/clock.h"
 #include "bridge/parts.h"
 #include "bridge/runs.h"
@@ -18,6 +18,12 @@
 #define RUNS_SECONDS 2.0
 #define RUNS_REST_PER_SECOND_SPENT 200
 
+/* While it is behind, it counts the rows that wait, in case their buffers go. */
+#define SURVEY_REST_PER_SECOND_SPENT 20
+
+/* The number of a waiting name: 1 if it has been looked at since it last changed. */
+#define SURVEYED 0
+
 typedef struct forwarder {
     bridge *bridge;
     td_reply *changes; /* the last, for its cursor */
@@ -25,7 +31,7 @@ typedef struct forwarder {
     td_bytes batch;
     int64_t batch_rows;
     double behind_since; /* when the oldest change that has not crossed was seen; else 0 */
-    double runs_due;
+    double runs_due, survey_due;
     double revisit_at; /* when to try again the buffers that the daemon refused; else 0 */
 } forwarder;
 
@@ -35,9 +41,45 @@ static void forget_cursor(forwarder *self)
     self->changes = NULL;
 }
 
+static td_code enqueue(forwarder *self, td_str name, td_error *err)
+{
+    named *buffer = names_add(&self->waiting, name);
+    if (!buffer) {
+        return td_fail_memory(err);
+    }
+    buffer->numbers[SURVEYED] = 0;
+    return TD_OK;
+}
+
+/* With no cursor, `changes` does not tell what has been deleted. */
+static td_code enqueue_backlog(forwarder *self, td_error *err)
+{
+    TD_LIST_FOREACH (link, &self->bridge->backlog.order) {
+        TD_TRY(enqueue(self, TD_OWNER(link, named, order)->link.key, err));
+    }
+    return TD_OK;
+}
+
+static td_code enqueue_changes(forwarder *self, size_t *count, td_error *err)
+{
+    const td_item *changed = td_item_get(td_reply_root(self->changes), "changed");
+    const td_item *deleted = td_item_get(td_reply_root(self->changes), "deleted");
+    for (size_t i = 0; i < td_item_count(changed); i++) {
+        td_str name = item_str(td_item_at(changed, i));
+        TD_TRY(starts_with(name, OWN_PREFIX) ? TD_OK : enqueue(self, name, err));
+    }
+    for (size_t i = 0; i < td_item_count(deleted); i++) {
+        td_str name = item_str(td_item_at(deleted, i));
+        TD_TRY(names_find(&self->bridge->backlog, name) ? enqueue(self, name, err) : TD_OK);
+    }
+    *count = td_item_count(changed) + td_item_count(deleted);
+    return TD_OK;
+}
+
 static td_code learn_changes(forwarder *self, double timeout, td_error *err)
 {
     for (size_t count = CHANGES_PAGE; count == CHANGES_PAGE; timeout = 0) {
+        TD_TRY(self->changes ? TD_OK : enqueue_backlog(self, err));
         td_reply *reply = NULL;
         td_code code = td_client_changes(
             self->bridge->client,
@@ -53,17 +95,32 @@ static td_code learn_changes(forwarder *self, double timeout, td_error *err)
             continue;
         }
         self->changes = reply;
-        const td_item *changed = td_item_get(td_reply_root(reply), "changed");
-        for (size_t i = 0; i < td_item_count(changed); i++) {
-            td_str name = item_str(td_item_at(changed, i));
-            if (!starts_with(name, OWN_PREFIX) && !names_add(&self->waiting, name)) {
-                return td_fail_memory(err);
-            }
+        if (enqueue_changes(self, &count, err) != TD_OK) {
+            forget_cursor(self);
+            return err->code;
         }
-        count =
-            td_item_count(changed) + td_item_count(td_item_get(td_reply_root(reply), "deleted"));
     }
     return TD_OK;
+}
+
+/* A failure here must not cost the batch, and the next round meets it again. */
+static void survey(forwarder *self, bool learn)
+{
+    double since = td_monotonic_time();
+    if (since < self->survey_due) {
+        return;
+    }
+    td_error ignored;
+    td_code code = learn ? learn_changes(self, 0, &ignored) : TD_OK;
+    TD_LIST_FOREACH (link, &self->waiting.order) {
+        named *buffer = TD_OWNER(link, named, order);
+        if (!buffer->numbers[SURVEYED] && (code == TD_OK || is_refusal(code))) {
+            code = source_look(self->bridge, buffer->text, &ignored);
+            buffer->numbers[SURVEYED] = code == TD_OK;
+        }
+    }
+    double now = td_monotonic_time();
+    self->survey_due = now + TD_MIN(SURVEY_REST_PER_SECOND_SPENT * (now - since), REVISIT_SECONDS);
 }
 
 static td_code take_buffer(forwarder *self, named *buffer, td_error *err)
@@ -84,6 +141,7 @@ static td_code take_buffer(forwarder *self, named *buffer, td_error *err)
     }
     self->batch_rows += outcome.rows;
     if (outcome.more) {
+        buffer->numbers[SURVEYED] = outcome.any;
         td_list_remove(&buffer->order);
         td_list_push(&self->waiting.order, &buffer->order);
     } else {
@@ -139,7 +197,10 @@ static td_code publish(forwarder *self, td_error *err)
             return code;
         }
         report_problem(&self->bridge->report, (td_str){0}, "%s", err->message);
-        if (stop_is_wanted()) {
+        bool stopping = stop_is_wanted();
+        self->survey_due = stopping ? 0 : self->survey_due;
+        survey(self, true);
+        if (stopping) {
             return td_fail(err, TD_ERR_INTERRUPTED, "interrupted");
         }
         report_lag(self);
@@ -152,6 +213,7 @@ static td_code confirm(forwarder *self, td_error *err)
     self->bridge->report.figures[ROWS] += (double)self->batch_rows;
     self->batch_rows = 0;
     td_bytes_free(&self->batch);
+    backlog_settle(self->bridge, &self->in_batch, true);
     for (named *buffer = NULL; (buffer = names_oldest(&self->in_batch));) {
         TD_TRY(source_confirm(self->bridge, buffer->text, err));
         names_remove(&self->in_batch, buffer);
@@ -170,6 +232,7 @@ static td_code run_round(forwarder *self, bool last_round, td_error *err)
     }
     TD_TRY(take_batch(self, last_round, err));
     if (self->batch.size > 0) {
+        survey(self, false);
         TD_TRY(publish(self, err));
         report_lag(self);
     } else {
@@ -223,6 +286,7 @@ td_code forward(bridge *self, td_error *err)
     int started =
         names_init(&state.waiting) + names_init(&state.in_batch) + names_init(&state.runs);
     td_code code = started == 3 ? follow(&state, err) : td_fail_memory(err);
+    backlog_settle(self, &state.in_batch, false);
     forget_cursor(&state);
     td_bytes_free(&state.batch);
     names_free(&state.runs);

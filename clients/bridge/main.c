@@ -98,11 +98,14 @@ int main(int argc, char **argv)
              XXH3_64bits_withSeed(s.pattern, strlen(s.pattern), s.by_host));
     stop_on_signals();
     int status = EXIT_FAILED;
-    if (stream_init(&self.stream, &s, &err) == TD_OK) {
+    td_code code = names_init(&self.backlog) ? TD_OK : td_fail_memory(&err);
+    code = code ? code : stream_init(&self.stream, &s, &err);
+    if (code == TD_OK) {
         status = run(&self);
     } else {
         say("%s", err.message);
     }
     stream_free(&self.stream);
+    names_free(&self.backlog);
     return status;
 }

@@ -1,4 +1,4 @@
-/* A set of names that keeps their order of arrival, with two numbers for each. */
+/* A set of names that keeps their order of arrival, with a few numbers for each. */
 #ifndef TD_BRIDGE_NAMES_H
 #define TD_BRIDGE_NAMES_H
 
@@ -8,7 +8,7 @@
 typedef struct named {
     td_table_link link;
     td_list order;
-    uint64_t numbers[2]; /* 0 at first */
+    uint64_t numbers[3]; /* 0 at first */
     char text[];         /* ends with NUL */
 } named;
 

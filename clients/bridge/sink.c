@@ -31,9 +31,8 @@ void sink_free(sink *self)
 
 static void copy_pair(const td_item *pair, named *to)
 {
-    for (size_t i = 0; i < TD_COUNT(to->numbers); i++) {
-        to->numbers[i] = td_item_uint(td_item_at(pair, i));
-    }
+    to->numbers[0] = td_item_uint(td_item_at(pair, 0));
+    to->numbers[1] = td_item_uint(td_item_at(pair, 1));
 }
 
 /* Whether the entry was read from this very buffer, by a forwarder on the collector's daemon. */
@@ -77,7 +76,8 @@ static td_code find_places(sink *self, const arrival *a, named **buffer, named *
 static bool compare_with_place(sink *self, arrival *a, const named *place)
 {
     report *to = &self->bridge->report;
-    uint64_t start = td_item_uint(field(a, "start")), end = a->end;
+    /* An entry that is sent again lacks the rows that have gone since its first time. */
+    uint64_t end = a->end, start = end - TD_MIN((uint64_t)a->count, end);
     uint64_t have = place->numbers[LINEAGE] == a->lineage ? place->numbers[END] : 0;
     if (start > have) {
         to->figures[MISSED_ROWS] += (double)(start - have);
@@ -89,7 +89,7 @@ static bool compare_with_place(sink *self, arrival *a, const named *place)
     int64_t fresh = (int64_t)TD_MIN((uint64_t)a->count, end > have ? end - have : 0);
     to->figures[REPEATED_ROWS] += (double)(a->count - fresh);
     a->count = fresh;
-    return end > have || start >= have;
+    return end > have || td_item_uint(field(a, "start")) >= have;
 }
 
 static td_code store_buffer(sink *self, arrival *a, td_str name, td_error *err)

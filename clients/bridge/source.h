@@ -19,6 +19,9 @@ typedef struct taken {
 td_code source_take(bridge *self, const char *name, size_t room, td_bytes *batch, taken *outcome,
                     td_error *err);
 
+/* Takes nothing, but brings the backlog up to date. A new buffer gets a bookmark at its start. */
+td_code source_look(bridge *self, const char *name, td_error *err);
+
 /* Notes that NATS has what was taken. */
 td_code source_confirm(bridge *self, const char *name, td_error *err);
 

@@ -65,6 +65,14 @@ def test_rows_and_batches_past_the_payload_limit(site, a, hub):
         assert hub("values", name) == a("values", name)
 
 
+def test_more_rows_than_fit_in_the_daemons_max_message(site, hub):
+    small, rows = site.node("small", "--max-message", "64K"), [f"row {n}" for n in range(20_000)]
+    for start in range(0, len(rows), 1000):
+        small("extend", "b", rows[start : start + 1000])
+    assert site.carry(small, hub) == ("", "")
+    hub.expect("b", rows)
+
+
 def test_a_server_with_a_small_payload_limit(site, a, hub, folder):
     with Nats(folder, config="max_payload: 4096") as small:
         site.url = small.url

@@ -74,6 +74,18 @@ def test_a_batch_that_never_reached_nats_is_sent_again(site, nats, a, hub):
     hub.expect("b", [1, 2, 3])
 
 
+def test_rows_that_went_before_their_batch_was_sent_again_are_reported(site, nats, a, hub):
+    log(a, [0, 8, 1])
+    a.forward("--once").wait()
+    nats.api(f"STREAM.DELETE.{site.stream}")
+    unconfirm(site, a, "run/m", 0)
+    a("rewind", "run", 8)
+    forwarded, collected = site.carry(a, hub)
+    assert "1 rows were evicted, drained or rewound and may not have crossed" in forwarded
+    assert "1 rows of host a never came" in collected
+    hub.expect("run/m", [0, 1])
+
+
 def test_random_rewinds_under_a_running_forwarder(site, a, hub):
     chance, held = random.Random(7), []
     forwarder, collector = a.forward(), hub.collect()
