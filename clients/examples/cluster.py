@@ -24,6 +24,10 @@ import tensord
 
 HOSTS, WORKERS_PER_HOST, STEPS = ("alpha", "beta"), 2, 300
 SERVERS = 3
+INTERRUPTED = 130
+
+# Signals are only noted, since a KeyboardInterrupt in the middle of a fork would lose the child.
+stop_signals: list[int] = []
 
 
 class Programs(ExitStack):
@@ -42,9 +46,18 @@ class Programs(ExitStack):
         self.callback(process.kill)
         self.started.append(process)
 
+    def fork(self, target: Callable[..., None], *arguments: object) -> multiprocessing.Process:
+        process = multiprocessing.Process(target=target, args=arguments)
+        process.start()
+        self.callback(process.join)
+        self.callback(process.kill)
+        return process
+
     def wait_for(self, condition: Callable[[], bool]) -> None:
         deadline = time.monotonic() + 90
         while not condition():
+            if stop_signals:
+                sys.exit(INTERRUPTED)
             if time.monotonic() > deadline or any(p.poll() is not None for p in self.started):
                 self.log.seek(0)
                 sys.exit(f"{self.log.read()}\nThe cluster did not work. Its log is above.")
@@ -52,11 +65,11 @@ class Programs(ExitStack):
 
 
 def start_nats(programs: Programs) -> str:
-    with ExitStack() as stack:
-        probes = [stack.enter_context(socket.socket()) for _ in range(2 * SERVERS)]
-        for probe in probes:
-            probe.bind(("127.0.0.1", 0))
-        ports = [probe.getsockname()[1] for probe in probes]
+    holders = [programs.enter_context(socket.socket()) for _ in range(2 * SERVERS)]
+    for holder in holders:  # NATS can listen on such a port, but nobody else is handed it
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+    ports = [holder.getsockname()[1] for holder in holders]
     urls = [f"nats://127.0.0.1:{port}" for port in ports]
     server = shutil.which("nats-server") or "/usr/sbin/nats-server"
     for index in range(SERVERS):
@@ -69,13 +82,18 @@ def start_nats(programs: Programs) -> str:
     return ",".join(urls[:SERVERS])
 
 
+def is_listening(address: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(address) == 0
+
+
 def start_host(programs: Programs, name: str, *bridge: str) -> str:
     """Starts a daemon and its bridge, and returns the daemon's address."""
-    address = programs.folder / f"{name}.sock"
-    programs.start("tensord", "--listen", str(address), "--no-persist")
-    programs.wait_for(address.exists)
-    programs.start("tensord-bridge", *bridge, "--address", str(address), "--max-bytes", "64M")
-    return str(address)
+    address = str(programs.folder / f"{name}.sock")
+    programs.start("tensord", "--listen", address, "--no-persist")
+    programs.wait_for(lambda: is_listening(address))
+    programs.start("tensord-bridge", *bridge, "--address", address, "--max-bytes", "64M")
+    return address
 
 
 def work(address: str, rank: int) -> None:
@@ -84,11 +102,6 @@ def work(address: str, rank: int) -> None:
         for step in range(STEPS):
             run.log({"loss": 0.2 + 2 * math.exp(-step / 60) * noise.uniform(0.8, 1.2)}, step=step)
             time.sleep(0.003)
-
-
-def leave_signals_to_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def main() -> None:
@@ -102,23 +115,25 @@ def main() -> None:
         hub = start_host(programs, "hub", "collect", "job/*", "--nats", nats)
         print(f"{' and '.join(HOSTS)} forward job/*, with {WORKERS_PER_HOST} workers each")
 
-        ranks = [(address, rank) for rank, address in enumerate(hosts * WORKERS_PER_HOST)]
-        with multiprocessing.Pool(len(ranks), leave_signals_to_parent) as pool:
-            pool.starmap(work, ranks, chunksize=1)
-        with tensord.connect(hub) as td:
+        places = enumerate(hosts * WORKERS_PER_HOST)
+        workers = [programs.fork(work, address, rank) for rank, address in places]
+        programs.wait_for(lambda: all(worker.exitcode == 0 for worker in workers))
+        with tensord.connect(hub, retry=0) as td:
 
             def collected() -> int:
                 return sum(int(info["size"]) for info in td.list(pattern="job/loss"))
 
-            programs.wait_for(lambda: collected() >= len(ranks) * STEPS)
-            print(f"The collector has {collected()} of the {len(ranks) * STEPS} rows")
+            programs.wait_for(lambda: collected() >= len(workers) * STEPS)
+            print(f"The collector has {collected()} of the {len(workers) * STEPS} rows")
         print("\n$ tensorctl plot job/loss", flush=True)
         subprocess.run(["tensorctl", "plot", "job/loss", "--address", hub], check=True)
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda caught, _: stop_signals.append(caught))
     try:
         main()
-    except KeyboardInterrupt:
-        sys.exit(130)
+    finally:
+        if stop_signals:  # Ctrl-C ends the other programs too, which may have failed a call
+            sys.exit(INTERRUPTED)
