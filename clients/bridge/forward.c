@@ -1,6 +1,7 @@
 /* Works in rounds: learn what has changed, take one batch, publish it, and rest while rows gather.
  * The daemon is the only queue, so in an outage the one batch waits and only names gather. */
 #include "base/clock.h"
+#include "bridge/backlog.h"
 #include "bridge/parts.h"
 #include "bridge/runs.h"
 #include "bridge/source.h"
