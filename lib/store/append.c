@@ -153,6 +153,28 @@ static bool take_as_it_is(const td_value *value, const td_spec *spec, td_arena *
     return true;
 }
 
+static td_code advise(td_error *err, const char *advice)
+{
+    td_error cause = *err;
+    return td_fail(err, cause.code, "%s; %s", cause.message, advice);
+}
+
+/* A value of the wrong shape has often gone to the wrong one of append and extend. */
+static td_code advise_form(td_change *change, const td_value *value, td_form form,
+                           const td_spec *spec, td_error *err)
+{
+    td_rows rows;
+    td_error unused;
+    if (err->code != TD_ERR_SHAPE ||
+        td_conform(value, form == TD_ONE_ROW ? TD_MANY_ROWS : TD_ONE_ROW, spec,
+                   &change->store->config.limits, change->arena, &rows, &unused) != TD_OK) {
+        return err->code;
+    }
+    return advise(err, form == TD_ONE_ROW
+                           ? "this fits as rows, with the row axis first, so use extend"
+                           : "this fits as one row, and extend takes several, so use append");
+}
+
 static td_code append(td_change *change, td_str name, td_entry *entry, const td_value *value,
                       td_form form, const td_append_options *options, td_error *err)
 {
@@ -161,16 +183,18 @@ static td_code append(td_change *change, td_str name, td_entry *entry, const td_
         return td_fail(err, TD_ERR_NOT_FOUND, "there is no such buffer");
     }
     if (TD_UNLIKELY(entry && entry->kind != TD_KIND_BUFFER)) {
-        return td_entry_check_kind(entry, TD_KIND_BUFFER, err);
+        td_entry_check_kind(entry, TD_KIND_BUFFER, err);
+        return advise(err, entry->kind == TD_KIND_METRIC ? "log to its run instead"
+                                                         : "use accumulate instead");
     }
     td_rows *rows = TD_ARENA_NEW(change->arena, td_rows, 1);
     if (!rows) {
         return td_fail_memory(err);
     }
     const td_spec *spec = entry ? entry->spec : &open_spec;
-    if (form != TD_ONE_ROW || !take_as_it_is(value, spec, change->arena, rows)) {
-        TD_TRY(
-            td_conform(value, form, spec, &change->store->config.limits, change->arena, rows, err));
+    if ((form != TD_ONE_ROW || !take_as_it_is(value, spec, change->arena, rows)) &&
+        td_conform(value, form, spec, &change->store->config.limits, change->arena, rows, err)) {
+        return advise_form(change, value, form, spec, err);
     }
     if (!entry) {
         td_definition definition = {

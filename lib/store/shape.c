@@ -14,7 +14,9 @@ static td_code check_is_array(td_structure structure, td_error *err)
     if (structure == TD_ARRAY) {
         return TD_OK;
     }
-    return td_fail(err, TD_ERR_INVALID, "expected a field that leads to an array, got a %s",
+    return td_fail(err, TD_ERR_INVALID,
+                   "expected a field that leads to an array, got a %s; name one of its members "
+                   "with the option field",
                    structure == TD_TUPLE ? "tuple" : "record");
 }
 

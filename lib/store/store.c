@@ -113,13 +113,29 @@ static void format_id(uint64_t id, char text[TD_ID_SIZE])
     snprintf(text, TD_ID_SIZE, "%016" PRIx64, id);
 }
 
+static td_code fail_missing(td_store *store, td_str name, td_error *err)
+{
+    td_run *run = td_run_find(store, name);
+    if (!run || !run->exists) {
+        return td_fail(err, TD_ERR_NOT_FOUND, "there is no such buffer");
+    }
+    if (td_list_empty(&run->metrics)) {
+        return td_fail(err, TD_ERR_NOT_FOUND,
+                       "there is no such buffer, but a run of that name, with no metrics yet");
+    }
+    td_str metric = td_entry_name(TD_OWNER(run->metrics.next, td_entry, siblings));
+    return td_fail(err, TD_ERR_NOT_FOUND,
+                   "there is no such buffer, but a run of that name; name one of its metrics, "
+                   "such as \"%.*s\"",
+                   TD_STR_ARG(metric));
+}
+
 td_code td_store_get(td_store *store, td_str name, unsigned kinds, td_str id, td_entry **entry,
                      td_error *err)
 {
     td_entry *found = td_store_find(store, name);
     if (!found) {
-        return td_fail(err, TD_ERR_NOT_FOUND, "\"%.*s\": there is no such buffer",
-                       TD_STR_ARG(name));
+        return td_name_error(name, fail_missing(store, name, err), err);
     }
     if (id.data) {
         char text[TD_ID_SIZE];

@@ -141,16 +141,29 @@ td_code td_member_index_match(td_member_index *index, const td_str *names, size_
                  : TD_OK;
 }
 
+static td_code fail_field(td_members members, td_str name, td_error *err)
+{
+    if (members.structure != TD_RECORD || members.count == 0) {
+        return td_fail(err, TD_ERR_INVALID, "no field \"%.*s\" in %s, which has no named members",
+                       TD_STR_ARG(name), td_structure_name(members.structure));
+    }
+    td_error_set(err, TD_ERR_INVALID, "no field \"%.*s\" in a record of %zu members",
+                 TD_STR_ARG(name), members.count);
+    for (size_t i = 0; i < TD_MIN(members.count, FEW); i++) {
+        td_error so_far = *err;
+        td_error_set(err, TD_ERR_INVALID, "%s%s \"%.*s\"", so_far.message, i ? "," : ":",
+                     TD_STR_ARG(members.names[i]));
+    }
+    return TD_ERR_INVALID;
+}
+
 td_code td_members_find(td_members members, td_member_key key, size_t *index, td_error *err)
 {
     size_t count = members.structure == TD_ARRAY ? 0 : members.count;
     const char *owner = td_structure_name(members.structure);
     if (key.name.data) {
         *index = members.structure == TD_RECORD ? search(members.names, count, key.name) : count;
-        return *index < count
-                   ? TD_OK
-                   : td_fail(err, TD_ERR_INVALID, "no field \"%.*s\" in %s of %zu members",
-                             TD_STR_ARG(key.name), owner, count);
+        return *index < count ? TD_OK : fail_field(members, key.name, err);
     }
     *index = (size_t)key.index;
     return *index < count

@@ -69,12 +69,11 @@ static bool log_values(logger *self, PyObject *values, PyObject *step, PyObject 
 {
     td_record_stamp stamp = {0};
     bool has_step = step && step != Py_None;
-    if ((has_step && !tdpy_int64(step, TD_ERR_INVALID, "an integer step", &stamp.step)) ||
-        !read_time(time, &stamp.time)) {
-        return false;
-    }
     tdpy_metrics metrics;
-    bool ok = tdpy_metrics_gather(&metrics, values);
+    /* The values go first, so that log("loss", 0.5) is not told of its step. */
+    bool ok = tdpy_metrics_gather(&metrics, values) &&
+              (!has_step || tdpy_int64(step, TD_ERR_INVALID, "an integer step", &stamp.step)) &&
+              read_time(time, &stamp.time);
     if (ok) {
         metrics.scalars->stamp = stamp;
         ok = metrics.all_scalar && metrics.count > 0 ? post_scalars(self, &metrics, has_step)
@@ -99,6 +98,17 @@ static PyObject *drop_or_raise(logger *self)
     return result;
 }
 
+static PyObject *raise_with_usage(void)
+{
+    PyObject *type = NULL, *error = NULL, *traceback = NULL;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_Format(type, "%S; metrics go in one dict, as in log({\"loss\": 0.5}, step=1)", error);
+    Py_XDECREF(type);
+    Py_XDECREF(error);
+    Py_XDECREF(traceback);
+    return NULL;
+}
+
 static PyObject *logger_log(logger *self, PyObject *const *arguments, Py_ssize_t count,
                             PyObject *keywords)
 {
@@ -108,7 +118,7 @@ static PyObject *logger_log(logger *self, PyObject *const *arguments, Py_ssize_t
         return (PyObject *)tdpy_as_connection(NULL);
     }
     if (!tdpy_bind(&signature, arguments, count, keywords, given)) {
-        return NULL;
+        return raise_with_usage();
     }
     return log_values(self, given[0], given[1], given[2]) ? Py_NewRef(Py_None)
                                                           : drop_or_raise(self);

@@ -152,7 +152,8 @@ bool tdpy_metrics_gather(tdpy_metrics *metrics, PyObject *values)
         return gather_dict(metrics, values, NULL, 0);
     }
     if (!PyObject_HasAttrString(values, "keys")) {
-        return tdpy_raise_expected(TD_ERR_INVALID, "a dict of metrics", values);
+        return tdpy_raise_expected(TD_ERR_INVALID, "a dict of metrics, such as {\"loss\": 0.5}",
+                                   values);
     }
     PyObject *dict = PyDict_New();
     bool ok = dict && PyDict_Update(dict, values) == 0 && gather_dict(metrics, dict, NULL, 0);
