@@ -3,12 +3,13 @@
 import importlib
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Never
 
 from tensord._accumulator import Accumulator
 from tensord._buffer import Buffer
 from tensord._errors import ExistsError, InvalidError, NotFoundError
 from tensord._methods import Methods
+from tensord._patterns import escape
 from tensord._run import Run, open_run
 
 _Path = str | os.PathLike[str]
@@ -86,9 +87,17 @@ class Client(Methods):
             return False
         return True
 
+    def __setitem__(self, name: str, value: Never) -> Never:
+        raise TypeError(
+            f"a buffer cannot be assigned; use append({name!r}, row) or extend({name!r}, rows)"
+        )
+
     def __delitem__(self, name: str) -> None:
-        if not self.delete(name):
-            raise NotFoundError(f"there is no buffer {name!r}")
+        if self.delete(name):
+            return
+        is_run = self.runs(escape(name), limit=1)
+        advice = f", but a run of that name; use delete_run({name!r})" if is_run else ""
+        raise NotFoundError(f"there is no buffer {name!r}{advice}")
 
     def __iter__(self) -> Iterator[str]:
         return (info["name"] for info in self.list())

@@ -23,7 +23,10 @@ def name_of(dtype: Any) -> str:
     except (TypeError, ValueError, SyntaxError):
         if isinstance(dtype, str):
             return dtype
-        raise DTypeError(f"expected a dtype, got {dtype!r}") from None
+        raise DTypeError(
+            f"expected a dtype, got {dtype!r}; a shape goes in shape=, "
+            'or beside a dtype as in ("float32", [3])'
+        ) from None
     return _TEXT_KINDS.get(known.kind, known.name)
 
 

@@ -65,7 +65,10 @@ class Handle:
         values = self._client.values(self._name)
         if not isinstance(values, np.ndarray | np.generic):
             kind = type(values).__name__
-            raise DTypeError(f"{self._name!r} reads as a {kind}, not one array; use .values")
+            member = f", or pick a member, as in [{[*values][-1]!r}]" if kind == "dict" else ""
+            raise DTypeError(
+                f"{self._name!r} reads as a {kind}, not one array; use .values{member}"
+            )
         return np.asarray(values, dtype)
 
     def __bool__(self) -> bool:

@@ -99,6 +99,12 @@ def _is_torch(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def _is_mixed_frame(value: Any) -> bool:
+    if not isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+        return False
+    return len({isinstance(cell, str) for cell in value.head(1).to_numpy().ravel()}) > 1
+
+
 def _is_array_like(value: Any) -> bool:
     if isinstance(value, complex) or any(hasattr(value, name) for name in _ARRAY_PROTOCOLS):
         return True
@@ -122,6 +128,8 @@ def _from_foreign(value: Any) -> NDArray[Any]:
         return _from_torch(value)
     if isinstance(value, np.ndarray) and np.ma.is_masked(value):
         raise DTypeError("a tensor has no mask; use the masked array's filled()")
+    if _is_mixed_frame(value):
+        raise DTypeError("this DataFrame has text and numbers; pass dict(frame) to make records")
     if _is_array_like(value):
         return np.asarray(value)
     if hasattr(value, "__dlpack__"):
