@@ -8,12 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from support.places import BIN
+from support.places import BIN, FULL_SIZE
 
-from ..data import GIB, MIB, matrix
+from ..data import GIB, MIB, curve, matrix
 from ..line import BYTES, Figures, Line, Target
 from ..memory import held_bytes
 from ..site import running
+
+# These formats take minutes at full size. Each has its file's size, and about how long a row is.
+SLOW = {
+    "csv": (GIB if FULL_SIZE else 128 * MIB, 156),
+    "jsonl": (GIB if FULL_SIZE else 128 * MIB, 213),
+    "tfevents": (128 * MIB if FULL_SIZE else 32 * MIB, 69),
+}
 
 
 def unshared_bytes(process):
@@ -33,28 +40,64 @@ def peak_bytes(daemon, *arguments):
     return peak
 
 
-def round_trip(site, suffix):
+def round_trip(daemon, path, data_bytes, *destination):
+    """Exports `large`, and imports it into an empty daemon."""
+    peaks = {"export": peak_bytes(daemon, "export", "large", path)}
+    daemon.restart()
+    peaks["import"] = peak_bytes(daemon, "import", path, *destination)
+    beyond = {name: peak - data_bytes for name, peak in peaks.items()}
+    return Figures(max(beyond.values()), {"allowed": 256 * MIB}, context=beyond)
+
+
+def of_array(site, suffix):
     daemon, path = site.daemon(), site.folder() / f"large.{suffix}"
     td, piece, pieces = site.connect(daemon), matrix(site.size(GIB // 16)), 16
     for _ in range(pieces):
         td.extend("large", piece)
-    peaks = {"export": peak_bytes(daemon, "export", "large", path)}
-    daemon.restart()
-    peaks["import"] = peak_bytes(daemon, "import", path, "large")
+    figures = round_trip(daemon, path, pieces * piece.nbytes, "large")
     rows = site.connect(daemon).values("large")
     assert all(np.array_equal(part, piece) for part in np.split(rows, pieces))
-    beyond = {name: peak - rows.nbytes for name, peak in peaks.items()}
-    return Figures(max(beyond.values()), {"allowed": 256 * MIB}, context=beyond)
+    return figures
 
 
+def of_records(site, suffix):
+    daemon, path = site.daemon(), site.folder() / f"large.{suffix}"
+    size, row_bytes = SLOW[suffix]
+    count = site.size(size) // row_bytes
+    if suffix == "tfevents":
+        name, columns, destination = "large/loss", curve(count), ["--run", "large"]
+        site.connect(daemon).log_rows("large", "loss", columns)
+    else:
+        draw, name, destination = np.random.default_rng(0), "large", ["large"]
+        columns = {f"c{index}": draw.normal(size=count) for index in range(8)}
+        site.connect(daemon).extend(name, columns)
+    figures = round_trip(daemon, path, sum(c.nbytes for c in columns.values()), *destination)
+    rows = site.connect(daemon).values(name)
+    assert all(np.array_equal(rows[member], column) for member, column in columns.items())
+    assert site.quick or path.stat().st_size >= size
+    return figures
+
+
+METHOD = (
+    "Peak resident memory of `tensorctl` and the daemon together, less the data, sampled "
+    "every 2 ms through an export of {} and their import."
+)
 LINES = [
     Line(
         f"files.{suffix}",
         f"Memory: 1 GiB to and from {suffix}",
         Target(1, unit=BYTES),
-        "Peak resident memory of `tensorctl` and the daemon together, less the data, sampled "
-        "every 2 ms through an export of float32 rows and their import.",
-        partial(round_trip, suffix=suffix),
+        METHOD.format("float32 rows"),
+        partial(of_array, suffix=suffix),
     )
     for suffix in ("npy", "npz", "safetensors", "parquet")
+] + [
+    Line(
+        f"files.{suffix}",
+        f"Memory: to and from {size // MIB:,} MiB of {suffix}",
+        Target(1, unit=BYTES),
+        METHOD.format("one metric's values" if suffix == "tfevents" else "records of 8 float64"),
+        partial(of_records, suffix=suffix),
+    )
+    for suffix, (size, _) in SLOW.items()
 ]
