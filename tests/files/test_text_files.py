@@ -95,6 +95,18 @@ REFUSED = [
     ("jsonl", '{"a": 1}\n\n{"a": \n', "line 3"),
     ("jsonl", '{"a": 1}\n{"a": "x"}\n', "line 2: expected a number at 'a', got text"),
     ("json", '{"a": 1}', "log_history"),
+    ("csv", "```\na,b\n1,2\n3,4\n```\n", "line 5: expected 2 cells.*got 1: '```'"),
+    ("csv", "1,about 2\n4,5\n", "numbers and the text 'about 2'"),
+    ("csv", "a,b\n1,(0.5)\n", "line 2.*if it is negative, put - in front"),
+    ("csv", "a,b\n1,0.5-\n", "line 2.*if it is negative, put - in front"),
+    ("jsonl", '{"a": "n/a"}\n{"a": 2}\n', "2 after 'n/a' earlier.*null for a missing value"),
+    ("jsonl", '// saved today\n{"a": 1}\n', "line 1, column 1.*got '// saved today'"),
+    ("jsonl", '[\n{"a": 1}\n]\n', "goes on over several lines; write each row on a line"),
+    ("jsonl", '[{"a": 1}, {"a": 2}]', "array of objects.*write each row on a line"),
+    ("json", '[{"a": 1}, {"a": 2}]', "write each row on a line.*--format jsonl"),
+    ("json", '{"a": 1}\n{"a": 2}\n', "line 2, column 1.*--format jsonl"),
+    ("csv", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "git lfs pull"),
+    ("json", "", "trainer_state.json, got its end"),
 ]
 
 

@@ -21,7 +21,8 @@ class Cell(IntEnum):
     BOOLEAN = 7
     MISSING = 8
     ODD_NUMBER = 9
-    TEXT = 10
+    ODD_NEGATIVE = 10
+    TEXT = 11
 
 
 _EXPONENT = r"(e[+-]?\d+)?"
@@ -36,7 +37,8 @@ _PATTERNS = {
     Cell.FLOAT: r"[+-]?(\d+e[+-]?\d+|nan|inf|infinity)",
     Cell.BOOLEAN: "true|false",
     Cell.MISSING: r"na|n/a|#n/a|null|none|-",
-    Cell.ODD_NUMBER: r"[+-]?\d{1,3}([., '\xa0]\d{3})+([.,]\d+)?|\(\d[\d.,]*\)|\d[\d.,]*-",
+    Cell.ODD_NUMBER: r"[+-]?\d{1,3}([., '\xa0]\d{3})+([.,]\d+)?",
+    Cell.ODD_NEGATIVE: r"\(\d[\d.,]*\)|\d[\d.,]*-",
 }
 _NOT_TEXT = re.compile("|".join(f"(?:{each})" for each in _PATTERNS.values()), re.IGNORECASE)
 _FORMULA_STARTS = tuple("=+-@＝＋－＠−")

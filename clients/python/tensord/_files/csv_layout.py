@@ -20,6 +20,8 @@ Row = tuple[int, list[str]]
 _DELIMITERS = "\t;,|"
 _OPENING_COMMENT = re.compile(r"#?\s*$|# ")
 _SAMPLE_ROWS = 200
+# Enough to pass the titles, where rows are too wide to hold many.
+_FEW_ROWS = 20
 _SAMPLE_CHARACTERS = 4 << 20
 _PAGE_CELLS = 100_000
 _LONGEST_CELL = (1 << 31) - 1
@@ -86,7 +88,10 @@ class Sheet:
     def _sample(self, delimiter: str) -> list[Row]:
         rows = _rows(io.StringIO(self._head, newline=""), delimiter)
         below = (row for row in rows if row[0] >= self._from and not self._is_hint(row))
-        return list(itertools.islice(below, _SAMPLE_ROWS))
+        sample = list(itertools.islice(below, _FEW_ROWS))
+        width = max((len(cells) for _, cells in sample), default=1)
+        more = min(_SAMPLE_ROWS - _FEW_ROWS, _PAGE_CELLS // width)
+        return sample + list(itertools.islice(below, more))
 
     def _is_hint(self, row: Row) -> bool:
         return row[0] == 1 and self._head.startswith("sep=")
@@ -143,7 +148,8 @@ class Sheet:
         if len(cells) < self.width or _used(cells) > self.width:
             raise InvalidError(
                 f"line {line}: expected {self.width} cells divided by {self.delimiter!r}, "
-                f"as on line {self.header_line}, got {len(cells)}"
+                f"as on line {self.header_line}, got {len(cells)}: "
+                f"{self.delimiter.join(cells)[:60]!r}"
             )
         return cells[: self.width]
 
@@ -163,8 +169,10 @@ def _find_header(sample: list[Row], delimiter: str) -> tuple[list[Row], bool]:
     is_indices = counts_up and any("." in cell for _, cells in rows[1:2] for cell in cells)
     # "loss" above "1,5" may be a header and a decimal comma.
     is_one_column = titles and delimiter == "," and len(first) == 2
-    if csv_cells.Cell.TEXT in kinds or is_indices or is_one_column:
-        raise InvalidError(f"line {line} could be a header or a row of data; {_SAY_WHICH}")
+    texts = [cell for cell, kind in zip(first, kinds, strict=True) if kind == csv_cells.Cell.TEXT]
+    if texts or is_indices or is_one_column:
+        why = f", as it has numbers and the text {texts[0][:40]!r}" if texts else ""
+        raise InvalidError(f"line {line} could be a header or a row of data{why}; {_SAY_WHICH}")
     return rows, False
 
 

@@ -16,6 +16,7 @@ from tensord._files.csv_layout import Row
 _POINTS = [Cell.POINT, Cell.POINT_OR_THOUSANDS]
 _COMMAS = [Cell.COMMA, Cell.COMMA_OR_THOUSANDS]
 _FRACTIONS = [*_POINTS, *_COMMAS, Cell.FLOAT]
+_NUMBERS = [Cell.INTEGER, *_FRACTIONS, Cell.BOOLEAN, Cell.ODD_NUMBER, Cell.ODD_NEGATIVE]
 _GAPS = [Cell.EMPTY, Cell.MISSING]
 _SAY_WHICH = "say which the decimal mark is, with --decimal . or --decimal ,"
 # Every integer with fewer characters is exact in a float64.
@@ -91,7 +92,7 @@ class Survey:
 
     def _dtype(self, column: int) -> str:
         counts = self._counts[column]
-        numbers = counts[[Cell.INTEGER, *_FRACTIONS, Cell.BOOLEAN, Cell.ODD_NUMBER]].sum()
+        numbers = counts[_NUMBERS].sum()
         if counts[Cell.TEXT] > numbers or (counts[Cell.MISSING] and not numbers):
             return "string"
         if odd := self._example([column], [Cell.TEXT]):
@@ -101,6 +102,8 @@ class Survey:
             )
         if odd := self._example([column], [Cell.ODD_NUMBER]):
             raise InvalidError(f"{odd} is not a plain number; if it has thousands, {_SAY_WHICH}")
+        if odd := self._example([column], [Cell.ODD_NEGATIVE]):
+            raise InvalidError(f"{odd} is not a plain number; if it is negative, put - in front")
         if counts[_FRACTIONS].any() or not numbers:
             return "float64"
         return self._whole_dtype(column)

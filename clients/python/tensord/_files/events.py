@@ -13,15 +13,16 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import masked_crc32c
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from tensord._errors import InvalidError
+from tensord._errors import ExistsError, InvalidError
 from tensord._files import columns, manifest, summaries
 from tensord._files.options import Options
-from tensord._files.output import contained
+from tensord._files.output import DRAFT_PREFIX, contained
 from tensord._files.sink import Sink
 from tensord._files.source import Source
 
 _MARK = "tfevents"
-_FILE_NAME = f"events.out.{_MARK}.0.tensord"
+_LOG_PREFIX = f"events.out.{_MARK}."
+_FILE_NAME = f"{_LOG_PREFIX}0.tensord"
 _HEADER = struct.Struct("<QI")
 _FRAMING = _HEADER.size + 4
 
@@ -29,7 +30,7 @@ _FRAMING = _HEADER.size + 4
 def read(path: Path, sink: Sink, options: Options) -> None:
     files = [path]
     if path.is_dir():
-        found = path.rglob(f"*{_MARK}*")
+        found = (f for f in path.rglob(f"*{_MARK}*") if not _is_draft(f.relative_to(path)))
         files = sorted(f for f in found if f.is_file() and f.suffix != ".profile-empty")
         if not files:
             raise InvalidError(f"expected a log directory, but no file in it is named *{_MARK}*")
@@ -37,6 +38,11 @@ def read(path: Path, sink: Sink, options: Options) -> None:
     for file in files:
         within = file.parent.relative_to(path).parts if file != path else ()
         _read_file(file, "/".join((sink.base, *within)), not within, sink)
+
+
+def _is_draft(file: Path) -> bool:
+    """Of an export that is under way, or was killed."""
+    return any(part.startswith(DRAFT_PREFIX) for part in file.parts)
 
 
 def _read_file(file: Path, run: str, alone: bool, sink: Sink) -> None:
@@ -99,12 +105,24 @@ def _check_rest(file: Path, offset: int, size: int) -> None:
         )
 
 
+def writes_folder(path: Path, is_folder: bool) -> bool:
+    """Whether an export to `path` is a directory. A lone file may not join a run's log."""
+    if is_folder or _MARK not in path.name:
+        return True
+    if logs := sorted(f.name for f in path.parent.glob(f"{_LOG_PREFIX}*") if f.name != path.name):
+        raise ExistsError(
+            f"TensorBoard would add its rows to those of {logs[0]} beside it; "
+            "export to a new directory"
+        )
+    return False
+
+
 def write(path: Path, sources: list[Source], options: Options) -> None:
     runs: dict[str, list[Source]] = {}
     for source in sources:
         summaries.writer_for(source)
         runs.setdefault(source.run, []).append(source)
-    if _MARK in path.name:
+    if not path.is_dir():
         if len(runs) > 1:
             raise InvalidError(f"an event file holds one run, not {len(runs)}; name a directory/")
         _write_file(path, sources)

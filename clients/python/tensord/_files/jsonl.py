@@ -11,6 +11,9 @@ from tensord._files.progress import Progress
 from tensord._files.sink import Sink
 from tensord._files.source import Source
 
+# A row of a byte or two becomes Python objects of hundreds.
+_PAGE_BYTES = columns.TEXT_PAGE_BYTES // 4
+
 
 def read(path: Path, sink: Sink, options: Options) -> None:
     lines = _Lines(path, sink.progress)
@@ -28,7 +31,7 @@ class _Lines:
         self._progress.start(self._path.stat().st_size)
         number = 0
         with self._path.open(encoding="utf-8-sig") as file:
-            while lines := file.readlines(columns.TEXT_PAGE_BYTES):
+            while lines := file.readlines(_PAGE_BYTES):
                 lines = lines if self._count is None else lines[: self._count - number]
                 numbered = enumerate(lines, number + 1)
                 yield [(at, _parse(at, line)) for at, line in numbered if line.strip()]
@@ -41,8 +44,16 @@ def _parse(number: int, line: str) -> object:
     try:
         return json.loads(line)
     except json.JSONDecodeError as error:
+        text = line.strip()
+        is_spread = text in ("[", "{") or (text.startswith("[{") and text.endswith(","))
+        cause = (
+            f"this JSON goes on over several lines; {objects.ONE_A_LINE}"
+            if is_spread
+            else error.msg
+        )
         raise InvalidError(
-            f"line {number}, column {error.pos + 1}: expected one JSON value a line ({error.msg})"
+            f"line {number}, column {min(error.pos, len(line.rstrip())) + 1}: "
+            f"expected one JSON value a line, got {text[:60]!r} ({cause})"
         ) from None
 
 
@@ -50,5 +61,5 @@ def write(path: Path, sources: list[Source], options: Options) -> None:
     layout = table.Layout(sources, "JSON lines")
     layout.refuse_unless("JSON", lambda leaf: not leaf["dtype"].startswith(("bytes", "complex")))
     with path.open("w", encoding="utf-8") as file:
-        for page in layout.pages(columns.TEXT_PAGE_BYTES // 4):
+        for page in layout.pages(_PAGE_BYTES):
             file.writelines(json.dumps(row) + "\n" for row in objects.to_objects(page))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import reprlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from tensord._files.sink import Sink
 
 # Rows, each after its line's number.
 Batch = list[tuple[int, Any]]
+ONE_A_LINE = "write each row on a line of its own, as `jq -c '.[]'` does with an array"
 _NAMES: dict[type, str] = {dict: "an object", list: "an array", str: "text"}
 _EXACT_IN_FLOAT = 1 << 53
 
@@ -23,7 +25,7 @@ class _Kind:
 
     def __init__(self, route: str) -> None:
         self.route = route
-        self.family = ""
+        self.family = self.first = ""
         self.count = 0
         self.types: set[type] = set()
         self.low = self.high = 0
@@ -34,7 +36,7 @@ class _Kind:
     def see(self, value: Any) -> None:
         if value is None:
             return
-        self._meet(type(value))
+        self._meet(value)
         self.count += 1
         if isinstance(value, dict):
             for name, member in value.items():
@@ -49,18 +51,22 @@ class _Kind:
 
     def see_all(self, values: list[Any]) -> None:
         if set(map(type, values)) == {float}:
-            self._meet(float)
+            self._meet(values[0])
             self.count += len(values)
             return
         for value in values:
             self.see(value)
 
-    def _meet(self, kind: type) -> None:
-        if kind not in self.types:
+    def _meet(self, value: Any) -> None:
+        if (kind := type(value)) not in self.types:
             family = _NAMES.get(kind, "a number")
             if self.family not in ("", family):
-                raise InvalidError(f"expected {self.family} at {self.route!r}, got {family}")
-            self.family = family
+                raise InvalidError(
+                    f"expected {self.family} at {self.route!r}, got {family}: "
+                    f"{reprlib.repr(value)} after {self.first} earlier; "
+                    "keep to one kind, with null for a missing value"
+                )
+            self.family, self.first = family, self.first or reprlib.repr(value)
             self.types.add(kind)
 
     def _child(self, name: str) -> "_Kind":
@@ -76,7 +82,10 @@ class _Kind:
         if list in self.types:
             element = self.inner[""].spec(self.elements)
             if "dtype" not in element:
-                raise InvalidError(f"{self.route!r} is an array of objects, which no buffer holds")
+                advice = f"; {ONE_A_LINE}" if self.route == table.VALUE else ""
+                raise InvalidError(
+                    f"{self.route!r} is an array of objects, which no buffer holds{advice}"
+                )
             size = None if has_gaps or len(self.lengths) > 1 else min(self.lengths)
             return {"dtype": element["dtype"], "shape": [size, *element["shape"]]}
         return {"dtype": self._dtype(has_gaps), "shape": []}

@@ -10,11 +10,11 @@ from tensord._files.sink import Sink
 
 
 def read(path: Path, sink: Sink, options: Options) -> None:
-    state = json.loads(path.read_text(encoding="utf-8-sig"))
+    state = _parse(path.read_text(encoding="utf-8-sig"))
     if not isinstance(state, dict) or not isinstance(state.get("log_history"), list):
         raise InvalidError(
             "expected a trainer_state.json, with a list log_history; "
-            "for a value on each line, use --format jsonl"
+            f"for other JSON, {objects.ONE_A_LINE}, and use --format jsonl"
         )
     if sink.name is None:
         sink.run = sink.base
@@ -22,3 +22,15 @@ def read(path: Path, sink: Sink, options: Options) -> None:
         sink.run_attrs(sink.run, facts)
     rows = list(enumerate(state["log_history"], 1))
     objects.load(lambda: iter([rows]), "log_history entry", sink, options)
+
+
+def _parse(text: str) -> object:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        found = text[error.pos : error.pos + 40].partition("\n")[0]
+        raise InvalidError(
+            f"line {error.lineno}, column {error.colno}: expected JSON as in trainer_state.json, "
+            f"got {repr(found) if found else 'its end'} ({error.msg}); "
+            "for a value on each line, use --format jsonl"
+        ) from None
