@@ -8,6 +8,7 @@ import pytest
 
 from support.daemon import Daemon
 from support.places import BIN, BUILD, sanitized
+from support.ports import reserved_port
 
 # The built package and programs, for the tests and for whatever they start.
 sys.path.insert(0, str(BUILD / "python"))
@@ -39,6 +40,12 @@ def private_defaults(folder, monkeypatch):
     """No test can reach the user's own daemon or data."""
     monkeypatch.setenv("TENSORD_RUNTIME_DIR", str(folder / "run"))
     monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
+
+
+@pytest.fixture
+def tcp_address():
+    with reserved_port() as port:
+        yield f"tcp://127.0.0.1:{port}"
 
 
 @pytest.fixture

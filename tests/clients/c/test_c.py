@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import socket
 import subprocess
 
 import msgpack
@@ -14,12 +13,6 @@ from support.proxy import Proxy
 
 TOKEN = {"TENSORD_TOKEN": "open sesame"}
 EVERYWHERE = pytest.mark.parametrize("program", ["client_methods", "client_writes"])
-
-
-@pytest.fixture
-def tcp_address():
-    with socket.create_server(("127.0.0.1", 0)) as reserved:
-        return f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
 
 
 def losing(method_names, every=1):

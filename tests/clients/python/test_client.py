@@ -3,7 +3,6 @@
 import os
 import pickle
 import signal
-import socket
 import threading
 from pathlib import Path
 
@@ -94,13 +93,11 @@ def test_no_daemon(folder):
         tensord.connect()
 
 
-def test_tcp_needs_the_token(start_daemon):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
-    start_daemon("--listen", address, env={"TENSORD_TOKEN": "a token for a test"})
+def test_tcp_needs_the_token(start_daemon, tcp_address):
+    start_daemon("--listen", tcp_address, env={"TENSORD_TOKEN": "a test's token"})
     with pytest.raises(tensord.DeniedError):
-        tensord.connect(address, token="another")
-    with pickle.loads(pickle.dumps(tensord.connect(address, token="a token for a test"))) as td:
+        tensord.connect(tcp_address, token="another")
+    with pickle.loads(pickle.dumps(tensord.connect(tcp_address, token="a test's token"))) as td:
         td.append("b", np.ones(100_000), wait=False)
         td.run("r").log({"a": 2})
         assert (td.values("b").sum(), td["r/a"].sum()) == (100_000, 2)
