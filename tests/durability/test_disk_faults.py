@@ -1,10 +1,12 @@
 """A disk that fills, fails, stalls or loses power."""
 
+import itertools
 import os
 import random
 import resource
 import select
 import time
+from contextlib import closing
 
 import msgpack
 import pytest
@@ -85,38 +87,38 @@ def test_deleting_the_data_mends_a_disk_with_no_room_at_all(start_on_faulty_disk
     assert rows_after_a_kill(daemon, "kept") == [1]
 
 
-def test_ring_writer_waits_for_room(start_on_faulty_disk):
+@pytest.fixture
+def stuck_writer(start_on_faulty_disk):
+    """Its ring holds records for which its daemon's disk has no room."""
     daemon = start_on_faulty_disk()
     disk.set_fault(daemon, "quota", 3 * MIB)
-    writer = RingWriter(daemon, "w")
-    writer.flush()
-    with daemon.connect() as wire:
-        fill(wire, "big")
+    with closing(RingWriter(daemon, "w")) as writer:
+        writer.flush()
+        with daemon.connect() as wire:
+            fill(wire, "big")
         writer.put()
-        writer.wire.send("flush")
-        assert is_unanswered(writer.wire) and writer.ring.tail == 0
-        disk.clear_fault(daemon, "quota")
-        writer.wire.result()
-        writer.check(wire)
-    writer.close()
+        yield writer
 
 
-def test_a_stop_says_when_a_full_disk_leaves_records_in_a_ring(start_on_faulty_disk):
-    daemon = start_on_faulty_disk()
-    disk.set_fault(daemon, "quota", 3 * MIB)
-    writer = RingWriter(daemon, "w")
-    writer.flush()
+def test_ring_writer_waits_for_room(stuck_writer):
+    daemon = stuck_writer.daemon
+    stuck_writer.wire.send("flush")
+    assert is_unanswered(stuck_writer.wire) and stuck_writer.ring.tail == 0
+    disk.clear_fault(daemon, "quota")
+    stuck_writer.wire.result()
     with daemon.connect() as wire:
-        fill(wire, "big")
-    writer.put()
+        stuck_writer.check(wire)
+
+
+def test_a_stop_says_when_a_full_disk_leaves_records_in_a_ring(stuck_writer):
+    daemon = stuck_writer.daemon
     daemon.process.terminate()
     assert daemon.process.wait(60) == 1
     assert "bytes of no-wait writes could not be taken" in daemon.log
     disk.clear_fault(daemon, "quota")
     with daemon.start().connect() as wire:
-        writer.flush()
-        writer.check(wire)
-    writer.close()
+        stuck_writer.flush()
+        stuck_writer.check(wire)
 
 
 def test_file_size_limit_is_a_full_disk(start_daemon):
@@ -209,10 +211,12 @@ def test_who_waits_for_a_sync(start_on_faulty_disk, policy):
 
 def test_syncs_come_by_themselves_and_stop_when_idle(start_on_faulty_disk):
     daemon = start_on_faulty_disk()
+    disk.set_fault(daemon, "hold_sync")  # a sync adds a mark, which no later sync covers
     with daemon.connect() as wire:
         wire.call("append", "n", 0)
     journal = disk.last_journal(daemon)
     written = journal.stat().st_size
+    disk.clear_fault(daemon, "hold_sync")
     wait_until(lambda: disk.synced_size(daemon, journal) >= written, "a sync")
 
     def sleeps_for_a_period():
@@ -229,13 +233,13 @@ def test_writers_that_outrun_a_compaction_wait_for_it(start_on_faulty_disk):
     disk.set_fault(daemon, "hold_snapshot")
     with daemon.connect() as writer, daemon.connect() as other:
         writer.call("create", "slot", {"dtype": "bytes"}, max_rows=1)
-        sent = 0
-        while sent == 0 or not is_unanswered(writer) or not disk.is_compacting(daemon):
-            if sent:
-                writer.result()
-            writer.send("append", "slot", bytes(64 << 10))
-            sent += 1
+        for sent in itertools.count(1):
             assert sent < 40
+            writer.send("append", "slot", bytes(64 << 10))
+            wait_until(lambda: disk.is_compacting(daemon) or not is_unanswered(writer))
+            if is_unanswered(writer):
+                break
+            writer.result()
         assert other.call("info", "slot")["size"] == 1
         disk.clear_fault(daemon, "hold_snapshot")
         writer.result()
