@@ -2,6 +2,7 @@
 
 import random
 import time
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -25,6 +26,13 @@ def number(n):
     return row_record("b", np.array(n))
 
 
+def wake_if_asleep(ring, wire):
+    """As a client does after it writes, since the daemon polls a ring for only a second."""
+    if ring.flag(ASLEEP):
+        with suppress(BrokenPipeError):
+            wire.notify("doorbell")
+
+
 def test_a_request_sees_all_earlier_records_as_the_ring_wraps(wire):
     ring = Ring().attach(wire)
     for batch in range(20):
@@ -38,6 +46,7 @@ def test_records_arrive_with_no_request_and_at_close(daemon, wire):
     with daemon.connect() as worker:
         ring = Ring().attach(worker)
         ring.write(number(1))
+        wake_if_asleep(ring, worker)
         assert wire.call("tail", "b", 0, plain=True)["rows"] == [1]
         wait_until(lambda: ring.flag(ASLEEP))
         ring.write(number(2))  # and it dies before it can ring
@@ -57,7 +66,7 @@ def test_an_idle_daemon_with_rings_never_wakes(start_daemon):
         time.sleep(1.2)
         return wakeups(daemon.process.pid) == before
 
-    wait_until(stays_asleep, "the daemon to stop waking", seconds=15)
+    wait_until(stays_asleep, "the daemon to stop waking")
     rings[0].write(number(2))
     workers[0].notify("doorbell")
     assert workers[1].call("tail", "b", 10, plain=True)["rows"] == [2]
@@ -175,6 +184,7 @@ def test_a_damaged_ring_closes_only_its_own_connection(daemon, wire, damage):
         ring.write(number(1))
         worker.call("flush")
         DAMAGE[damage](ring)
+        wake_if_asleep(ring, worker)
         with pytest.raises(Refused, match="protocol"):
             worker.result()
         with pytest.raises(ConnectionError):

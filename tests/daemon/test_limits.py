@@ -2,6 +2,7 @@
 
 import contextlib
 import resource
+import select
 import threading
 import time
 
@@ -191,11 +192,10 @@ def test_a_new_writer_can_empty_a_full_daemon(start_daemon):
 def test_one_connection_cannot_fill_memory_with_waits(start_daemon):
     daemon = start_daemon("--max-memory", "16M")
     wire, flooder = daemon.connect(), daemon.connect()
-    request = msgpack.packb([0, 1, "tail", ["n" * 1000, 0]])
-    with contextlib.suppress(TimeoutError):
-        flooder.socket.settimeout(0.5)
-        flooder.socket.sendall(request * 15_000)
-    flooder.socket.settimeout(60)
+    unsent = memoryview(msgpack.packb([0, 1, "tail", ["n" * 1000, 0]]) * 15_000)
+    # Until it has been refused, and its socket takes no more.
+    while unsent and select.select([flooder.socket], [flooder.socket], [])[1]:
+        unsent = unsent[flooder.socket.send(unsent) :]
     with pytest.raises(Refused, match=r'limit: "n+": the waiting requests of one connection'):
         flooder.result()
     assert wire.call("append", "b", bytes(MIB)) == 1
@@ -217,7 +217,7 @@ def test_a_small_unread_response_does_not_keep_a_deleted_buffer(start_daemon):
     deaf.send("values", "b", stop=12)  # a little more than its socket holds
     deaf.socket.recv(1)
     wire.call("delete", "b")
-    wait_until(lambda: wire.call("stats")["memory"] < 4 * MIB, seconds=15)
+    wait_until(lambda: wire.call("stats")["memory"] < 4 * MIB)
 
 
 def test_small_drains_outlast_a_stall_while_memory_is_short(start_daemon):

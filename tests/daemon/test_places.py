@@ -27,7 +27,7 @@ def tensord(*flags, **env):
 def on_defaults(**env):
     with subprocess.Popen([BIN / "tensord"], env=os.environ | env) as process:
         try:
-            yield
+            yield process
         finally:
             process.terminate()
     assert process.returncode == 0
@@ -94,17 +94,22 @@ def test_the_default_places_are_private_and_a_slurm_job_has_its_own(folder, job)
 
 
 def test_a_default_directory_that_others_can_enter_is_refused(folder):
-    (folder / "run").mkdir(mode=0o755)
+    (folder / "run").mkdir()
+    (folder / "run").chmod(0o755)
     outcome = tensord("--no-persist")
     assert outcome.returncode == 1 and "with mode 700" in outcome.stderr
 
 
 def test_a_removed_socket_is_bound_again_with_its_directory(folder):
     path = folder / "run/tensord.sock"
-    with on_defaults(TENSORD_NO_PERSIST="1"):
+    with on_defaults(TENSORD_NO_PERSIST="1") as process:
         for remove in (path.unlink, lambda: shutil.rmtree(path.parent)):
             wait_until(lambda: answers(path))
-            remove()
+            process.send_signal(signal.SIGSTOP)  # or it may bind again inside a slow rmtree
+            try:
+                remove()
+            finally:
+                process.send_signal(signal.SIGCONT)
         wait_until(lambda: answers(path))
 
 

@@ -57,7 +57,9 @@ def scripts(request, run, folder, monkeypatch):
         monkeypatch.setenv("CMAKE_C_COMPILER_LAUNCHER", "ccache")
         monkeypatch.setenv("CCACHE_BASEDIR", str(folder))
     monkeypatch.setenv("TMPDIR", str(folder))
-    unwanted = shutil.ignore_patterns(".git", "build", "dist", "node_modules", ".*_cache", ".venv")
+    # Other tests write to the caches meanwhile, and a file that goes would fail the copy.
+    caches = ("__pycache__", ".*_cache")
+    unwanted = shutil.ignore_patterns(".git", "build", "dist", "node_modules", ".venv", *caches)
     source = shutil.copytree(ROOT, folder / "source", ignore=unwanted)
     venv.create(folder / "env", symlinks=True)
     with (BUILD / "pip.lock").open("w") as turn:

@@ -1,6 +1,5 @@
 import http.client
 import json
-import signal
 import subprocess
 import sys
 from contextlib import ExitStack, closing
@@ -17,13 +16,10 @@ class Dashboard:
 
     def __init__(self, address, *flags):
         command = [sys.executable, "-m", "tensord", "-a", address, "--json", "web", *flags]
+        # A shell's background job ignores Ctrl-C, and so would its children.
+        command = ["env", "--default-signal=INT", *command]
         self.process = subprocess.Popen(
-            command,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            # A shell's background job ignores Ctrl-C, and so would its children.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )
 
     def wait_for_url(self):

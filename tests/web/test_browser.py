@@ -204,11 +204,15 @@ def test_only_charts_in_view_are_fetched_and_an_idle_page_asks_nothing(page, das
     td.log("r", {"k2999": -1})
     expect(legend(page, "k2999", ".number")).to_have_text(["-1"])
     expect(card(page, "k2999")).to_have_attribute("data-points", "2")
-    page.wait_for_timeout(500)
-    asked.clear()
-    page.clock.run_for(60_000)
-    page.wait_for_timeout(200)
-    assert asked == []
+
+    def asks_nothing_for_a_minute():
+        asked.clear()
+        page.clock.run_for(60_000)
+        page.wait_for_timeout(700)
+        return asked == []
+
+    # The news of that last log may come after the page has read its row.
+    wait_until(asks_nothing_for_a_minute, "the page to rest", 30)
 
 
 def test_the_first_chart_does_not_wait_for_all_the_runs(page, dashboard, td):

@@ -152,6 +152,9 @@ static void start_waiting(pthread_t *thread, void *(*wait)(void *), void *argume
     td_client *watcher = NULL;
     td_reply *stats = NULL;
     assert_ok(td_client_connect(NULL, NULL, &watcher, &err));
+    for (int i = 0; i < 100; i++) { /* so that its request for a mailbox is not the one counted */
+        assert_ok(td_client_stats(watcher, NULL, NULL, &err));
+    }
     int64_t expected = stat_of("requests");
     pthread_create(thread, NULL, wait, argument);
     do {
@@ -240,7 +243,7 @@ START_TEST(an_interrupted_wait_takes_nothing_and_keeps_temporary_buffers)
     td_client_config config = {.retry = 30, .interrupted = interrupt_when_armed, .context = &armed};
     assert_ok(td_client_new(&config, &td, &err));
     assert_ok(td_client_create(td, "mine", NULL, TD_ARGS(td_bool("temporary", true)), NULL, &err));
-    ck_assert_int_eq(stat_of("connections"), 2);
+    await_stat("connections", 2);
     armed = true;
     assert_fails(td_client_take(td, "sum", NULL, NULL, NULL, &err), TD_ERR_INTERRUPTED,
                  "interrupted");

@@ -1,4 +1,6 @@
 /* For a daemon whose max_message is 16 KiB. */
+#include <sched.h>
+
 #include "base/random.h"
 #include "support.h"
 
@@ -138,13 +140,23 @@ START_TEST(one_row_past_the_limit_is_refused)
 }
 END_TEST
 
+/* A read rightly fails if a whole page goes while it runs, so the writer gets less than a page. */
+#define APPENDS_PER_READ 200
+
 static atomic_bool reading = true;
+static atomic_llong appended = ROWS, allowed = ROWS;
 
 static void *keep_appending(void *unused)
 {
     td_appender *appender = appender_of("moving", 1);
-    for (int64_t next = ROWS; reading; next++) {
-        must(td_appender_append(appender, &next, NULL, &err));
+    while (reading) {
+        int64_t next = appended;
+        if (next < allowed) {
+            must(td_appender_append(appender, &next, NULL, &err));
+            appended++;
+        } else {
+            sched_yield();
+        }
     }
     td_appender_release(appender);
     return unused;
@@ -157,6 +169,11 @@ START_TEST(pages_fit_together_while_rows_are_evicted)
     pthread_t writer;
     pthread_create(&writer, NULL, keep_appending, NULL);
     for (int round = 0; round < 20; round++) {
+        int64_t before = appended;
+        allowed = before + APPENDS_PER_READ;
+        while (appended == before) {
+            sched_yield();
+        }
         const td_tensor *rows = values_of("moving", NULL);
         assert_same(rows, counting(*(const int64_t *)td_tensor_data(rows), ROWS, 1));
     }

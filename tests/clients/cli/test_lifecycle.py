@@ -15,7 +15,7 @@ def listener_pid(address):
 
 def has_exited(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(")")[-1].split()[0] == "Z"
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")")[-1].split()[0] in "ZX"
     except (FileNotFoundError, ProcessLookupError):
         return True
 

@@ -1,6 +1,7 @@
 """What a program's --help offers is in its man page, and in both shells' completions."""
 
 import re
+import shlex
 import subprocess
 import sys
 
@@ -64,7 +65,8 @@ def zsh_offers(ctl, on_terminal):
     """Has a real zsh insert every completion, and reads them off its command line."""
     shell = on_terminal("zsh", "-f", "-i")
     shell.type(
-        f"fpath=({ROOT}/completion/zsh $fpath); autoload compinit; compinit -u -D\n"
+        f"fpath=({shlex.quote(str(ROOT))}/completion/zsh $fpath)\n"
+        "autoload compinit; compinit -u -D\n"
         "every() { _main_complete; compstate[insert]=all; compstate[list]= }\n"
         "zle -C every complete-word every; bindkey '^I' every\n"
         """show() { print -r "<$((++n))>${BUFFER}</$n>"; BUFFER= }\n"""
