@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from ..line import OURS, Figures, Target, small_write_lines
+from ..line import OURS, Figures, Line, Target, small_write_lines
 from ..valkey import PIPELINE_DEPTH
 
 POINT = struct.Struct("<qdd")
@@ -28,9 +28,13 @@ def check(points, value, calls):
     assert np.array_equal(points, np.column_stack([np.arange(calls), np.full(calls, value)]))
 
 
-def to_tensord(td, values, calls):
+def to_tensord(td, values, calls, key_by_key):
+    def log_each(values, step):
+        for key, value in values.items():
+            run.log({key: value}, step)
+
     run = td.run("run")
-    seconds = seconds_each(run.log, run.flush, values, calls)
+    seconds = seconds_each(log_each if key_by_key else run.log, run.flush, values, calls)
     for key, value in values.items():
         rows = run[key].values
         check(np.column_stack([rows["step"], rows["value"]]), value, calls)
@@ -112,7 +116,7 @@ def to_sqlite(site, persist, values, calls):
     return seconds
 
 
-def log_scalars(site, persist, keys):
+def log_scalars(site, persist, keys, key_by_key=False):
     td, valkey = site.client(persist), site.valkey(persist)
     values = {f"metric{index}": index + 0.5 for index in range(keys)}
 
@@ -120,7 +124,7 @@ def log_scalars(site, persist, keys):
         return site.size(scalars) // keys
 
     sides = {
-        OURS: partial(to_tensord, td, values, calls(1_000_000)),
+        OURS: partial(to_tensord, td, values, calls(1_000_000), key_by_key),
         "SQLite": partial(to_sqlite, site, persist, values, calls(100_000)),
         "Valkey APPEND": partial(to_valkey_strings, valkey, values, calls(20_000)),
         "Valkey XADD": partial(to_valkey_stream, valkey, values, calls(20_000)),
@@ -145,3 +149,12 @@ LINES = [
         partial(log_scalars, keys=keys),
     )
 ]
+LINES.append(
+    Line(
+        "py.log.turns",
+        "Python: log 10 scalars in turn, journal on",
+        Target(0.2),
+        "As 10 scalars with the journal on, but we get a call for each key, as TensorBoard does.",
+        partial(log_scalars, persist=True, keys=10, key_by_key=True),
+    )
+)

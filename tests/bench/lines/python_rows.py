@@ -1,5 +1,6 @@
 """Small rows from Python."""
 
+import struct
 import time
 from functools import partial
 from multiprocessing.managers import SyncManager
@@ -7,7 +8,8 @@ from multiprocessing.managers import SyncManager
 import tensord
 
 from ..data import ROW, as_rows, remove_rows
-from ..line import OURS, Figures, Target, small_write_lines
+from ..line import OURS, Figures, Line, Target, small_write_lines
+from ..site import timed
 from ..team import FORK, start_manager, together
 from ..valkey import APPENDS, PIPELINE_DEPTH
 
@@ -107,6 +109,38 @@ def stream(site, persist, processes):
     return Figures.of(site.alternate(sides, rounds=3))
 
 
+def stream_records(site):
+    td, valkey, count = site.client(persist=True), site.valkey(persist=True), site.size(40_000)
+    pack = struct.Struct("<qd").pack
+
+    def ours():
+        write = td.buffer("replay").append
+        for action in range(count):
+            write({"obs": ROW, "action": action, "reward": 0.5}, wait=False)
+        td.flush()
+
+    def theirs():
+        pipeline = valkey.client.pipeline(transaction=False)
+        for action in range(count):
+            pipeline.execute_command("APPEND", "replay", ROW.tobytes() + pack(action, 0.5))
+            if len(pipeline) >= PIPELINE_DEPTH:
+                pipeline.execute()
+        pipeline.execute()
+
+    def we_hold_all(_):
+        return remove_rows(td, "replay")["action"].tolist() == list(range(count))
+
+    def they_hold_all(_):
+        packed = struct.iter_unpack(f"<{ROW.nbytes}xq8x", valkey.client.getdel("replay"))
+        return [action for (action,) in packed] == list(range(count))
+
+    sides = {
+        OURS: lambda: timed(ours, we_hold_all) / count,
+        "Valkey APPEND": lambda: timed(theirs, they_hold_all) / count,
+    }
+    return Figures.of(site.alternate(sides, rounds=3))
+
+
 LINES = small_write_lines(
     "py.append",
     "Python: acknowledged append",
@@ -125,3 +159,13 @@ for processes in (1, 4):
         "`multiprocessing.Queue` with one reader",
         partial(stream, processes=processes),
     )
+LINES.append(
+    Line(
+        "py.nowait.records",
+        "Python: no-wait records, journal on",
+        Target(0.2),
+        "Time for each dict of 16 float32, an integer and a float until all have arrived, against "
+        "the same packed by hand, in pipelines of 1,000, with `appendfsync everysec`.",
+        stream_records,
+    )
+)
