@@ -2,6 +2,8 @@
 
 #include "arrays.h"
 
+#define MOST_CONVERSIONS (4 * TD_NESTING_MAX) /* each container may take a few */
+
 typedef enum form {
     PLAIN,
     VALUE,
@@ -15,14 +17,19 @@ static td_code refusal(form as)
     return as == PLAIN ? TD_ERR_INVALID : TD_ERR_DTYPE;
 }
 
+static bool fail_too_deep(void)
+{
+    return tdpy_raise_format(TD_ERR_LIMIT,
+                             "the value is nested more than %d containers deep; "
+                             "does it contain itself?",
+                             TD_NESTING_MAX - TDPY_PARAM_DEPTH);
+}
+
 /* Whether containers may reach this deep, and there is still any point. */
 static bool may_nest(tdpy_packer *packer, int depth)
 {
     if (depth > TD_NESTING_MAX) {
-        return tdpy_raise_format(TD_ERR_LIMIT,
-                                 "the value is nested more than %d containers deep; "
-                                 "does it contain itself?",
-                                 TD_NESTING_MAX - TDPY_PARAM_DEPTH);
+        return fail_too_deep();
     }
     if (packer->out->too_large || packer->out->out_of_memory) {
         return tdpy_raise_format(TD_ERR_LIMIT, "the value is too large for a message");
@@ -200,13 +207,15 @@ static bool pack_bytes(tdpy_packer *packer, PyObject *bytes)
 static bool pack_foreign(tdpy_packer *packer, PyObject *object, form as, int depth)
 {
     PyObject *converter = as == PLAIN ? tdpy.to_plain : tdpy.to_value;
-    if (Py_EnterRecursiveCall(" while packing a value")) {
-        return false;
+    /* Python's own limit on recursion is too high for our frames, from 3.13 on. */
+    if (packer->conversions == MOST_CONVERSIONS) {
+        return fail_too_deep();
     }
+    packer->conversions++;
     PyObject *converted = PyObject_CallFunctionObjArgs(converter, object, NULL);
     bool ok = converted && pack(packer, converted, as, depth);
     Py_XDECREF(converted);
-    Py_LeaveRecursiveCall();
+    packer->conversions--;
     return ok;
 }
 

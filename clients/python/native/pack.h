@@ -22,6 +22,7 @@ typedef struct tdpy_packer {
     td_packer *out;
     td_draft *draft; /* NULL if `out` is no draft's */
     PyObject *lent;  /* a list of what the draft has borrowed, or NULL; the owner releases it */
+    int conversions; /* of foreign objects, one inside the other */
     tdpy_tuples tuples;
     PyObject *connection, *name; /* whom TDPY_TUPLES_ASK asks, and about what */
 } tdpy_packer;

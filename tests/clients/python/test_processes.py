@@ -95,7 +95,8 @@ def test_each_process_prints_its_own_refusal_at_exit(script, method):
 
 def test_forks_while_threads_write(td, script):
     script("""
-        import threading
+        import threading, warnings
+        warnings.filterwarnings("ignore", ".*multi-threaded")  # Python's own, from 3.12 on
         td = tensord.connect()
         run = td.run("r", max_rows=10)
 

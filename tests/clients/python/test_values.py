@@ -213,7 +213,7 @@ def test_bad_values_are_refused_and_change_nothing(td):
             td.append("b", make())
     with pytest.raises(tensord.LimitError):
         td.append("b", containing_itself(np.empty(1, object), 0))
-    with pytest.raises(RecursionError):
+    with pytest.raises(tensord.LimitError, match="contain itself"):
         td.append("b", containing_itself(np.empty((), object), ()))
     assert td.list() == []
 
