@@ -81,6 +81,21 @@ static td_code check_nothing_lost(const char *json, td_error *err)
     return TD_OK;
 }
 
+static td_code explain_refusal(json_tokener *tokener, td_str text, td_error *err)
+{
+    enum json_tokener_error error = json_tokener_get_error(tokener);
+    size_t end = TD_MIN(json_tokener_get_parse_end(tokener), text.size), start = end;
+    if (error == json_tokener_error_parse_number) { /* newer json-c refuses a long integer itself */
+        while (start > 0 && strchr("-0123456789", text.data[start - 1])) {
+            start--;
+        }
+        TD_TRY(check_number(text.data + start, end - start, err));
+    }
+    return td_fail(err, TD_ERR_INVALID, "expected JSON, got '%.*s%s' (%s at byte %zu)", QUOTED_MAX,
+                   text.data, text.size > QUOTED_MAX ? "..." : "", json_tokener_error_desc(error),
+                   end + 1);
+}
+
 td_code parse_json(td_str text, json_object **value, td_error *err)
 {
     static json_tokener *tokener;
@@ -97,14 +112,9 @@ td_code parse_json(td_str text, json_object **value, td_error *err)
     }
     json_tokener_reset(tokener);
     *value = json_tokener_parse_ex(tokener, text.data, (int)text.size + 1);
-    enum json_tokener_error error = json_tokener_get_error(tokener);
-    td_code code =
-        error == json_tokener_success
-            ? check_nothing_lost(text.data, err)
-            : td_fail(err, TD_ERR_INVALID, "expected JSON, got '%.*s%s' (%s at byte %zu)",
-                      QUOTED_MAX, text.data, text.size > QUOTED_MAX ? "..." : "",
-                      json_tokener_error_desc(error),
-                      TD_MIN(json_tokener_get_parse_end(tokener), text.size) + 1);
+    td_code code = json_tokener_get_error(tokener) == json_tokener_success
+                       ? check_nothing_lost(text.data, err)
+                       : explain_refusal(tokener, text, err);
     if (code != TD_OK) {
         json_object_put(*value);
         *value = NULL;
