@@ -86,7 +86,7 @@ REFUSED = [
     ("csv", 'a,b\n1,2\n3,"4\n', "line 3: its quotes"),
     ("csv", "1,#DIV/0!,3\n4,5,6\n", "line 1 could be a header or a row"),
     ("csv", "a,a\n1,2\n", "two columns are named 'a'"),
-    ("csv", "a;b\n1,5;2.5\n", "has a comma, but line 2"),
+    ("csv", "a;b\n1,5;2.5\n", "has a comma, but line 2.*keep to one"),
     ("csv", "step,b\n1,2\n1.5,3\n", "line 3: expected a whole number"),
     ("csv", "step,b\n1,2\n,3\n", "line 3: expected a whole number"),
     ("csv", "a,b\n9007199254740993,1\n,1\n", "no dtype holds"),
@@ -106,6 +106,8 @@ REFUSED = [
     ("json", '[{"a": 1}, {"a": 2}]', "write each row on a line.*--format jsonl"),
     ("json", '{"a": 1}\n{"a": 2}\n', "line 2, column 1.*--format jsonl"),
     ("csv", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "git lfs pull"),
+    ("jsonl", '{"step": "1", "a": 2}', "numbers in column 'step', got text, such as '1'"),
+    ("jsonl", '{"step": [1], "a": 2}', "numbers in column 'step', got arrays"),
     ("json", "", "trainer_state.json, got its end"),
 ]
 

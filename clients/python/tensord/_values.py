@@ -100,9 +100,9 @@ def _is_torch(value: Any) -> bool:
 
 
 def _is_mixed_frame(value: Any) -> bool:
-    if not isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ())):
-        return False
-    return len({isinstance(cell, str) for cell in value.head(1).to_numpy().ravel()}) > 1
+    is_frame = isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+    first_row = value.head(1).to_numpy().ravel() if is_frame else ()
+    return len({isinstance(cell, str) for cell in first_row}) > 1
 
 
 def _is_array_like(value: Any) -> bool:

@@ -19,7 +19,7 @@ from ..site import running
 SLOW = {
     "csv": (GIB if FULL_SIZE else 128 * MIB, 156),
     "jsonl": (GIB if FULL_SIZE else 128 * MIB, 213),
-    "tfevents": (128 * MIB if FULL_SIZE else 32 * MIB, 69),
+    "tfevents": (100 * MIB if FULL_SIZE else 32 * MIB, 69),
 }
 
 

@@ -131,7 +131,10 @@ class Survey:
             if other := comma if given == "." else point:
                 raise InvalidError(f"{other} does not have the decimal mark {given!r}")
         elif point and comma:
-            raise InvalidError(f"{comma} has a comma, but {point} has a point; {_SAY_WHICH}")
+            raise InvalidError(
+                f"{comma} has a comma, but {point} has a point; keep to one of them, "
+                f"or if the other marks thousands, {_SAY_WHICH}"
+            )
         elif comma and not self._example(numeric, [Cell.COMMA]):
             raise InvalidError(f"{comma} could be a fraction or thousands; {_SAY_WHICH}")
         elif point and delimiter == ";" and not self._example(numeric, [Cell.POINT]):

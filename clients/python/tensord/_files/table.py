@@ -2,6 +2,7 @@
 
 import json
 import re
+import reprlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -86,7 +87,12 @@ class _Metrics:
     def _whole(self, page: Page, name: str) -> NDArray[np.int64]:
         values = page.cells[name]
         if not self._is_number(name):
-            raise InvalidError(f"column {name!r} does not hold numbers; see --step-column")
+            is_text = self._specs[name].get("dtype") in columns.TEXT
+            found = f"text, such as {reprlib.repr(values[0])}" if is_text else "arrays or objects"
+            raise InvalidError(
+                f"expected numbers in column {name!r}, got {found}; "
+                "--step-column picks the column of steps"
+            )
         with np.errstate(invalid="ignore"):
             whole: NDArray[np.int64] = values.astype(np.int64)
         for row in np.flatnonzero((whole != values) | ~page.filled[name])[:1]:
