@@ -6,7 +6,6 @@ worker, worker -> tensord -> forward --+
 """
 
 import math
-import multiprocessing
 import os
 import random
 import shutil
@@ -18,6 +17,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from multiprocessing.context import ForkProcess
 from pathlib import Path
 
 import tensord
@@ -46,8 +46,8 @@ class Programs(ExitStack):
         self.callback(process.kill)
         self.started.append(process)
 
-    def fork(self, target: Callable[..., None], *arguments: object) -> multiprocessing.Process:
-        process = multiprocessing.Process(target=target, args=arguments)
+    def fork(self, target: Callable[..., None], *arguments: object) -> ForkProcess:
+        process = ForkProcess(target=target, args=arguments)
         process.start()
         self.callback(process.join)
         self.callback(process.kill)

@@ -15,7 +15,7 @@ from support.wire import Refused
 pytestmark = pytest.mark.unsanitized
 
 HANDLES = ("Accumulator", "Buffer", "Run")  # which only a client makes
-INCIDENTAL = ("__init__", "__del__", "__repr__", "__str__")
+INCIDENTAL = ("__init__", "__del__", "__repr__", "__str__", "__annotate_func__")
 
 
 def hold_to_record(name, lines):

@@ -260,7 +260,7 @@ def test_no_python_object_leaks(td):
         for _ in range(repeats):
             work()
         gc.collect()
-        sys._clear_type_cache()
+        sys._clear_internal_caches() if sys.version_info >= (3, 13) else sys._clear_type_cache()
         return tracemalloc.get_traced_memory()[0]
 
     references = sys.getrefcount(large)
