@@ -85,10 +85,11 @@ static td_code explain_refusal(json_tokener *tokener, td_str text, td_error *err
 {
     enum json_tokener_error error = json_tokener_get_error(tokener);
     size_t end = TD_MIN(json_tokener_get_parse_end(tokener), text.size), start = end;
-    if (error == json_tokener_error_parse_number) { /* newer json-c refuses a long integer itself */
-        while (start > 0 && strchr("-0123456789", text.data[start - 1])) {
-            start--;
-        }
+    /* Newer versions of json-c refuse a long integer themselves, and stop just after it. */
+    while (start > 0 && strchr("-0123456789", text.data[start - 1])) {
+        start--;
+    }
+    if (start == 0 || strchr("[,: \t\r\n", text.data[start - 1])) {
         TD_TRY(check_number(text.data + start, end - start, err));
     }
     return td_fail(err, TD_ERR_INVALID, "expected JSON, got '%.*s%s' (%s at byte %zu)", QUOTED_MAX,
