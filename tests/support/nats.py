@@ -6,18 +6,14 @@ import shutil
 import signal
 import socket
 import subprocess
+import weakref
 from contextlib import ExitStack
 from pathlib import Path
 
 from support.daemon import wait_until
+from support.ports import reserved_port
 
 PROGRAM = shutil.which("nats-server", path=os.environ["PATH"] + ":/usr/sbin") or "nats-server"
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [probe.getsockname()[1] for probe in probes]
 
 
 class Server:
@@ -49,7 +45,7 @@ class Server:
     def kill(self):
         self.stop(signal.SIGKILL)
 
-    def request(self, subject, payload=b"", timeout=1):
+    def request(self, subject, payload=b"", timeout=60):
         """The reply's JSON. It needs a server with no credentials and no TLS."""
         with socket.create_connection(("127.0.0.1", self.port), timeout) as link:
             head = f"PUB {subject} reply.{link.getsockname()[1]} {len(payload)}\r\n"
@@ -69,13 +65,16 @@ class Nats:
     """
 
     def __init__(self, folder, size=1, *, jetstream=True, config=""):
-        folder, ports = Path(folder), free_ports(2 * size)
+        folder, held = Path(folder), ExitStack()
+        ports = [held.enter_context(reserved_port()) for _ in range(2 * size)]
+        weakref.finalize(self, held.close)  # they are its own while it is down, too
         routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in ports[size:])
         self.servers = []
         for index in range(size):
             name, lines = f"nats{index}", [config]
             if jetstream:
-                lines.append(f'jetstream {{ store_dir: "{folder / name}" }}')
+                # Or the streams' limits, which are never reached, must all fit on the disk.
+                lines.append(f'jetstream {{ store_dir: "{folder / name}", max_file_store: 1T }}')
             if size > 1:
                 listen = f"127.0.0.1:{ports[size + index]}"
                 lines.append(f"cluster {{ name: test, listen: {listen}, routes: [{routes}] }}")
@@ -99,12 +98,14 @@ class Nats:
 
     def api(self, subject, **request):
         """Asks JetStream until it succeeds, which rides out an election."""
+        # Only a cluster leaves requests unanswered, and a deletion cannot succeed twice.
+        timeout = 1 if len(self.servers) > 1 else 60
 
         def ask():
             server = next(server for server in self.servers if server.process.poll() is None)
             try:
                 payload = json.dumps(request).encode() if request else b""
-                reply = server.request(f"$JS.API.{subject}", payload)
+                reply = server.request(f"$JS.API.{subject}", payload, timeout)
             except OSError:
                 return None
             return None if "error" in reply else reply

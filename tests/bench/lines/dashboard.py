@@ -11,8 +11,8 @@ from contextlib import closing, contextmanager
 from functools import partial
 
 from support.daemon import wait_until
-from support.nats import free_ports
 from support.places import BIN
+from support.ports import reserved_port
 
 from ..data import curve
 from ..line import OURS, Figures, Line, Target
@@ -94,7 +94,7 @@ def has_scalars(server, port):
 
 
 def their_first_chart(site, browser, logs):
-    [port] = free_ports(1)
+    port = site.enter_context(reserved_port())
     command = [sys.executable, "-m", "tensorboard.main", "--logdir", logs, "--load_fast", "true"]
     command += ["--host", "127.0.0.1", "--port", str(port)]
     env = private_tmp(site)
