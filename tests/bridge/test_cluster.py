@@ -98,13 +98,21 @@ def test_every_row_comes_once_and_in_order_whatever_is_killed(site, folder):
     assert "never came" not in collector.log
 
 
-@pytest.mark.parametrize("interrupt", [False, True])
+CTRL_C_IN_A_FORK = """
+import os, runpy, signal, sys
+os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT))
+runpy.run_path(sys.argv[1], run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("interrupt", [None, "from outside", "in a fork"])
 def test_the_example_leaves_nothing_running(interrupt):
-    command = [sys.executable, "-u", ROOT / "clients/examples/cluster.py"]
+    wrapper = ["-c", CTRL_C_IN_A_FORK] if interrupt == "in a fork" else []
+    command = [sys.executable, "-u", *wrapper, ROOT / "clients/examples/cluster.py"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, process_group=0) as example:
         try:
             assert "NATS" in example.stdout.readline()
-            if interrupt:
+            if interrupt == "from outside":
                 assert "forward" in example.stdout.readline()
                 os.killpg(example.pid, signal.SIGINT)
             output = example.communicate(timeout=120)[0]
