@@ -8,6 +8,7 @@
 #include "daemon/net/turn.h"
 
 #define QUICK_MESSAGE_SIZE (4 * TD_KIB)
+#define HUGE_MESSAGE_SIZE (32 * TD_MIB) /* malloc would reuse the pages of a smaller one */
 
 /* The rest of a call is large, and is set only where it is used. */
 static void begin(td_call *call, td_connection *connection, td_str bytes)
@@ -114,7 +115,15 @@ static td_code write_change(td_call *call, td_error *err)
         return TD_OK;
     }
     TD_TRY(call->method->prepare(call, err));
-    return td_commit(call->connection, &call->change, call->writer, call->number, err);
+    bool expends = call->bytes.size >= HUGE_MESSAGE_SIZE && call->method->flags & TD_STORES_ROWS;
+    if (TD_UNLIKELY(expends)) {
+        td_store_expend(call->store, call->bytes);
+    }
+    td_code code = td_commit(call->connection, &call->change, call->writer, call->number, err);
+    if (TD_UNLIKELY(expends)) {
+        td_store_expend(call->store, (td_str){0});
+    }
+    return code;
 }
 
 /* Leaves the response in the outbox, or in `*parcel`. */

@@ -17,6 +17,7 @@ typedef enum td_method_flags {
     TD_NEEDS_RESPONSE = 4, /* as a notification its result would be lost */
     TD_ANSWERS_FIRST = 8,  /* it removes what it answers with, so the answer must be safe first */
     TD_IS_HELLO = 16,      /* it needs no token, and ignores unknown options */
+    TD_STORES_ROWS = 32,   /* once they are stored, nothing reads the rows in its message */
 } td_method_flags;
 
 typedef struct td_method {

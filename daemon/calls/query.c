@@ -6,6 +6,14 @@
 #define SMALL_RESULT (16 * TD_KIB) /* goes straight into the outbox */
 #define COST_PER_ITEM 64           /* of packing one number or string, in bytes copied */
 
+/* Only a read can be asked for again, should its descriptors not reach the client. And a slab that
+ * has been sent counts against no limit, so a client that does not read must not get a second. */
+static bool may_use_slabs(td_call *call)
+{
+    return !(call->method->flags & TD_NEEDS_RESPONSE) &&
+           td_connection_descriptor_room(call->connection) == TD_DESCRIPTORS_MAX;
+}
+
 void *td_query_new(td_call *call, size_t size)
 {
     td_str name = call->arguments[0].text;
@@ -18,6 +26,9 @@ void *td_query_new(td_call *call, size_t size)
     query->max_size = call->limits->max_message;
     query->plain = td_option_flag(&call->options, TD_OPT_PLAIN, false);
     query->name = name;
+    if (!query->plain && may_use_slabs(call)) {
+        td_parcel_use_slabs(call->server->parcel, call->server->descriptor_limit / 4 * 3);
+    }
     return query;
 }
 
@@ -88,8 +99,7 @@ static td_code pack_parcel(td_query *query, uint32_t id, td_parcel *parcel, td_e
                                                                    : blame_buffer(query, err);
 }
 
-/* Even a computed result may be the rows themselves, as a sum along an axis of length 1 is. */
-static void share_stored_rows(td_query *query, td_connection *connection, td_parcel *parcel)
+static void share_result(td_query *query, td_connection *connection, td_parcel *parcel)
 {
     if (!query->plain && !connection->closed) {
         td_parcel_share(parcel, &query->result, td_connection_descriptor_room(connection));
@@ -109,7 +119,11 @@ typedef struct query_job {
 
 static void run_part(td_job *job, size_t part)
 {
-    td_reduction_run_part(((query_job *)job)->query->reduction, part);
+    query_job *self = (query_job *)job;
+    if (self->parcel->slabs) {
+        td_slab_prepare(self->parcel->slabs, part, job->part_count);
+    }
+    td_reduction_run_part(self->query->reduction, part);
 }
 
 static void finish(td_job *job)
@@ -129,7 +143,7 @@ static void done(td_job *job)
     td_connection *connection = self->connection;
     connection->busy &= !self->in_order;
     if (self->error.code == TD_OK && !self->packed) {
-        share_stored_rows(self->query, connection, self->parcel);
+        share_result(self->query, connection, self->parcel);
         pack_parcel(self->query, self->request.id, self->parcel, &self->error);
     }
     if (self->error.code != TD_OK) {
@@ -185,7 +199,7 @@ td_code td_query_answer(td_call *call, td_query *query, td_error *err)
         return TD_OK;
     }
     td_parcel *parcel = call->server->parcel;
-    share_stored_rows(query, call->connection, parcel);
+    share_result(query, call->connection, parcel);
     if (may_use_pool && cost >= TD_JOB_LEAST_COST) {
         return hand_to_pool(call, query, err);
     }

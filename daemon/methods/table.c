@@ -14,14 +14,14 @@
 /* Searched in order, so the most frequent come first. */
 static const td_method methods[] = {
     {TD_STR_INIT("append"), {NAME, ANY("row")}, TD_OPT(CREATE),
-     TD_WRITES, td_write_append, td_answer_outcome},
+     TD_WRITES | TD_STORES_ROWS, td_write_append, td_answer_outcome},
     {TD_STR_INIT("log"), {RUN, ANY("values")},
      TD_OPT(STEP) | TD_OPT(TIME) | TD_OPT(WORKER) | NEW_METRIC,
      TD_WRITES, td_write_log, NULL},
     {TD_STR_INIT("accumulate"), {NAME, ANY("value")}, TD_OPT(OP) | TD_OPT(WEIGHT),
      TD_WRITES, td_write_accumulate, td_answer_outcome},
     {TD_STR_INIT("extend"), {NAME, ANY("rows")}, TD_OPT(CREATE) | TD_OPT(ATTRS),
-     TD_WRITES, td_write_extend, td_answer_outcome},
+     TD_WRITES | TD_STORES_ROWS, td_write_extend, td_answer_outcome},
 
     {TD_STR_INIT("create"), {NAME, ANY("spec")},
      TD_OPT(CAPACITY) | TD_OPT(MAX_ROWS) | TD_OPT(OP) | TD_OPT(PERSIST) | TD_OPT(TEMPORARY) |

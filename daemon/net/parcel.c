@@ -1,8 +1,11 @@
 #include "daemon/net/parcel.h"
 
+#include "store/shared_pages.h"
+
 /* Below these sizes a copy is the cheaper way. */
 #define LEAST_LOAN (16 * TD_KIB)
 #define LEAST_SHARE (256 * TD_KIB)
+#define LEAST_SLAB (4 * TD_MIB)
 
 /* Bytes that belong at `position` of the packed response. */
 typedef struct td_loan {
@@ -44,6 +47,11 @@ void td_parcel_reset(td_parcel *parcel)
     if (parcel->bytes.data) {
         td_bytes_free(&parcel->bytes);
     }
+    for (td_slab *slab = NULL; (slab = parcel->slabs);) {
+        parcel->slabs = slab->older;
+        td_slab_free(parcel->arena.budget, slab);
+    }
+    parcel->arena.place_result = NULL;
     td_arena_reset(&parcel->arena);
     parcel->shares = NULL;
     parcel->descriptor_count = 0;
@@ -56,6 +64,41 @@ void td_parcel_free(td_parcel *parcel)
         td_arena_free(&parcel->arena);
         td_free(parcel->arena.budget, parcel, sizeof *parcel);
     }
+}
+
+static void *place_in_slab(td_arena *arena, size_t size, td_filling filling)
+{
+    td_parcel *parcel = TD_OWNER(arena, td_parcel, arena);
+    td_slab *slab =
+        size >= LEAST_SLAB ? td_slab_new(arena->budget, size, parcel->descriptor_ceiling) : NULL;
+    if (!slab) {
+        return NULL;
+    }
+    slab->older = parcel->slabs;
+    parcel->slabs = slab;
+    if (filling == TD_FILLED_NOW) {
+        td_slab_prepare(slab, 0, 1);
+    }
+    return slab->data;
+}
+
+void td_parcel_use_slabs(td_parcel *parcel, size_t descriptor_ceiling)
+{
+    parcel->arena.place_result = place_in_slab;
+    parcel->descriptor_ceiling = descriptor_ceiling;
+}
+
+/* As td_pin_share, for a slab or for stored rows. */
+static size_t find_extents(const td_parcel *parcel, const void *data, size_t size,
+                           td_extent *extents, size_t most)
+{
+    for (const td_slab *slab = parcel->slabs; slab; slab = slab->older) {
+        if (slab->data == data) {
+            extents[0] = (td_extent){slab->fd, 0, size};
+            return td_shared_file_seal(slab->fd);
+        }
+    }
+    return td_pin_share(parcel->pin, data, size, extents, most);
 }
 
 /* Returns where the next share is to be linked. Whatever cannot be shared is copied. */
@@ -71,7 +114,7 @@ static share **share_arrays(td_parcel *parcel, const td_value *value, size_t mos
     size_t room = most - parcel->descriptor_count;
     td_extent extents[TD_DESCRIPTORS_MAX];
     size_t count = size >= LEAST_SHARE && room
-                       ? td_pin_share(parcel->pin, value->array.data, size, extents, room)
+                       ? find_extents(parcel, value->array.data, size, extents, room)
                        : 0;
     share *added =
         count ? td_arena_alloc(&parcel->arena, sizeof *added + count * sizeof(td_span)) : NULL;
@@ -90,7 +133,7 @@ static share **share_arrays(td_parcel *parcel, const td_value *value, size_t mos
 void td_parcel_share(td_parcel *parcel, const td_value *value, size_t most)
 {
     parcel->descriptors = TD_ARENA_NEW(&parcel->arena, int, most);
-    if (parcel->pin && parcel->descriptors) {
+    if (parcel->descriptors) {
         share_arrays(parcel, value, most, &parcel->shares);
     }
 }

@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 
 #include "base/list.h"
+#include "daemon/net/slab.h"
 #include "protocol/pack.h"
 #include "protocol/sharing.h"
 #include "store/read.h"
@@ -13,6 +14,8 @@
 typedef struct td_parcel {
     td_arena arena;
     td_pin *pin;
+    td_slab *slabs; /* newest first */
+    size_t descriptor_ceiling;
 
     td_bytes bytes;          /* the packed response, but for the loans */
     struct td_loan *loans;   /* newest first */
@@ -32,6 +35,9 @@ void td_parcel_free(td_parcel *parcel);
 
 /* Readies it for the next call. */
 void td_parcel_reset(td_parcel *parcel);
+
+/* Has this call's large results computed in slabs, whose descriptors are below the ceiling. */
+void td_parcel_use_slabs(td_parcel *parcel, size_t descriptor_ceiling);
 
 /* On the loop: finds which of the value's data can go as at most `most` descriptors. */
 void td_parcel_share(td_parcel *parcel, const td_value *value, size_t most);

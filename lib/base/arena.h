@@ -5,12 +5,19 @@
 #include "base/memory.h"
 #include "base/str.h"
 
+typedef enum td_filling {
+    TD_FILLED_NOW,
+    TD_FILLED_IN_PARTS
+} td_filling;
+
 /* {.budget = b} is an empty arena. It may be moved by assignment. One thread uses it at a time. */
 typedef struct td_arena {
     td_budget *budget;
     struct td_arena_chunk *chunks; /* newest first */
     char *next;
     size_t left; /* a multiple of the alignment */
+    /* Optional. May give a result memory of its own, which the arena's owner frees. */
+    void *(*place_result)(struct td_arena *arena, size_t size, td_filling filling);
 } td_arena;
 
 #define TD_ARENA_ALIGNMENT 16
@@ -37,6 +44,13 @@ static inline void *td_arena_array(td_arena *arena, size_t count, size_t size)
 }
 
 #define TD_ARENA_NEW(arena, type, count) ((type *)td_arena_array(arena, count, sizeof(type)))
+
+/* For the elements of an array that a query gives. */
+static inline void *td_arena_alloc_result(td_arena *arena, size_t size, td_filling filling)
+{
+    void *placed = arena->place_result ? arena->place_result(arena, size, filling) : NULL;
+    return placed ? placed : td_arena_alloc(arena, size);
+}
 
 void *td_arena_zeroed(td_arena *arena, size_t count, size_t size);
 void *td_arena_copy(td_arena *arena, const void *memory, size_t size);

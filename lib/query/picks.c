@@ -196,7 +196,9 @@ static td_code copy_array(const td_picks *picks, const td_array *array, td_arena
     int levels = array->split_count;
     int64_t *dims = td_arena_copy(arena, array->dims, (size_t)array->rank * sizeof(int64_t));
     td_splits *splits = TD_ARENA_NEW(arena, td_splits, (size_t)levels);
-    char *data = td_arena_alloc(arena, size.bytes);
+    char *data = td_dtype_is_text(array->dtype)
+                     ? td_arena_alloc(arena, size.bytes)
+                     : td_arena_alloc_result(arena, size.bytes, TD_FILLED_NOW);
     if (!dims || !splits || !data) {
         return td_fail_memory(err);
     }

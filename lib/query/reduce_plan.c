@@ -117,7 +117,7 @@ static td_code allocate_result(td_reduction *plan, size_t max_size, td_error *er
         result->data = plan->whole.data;
         return TD_OK;
     }
-    result->data = plan->target = td_arena_alloc(plan->arena, size);
+    result->data = plan->target = td_arena_alloc_result(plan->arena, size, TD_FILLED_IN_PARTS);
     return plan->target ? TD_OK : td_fail_memory(err);
 }
 

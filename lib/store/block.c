@@ -1,22 +1,12 @@
 #include "store/block.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/macros.h"
-
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23 /* in Linux 5.14, but only in glibc 2.35 */
-#endif
-
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE 25 /* in Linux 6.1, but only in glibc 2.37 */
-#endif
+#include "store/shared_pages.h"
 
 #define SLOW_TO_FREE (4 * TD_MIB)
 #define DEFAULT_MAX_MAP_COUNT 65530
@@ -107,22 +97,6 @@ void td_block_release(td_pool *pool, td_block *block)
     }
 }
 
-/* -1 when descriptors have run out, or files may not be so large. */
-static int open_file(const td_pool *pool, size_t size)
-{
-    struct rlimit limit;
-    if (pool->descriptors_left == 0 || getrlimit(RLIMIT_FSIZE, &limit) != 0 ||
-        size > limit.rlim_cur) {
-        return -1;
-    }
-    int fd = memfd_create("tensord", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd >= 0 && ftruncate(fd, (off_t)size) != 0) {
-        close(fd);
-        return -1;
-    }
-    return fd;
-}
-
 static td_segment *adopt(td_pool *pool, td_segment *segment, td_pages *pages, char *address,
                          size_t size)
 {
@@ -136,7 +110,7 @@ td_segment *td_segment_create(td_pool *pool, char *address, size_t size)
 {
     td_segment *segment = pool->mappings_left ? td_alloc(NULL, sizeof *segment) : NULL;
     td_pages *pages = segment ? td_alloc(NULL, sizeof *pages) : NULL;
-    int fd = pages ? open_file(pool, size) : -1;
+    int fd = pages && pool->descriptors_left ? td_shared_file_open(size) : -1;
     int flags = MAP_SHARED | MAP_FIXED | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
     if (!pages || mmap(address, size, PROT_READ | PROT_WRITE, flags, fd, 0) == MAP_FAILED) {
         if (fd >= 0) {
@@ -166,20 +140,11 @@ td_segment *td_segment_mirror(td_pool *pool, const td_segment *segment, char *ad
     return adopt(pool, mirror, segment->pages, address, size);
 }
 
-/* Makes the aligned span at `start` one huge page, which is quicker to fill, to map in a client and
- * to free. Only MADV_COLLAPSE does that whatever the system's setting for shared memory, and it
- * needs one page to be there. It fails before Linux 6.1, and when memory is fragmented. */
-static bool take_huge_page(const td_pool *pool, char *start)
-{
-    return madvise(start, pool->page_size, MADV_POPULATE_WRITE) == 0 &&
-           madvise(start, TD_HUGE_PAGE, MADV_COLLAPSE) == 0;
-}
-
 void td_pages_populate(const td_pool *pool, char *start, size_t size)
 {
     bool is_span = size == TD_HUGE_PAGE && (uintptr_t)start % TD_HUGE_PAGE == 0;
     size_t lead = (uintptr_t)start % pool->page_size;
-    if (!is_span || !take_huge_page(pool, start)) {
+    if (!is_span || !td_take_huge_page(start)) {
         madvise(start - lead, lead + size, MADV_POPULATE_WRITE);
     }
 }
@@ -204,14 +169,25 @@ static void write_small_pages(const td_pool *pool, const td_segment *segment, ch
     }
 }
 
+/* Frees the huge page of the source that ends in its latest copied piece. The next piece can then
+ * have that page, so a large write needs its memory once and not twice. */
+static void discard_copied(const td_pool *pool, const char *data, size_t copied)
+{
+    size_t past = ((uintptr_t)data + copied) % TD_HUGE_PAGE;
+    if ((uintptr_t)data - (uintptr_t)pool->expendable.data < pool->expendable.size &&
+        copied >= past + TD_HUGE_PAGE) {
+        madvise((char *)data + copied - past - TD_HUGE_PAGE, TD_HUGE_PAGE, MADV_DONTNEED);
+    }
+}
+
 void td_segment_write(const td_pool *pool, td_segment *segment, char *target, const char *data,
                       size_t size)
 {
     size_t done = TD_MIN(size, -(uintptr_t)target % TD_HUGE_PAGE);
     write_small_pages(pool, segment, target, data, done);
-    for (; size - done >= TD_HUGE_PAGE && take_huge_page(pool, target + done);
-         done += TD_HUGE_PAGE) {
+    for (; size - done >= TD_HUGE_PAGE && td_take_huge_page(target + done); done += TD_HUGE_PAGE) {
         memcpy(target + done, data + done, TD_HUGE_PAGE);
+        discard_copied(pool, data, done + TD_HUGE_PAGE);
     }
     write_small_pages(pool, segment, target + done, data + done, size - done);
 }
@@ -220,8 +196,7 @@ bool td_segment_seal(td_segment *segment)
 {
     td_pages *pages = segment->pages;
     if (!pages->sealed && pages->fd >= 0) {
-        int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL;
-        pages->sealed = fcntl(pages->fd, F_ADD_SEALS, seals) == 0;
+        pages->sealed = td_shared_file_seal(pages->fd);
     }
     return pages->sealed;
 }

@@ -7,12 +7,14 @@
 #include <stdint.h>
 
 #include "base/memory.h"
+#include "base/str.h"
 
 /* What all of a store's blocks draw on. */
 typedef struct td_pool {
     td_budget *budget;
     size_t page_size;
     size_t descriptors_left, mappings_left;
+    td_str expendable; /* see td_store_expend */
     void *context;
     void (*dispose)(void *context, void (*release)(void *garbage), void *garbage);
 } td_pool;

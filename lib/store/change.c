@@ -36,6 +36,11 @@ void td_change_apply(td_change *change)
     change->first = change->last = NULL;
 }
 
+void td_store_expend(td_store *store, td_str bytes)
+{
+    store->pool.expendable = bytes;
+}
+
 /* Last first, since an effect may lean on what an earlier one reserved. */
 void td_change_abandon(td_change *change)
 {

@@ -19,6 +19,10 @@ typedef struct td_change {
 void td_change_apply(td_change *change);
 void td_change_abandon(td_change *change);
 
+/* Until the next call: rows that are appended from within these bytes, which are on the heap and
+ * are not read again, may be wiped as they are stored. */
+void td_store_expend(td_store *store, td_str bytes);
+
 typedef enum td_choice {
     TD_BY_DEFAULT,
     TD_NO,

@@ -8,7 +8,7 @@ typedef enum td_trait {
     TD_READS = 1,        /* changes nothing, so it may be sent again to any daemon */
     TD_ONCE = 2,         /* is never sent again */
     TD_WAITS = 4,        /* has the option `timeout` */
-    TD_MAPS = 8,         /* may be answered with descriptors */
+    TD_MAPS = 8,         /* gives rows, which are mapped or else paged */
     TD_NEEDS_REPLY = 16, /* makes no sense as a no-wait write */
 } td_trait;
 

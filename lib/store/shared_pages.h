@@ -1,0 +1,23 @@
+/* Memory in a file that has no name, which a client can be given. */
+#ifndef TD_STORE_SHARED_PAGES_H
+#define TD_STORE_SHARED_PAGES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/mman.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* in Linux 5.14, but only in glibc 2.35 */
+#endif
+
+/* A sparse file. -1 when descriptors have run out, or files may not be so large. */
+int td_shared_file_open(size_t size);
+
+/* From now on it keeps its size, and only mappings that exist already can write to it. */
+bool td_shared_file_seal(int fd);
+
+/* Makes the aligned span at `start` one huge page, which is quicker to fill, to map in a client and
+ * to free. It fails before Linux 6.1, and when memory is fragmented. */
+bool td_take_huge_page(char *start);
+
+#endif
