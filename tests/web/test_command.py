@@ -3,6 +3,7 @@
 import json
 import math
 import signal
+import socket
 import stat
 import subprocess
 import sys
@@ -111,6 +112,17 @@ def test_ctrl_c_ends_it_while_a_page_is_waiting(dashboard):
     assert dashboard.api("runs")["runs"] == []
     with closing(dashboard.open("/api/changes")) as stream:
         assert json.loads(stream.readline())["reset"]
+        dashboard.process.send_signal(signal.SIGINT)
+        assert dashboard.process.wait(30) == 0
+
+
+def test_ctrl_c_ends_it_while_a_query_waits_for_the_daemon(daemon, dashboard):
+    assert dashboard.api("runs")["runs"] == []
+    daemon.process.send_signal(signal.SIGSTOP)
+    with socket.create_connection(("127.0.0.1", dashboard.port)) as page:
+        headers = f"Host: localhost\r\nAuthorization: Bearer {dashboard.token}\r\n"
+        page.sendall(f"GET /api/runs HTTP/1.1\r\n{headers}\r\n".encode())
+        assert dashboard.fetch("/").status == 200
         dashboard.process.send_signal(signal.SIGINT)
         assert dashboard.process.wait(30) == 0
 

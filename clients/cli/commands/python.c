@@ -73,6 +73,8 @@ td_code run_in_python(session *self, td_error *err)
     }
     *next++ = args->command->name;
     memcpy(next, args->words, (args->count + 1) * sizeof *next);
+    /* NumPy's threads would spin while it loads, and none of these commands needs them. */
+    setenv("OPENBLAS_NUM_THREADS", "1", 0);
     execvp(python, (char **)argv);
     return td_fail(err, TD_ERR_IO, "cannot run %.300s: %s", python, strerror(errno));
 }

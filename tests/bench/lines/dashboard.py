@@ -1,5 +1,6 @@
 """From starting a dashboard to its first chart, in Chromium."""
 
+import compileall
 import http.client
 import json
 import os
@@ -9,7 +10,9 @@ import sys
 import time
 from contextlib import closing, contextmanager
 from functools import partial
+from pathlib import Path
 
+import tensord
 from support.daemon import wait_until
 from support.places import BIN
 from support.ports import reserved_port
@@ -32,6 +35,12 @@ def private_tmp(site):
     return {**os.environ, "TMPDIR": str(site.folder())}
 
 
+def compile_package():
+    """As pip would, and did for TensorBoard."""
+    package = Path(tensord.__file__).parent
+    assert all(compileall.compile_dir(folder, quiet=1) for folder in (package, package / "_web"))
+
+
 def start_browser(site):
     from playwright.sync_api import sync_playwright
 
@@ -46,6 +55,7 @@ def blank_page(browser):
     context = browser.new_context(viewport={"width": 1300, "height": 800})
     page = context.new_page()
     page.set_default_timeout(120_000)
+    time.sleep(1)  # until the new tab has stopped using the cores
     yield page
     # After an interruption Playwright answers no more calls, and ending it closes the page.
     context.close()
@@ -116,6 +126,7 @@ def their_first_chart(site, browser, logs):
 def first_chart(site):
     points = site.size(100_000)
     address, logs = daemon_with_runs(site, [points] * RUNS), log_directory(site, points)
+    compile_package()
     browser = start_browser(site)
     sides = {
         OURS: partial(our_first_chart, browser, address),
@@ -128,6 +139,7 @@ def many_runs(site):
     newest, older = [site.size(100_000)] * RUNS, [1000] * site.size(10_000 - RUNS)
     addresses = {OURS: daemon_with_runs(site, older + newest)}
     addresses["100 runs"] = daemon_with_runs(site, newest)
+    compile_package()
     browser = start_browser(site)
     sides = {name: partial(our_first_chart, browser, at) for name, at in addresses.items()}
     return Figures.of(site.alternate(sides, rounds=3))
@@ -139,7 +151,7 @@ LINES = [
         "First chart: 100 runs of 100,000 points",
         Target(0.1),
         "From starting `tensorctl web` on a daemon that holds the runs, or TensorBoard with its "
-        "fast loader on cached event files, until a running Chromium shows a chart, for which "
+        "fast loader on cached event files, until an idle Chromium shows a chart, for which "
         "TensorBoard need not have loaded every run.",
         first_chart,
     ),

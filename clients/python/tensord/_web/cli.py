@@ -35,7 +35,9 @@ def main(client: Client, arguments: list[str], as_json: bool) -> int:
             # Imported late, so that a browser can start meanwhile. Its requests are queued.
             from tensord._web.server import serve
 
-            serve(Client(client.address, retry=_RETRY_SECONDS), listener, token)
+            # Closing it ends the queries under way, which the exit would wait for.
+            with Client(client.address, retry=_RETRY_SECONDS) as own:
+                serve(own, listener, token)
     except KeyboardInterrupt:
         return 0
     return 1

@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
 from starlette.datastructures import QueryParams
 
 from tensord import InvalidError
@@ -29,7 +31,14 @@ def _portable(value: Any) -> Any:
         return {str(key): _portable(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
         return [_portable(element) for element in value]
+    if isinstance(value, np.ndarray):
+        is_plain = value.dtype.kind in "if" and _is_exact(value)
+        return value.tolist() if is_plain else _portable(value.tolist())
     return repr(value)
+
+
+def _is_exact(numbers: NDArray[Any]) -> bool:
+    return bool(((numbers > -_EXACT_IN_JAVASCRIPT) & (numbers < _EXACT_IN_JAVASCRIPT)).all())
 
 
 def number(query: QueryParams, key: str, kind: Callable[[str], _Number]) -> _Number | None:

@@ -34,7 +34,7 @@ def compare(client: Client, query: QueryParams) -> dict[str, Any]:
                 workers = [*listed[:most]] if len(listed) > 1 else workers
             for worker in workers:
                 curve = _curve(client, name, axis, bounds, points=points, worker=worker)
-                if curve["x"]:
+                if len(curve["x"]):
                     found.append({"run": run, "worker": worker, **curve})
     return {"series": found, "workersLeftOut": left_out}
 
@@ -62,7 +62,7 @@ def _curve(
     shifted: dict[str, Any] = {key: end + origin for key, end in bounds.items()}
     curve = client.series(name, x="step" if axis == "step" else "time", **shifted, **options)
     curve["x"] = curve["x"] - origin
-    return {key: curve[key].tolist() for key in ("x", "mean", "min", "max", "nonfinite")}
+    return {key: curve[key] for key in ("x", "mean", "min", "max", "nonfinite")}
 
 
 def _workers(client: Client, name: str) -> Iterator[int]:

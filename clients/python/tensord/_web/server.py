@@ -1,5 +1,7 @@
 """Puts the routes together and serves them."""
 
+import asyncio
+import logging
 import socket
 import threading
 from collections.abc import Callable
@@ -56,7 +58,11 @@ def serve(client: Client, listener: socket.socket, token: str) -> None:
     # Ctrl-C and wait for every open stream.
     thread = threading.Thread(target=uvicorn.Server(config).run, args=([listener],), daemon=True)
     thread.start()
-    thread.join()
+    try:
+        thread.join()
+    except KeyboardInterrupt:
+        logging.disable()  # a request that comes while Python exits fails, which is no news
+        raise
 
 
 def _application(client: Client) -> Starlette:
@@ -80,9 +86,10 @@ def _application(client: Client) -> Starlette:
 
 
 def _query_route(client: Client, name: str, query: Query) -> Route:
-    def endpoint(request: Request) -> Response:
-        answer = query(client, request.query_params)
-        return Response(encoding.dumps(answer), media_type="application/json")
+    # Starlette's own threads would do, but take longer to import than the first query to answer.
+    async def endpoint(request: Request) -> Response:
+        text = await asyncio.to_thread(lambda: encoding.dumps(query(client, request.query_params)))
+        return Response(text, media_type="application/json")
 
     return Route(f"/api/{name}", endpoint)
 
