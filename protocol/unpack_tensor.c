@@ -142,9 +142,9 @@ static td_dtype numpy_dtype(td_str code)
     return TD_DTYPE_UNKNOWN;
 }
 
-static td_code swap_bytes(td_array *array, td_arena *arena, td_error *err)
+static td_code swap_bytes(td_array *array, size_t size, td_arena *arena, td_error *err)
 {
-    size_t size = td_array_data_size(array), last = td_dtype_size(td_dtype_part(array->dtype)) - 1;
+    size_t last = td_dtype_size(td_dtype_part(array->dtype)) - 1;
     const char *source = array->data;
     char *target = td_arena_alloc(arena, size);
     if (!target) {
@@ -178,7 +178,7 @@ static td_code read_numpy(const td_map_keys *keys, td_arena *arena, td_array *ar
         TD_TRY(read_dims(keys->shape, arena, array, err));
     }
     TD_TRY(take_numbers(data, array, err));
-    return type.data[0] == '>' ? swap_bytes(array, arena, err) : TD_OK;
+    return type.data[0] == '>' ? swap_bytes(array, data.size, arena, err) : TD_OK;
 }
 
 td_code td_unpack_tensor(const td_unpacker *unpacker, const td_map_keys *keys, td_array *array,

@@ -21,15 +21,15 @@ system_tests() {
 
 lint() {
     say "Linting"
-    sources '*.c' '*.h' '*.cpp' '*.hpp' | xargs clang-format --dry-run --Werror
+    sources '*.c' '*.h' '*.cpp' '*.hpp' | xargs clang-format-19 --dry-run --Werror
     ruff check --quiet .
     ruff format --quiet --check .
     mypy --no-error-summary
     sources run .ci/run '*.sh' completion/bash cmake/deb | xargs shellcheck --external-sources
     npm run --silent lint
     sources '*.c' '*.cpp' ':!tests/packaging' |
-        xargs -P "$(nproc)" -n 8 clang-tidy --quiet -p build/release 2>&1 |
-        sed '/warnings\? generated\.$/d'
+        xargs -P "$(nproc)" -n 8 clang-tidy-19 --quiet -p build/release 2>&1 |
+        sed -e '/warnings\? generated\.$/d' -e '/^\[.*Processing file/d'
 }
 
 run_lint() {

@@ -57,7 +57,8 @@ need_build_tools() {
 
 need_test_tools() {
     need_build_tools
-    need_packages git clang libclang-rt-dev clang-format clang-tidy shellcheck systemd \
+    # Each version of the C linters has its own opinions, so every system gets the same one.
+    need_packages git clang libclang-rt-dev clang-format-19 clang-tidy-19 shellcheck systemd \
         libnats-dev nats-server iproute2 openssl zsh mandoc
     command -v npm >/dev/null || need_packages nodejs npm
     need_python_packages test

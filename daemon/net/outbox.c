@@ -96,12 +96,11 @@ static void drop_sent_bytes(td_outbox *outbox)
 td_sending td_outbox_send(td_outbox *outbox, int fd, bool *progressed)
 {
     for (size_t total = 0; !outbox->broken && td_outbox_size(outbox);) {
-        bool had_its_turn = total >= MOST_PER_TURN;
-        ssize_t sent = had_its_turn ? 0 : send_next(outbox, fd);
+        ssize_t sent = total >= MOST_PER_TURN ? 0 : send_next(outbox, fd);
         if (sent > 0) {
             total += (size_t)sent;
             *progressed = true;
-        } else if (had_its_turn || errno == EAGAIN || errno == EINTR) {
+        } else if (sent == 0 || errno == EAGAIN || errno == EINTR) {
             drop_sent_bytes(outbox);
             return TD_SOCKET_IS_FULL;
         } else if (errno == ETOOMANYREFS || errno == ENOBUFS || errno == ENOMEM) {

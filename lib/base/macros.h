@@ -9,7 +9,7 @@
 #define TD_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define TD_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define TD_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
-#define TD_OWNER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define TD_OWNER(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
 
 #define TD_KIB ((size_t)1 << 10)
 #define TD_MIB ((size_t)1 << 20)

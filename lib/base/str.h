@@ -14,10 +14,7 @@ typedef struct td_str {
 } td_str;
 
 #define TD_STR(literal) ((td_str){literal, sizeof(literal) - 1})
-#define TD_STR_INIT(literal)                                                                       \
-    {                                                                                              \
-        literal, sizeof(literal) - 1                                                               \
-    }
+#define TD_STR_INIT(literal) {literal, sizeof(literal) - 1}
 
 /* The arguments for "%.*s" in a message, cut so that a long name leaves room for the cause. */
 #define TD_STR_ARG(str) (int)TD_MIN((str).size, 200), (str).data

@@ -97,8 +97,9 @@ static bool passes_quota(int fd, off_t end)
     }
     long used = end > status.st_blocks * 512 ? end - status.st_blocks * 512 : 0;
     DIR *data = opendir(path_of("data").text);
-    for (struct dirent *entry = NULL; data && (entry = readdir(data));) {
-        if (fstatat(dirfd(data), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode)) {
+    int directory = data ? dirfd(data) : -1;
+    for (struct dirent *entry = NULL; directory >= 0 && (entry = readdir(data));) {
+        if (fstatat(directory, entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode)) {
             used += status.st_blocks * 512;
         }
     }

@@ -54,6 +54,8 @@ static td_code check_package(char *python, const char *name, td_error *err)
 
 td_code run_in_python(session *self, td_error *err)
 {
+    /* NumPy's threads would spin while it loads, and none of these commands needs them. */
+    setenv("OPENBLAS_NUM_THREADS", "1", 0);
     const arguments *args = self->args;
     char own[PATH_MAX], *python = getenv("TENSORD_PYTHON");
     if (!python || !python[0]) {
@@ -73,8 +75,6 @@ td_code run_in_python(session *self, td_error *err)
     }
     *next++ = args->command->name;
     memcpy(next, args->words, (args->count + 1) * sizeof *next);
-    /* NumPy's threads would spin while it loads, and none of these commands needs them. */
-    setenv("OPENBLAS_NUM_THREADS", "1", 0);
     execvp(python, (char **)argv);
     return td_fail(err, TD_ERR_IO, "cannot run %.300s: %s", python, strerror(errno));
 }

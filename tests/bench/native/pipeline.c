@@ -53,7 +53,8 @@ static void connect_client(load_client *client, const char *path, int poller)
     snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
     client->socket = socket(AF_UNIX, SOCK_STREAM, 0);
     struct epoll_event event = {.events = EPOLLIN, .data.ptr = client};
-    require(connect(client->socket, (struct sockaddr *)&address, sizeof address) == 0 &&
+    require(client->socket >= 0 &&
+                connect(client->socket, (struct sockaddr *)&address, sizeof address) == 0 &&
                 epoll_ctl(poller, EPOLL_CTL_ADD, client->socket, &event) == 0,
             "cannot connect");
 }

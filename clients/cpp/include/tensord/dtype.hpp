@@ -46,8 +46,8 @@ constexpr td_dtype integer_dtype()
 
 // TD_DTYPE_UNKNOWN for a type that is no element.
 template <class T>
-inline constexpr td_dtype dtype_of = std::is_integral_v<T> ? detail::integer_dtype<T>()
-                                                           : TD_DTYPE_UNKNOWN;
+inline constexpr td_dtype dtype_of =
+    std::is_integral_v<T> ? detail::integer_dtype<T>() : TD_DTYPE_UNKNOWN;
 template <>
 inline constexpr td_dtype dtype_of<bool> = TD_BOOL;
 template <>
