@@ -69,7 +69,7 @@ class Nats:
         ports = [held.enter_context(reserved_port()) for _ in range(2 * size)]
         weakref.finalize(self, held.close)  # they are its own while it is down, too
         routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in ports[size:])
-        self.servers = []
+        self.servers, self.size = [], size
         for index in range(size):
             name, lines = f"nats{index}", [config]
             if jetstream:
@@ -85,7 +85,7 @@ class Nats:
         """Starts the servers that do not run."""
         for server in self.servers:
             server.start()
-        if len(self.servers) > 1:
+        if self.size > 1:
             self.api("INFO")
 
     def stop(self):
@@ -96,29 +96,44 @@ class Nats:
         for server in self.servers:
             server.kill()
 
-    def api(self, subject, **request):
+    def api(self, subject, *, seconds=60, **request):
         """Asks JetStream until it succeeds, which rides out an election."""
         # Only a cluster leaves requests unanswered, and a deletion cannot succeed twice.
-        timeout = 1 if len(self.servers) > 1 else 60
+        timeout = 1 if self.size > 1 else 60
 
         def ask():
+            nonlocal timeout
             server = next(server for server in self.servers if server.process.poll() is None)
             try:
                 payload = json.dumps(request).encode() if request else b""
                 reply = server.request(f"$JS.API.{subject}", payload, timeout)
             except OSError:
+                timeout += 1  # on a busy machine it may only be slow
                 return None
             return None if "error" in reply else reply
 
-        return wait_until(ask, f"JetStream to answer {subject}")
+        return wait_until(ask, f"JetStream to answer {subject}", seconds)
 
     def leader(self, stream):
         name = wait_until(lambda: self.api(f"STREAM.INFO.{stream}")["cluster"].get("leader"))
         return next(server for server in self.servers if server.name == name)
 
-    def __enter__(self):
+    def _form(self, tries=3):
+        """Now and then a new NATS 2.10 cluster never counts one of its servers, and is no use."""
         try:
             self.start()
+            self.api("STREAM.CREATE.trial", seconds=15, name="trial", num_replicas=self.size)
+        except AssertionError:
+            if tries == 1:
+                raise
+            self.kill()
+            for server in self.servers:
+                shutil.rmtree(server.config_path.with_suffix(""))
+            self._form(tries - 1)
+
+    def __enter__(self):
+        try:
+            self._form() if self.size > 1 else self.start()
         except BaseException:
             self.kill()
             raise
