@@ -15,6 +15,7 @@
 #include "daemon/process/systemd.h"
 
 #define MOST_HEADROOM (256 * TD_MIB)
+#define LEAST_OTHER_DESCRIPTORS 64 /* or stored data could lock every client out */
 #define FAREWELL_SECONDS 1.0
 #define LONGEST_FAREWELL_SECONDS 30.0
 
@@ -28,12 +29,13 @@ static void divide_memory(td_server *server)
 
 static td_code open_store(td_server *server, td_error *err)
 {
+    size_t limit = server->descriptor_limit;
     td_store_config config = {
         .limits = server->config->limits,
         .budget = &server->stored,
         .writer_budget = &server->held,
         .persist = !server->config->no_persist,
-        .max_descriptors = server->descriptor_limit / 2,
+        .max_descriptors = limit - TD_MIN(limit, TD_MAX(limit / 2, LEAST_OTHER_DESCRIPTORS)),
         .context = server,
         .on_touch = td_waiters_touch,
         .dispose = td_jobs_dispose,

@@ -179,9 +179,24 @@ static td_code run(td_call *call, const td_message *message, td_error *err)
     return TD_OK;
 }
 
+static const td_error *with_memory_figures(const td_server *server, const td_error *error,
+                                           td_error *fuller)
+{
+    if (error->code != TD_ERR_LIMIT || !strstr(error->message, TD_OUT_OF_MEMORY)) {
+        return error;
+    }
+    td_error_set(fuller, TD_ERR_LIMIT,
+                 "%.800s (%zu of %zu bytes are in use, this request's own message included, and "
+                 "the last %zu take no rows)",
+                 error->message, server->memory.used, server->memory.limit,
+                 server->stored.headroom);
+    return fuller;
+}
+
 void td_call_refuse(td_connection *connection, const td_message *message, const td_error *error)
 {
-    td_error fatal;
+    td_error fatal, fuller;
+    error = with_memory_figures(connection->server, error, &fuller);
     if (message->type == TD_REQUEST && message->has_id) {
         td_connection_send_error(connection, &message->id, error);
     } else if (message->type == TD_NOTIFICATION) {

@@ -35,8 +35,10 @@ static void refuse_skipped(td_connection *connection)
 {
     const td_inbox *inbox = &connection->inbox;
     td_error err;
-    td_error_set(&err, TD_ERR_LIMIT, "a message of %zu bytes does not fit in max_memory (%zu)",
-                 inbox->scanner.size, connection->server->config->limits.max_memory);
+    td_error_set(&err, TD_ERR_LIMIT,
+                 "a message of %zu bytes does not fit in max_memory (%zu of %zu bytes are in use)",
+                 inbox->scanner.size, connection->server->memory.used,
+                 connection->server->config->limits.max_memory);
     td_call_refuse(connection, &inbox->skipped, &err);
 }
 

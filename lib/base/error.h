@@ -15,8 +15,8 @@ __attribute__((cold)) td_code td_error_prefix(td_error *err, const char *format,
 /* Fills `err` and yields the code. A macro, so that analysers see that the result is a failure. */
 #define td_fail(err, code, ...) (td_error_set(err, code, __VA_ARGS__), (td_code)(code))
 
-#define td_fail_memory(err)                                                                        \
-    td_fail(err, TD_ERR_LIMIT, "out of memory: this would pass max_memory or what the system has")
+#define TD_OUT_OF_MEMORY "out of memory: this would pass max_memory or what the system has"
+#define td_fail_memory(err) td_fail(err, TD_ERR_LIMIT, TD_OUT_OF_MEMORY)
 
 /* Returns early on failure, so it belongs only where nothing needs freeing. */
 #define TD_TRY(call)                                                                               \

@@ -40,6 +40,8 @@ def test_a_message_that_does_not_fit_is_skipped(start_daemon):
         wire.call("flush")
     with pytest.raises(Refused, match="limit"):
         wire.call("append", "big", [0] * MIB)  # small on the wire, and large once parsed
+    with pytest.raises(Refused, match=r"out of memory.*\(5\d{6} of 8388608 bytes are in use"):
+        wire.call("append", "big", bytes(5 * MIB))  # which fits once, but not twice
     assert wire.call("append", "b", 1) == 1
 
 
@@ -149,6 +151,14 @@ def test_running_out_of_descriptors_refuses_connections_and_recovers(start_daemo
 
 
 @pytest.mark.unsanitized
+def test_stored_data_leaves_descriptors_for_clients(start_daemon):
+    daemon = start_daemon(prefix=["prlimit", "--nofile=64:64"])
+    with daemon.connect() as wire:
+        for index in range(40):
+            wire.call("append", f"b{index}", bytes(MIB + 1))
+        assert daemon.connect().call("stats")["buffers"] == 40
+
+
 def test_very_many_buffers(daemon, wire):
     count = 1_000_000 if FULL_SIZE else 100_000
     descriptors = descriptor_count(daemon.process.pid)

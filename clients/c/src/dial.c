@@ -33,6 +33,11 @@ static td_code outcome(td_link *link, int cause, td_error *err)
         return TD_OK;
     }
     td_link_close(link);
+    if (cause == EMFILE || cause == ENFILE) {
+        return td_fail(err, TD_ERR_LIMIT,
+                       "this process cannot open a connection: %s; close some, or raise ulimit -n",
+                       strerror(cause));
+    }
     return td_fail(err, TD_ERR_CONNECTION, "%s", strerror(cause));
 }
 

@@ -96,7 +96,7 @@ static td_code write_entered(td_feed *feed, const td_record *record, td_wait *wa
     *written = true;
     td_code code = td_feed_look(feed).refused ? td_feed_confirm(feed, true, wait, err)
                                               : td_feed_deliver(feed, wait, err);
-    if (code == TD_ERR_CONNECTION) {
+    if (code == TD_ERR_CONNECTION || code == TD_ERR_LIMIT) { /* of connecting again */
         return td_fail(err, code, "%s, so the outcome is unknown", err->message);
     }
     return unless_kept(feed, code);

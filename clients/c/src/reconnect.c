@@ -50,9 +50,15 @@ static bool should_start(const td_client *client, int cause)
            (cause == ECONNREFUSED || (cause == ENOENT && !client->reached));
 }
 
-static td_code fail_unreached(const td_client *client, td_error *err)
+static td_code fail_unreached(const td_client *client, int cause, td_error *err)
 {
     TD_TRY(td_client_check_open(client, err));
+    if (cause == EACCES) {
+        return td_fail(err, TD_ERR_CONNECTION,
+                       "this user may not connect to %s: %s; join the socket's group, or set "
+                       "TENSORD_ADDRESS",
+                       client->address.text, err->message);
+    }
     return td_fail(err, TD_ERR_CONNECTION,
                    "no daemon answers at %s: %s; start one, or set TENSORD_ADDRESS",
                    client->address.text, err->message);
@@ -75,7 +81,7 @@ td_code td_link_connect(td_link *link, td_wait *wait, td_error *err)
         }
         /* A daemon that hung up on hello is going, and another can be started next. */
         if (!client->reached && !(cause == 0 && client->autostart)) {
-            return fail_unreached(client, err);
+            return fail_unreached(client, cause, err);
         }
         TD_TRY(check_patience(wait, since, err));
         TD_TRY(td_wait_sleep(wait, since, pause, err));

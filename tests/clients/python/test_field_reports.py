@@ -140,3 +140,19 @@ def test_keys_keep_their_exact_names(start_daemon):
         assert len(td.list("r/loss[beta=0.5]")) == 1
     files = [path.name for path in daemon.folder.rglob("*")]
     assert not [name for name in files for key in keys if Path(key).name in name]
+
+
+def test_a_process_out_of_descriptors_is_told_so_at_once(script):
+    script("""
+        import resource, pytest
+        td = tensord.connect(retry=1000)
+        td.append("b", 1)
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (4, limits[1]))
+        for needs_one in (tensord.connect, lambda: td.append("b", 2, wait=False)):
+            with pytest.raises(tensord.LimitError, match="ulimit -n"):
+                needs_one()
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        td.append("b", 3, wait=False)
+        assert td.values("b").tolist() == [1, 3]
+    """)
