@@ -17,6 +17,9 @@
 /* Marks a buffer or run as collected. In a buffer it holds a place in the stream. */
 #define COLLECTED_ATTR "tensord.collected"
 
+/* Starts the key of each host's place in a collected buffer. */
+#define HOST_ATTR_PREFIX "@"
+
 /* Starts the keys of a forwarder's notes on a buffer. */
 #define FORWARDED_ATTR_PREFIX "tensord.forwarded."
 

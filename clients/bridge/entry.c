@@ -5,6 +5,7 @@
 static bool is_carried(const source *s, td_str key)
 {
     return !starts_with(key, TD_BOOKMARK_KEY_PREFIX) && !starts_with(key, FORWARDED_ATTR_PREFIX) &&
+           !starts_with(key, HOST_ATTR_PREFIX) &&
            !(s->is_metric && (td_str_is(key, "run") || td_str_is(key, "key")));
 }
 

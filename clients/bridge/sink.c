@@ -166,7 +166,7 @@ td_code sink_store(sink *self, const char *host, spot message, td_str batch, td_
 {
     td_arena arena = {0};
     arrival a = {.client = self->bridge->client, .arena = &arena, .host = host, .message = message};
-    snprintf(a.host_key, sizeof a.host_key, "@%s", host);
+    snprintf(a.host_key, sizeof a.host_key, HOST_ATTR_PREFIX "%s", host);
     if (self->bridge->settings->by_host) {
         snprintf(a.prefix, sizeof a.prefix, "%.*s/", LABEL_MAX, host);
     }

@@ -26,7 +26,7 @@ KINDS = {
 
 def test_every_kind_of_buffer_keeps_its_spec_rows_and_attrs(site, a, hub):
     for name, (spec, rows) in KINDS.items():
-        a("create", name, spec, attrs={"unit": [name, 1]}, max_rows=10)
+        a("create", name, spec, attrs={"unit": [name, 1], "@other": [1, 99]}, max_rows=10)
         for row in rows:
             a("append", name, row)
     assert site.carry(a, hub) == ("", "")

@@ -65,7 +65,8 @@ def operated():
 
 def test_rows_cross_with_a_credentials_file(site, a, hub, folder, operated):
     site.url, account, _ = operated
-    own_name = {"allow": [f"tensord.{site.stream}.a", "$JS.API.STREAM.>"]}
+    requests = [f"$JS.API.STREAM.{verb}.{site.stream}" for verb in ("INFO", "CREATE")]
+    own_name = {"allow": [f"tensord.{site.stream}.a", *requests]}
     (folder / "a").write_text(creds_from(account, pub=own_name))
     (folder / "hub").write_text(creds_from(account))
     a("extend", "b", [1, 2])
