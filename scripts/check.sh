@@ -28,8 +28,8 @@ lint() {
     sources run .ci/run '*.sh' completion/bash cmake/deb | xargs shellcheck --external-sources
     npm run --silent lint
     sources '*.c' '*.cpp' ':!tests/packaging' |
-        xargs -P "$(nproc)" -n 8 clang-tidy-19 --quiet -p build/release 2>&1 |
-        sed -e '/warnings\? generated\.$/d' -e '/^\[.*Processing file/d'
+        xargs -P "$(nproc)" -n 1 clang-tidy-19 --quiet -p build/release 2>&1 |
+        sed '/warnings\? generated\.$/d'
 }
 
 run_lint() {
