@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -14,7 +15,7 @@ import numpy as np
 import pytest
 
 from support.daemon import wait_until
-from support.nats import Nats
+from support.nats import PROGRAM, Nats
 from support.places import ROOT
 from support.wire import Refused, array, tensor
 
@@ -43,7 +44,8 @@ def column(node, name, field):
         return np.array([])
 
 
-def test_every_row_comes_once_and_in_order_whatever_is_killed(site, folder):
+def carry_through_faults(site, folder):
+    """Returns the collector's node, each worker's count of rows, and what the collectors said."""
     hosts, hub = [site.node(name, persist=True) for name in "ab"], site.node("hub", persist=True)
 
     def rows_of(worker):
@@ -87,15 +89,28 @@ def test_every_row_comes_once_and_in_order_whatever_is_killed(site, folder):
         for forwarder in forwarders:
             forwarder.kill()
         collector.kill()
-        for host in hosts:
-            site.carry(host, hub)
+        said = collector.log + "".join(site.carry(host, hub)[1] for host in hosts)
+    return hub, counts, said
+
+
+def test_every_row_comes_once_and_in_order_whatever_is_killed(site, folder):
+    # In a few failovers of a hundred, NATS 2.9 loses a message that it has acknowledged.
+    version = subprocess.check_output([PROGRAM, "--version"], text=True)
+    for trial in range(3 if "v2.9." in version else 1):
+        (folder / f"trial{trial}").mkdir()
+        hub, counts, said = carry_through_faults(site, folder / f"trial{trial}")
+        if "never came" not in said:
+            break
+        warnings.warn(f"rows were lost with {version}{said}", stacklevel=1)
+        workers, values = column(hub, "run/loss", "worker"), column(hub, "run/loss", "value")
+        assert all((np.diff(values[workers == worker]) > 0).all() for worker in range(len(counts)))
 
     workers, values = column(hub, "run/loss", "worker"), column(hub, "run/loss", "value")
     for worker, count in enumerate(counts):
         assert values[workers == worker].tolist() == list(range(count))
         steps = range(5 * BLOB_EVERY, count + 1, 5 * BLOB_EVERY)
         assert column(hub, f"blobs/{worker}", "step").tolist() == list(steps)
-    assert "never came" not in collector.log
+    assert "never came" not in said
 
 
 CTRL_C_IN_A_FORK = """
