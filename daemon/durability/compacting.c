@@ -19,7 +19,7 @@ static void note_success(td_durability *self)
     compacting->failures = 0;
     self->written = TD_MAX(self->written, compacting->ticket);
     self->synced = TD_MAX(self->synced, compacting->ticket);
-    if (self->broken && !td_appender_failed(&self->journal)) {
+    if (self->broken && !td_outfile_failed(&self->journal)) {
         self->broken = false;
         td_log("all data is in a new file, and writes resume");
         td_durability_write(self);
@@ -38,7 +38,7 @@ static void note_failure(td_durability *self)
         }
         self->journal.failure = self->cause;
     } else if (!self->broken) {
-        td_appender_keep(&self->journal, TD_DISK_RESERVE);
+        td_outfile_keep(&self->journal, TD_DISK_RESERVE);
     }
     if (compacting->failures == 0 && !atomic_load(&compacting->job.cancelled)) {
         td_log("compaction failed, and will be tried again: %s", compacting->error.message);
@@ -71,7 +71,7 @@ static void write_capture(void *context)
 {
     td_compacting *compacting = &((td_durability *)context)->compacting;
     if (td_compaction_write(&compacting->job, &compacting->error) != TD_OK) {
-        td_appender_close(&compacting->job.snapshot); /* removing a large file is slow */
+        td_outfile_close(&compacting->job.snapshot); /* removing a large file is slow */
     }
 }
 
@@ -92,8 +92,8 @@ static void switch_journal(td_durability *self)
     td_compacting *compacting = &self->compacting;
     td_error err;
     td_durability_write(self);
-    if (td_appender_mark(&self->journal, TD_FRAME_END, &err) == TD_OK) {
-        td_appender_keep(&self->journal, 0);
+    if (td_outfile_mark(&self->journal, TD_FRAME_END, &err) == TD_OK) {
+        td_outfile_keep(&self->journal, 0);
     } else {
         td_durability_break(self, &err);
     }
@@ -101,9 +101,9 @@ static void switch_journal(td_durability *self)
     compacting->ticket = self->staged;
     compacting->job.live_size = td_store_persistent_bytes(self->store);
     self->earlier_size += self->journal.size;
-    self->syncing.retired_fd = td_appender_detach(&self->journal);
+    self->syncing.retired_fd = td_outfile_detach(&self->journal);
     self->journal = compacting->job.journal;
-    compacting->job.journal = (td_appender){0};
+    compacting->job.journal = (td_outfile){0};
     td_syncing_start_if_wanted(self);
 }
 
@@ -131,7 +131,7 @@ void td_compacting_start(td_durability *self)
     uint64_t live = td_store_persistent_bytes(self->store);
     /* On a full disk the reserve is the only room, and it is enough if little is left alive. */
     if (self->full && !self->broken && live < TD_DISK_RESERVE / 2) {
-        td_appender_keep(&self->journal, TD_DISK_RESERVE / 8);
+        td_outfile_keep(&self->journal, TD_DISK_RESERVE / 8);
     }
     compacting->job = (td_compaction){.directory = &self->directory,
                                       .budget = self->config.budget,

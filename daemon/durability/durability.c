@@ -16,7 +16,7 @@ static void check_for_room(td_durability *self)
 {
     td_error ignored;
     /* Asking for more than the least keeps a disk that is nearly full from coming and going. */
-    if (td_appender_reserve(&self->journal, 2 * TD_DISK_RESERVE, &ignored) == TD_OK) {
+    if (td_outfile_reserve(&self->journal, 2 * TD_DISK_RESERVE, &ignored) == TD_OK) {
         self->full = false;
         td_log("the disk has room again, and writes resume");
     }
@@ -53,7 +53,7 @@ void td_durability_break(td_durability *self, const td_error *cause)
 
 static void note_refusal(td_durability *self, const td_error *refusal)
 {
-    if (td_appender_failed(&self->journal)) {
+    if (td_outfile_failed(&self->journal)) {
         td_durability_break(self, refusal);
     } else if (refusal->code == TD_ERR_IO && !self->full) {
         td_log("%s. Writes wait or are refused until there is room", refusal->message);
@@ -71,8 +71,8 @@ static td_code stage_while_broken(td_durability *self, const td_change *change, 
         return err->code;
     }
     td_error problem;
-    if (!td_appender_failed(&self->journal) &&
-        td_appender_stage(&self->journal, change, &problem) != TD_OK) {
+    if (!td_outfile_failed(&self->journal) &&
+        td_outfile_stage(&self->journal, change, &problem) != TD_OK) {
         problem.code = TD_ERR_IO;
         td_durability_break(self, &problem);
     }
@@ -88,7 +88,7 @@ td_code td_durability_stage(td_durability *self, const td_change *change, td_err
     if (TD_UNLIKELY(self->broken)) {
         return stage_while_broken(self, change, err);
     }
-    if (TD_UNLIKELY(td_appender_stage(&self->journal, change, err) != TD_OK)) {
+    if (TD_UNLIKELY(td_outfile_stage(&self->journal, change, err) != TD_OK)) {
         note_refusal(self, err);
         return err->code;
     }
@@ -99,7 +99,7 @@ td_code td_durability_stage(td_durability *self, const td_change *change, td_err
 void td_durability_write(td_durability *self)
 {
     td_error err;
-    if (td_appender_flush(&self->journal, &err) != TD_OK) {
+    if (td_outfile_flush(&self->journal, &err) != TD_OK) {
         td_durability_break(self, &err);
     } else if (!self->broken && self->written < self->staged) {
         self->written = self->staged;

@@ -34,7 +34,7 @@ static void release(td_durability *self)
     stop_worker(self, &self->syncing.worker);
     close_handle(self, &self->syncing.timer);
     close_handle(self, &self->retry);
-    td_appender_close(&self->journal);
+    td_outfile_close(&self->journal);
     td_directory_close(&self->directory);
 }
 
@@ -91,13 +91,13 @@ static bool mark_stop(td_durability *self)
     if (self->broken) {
         return false;
     }
-    if (td_appender_sync(&self->journal, &err) != TD_OK ||
-        td_appender_mark(&self->journal, TD_FRAME_STOP, &err) != TD_OK ||
-        td_appender_sync(&self->journal, &err) != TD_OK) {
+    if (td_outfile_sync(&self->journal, &err) != TD_OK ||
+        td_outfile_mark(&self->journal, TD_FRAME_STOP, &err) != TD_OK ||
+        td_outfile_sync(&self->journal, &err) != TD_OK) {
         td_durability_break(self, &err);
         return false;
     }
-    td_appender_keep(&self->journal, TD_DISK_RESERVE);
+    td_outfile_keep(&self->journal, TD_DISK_RESERVE);
     return true;
 }
 

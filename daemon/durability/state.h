@@ -44,7 +44,7 @@ struct td_durability {
     bool full, broken, closing;
     td_durability_config config;
     td_store *store;
-    td_appender journal;
+    td_outfile journal;
     uint64_t earlier_size; /* of the files before the journal */
     td_syncing syncing;
     td_compacting compacting;

@@ -26,7 +26,7 @@ static void note_synced(td_durability *self, const td_sync_job *job)
     self->synced = TD_MAX(self->synced, job->ticket);
     if (job->id.number == self->journal.id.number) {
         self->journal.synced = job->size;
-        if (td_appender_mark(&self->journal, TD_FRAME_SYNCED, &err) != TD_OK) {
+        if (td_outfile_mark(&self->journal, TD_FRAME_SYNCED, &err) != TD_OK) {
             td_durability_break(self, &err);
         }
     }

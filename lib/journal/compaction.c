@@ -11,23 +11,22 @@
 
 #define WRITE_BACK_STEP (8 * TD_MIB)
 
-static td_code create(td_compaction *compaction, td_file_kind kind, td_appender *file,
-                      td_error *err)
+static td_code create(td_compaction *compaction, td_file_kind kind, td_outfile *file, td_error *err)
 {
     td_file_id id = {kind, compaction->number};
-    return td_appender_create(file, compaction->directory, id, compaction->budget, err);
+    return td_outfile_create(file, compaction->directory, id, compaction->budget, err);
 }
 
 td_code td_compaction_prepare(td_compaction *compaction, td_error *err)
 {
     TD_TRY(create(compaction, TD_FILE_SNAPSHOT, &compaction->snapshot, err));
-    TD_TRY(td_appender_reserve(&compaction->snapshot, compaction->live_size, err));
+    TD_TRY(td_outfile_reserve(&compaction->snapshot, compaction->live_size, err));
     TD_TRY(create(compaction, TD_FILE_JOURNAL, &compaction->journal, err));
-    TD_TRY(td_appender_mark(&compaction->journal, TD_FRAME_START, err));
-    TD_TRY(td_appender_publish(&compaction->journal, err));
+    TD_TRY(td_outfile_mark(&compaction->journal, TD_FRAME_START, err));
+    TD_TRY(td_outfile_publish(&compaction->journal, err));
     td_error ignored;
-    if (td_appender_reserve(&compaction->journal, TD_DISK_RESERVE, &ignored) != TD_OK) {
-        td_appender_keep(&compaction->journal, TD_DISK_RESERVE / 16);
+    if (td_outfile_reserve(&compaction->journal, TD_DISK_RESERVE, &ignored) != TD_OK) {
+        td_outfile_keep(&compaction->journal, TD_DISK_RESERVE / 16);
     }
     return TD_OK;
 }
@@ -46,11 +45,11 @@ td_code td_compaction_capture(td_compaction *compaction, td_error *err)
 
 static td_code add(td_compaction *compaction, const td_effect *effect, td_error *err)
 {
-    td_appender *file = &compaction->snapshot;
+    td_outfile *file = &compaction->snapshot;
     if (atomic_load(&compaction->cancelled)) {
         return td_fail(err, TD_ERR_INTERRUPTED, "the compaction was cancelled");
     }
-    TD_TRY(td_appender_add(file, effect, err));
+    TD_TRY(td_outfile_add(file, effect, err));
     /* Gigabytes left for one last sync would hold up the journal's own. */
     if (file->size - compaction->writing_back >= WRITE_BACK_STEP) {
         sync_file_range(file->fd, (off_t)compaction->writing_back,
@@ -87,9 +86,9 @@ static td_code add_in_slices(td_compaction *compaction, const td_effect *whole, 
 
 static td_code finish(td_compaction *compaction, td_error *err)
 {
-    TD_TRY(td_appender_mark(&compaction->snapshot, TD_FRAME_END, err));
-    td_appender_keep(&compaction->snapshot, 0);
-    TD_TRY(td_appender_publish(&compaction->snapshot, err));
+    TD_TRY(td_outfile_mark(&compaction->snapshot, TD_FRAME_END, err));
+    td_outfile_keep(&compaction->snapshot, 0);
+    TD_TRY(td_outfile_publish(&compaction->snapshot, err));
     td_directory_prune(compaction->directory, compaction->number);
     compaction->finished = true;
     return TD_OK;
@@ -117,6 +116,6 @@ void td_compaction_end(td_compaction *compaction)
     if (compaction->journal.directory && !compaction->snapshot.published) {
         td_directory_remove(compaction->directory, compaction->journal.id, "");
     }
-    td_appender_close(&compaction->journal);
-    td_appender_close(&compaction->snapshot);
+    td_outfile_close(&compaction->journal);
+    td_outfile_close(&compaction->snapshot);
 }

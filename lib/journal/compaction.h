@@ -9,7 +9,7 @@
 #ifndef TD_JOURNAL_COMPACTION_H
 #define TD_JOURNAL_COMPACTION_H
 
-#include "journal/appender.h"
+#include "journal/outfile.h"
 #include "store/snapshot.h"
 
 typedef struct td_compaction {
@@ -19,8 +19,8 @@ typedef struct td_compaction {
     uint64_t live_size;    /* td_store_persistent_bytes */
     atomic_bool cancelled; /* makes the write that is running, or the next, fail */
 
-    td_appender journal; /* the caller moves it out after begin */
-    td_appender snapshot;
+    td_outfile journal; /* the caller moves it out after begin */
+    td_outfile snapshot;
     td_snapshot *source;
     td_capture *capture;
     uint64_t writing_back; /* the snapshot's bytes below this are on their way to the disk */

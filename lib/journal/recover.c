@@ -106,15 +106,15 @@ static td_code tidy(const td_recovery *recovery, const td_listing *listing,
     return TD_OK;
 }
 
-static td_code create_journal(const td_recovery *recovery, td_file_id id, td_appender *journal,
+static td_code create_journal(const td_recovery *recovery, td_file_id id, td_outfile *journal,
                               td_error *err)
 {
-    TD_TRY(td_appender_create(journal, recovery->directory, id, recovery->budget, err));
-    return td_appender_publish(journal, err);
+    TD_TRY(td_outfile_create(journal, recovery->directory, id, recovery->budget, err));
+    return td_outfile_publish(journal, err);
 }
 
 /* A failure to write is left for the caller to find in the journal. */
-static td_code renew_ids(const td_recovery *recovery, td_appender *journal, td_error *err)
+static td_code renew_ids(const td_recovery *recovery, td_outfile *journal, td_error *err)
 {
     td_arena arena = {0};
     td_change change = {.store = recovery->store, .arena = &arena, .now = td_unix_time()};
@@ -122,7 +122,7 @@ static td_code renew_ids(const td_recovery *recovery, td_appender *journal, td_e
     if (code == TD_OK) {
         td_error ignored;
         for (const td_effect *effect = change.first; effect; effect = effect->next) {
-            td_appender_add(journal, effect, &ignored);
+            td_outfile_add(journal, effect, &ignored);
         }
         td_change_apply(&change);
     }
@@ -130,15 +130,15 @@ static td_code renew_ids(const td_recovery *recovery, td_appender *journal, td_e
     return code;
 }
 
-static td_code reopen(const td_recovery *recovery, const td_listing *listing, td_appender *journal,
+static td_code reopen(const td_recovery *recovery, const td_listing *listing, td_outfile *journal,
                       uint64_t *earlier_size, td_error *err)
 {
     td_replay_outcome outcome;
     TD_TRY(td_replay_files(recovery, listing, &outcome, err));
     TD_TRY(tidy(recovery, listing, &outcome, err));
     td_file_id id = listing->files[outcome.index];
-    TD_TRY(outcome.offset ? td_appender_resume(journal, recovery->directory, id, outcome.salt,
-                                               outcome.offset, recovery->budget, err)
+    TD_TRY(outcome.offset ? td_outfile_resume(journal, recovery->directory, id, outcome.salt,
+                                              outcome.offset, recovery->budget, err)
                           : create_journal(recovery, id, journal, err));
     *earlier_size = outcome.earlier_size;
     if (outcome.vouched_for && !outcome.torn) {
@@ -152,20 +152,20 @@ static td_code reopen(const td_recovery *recovery, const td_listing *listing, td
 
 /* It is synced before any write is taken, or a power cut could leave the last clean stop as the
  * last frame, and hide the loss. */
-static void mark_start(td_appender *journal)
+static void mark_start(td_outfile *journal)
 {
     td_error ignored;
-    td_appender_mark(journal, TD_FRAME_START, &ignored);
-    td_appender_sync(journal, &ignored);
-    td_appender_mark(journal, TD_FRAME_SYNCED, &ignored);
-    td_appender_keep(journal, TD_DISK_RESERVE);
+    td_outfile_mark(journal, TD_FRAME_START, &ignored);
+    td_outfile_sync(journal, &ignored);
+    td_outfile_mark(journal, TD_FRAME_SYNCED, &ignored);
+    td_outfile_keep(journal, TD_DISK_RESERVE);
 }
 
-td_code td_recover(const td_recovery *recovery, td_appender *journal, uint64_t *earlier_size,
+td_code td_recover(const td_recovery *recovery, td_outfile *journal, uint64_t *earlier_size,
                    td_error *err)
 {
     td_listing listing;
-    *journal = (td_appender){0};
+    *journal = (td_outfile){0};
     *earlier_size = 0;
     TD_TRY(td_directory_list(recovery->directory, &listing, err));
     td_code code = listing.count
@@ -175,7 +175,7 @@ td_code td_recover(const td_recovery *recovery, td_appender *journal, uint64_t *
     if (code == TD_OK) {
         mark_start(journal);
     } else {
-        td_appender_close(journal);
+        td_outfile_close(journal);
     }
     return code;
 }

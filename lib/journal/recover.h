@@ -2,7 +2,7 @@
 #ifndef TD_JOURNAL_RECOVER_H
 #define TD_JOURNAL_RECOVER_H
 
-#include "journal/appender.h"
+#include "journal/outfile.h"
 
 /* Takes one line for the user. */
 typedef void (*td_reporter)(const char *format, ...) TD_PRINTF(1);
@@ -19,7 +19,7 @@ typedef struct td_recovery {
 /* Replays the directory, cuts off a torn tail, renews ids if rows may have been lost, and opens
  * the last journal, synced. That journal has failed if the disk takes no writes. `earlier_size` is
  * that of the files before it. Damage fails with `io`, and changes no file. */
-td_code td_recover(const td_recovery *recovery, td_appender *journal, uint64_t *earlier_size,
+td_code td_recover(const td_recovery *recovery, td_outfile *journal, uint64_t *earlier_size,
                    td_error *err);
 
 /* Rewrites a damaged directory with all that can be read, and keeps its files in a folder. */

@@ -146,8 +146,8 @@ static td_code rewrite(const repair *self, td_compaction *compaction, td_error *
         TD_TRY(td_compaction_capture(compaction, err));
         TD_TRY(td_compaction_write(compaction, err));
     }
-    TD_TRY(td_appender_mark(&compaction->journal, TD_FRAME_STOP, err));
-    TD_TRY(td_appender_sync(&compaction->journal, err));
+    TD_TRY(td_outfile_mark(&compaction->journal, TD_FRAME_STOP, err));
+    TD_TRY(td_outfile_sync(&compaction->journal, err));
     self->salvage.report("repaired %s: kept %zu buffers and %zu runs from %" PRIu64
                          " sound bytes; lost %" PRIu64 " bytes and %" PRIu64
                          " writes that depended on them. The original files are in %s/%s",

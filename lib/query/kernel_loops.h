@@ -85,7 +85,7 @@ INLINE vec centre_of_run(td_scan scan, const double *centres, size_t run)
     return vec_all(td_scan_is_centred(scan) ? centres[run] : 0);
 }
 
-INLINE void scan_runs_as(td_scan scan, size_t size, td_block block, const double *centres,
+INLINE void scan_runs_as(td_scan scan, size_t size, td_cell_block block, const double *centres,
                          double *results)
 {
     size_t run = 0;
@@ -107,8 +107,8 @@ INLINE void scan_runs_as(td_scan scan, size_t size, td_block block, const double
 #pragma GCC unroll 1
         for (size_t k = 0; k < count; k++) {
             totals[k] = scan_run(
-                scan, size, block.data + td_block_first_row(&block, run + k) * size,
-                td_block_row_count(&block, run + k), centre_of_run(scan, centres, run + k));
+                scan, size, block.data + td_cell_block_first_row(&block, run + k) * size,
+                td_cell_block_row_count(&block, run + k), centre_of_run(scan, centres, run + k));
         }
         vec_store(WIDE, results + run, join_lanes(scan, totals));
     }
@@ -119,7 +119,7 @@ INLINE vec centre_of_columns(td_scan scan, const double *centres, size_t column)
     return td_scan_is_centred(scan) ? vec_load(WIDE, centres + column) : vec_all(0);
 }
 
-INLINE void scan_band(td_scan scan, size_t size, td_block band, const double *centres,
+INLINE void scan_band(td_scan scan, size_t size, td_cell_block band, const double *centres,
                       double *results)
 {
     size_t pitch = band.stride * size, column = 0;
@@ -157,10 +157,10 @@ INLINE void scan_band(td_scan scan, size_t size, td_block band, const double *ce
     }
 }
 
-INLINE void scan_columns_as(td_scan scan, size_t size, td_block block, const double *centres,
+INLINE void scan_columns_as(td_scan scan, size_t size, td_cell_block block, const double *centres,
                             double *results)
 {
-    td_block band = block;
+    td_cell_block band = block;
     for (size_t row = 0; row < block.rows; row += BAND) {
         band.data = block.data + row * block.stride * size;
         band.rows = TD_MIN(BAND, block.rows - row);
@@ -188,14 +188,15 @@ INLINE void scan_columns_as(td_scan scan, size_t size, td_block block, const dou
     SCAN_CASE(loop, TD_SCAN_DEVIATIONS);                                                           \
     SCAN_CASE(loop, TD_SCAN_SQUARES)
 
-KERNEL void scan_runs(td_scan scan, const td_block *block, const double *centres, double *results)
+KERNEL void scan_runs(td_scan scan, const td_cell_block *block, const double *centres,
+                      double *results)
 {
     switch (scan) {
         SCAN_CASES(scan_runs_as);
     }
 }
 
-KERNEL void scan_columns(td_scan scan, const td_block *block, const double *centres,
+KERNEL void scan_columns(td_scan scan, const td_cell_block *block, const double *centres,
                          double *results)
 {
     switch (scan) {

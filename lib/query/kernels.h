@@ -50,21 +50,21 @@ static inline bool td_scan_is_centred(td_scan scan)
 }
 
 /* Consecutive groups of rows. Each column of each group is a *cell*, and gives one result. */
-typedef struct td_block {
+typedef struct td_cell_block {
     td_dtype dtype;
     const char *data;
     size_t groups;
     size_t rows;           /* in each group, unless there are splits */
     const int64_t *splits; /* NULL, or groups + 1 bounds, measured from the first */
     size_t width, stride;  /* of a row, in elements */
-} td_block;
+} td_cell_block;
 
-static inline size_t td_block_first_row(const td_block *block, size_t group)
+static inline size_t td_cell_block_first_row(const td_cell_block *block, size_t group)
 {
     return block->splits ? (size_t)(block->splits[group] - block->splits[0]) : group * block->rows;
 }
 
-static inline size_t td_block_row_count(const td_block *block, size_t group)
+static inline size_t td_cell_block_row_count(const td_cell_block *block, size_t group)
 {
     return block->splits ? (size_t)(block->splits[group + 1] - block->splits[group]) : block->rows;
 }
@@ -92,10 +92,11 @@ typedef struct td_key_range {
 
 typedef struct td_kernels {
     /* Sets a result for each group of a block whose stride is 1. */
-    void (*scan_runs)(td_scan scan, const td_block *block, const double *centres, double *results);
+    void (*scan_runs)(td_scan scan, const td_cell_block *block, const double *centres,
+                      double *results);
 
     /* Joins each column of a block of one group to the result that is there. */
-    void (*scan_columns)(td_scan scan, const td_block *block, const double *centres,
+    void (*scan_columns)(td_scan scan, const td_cell_block *block, const double *centres,
                          double *results);
 
     void (*update)(const td_update *update, td_dtype dtype, const char *data, size_t count);

@@ -120,7 +120,7 @@ static void select_within(selection *search, size_t start, size_t stop, int trie
     }
 }
 
-static void load_cell(const td_block *cell, double *values)
+static void load_cell(const td_cell_block *cell, double *values)
 {
     if (cell->stride == 1) {
         td_widen(cell->dtype, cell->data, values, cell->rows);
@@ -163,7 +163,7 @@ static double interpolate(const double *sorted, double position)
     return share < 0.5 ? low + gap * share : high - gap * (1 - share);
 }
 
-void td_quantiles_store(const td_quantiles *quantiles, const td_block *cell, bool skip_nan,
+void td_quantiles_store(const td_quantiles *quantiles, const td_cell_block *cell, bool skip_nan,
                         double *scratch, char *target, size_t spacing)
 {
     load_cell(cell, scratch);

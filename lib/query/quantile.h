@@ -18,7 +18,7 @@ td_code td_quantiles_prepare(const double *q, size_t count, td_arena *arena,
 
 /* Stores the quantiles of a block of one cell, `spacing` bytes apart, in td_result_dtype.
  * `scratch` has room for its rows. */
-void td_quantiles_store(const td_quantiles *quantiles, const td_block *cell, bool skip_nan,
+void td_quantiles_store(const td_quantiles *quantiles, const td_cell_block *cell, bool skip_nan,
                         double *scratch, char *target, size_t spacing);
 
 #endif

@@ -36,20 +36,20 @@ static void store(td_reduction *plan, const td_summary *summary, size_t cell, si
 }
 
 /* The block of one group, from `row` on, and within `columns`. */
-static td_block block_at(const td_block *whole, size_t group, size_t row, range columns)
+static td_cell_block block_at(const td_cell_block *whole, size_t group, size_t row, range columns)
 {
-    size_t element = (td_block_first_row(whole, group) + row) * whole->stride + columns.start;
-    return (td_block){whole->dtype,
-                      whole->data + element * td_dtype_size(whole->dtype),
-                      1,
-                      td_block_row_count(whole, group) - row,
-                      NULL,
-                      columns.stop - columns.start,
-                      whole->stride};
+    size_t element = (td_cell_block_first_row(whole, group) + row) * whole->stride + columns.start;
+    return (td_cell_block){whole->dtype,
+                           whole->data + element * td_dtype_size(whole->dtype),
+                           1,
+                           td_cell_block_row_count(whole, group) - row,
+                           NULL,
+                           columns.stop - columns.start,
+                           whole->stride};
 }
 
 /* How many of `groups`, from the first, fit in one block. */
-static size_t count_fitting(const td_block *whole, range groups, size_t most_rows)
+static size_t count_fitting(const td_cell_block *whole, range groups, size_t most_rows)
 {
     size_t most = TD_MIN(groups.stop - groups.start, TD_SUMMARY_CELLS / whole->width);
     if (!whole->splits) {
@@ -71,7 +71,7 @@ static void summarize_group(const td_reduction *plan, size_t group, range rows, 
     td_summary later = td_summary_in(&plan->statistic, columns.stop - columns.start, &room);
     size_t row = rows.start;
     do {
-        td_block block = block_at(&plan->whole, group, row, columns);
+        td_cell_block block = block_at(&plan->whole, group, row, columns);
         block.rows = TD_MIN(most_rows, rows.stop - row);
         if (row == rows.start) {
             td_summarize(&plan->statistic, &block, row, NULL, total);
@@ -86,7 +86,7 @@ static void summarize_group(const td_reduction *plan, size_t group, range rows, 
 /* Reduces columns that are few enough for one block. */
 static void run_strip(td_reduction *plan, range groups, size_t chunk, range columns)
 {
-    const td_block *whole = &plan->whole;
+    const td_cell_block *whole = &plan->whole;
     size_t width = columns.stop - columns.start;
     size_t most_rows = td_summary_block_limits(&plan->statistic).elements / width;
     summary_room room;
@@ -96,13 +96,13 @@ static void run_strip(td_reduction *plan, range groups, size_t chunk, range colu
             width == whole->width ? TD_MAX(count_fitting(whole, groups, most_rows), 1) : 1;
         td_summary total = td_summary_in(&plan->statistic, count * width, &room);
         if (count > 1) {
-            td_block block = block_at(whole, group, 0, columns);
+            td_cell_block block = block_at(whole, group, 0, columns);
             block.groups = count;
             block.splits = whole->splits ? whole->splits + group : NULL;
             td_summarize(&plan->statistic, &block, 0, NULL, &total);
         } else {
             range rows = plan->summaries ? nth_range(chunk, plan->part_rows, whole->rows)
-                                         : (range){0, td_block_row_count(whole, group)};
+                                         : (range){0, td_cell_block_row_count(whole, group)};
             summarize_group(plan, group, rows, columns, most_rows, &total);
         }
         if (plan->summaries) {
@@ -129,7 +129,7 @@ static size_t first_ragged_group(const td_reduction *plan, size_t part)
     range candidates = {0, plan->whole.groups};
     while (candidates.start < candidates.stop) {
         size_t middle = candidates.start + (candidates.stop - candidates.start) / 2;
-        if (td_block_first_row(&plan->whole, middle) + middle < part * plan->part_rows) {
+        if (td_cell_block_first_row(&plan->whole, middle) + middle < part * plan->part_rows) {
             candidates.start = middle + 1;
         } else {
             candidates.stop = middle;
@@ -140,11 +140,11 @@ static size_t first_ragged_group(const td_reduction *plan, size_t part)
 
 static void run_quantiles(const td_reduction *plan, range cells, double *scratch)
 {
-    const td_block *whole = &plan->whole;
+    const td_cell_block *whole = &plan->whole;
     size_t spacing = (size_t)(target_of(plan, plan->cells) - plan->target);
     for (size_t cell = cells.start; cell < cells.stop; cell++) {
         size_t column = cell % whole->width;
-        td_block block = block_at(whole, cell / whole->width, 0, (range){column, column + 1});
+        td_cell_block block = block_at(whole, cell / whole->width, 0, (range){column, column + 1});
         td_quantiles_store(&plan->quantiles, &block, plan->statistic.skip_nan, scratch,
                            target_of(plan, cell), spacing);
     }
@@ -158,7 +158,7 @@ size_t td_reduction_part_count(const td_reduction *reduction)
 void td_reduction_run_part(td_reduction *reduction, size_t part)
 {
     td_reduction *plan = reduction;
-    const td_block *whole = &plan->whole;
+    const td_cell_block *whole = &plan->whole;
     bool quantiles = plan->statistic.op == TD_OP_QUANTILE;
     if (!plan->target) {
         return;
@@ -167,7 +167,7 @@ void td_reduction_run_part(td_reduction *reduction, size_t part)
         range groups = {first_ragged_group(plan, part), first_ragged_group(plan, part + 1)};
         if (quantiles) {
             run_quantiles(plan, (range){groups.start * whole->width, groups.stop * whole->width},
-                          plan->scratch + td_block_first_row(whole, groups.start));
+                          plan->scratch + td_cell_block_first_row(whole, groups.start));
         } else {
             run_piece(plan, groups, 0, (range){0, whole->width});
         }

@@ -9,7 +9,7 @@ static size_t divide_up(size_t total, size_t each)
     return total / each + (total % each != 0);
 }
 
-static void view_dense_axis(const td_array *rows, int axis, td_block *whole)
+static void view_dense_axis(const td_array *rows, int axis, td_cell_block *whole)
 {
     size_t *side = &whole->width;
     for (int place = 0; place < rows->rank; place++) {
@@ -23,7 +23,7 @@ static void view_dense_axis(const td_array *rows, int axis, td_block *whole)
     whole->rows = (size_t)rows->dims[axis];
 }
 
-static void view_ragged_axis(const td_array *rows, int axis, td_block *whole)
+static void view_ragged_axis(const td_array *rows, int axis, td_cell_block *whole)
 {
     int last = rows->split_count;
     td_splits splits = rows->splits[last - 1];
@@ -38,12 +38,12 @@ static void view_ragged_axis(const td_array *rows, int axis, td_block *whole)
     }
 }
 
-static td_block view(const td_array *rows, bool all_axes, int axis)
+static td_cell_block view(const td_array *rows, bool all_axes, int axis)
 {
-    td_block whole = {.dtype = td_dtype_component(rows->dtype),
-                      .data = rows->data ? rows->data : "",
-                      .groups = 1,
-                      .width = 1};
+    td_cell_block whole = {.dtype = td_dtype_component(rows->dtype),
+                           .data = rows->data ? rows->data : "",
+                           .groups = 1,
+                           .width = 1};
     if (all_axes) {
         whole.rows = (size_t)rows->count;
     } else if (rows->split_count == 0) {
@@ -128,15 +128,15 @@ static size_t part_elements(const td_reduction *plan)
 
 static void divide_ragged(td_reduction *plan)
 {
-    const td_block *whole = &plan->whole;
+    const td_cell_block *whole = &plan->whole;
     plan->part_rows = TD_MAX(part_elements(plan) / whole->width, 1);
     plan->part_count =
-        divide_up(td_block_first_row(whole, whole->groups) + whole->groups, plan->part_rows);
+        divide_up(td_cell_block_first_row(whole, whole->groups) + whole->groups, plan->part_rows);
 }
 
 static td_code divide_dense(td_reduction *plan, td_error *err)
 {
-    const td_block *whole = &plan->whole;
+    const td_cell_block *whole = &plan->whole;
     size_t elements = part_elements(plan), rows = TD_MAX(whole->rows, 1);
 
     /* A span as narrow as the kernels like gives chunks so tall that their summaries stay small. */
@@ -161,11 +161,11 @@ static td_code divide_dense(td_reduction *plan, td_error *err)
 /* Each part sorts in scratch memory of its own, so long groups make for fewer, larger parts. */
 static td_code divide_for_quantiles(td_reduction *plan, td_error *err)
 {
-    const td_block *whole = &plan->whole;
+    const td_cell_block *whole = &plan->whole;
     size_t scratch = 0;
     if (whole->splits) {
         divide_ragged(plan);
-        scratch = td_block_first_row(whole, whole->groups);
+        scratch = td_cell_block_first_row(whole, whole->groups);
     } else {
         size_t most_parts = TD_MAX(QUANTILE_SCRATCH_BYTES / sizeof(double) / (whole->rows + 1), 2);
         size_t cells = part_elements(plan) / (whole->rows + plan->quantiles.count);

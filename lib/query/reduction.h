@@ -18,8 +18,8 @@ struct td_reduction {
     td_arena *arena;
     td_statistic statistic;
     td_quantiles quantiles;
-    td_block whole; /* all of the array */
-    size_t cells;   /* of the result, for each q */
+    td_cell_block whole; /* all of the array */
+    size_t cells;        /* of the result, for each q */
 
     size_t part_count;
     size_t part_groups; /* of a dense array; for quantiles, cells */

@@ -11,20 +11,20 @@ static bool is_read_in_place(const td_statistic *statistic)
     return td_kernels_take(statistic->dtype) && !(statistic->paired && statistic->skip_nan);
 }
 
-td_block_limits td_summary_block_limits(const td_statistic *statistic)
+td_cell_block_limits td_summary_block_limits(const td_statistic *statistic)
 {
     if (!is_read_in_place(statistic)) {
-        return (td_block_limits){512, WIDENED_ELEMENTS};
+        return (td_cell_block_limits){512, WIDENED_ELEMENTS};
     }
     if (td_op_is_total(statistic->op) && !statistic->skip_nan) {
-        return (td_block_limits){TD_SUMMARY_CELLS, 256 * TD_SUMMARY_CELLS};
+        return (td_cell_block_limits){TD_SUMMARY_CELLS, 256 * TD_SUMMARY_CELLS};
     }
-    return (td_block_limits){TD_SUMMARY_CELLS / 2, 32 * TD_SUMMARY_CELLS};
+    return (td_cell_block_limits){TD_SUMMARY_CELLS / 2, 32 * TD_SUMMARY_CELLS};
 }
 
-static td_block widen(const td_statistic *statistic, const td_block *block, double *reals)
+static td_cell_block widen(const td_statistic *statistic, const td_cell_block *block, double *reals)
 {
-    size_t rows = td_block_first_row(block, block->groups);
+    size_t rows = td_cell_block_first_row(block, block->groups);
     if (block->width == block->stride) {
         td_widen(block->dtype, block->data, reals, rows * block->width);
     } else {
@@ -39,14 +39,14 @@ static td_block widen(const td_statistic *statistic, const td_block *block, doub
             reals[i] = reals[i + 1] = NAN;
         }
     }
-    td_block wide = *block;
+    td_cell_block wide = *block;
     wide.dtype = TD_FLOAT64;
     wide.data = (const char *)reals;
     wide.stride = block->width;
     return wide;
 }
 
-static void count_rows(td_block block, double *counts)
+static void count_rows(td_cell_block block, double *counts)
 {
     if (!block.splits) {
         for (size_t cell = 0; cell < block.groups * block.width; cell++) {
@@ -56,12 +56,13 @@ static void count_rows(td_block block, double *counts)
     }
     for (size_t group = 0; group < block.groups; group++) {
         for (size_t column = 0; column < block.width; column++) {
-            *counts++ = (double)td_block_row_count(&block, group);
+            *counts++ = (double)td_cell_block_row_count(&block, group);
         }
     }
 }
 
-static void find_totals(const td_statistic *statistic, const td_block *block, td_summary summary)
+static void find_totals(const td_statistic *statistic, const td_cell_block *block,
+                        td_summary summary)
 {
     double small_sums[TD_SUMMARY_CELLS + TD_LANES];
     td_scan_block(statistic->skip_nan ? TD_SCAN_SUM_OF_NUMBERS : TD_SCAN_SUM, block, NULL,
@@ -72,7 +73,8 @@ static void find_totals(const td_statistic *statistic, const td_block *block, td
 }
 
 /* The mean as summed is only a centre: the deviations from it say how far off it was. */
-static void find_spreads(const td_statistic *statistic, const td_block *block, td_summary summary)
+static void find_spreads(const td_statistic *statistic, const td_cell_block *block,
+                         td_summary summary)
 {
     size_t cells = block->groups * block->width;
     find_totals(statistic, block, summary);
@@ -93,7 +95,7 @@ static void find_spreads(const td_statistic *statistic, const td_block *block, t
     }
 }
 
-static inline double real_at(const td_block *block, size_t element)
+static inline double real_at(const td_cell_block *block, size_t element)
 {
     if (block->dtype == TD_FLOAT32) {
         float narrow = 0;
@@ -106,11 +108,11 @@ static inline double real_at(const td_block *block, size_t element)
 }
 
 /* The first row of a cell that holds `value`, as one does. */
-static size_t locate(td_block block, size_t cell, double value)
+static size_t locate(td_cell_block block, size_t cell, double value)
 {
     size_t group = cell / block.width, row = 0;
-    size_t first = td_block_first_row(&block, group) * block.stride + cell % block.width;
-    for (size_t rows = td_block_row_count(&block, group); row < rows; row++) {
+    size_t first = td_cell_block_first_row(&block, group) * block.stride + cell % block.width;
+    for (size_t rows = td_cell_block_row_count(&block, group); row < rows; row++) {
         double x = real_at(&block, first + row * block.stride);
         if (isnan(value) ? isnan(x) : x == value) {
             break;
@@ -119,8 +121,8 @@ static size_t locate(td_block block, size_t cell, double value)
     return row;
 }
 
-static void find_extremes(const td_statistic *statistic, const td_block *block, size_t first_row,
-                          const td_summary *earlier, td_summary summary)
+static void find_extremes(const td_statistic *statistic, const td_cell_block *block,
+                          size_t first_row, const td_summary *earlier, td_summary summary)
 {
     td_scan least = statistic->skip_nan ? TD_SCAN_MIN_OF_NUMBERS : TD_SCAN_MIN;
     td_scan greatest = statistic->skip_nan ? TD_SCAN_MAX_OF_NUMBERS : TD_SCAN_MAX;
@@ -155,15 +157,15 @@ static size_t scan_wholes(td_op op, td_dtype dtype, const char *data, size_t row
     return found_row;
 }
 
-static void find_wholes(td_op op, const td_block *block, size_t first_row, td_summary summary)
+static void find_wholes(td_op op, const td_cell_block *block, size_t first_row, td_summary summary)
 {
     size_t cell = 0;
     for (size_t group = 0; group < block->groups; group++) {
-        size_t first = td_block_first_row(block, group) * block->stride;
+        size_t first = td_cell_block_first_row(block, group) * block->stride;
         for (size_t column = 0; column < block->width; column++, cell++) {
-            size_t row =
-                scan_wholes(op, block->dtype, block->data + (first + column) * sizeof(int64_t),
-                            td_block_row_count(block, group), block->stride, &summary.whole[cell]);
+            size_t row = scan_wholes(
+                op, block->dtype, block->data + (first + column) * sizeof(int64_t),
+                td_cell_block_row_count(block, group), block->stride, &summary.whole[cell]);
             if (summary.index) {
                 summary.index[cell] = (int64_t)(first_row + row);
             }
@@ -171,7 +173,7 @@ static void find_wholes(td_op op, const td_block *block, size_t first_row, td_su
     }
 }
 
-void td_summarize(const td_statistic *statistic, const td_block *block, size_t first_row,
+void td_summarize(const td_statistic *statistic, const td_cell_block *block, size_t first_row,
                   const td_summary *earlier, const td_summary *summary)
 {
     if (statistic->op != TD_OP_SUM && !statistic->skip_nan) {
@@ -182,7 +184,7 @@ void td_summarize(const td_statistic *statistic, const td_block *block, size_t f
         return;
     }
     double widened[WIDENED_ELEMENTS];
-    td_block reals = is_read_in_place(statistic) ? *block : widen(statistic, block, widened);
+    td_cell_block reals = is_read_in_place(statistic) ? *block : widen(statistic, block, widened);
     if (statistic->op != TD_OP_SUM && statistic->skip_nan) {
         td_scan_block(TD_SCAN_COUNT, &reals, NULL, summary->count);
     }

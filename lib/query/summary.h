@@ -36,15 +36,15 @@ td_summary td_summary_in(const td_statistic *statistic, size_t cells, void *memo
 td_summary td_summary_from(const td_summary *summary, size_t cell);
 
 /* The most that a block may hold. */
-typedef struct td_block_limits {
+typedef struct td_cell_block_limits {
     size_t width, elements;
-} td_block_limits;
+} td_cell_block_limits;
 
-td_block_limits td_summary_block_limits(const td_statistic *statistic);
+td_cell_block_limits td_summary_block_limits(const td_statistic *statistic);
 
 /* Summarises a block of the statistic's dtype, whose groups start at row `first_row` of theirs.
  * Given the summary that it will be merged into, it looks only for indices that will be kept. */
-void td_summarize(const td_statistic *statistic, const td_block *block, size_t first_row,
+void td_summarize(const td_statistic *statistic, const td_cell_block *block, size_t first_row,
                   const td_summary *earlier, const td_summary *summary);
 
 void td_summary_copy(const td_summary *into, const td_summary *from, size_t cells);

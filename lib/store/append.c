@@ -34,7 +34,7 @@ static bool reserve_in_headroom(td_entry *entry, const td_part *parts, int64_t c
 static bool reserve(td_change *change, td_effect *effect, const td_spec *spec)
 {
     td_entry *entry = effect->target;
-    td_pool *pool = &change->store->pool;
+    td_block_pool *pool = &change->store->pool;
     if (TD_UNLIKELY(!entry->rows) && !(entry->rows = td_rowset_create(pool, spec))) {
         return false;
     }

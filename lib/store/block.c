@@ -27,16 +27,16 @@ static size_t max_map_count(void)
     return count;
 }
 
-td_pool td_pool_make(td_budget *budget, size_t max_descriptors)
+td_block_pool td_block_pool_make(td_budget *budget, size_t max_descriptors)
 {
     /* At the kernel's limit even malloc fails, so half is left for others. */
-    return (td_pool){.budget = budget,
-                     .page_size = (size_t)sysconf(_SC_PAGESIZE),
-                     .descriptors_left = max_descriptors,
-                     .mappings_left = max_descriptors ? max_map_count() / 2 : 0};
+    return (td_block_pool){.budget = budget,
+                           .page_size = (size_t)sysconf(_SC_PAGESIZE),
+                           .descriptors_left = max_descriptors,
+                           .mappings_left = max_descriptors ? max_map_count() / 2 : 0};
 }
 
-td_block *td_block_resize(td_pool *pool, td_block *block, size_t size)
+td_block *td_block_resize(td_block_pool *pool, td_block *block, size_t size)
 {
     if (size > SIZE_MAX / 2) {
         return NULL;
@@ -69,7 +69,7 @@ static void destroy(void *garbage)
     free(block);
 }
 
-static void refund_segment(td_pool *pool, td_segment *segment)
+static void refund_segment(td_block_pool *pool, td_segment *segment)
 {
     pool->mappings_left++;
     if (--segment->pages->references > 0) {
@@ -80,7 +80,7 @@ static void refund_segment(td_pool *pool, td_segment *segment)
     td_budget_refund(pool->budget, segment->pages->charged);
 }
 
-void td_block_release(td_pool *pool, td_block *block)
+void td_block_release(td_block_pool *pool, td_block *block)
 {
     if (!block || --block->references > 0) {
         return;
@@ -97,7 +97,7 @@ void td_block_release(td_pool *pool, td_block *block)
     }
 }
 
-static td_segment *adopt(td_pool *pool, td_segment *segment, td_pages *pages, char *address,
+static td_segment *adopt(td_block_pool *pool, td_segment *segment, td_pages *pages, char *address,
                          size_t size)
 {
     *segment = (td_segment){{.size = size, .references = 1, .mapped = true}, address, pages, NULL};
@@ -106,7 +106,7 @@ static td_segment *adopt(td_pool *pool, td_segment *segment, td_pages *pages, ch
     return segment;
 }
 
-td_segment *td_segment_create(td_pool *pool, char *address, size_t size)
+td_segment *td_segment_create(td_block_pool *pool, char *address, size_t size)
 {
     td_segment *segment = pool->mappings_left ? td_alloc(NULL, sizeof *segment) : NULL;
     td_pages *pages = segment ? td_alloc(NULL, sizeof *pages) : NULL;
@@ -125,7 +125,7 @@ td_segment *td_segment_create(td_pool *pool, char *address, size_t size)
     return adopt(pool, segment, pages, address, size);
 }
 
-td_segment *td_segment_mirror(td_pool *pool, const td_segment *segment, char *address)
+td_segment *td_segment_mirror(td_block_pool *pool, const td_segment *segment, char *address)
 {
     td_segment *mirror = pool->mappings_left ? td_alloc(NULL, sizeof *mirror) : NULL;
     size_t size = segment->block.size;
@@ -140,7 +140,7 @@ td_segment *td_segment_mirror(td_pool *pool, const td_segment *segment, char *ad
     return adopt(pool, mirror, segment->pages, address, size);
 }
 
-void td_pages_populate(const td_pool *pool, char *start, size_t size)
+void td_pages_populate(const td_block_pool *pool, char *start, size_t size)
 {
     bool is_span = size == TD_HUGE_PAGE && (uintptr_t)start % TD_HUGE_PAGE == 0;
     size_t lead = (uintptr_t)start % pool->page_size;
@@ -149,7 +149,7 @@ void td_pages_populate(const td_pool *pool, char *start, size_t size)
     }
 }
 
-static void write_small_pages(const td_pool *pool, const td_segment *segment, char *target,
+static void write_small_pages(const td_block_pool *pool, const td_segment *segment, char *target,
                               const char *data, size_t size)
 {
     const td_pages *pages = segment->pages;
@@ -171,7 +171,7 @@ static void write_small_pages(const td_pool *pool, const td_segment *segment, ch
 
 /* Frees the huge page of the source that ends in its latest copied piece. The next piece can then
  * have that page, so a large write needs its memory once and not twice. */
-static void discard_copied(const td_pool *pool, const char *data, size_t copied)
+static void discard_copied(const td_block_pool *pool, const char *data, size_t copied)
 {
     size_t past = ((uintptr_t)data + copied) % TD_HUGE_PAGE;
     if ((uintptr_t)data - (uintptr_t)pool->expendable.data < pool->expendable.size &&
@@ -180,8 +180,8 @@ static void discard_copied(const td_pool *pool, const char *data, size_t copied)
     }
 }
 
-void td_segment_write(const td_pool *pool, td_segment *segment, char *target, const char *data,
-                      size_t size)
+void td_segment_write(const td_block_pool *pool, td_segment *segment, char *target,
+                      const char *data, size_t size)
 {
     size_t done = TD_MIN(size, -(uintptr_t)target % TD_HUGE_PAGE);
     write_small_pages(pool, segment, target, data, done);

@@ -10,17 +10,17 @@
 #include "base/str.h"
 
 /* What all of a store's blocks draw on. */
-typedef struct td_pool {
+typedef struct td_block_pool {
     td_budget *budget;
     size_t page_size;
     size_t descriptors_left, mappings_left;
     td_str expendable; /* see td_store_expend */
     void *context;
     void (*dispose)(void *context, void (*release)(void *garbage), void *garbage);
-} td_pool;
+} td_block_pool;
 
 /* With no descriptors, a pool never maps anything. */
-td_pool td_pool_make(td_budget *budget, size_t max_descriptors);
+td_block_pool td_block_pool_make(td_budget *budget, size_t max_descriptors);
 
 /* A heap block's bytes follow this header. A mapped one is the start of a td_segment. */
 typedef struct td_block {
@@ -35,10 +35,10 @@ static inline char *td_block_bytes(td_block *block)
 }
 
 /* Makes a heap block, or resizes one that has a single reference. NULL leaves it as it was. */
-td_block *td_block_resize(td_pool *pool, td_block *block, size_t size);
+td_block *td_block_resize(td_block_pool *pool, td_block *block, size_t size);
 
 /* NULL is harmless. */
-void td_block_release(td_pool *pool, td_block *block);
+void td_block_release(td_block_pool *pool, td_block *block);
 
 /* Sparse shared memory, which outlives any one address that it is mapped at. */
 typedef struct td_pages {
@@ -57,17 +57,17 @@ typedef struct td_segment {
 
 /* Both map over address space that the caller has reserved, and return NULL if they cannot. The
  * second shows the same pages at another address, and leaves the first valid. */
-td_segment *td_segment_create(td_pool *pool, char *address, size_t size);
-td_segment *td_segment_mirror(td_pool *pool, const td_segment *segment, char *address);
+td_segment *td_segment_create(td_block_pool *pool, char *address, size_t size);
+td_segment *td_segment_mirror(td_block_pool *pool, const td_segment *segment, char *address);
 
 /* Copies many bytes to a place inside the segment, faster than memcpy would fault them in. */
-void td_segment_write(const td_pool *pool, td_segment *segment, char *target, const char *data,
-                      size_t size);
+void td_segment_write(const td_block_pool *pool, td_segment *segment, char *target,
+                      const char *data, size_t size);
 
 /* Makes its descriptor safe to give to a client. False if it has none, or cannot be sealed. */
 bool td_segment_seal(td_segment *segment);
 
 /* Faults in mapped pages with one system call. */
-void td_pages_populate(const td_pool *pool, char *start, size_t size);
+void td_pages_populate(const td_block_pool *pool, char *start, size_t size);
 
 #endif

@@ -20,7 +20,7 @@ static char *charged_end(const td_column *column)
 }
 
 /* The room that ends on a page, and has at least `wanted` bytes. */
-static size_t room_for(const td_pool *pool, const td_column *column, size_t wanted)
+static size_t room_for(const td_block_pool *pool, const td_column *column, size_t wanted)
 {
     uintptr_t end = (uintptr_t)column->data + column->size;
     return td_round_up(end + wanted, pool->page_size) - end;
@@ -28,7 +28,8 @@ static size_t room_for(const td_pool *pool, const td_column *column, size_t want
 
 /* The room to take for `added` more bytes. A capped column takes no huge page ahead, since at the
  * memory limit it must live on what its own eviction frees. */
-static size_t room_to_take(const td_pool *pool, const td_column *column, size_t added, bool capped)
+static size_t room_to_take(const td_block_pool *pool, const td_column *column, size_t added,
+                           bool capped)
 {
     if (column->size < WORTH_HUGE_PAGES || capped || added >= TD_HUGE_PAGE) {
         return room_for(pool, column, added < TD_LARGE_WRITE ? BATCH : added);
@@ -53,7 +54,7 @@ static void push(td_chain *chain, td_segment *segment)
     chain->mapped_end = end_of(segment);
 }
 
-static void unmap(td_pool *pool, const td_chain *chain)
+static void unmap(td_block_pool *pool, const td_chain *chain)
 {
     for (td_segment *segment = chain->first, *next = NULL; segment; segment = next) {
         next = segment->next;
@@ -65,7 +66,7 @@ static void unmap(td_pool *pool, const td_chain *chain)
 }
 
 /* Maps the chain again, where `extra` more bytes fit after it. */
-static bool relocate(td_pool *pool, td_column *column, size_t extra)
+static bool relocate(td_block_pool *pool, td_column *column, size_t extra)
 {
     td_chain *chain = column->chain;
     uintptr_t start = chain->first ? (uintptr_t)chain->first->address : 0;
@@ -94,7 +95,7 @@ static bool relocate(td_pool *pool, td_column *column, size_t extra)
     return true;
 }
 
-static bool map_room(td_pool *pool, td_column *column, size_t room, size_t each)
+static bool map_room(td_block_pool *pool, td_column *column, size_t room, size_t each)
 {
     td_chain *chain = column->chain;
     size_t mapped = (uintptr_t)chain->mapped_end - (uintptr_t)column->data - column->size;
@@ -121,7 +122,7 @@ static bool map_room(td_pool *pool, td_column *column, size_t room, size_t each)
 }
 
 /* The reserved address space is a mapping too. */
-static td_chain_outcome begin(td_pool *pool, td_column *column)
+static td_chain_outcome begin(td_block_pool *pool, td_column *column)
 {
     if (pool->mappings_left < 2) {
         return TD_CHAIN_CANNOT_MAP;
@@ -131,7 +132,8 @@ static td_chain_outcome begin(td_pool *pool, td_column *column)
     return column->chain ? TD_CHAIN_GROWN : TD_CHAIN_NO_MEMORY;
 }
 
-td_chain_outcome td_chain_grow(td_pool *pool, td_column *column, size_t added, double fullness)
+td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t added,
+                               double fullness)
 {
     td_chain_outcome outcome = column->chain ? TD_CHAIN_GROWN : begin(pool, column);
     if (outcome != TD_CHAIN_GROWN) {
@@ -156,7 +158,7 @@ td_chain_outcome td_chain_grow(td_pool *pool, td_column *column, size_t added, d
 }
 
 typedef struct slice {
-    const td_pool *pool;
+    const td_block_pool *pool;
     const td_chain *chain;
     char *target;
     const char *data;
@@ -180,7 +182,8 @@ static void *write_slice(void *context)
 
 /* Most of the time goes to the kernel's finding of pages, which two cores can share. More would
  * gain little, since writes to one file take turns and a write seldom spans more than two. */
-void td_chain_write(td_pool *pool, td_chain *chain, char *target, const char *data, size_t size)
+void td_chain_write(td_block_pool *pool, td_chain *chain, char *target, const char *data,
+                    size_t size)
 {
     size_t half = size / 2 - TD_MIN(((uintptr_t)target + size / 2) % TD_HUGE_PAGE, size / 2);
     slice first = {pool, chain, target, data, half};
@@ -195,7 +198,7 @@ void td_chain_write(td_pool *pool, td_chain *chain, char *target, const char *da
     write_slice(&first);
 }
 
-void td_chain_drop(td_pool *pool, td_column *column, bool keep_credit)
+void td_chain_drop(td_block_pool *pool, td_column *column, bool keep_credit)
 {
     td_chain *chain = column->chain;
     size_t dropped = 0;
@@ -219,7 +222,7 @@ void td_chain_drop(td_pool *pool, td_column *column, bool keep_credit)
     }
 }
 
-void td_chain_free(td_pool *pool, td_column *column)
+void td_chain_free(td_block_pool *pool, td_column *column)
 {
     td_chain *chain = column->chain;
     for (td_segment *segment = chain->first; segment; segment = segment->next) {

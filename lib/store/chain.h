@@ -20,13 +20,15 @@ typedef enum td_chain_outcome {
 } td_chain_outcome;
 
 /* As td_column_grow, for a column that has a chain, or else is empty and is freed on failure. */
-td_chain_outcome td_chain_grow(td_pool *pool, td_column *column, size_t added, double fullness);
+td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t added,
+                               double fullness);
 
-void td_chain_write(td_pool *pool, td_chain *chain, char *target, const char *data, size_t size);
+void td_chain_write(td_block_pool *pool, td_chain *chain, char *target, const char *data,
+                    size_t size);
 
 /* Lets go of the segments before the column's data. Without `keep_credit`, also of spare room. */
-void td_chain_drop(td_pool *pool, td_column *column, bool keep_credit);
+void td_chain_drop(td_block_pool *pool, td_column *column, bool keep_credit);
 
-void td_chain_free(td_pool *pool, td_column *column);
+void td_chain_free(td_block_pool *pool, td_column *column);
 
 #endif

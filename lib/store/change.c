@@ -1,4 +1,4 @@
-#include "store/roster.h"
+#include "store/family.h"
 #include "store/stage.h"
 
 static const struct {
@@ -29,7 +29,7 @@ void td_change_apply(td_change *change)
 {
     for (const td_effect *effect = change->first; effect; effect = effect->next) {
         if (effect->key) {
-            td_roster_preserve(change->store, TD_ENTRIES, &((td_entry *)effect->target)->tracked);
+            td_family_preserve(change->store, TD_ENTRIES, &((td_entry *)effect->target)->tracked);
         }
         steps[effect->type].apply(change->store, effect);
     }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "base/name.h"
-#include "store/roster.h"
+#include "store/family.h"
 
 #define MOST_DELETION_BYTES (4 * TD_MIB)
 
@@ -136,7 +136,7 @@ static const td_list *seek_entry(const td_store *store, const place *at)
             return &entry->tracked.link;
         }
     }
-    return seek(&store->rosters[TD_ENTRIES].list, at->changed);
+    return seek(&store->families[TD_ENTRIES].list, at->changed);
 }
 
 /* One of the two lists, and the names taken from it. */
@@ -190,7 +190,7 @@ td_code td_store_changes(td_store *store, td_str cursor, td_str pattern, int64_t
     }
     const td_list *deletions = &store->deletions.list;
     source sources[] = {
-        {&store->rosters[TD_ENTRIES].list, seek_entry(store, &at),
+        {&store->families[TD_ENTRIES].list, seek_entry(store, &at),
          -(ptrdiff_t)offsetof(td_entry, tracked.link), NULL, 0},
         {deletions, seek(deletions, at.deleted), -(ptrdiff_t)offsetof(deletion, tracked.link), NULL,
          0},

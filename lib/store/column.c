@@ -31,7 +31,7 @@ static void slide_to_start(td_column *column)
     }
 }
 
-static void move_into(td_pool *pool, td_column *column, td_column fresh)
+static void move_into(td_block_pool *pool, td_column *column, td_column fresh)
 {
     if (column->data) {
         td_column_write(pool, &fresh, column->data, column->size);
@@ -40,7 +40,7 @@ static void move_into(td_pool *pool, td_column *column, td_column fresh)
     *column = fresh;
 }
 
-static bool move_to_heap(td_pool *pool, td_column *column, size_t capacity)
+static bool move_to_heap(td_block_pool *pool, td_column *column, size_t capacity)
 {
     bool in_place = owns_its_block(column);
     if (in_place) {
@@ -57,7 +57,7 @@ static bool move_to_heap(td_pool *pool, td_column *column, size_t capacity)
     return block != NULL;
 }
 
-static bool move_to_chain(td_pool *pool, td_column *column, size_t added, double fullness)
+static bool move_to_chain(td_block_pool *pool, td_column *column, size_t added, double fullness)
 {
     td_column fresh = {0};
     if (td_chain_grow(pool, &fresh, column->size + added, fullness) != TD_CHAIN_GROWN) {
@@ -68,7 +68,7 @@ static bool move_to_chain(td_pool *pool, td_column *column, size_t added, double
     return true;
 }
 
-bool td_column_grow(td_pool *pool, td_column *column, size_t added, double fullness)
+bool td_column_grow(td_block_pool *pool, td_column *column, size_t added, double fullness)
 {
     if (added > SIZE_MAX / 16 - column->size) {
         return false;
@@ -97,7 +97,7 @@ bool td_column_grow(td_pool *pool, td_column *column, size_t added, double fulln
     return true;
 }
 
-void td_column_write_large(td_pool *pool, td_column *column, const char *data, size_t size)
+void td_column_write_large(td_block_pool *pool, td_column *column, const char *data, size_t size)
 {
     char *target = td_column_extend(column, size);
     if (column->chain) {
@@ -116,7 +116,7 @@ size_t td_column_held(const td_column *column)
 }
 
 /* Without memory for this, the column only stays as large as it was. */
-static void tighten(td_pool *pool, td_column *column, double fullness)
+static void tighten(td_block_pool *pool, td_column *column, double fullness)
 {
     if (column->size == 0) {
         td_column_free(pool, column);
@@ -125,7 +125,7 @@ static void tighten(td_pool *pool, td_column *column, double fullness)
     }
 }
 
-static void drop(td_pool *pool, td_column *column, size_t size, bool keep_credit)
+static void drop(td_block_pool *pool, td_column *column, size_t size, bool keep_credit)
 {
     if (size > 0) {
         column->data += size;
@@ -136,7 +136,7 @@ static void drop(td_pool *pool, td_column *column, size_t size, bool keep_credit
     }
 }
 
-void td_column_evict(td_pool *pool, td_column *column, size_t size)
+void td_column_evict(td_block_pool *pool, td_column *column, size_t size)
 {
     drop(pool, column, size, true);
     if (TD_UNLIKELY(td_column_held(column) > column->size + column->size / 4 + ALLOWED_WASTE)) {
@@ -144,7 +144,7 @@ void td_column_evict(td_pool *pool, td_column *column, size_t size)
     }
 }
 
-void td_column_drain(td_pool *pool, td_column *column, size_t size)
+void td_column_drain(td_block_pool *pool, td_column *column, size_t size)
 {
     drop(pool, column, size, false);
     bool mapped = column->chain && column->size > 0;
@@ -168,7 +168,7 @@ size_t td_column_pin(const td_column *column, td_block **blocks)
     return count;
 }
 
-void td_column_free(td_pool *pool, td_column *column)
+void td_column_free(td_block_pool *pool, td_column *column)
 {
     if (column->chain) {
         td_chain_free(pool, column);

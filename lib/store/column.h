@@ -23,7 +23,7 @@ typedef struct td_column {
 
 /* `fullness` is the part of max_rows that its buffer is about to hold, before any row gives way,
  * or 0 if it has no cap. */
-bool td_column_grow(td_pool *pool, td_column *column, size_t added, double fullness);
+bool td_column_grow(td_block_pool *pool, td_column *column, size_t added, double fullness);
 
 /* Takes `size` bytes of the room, for the caller to fill. */
 static inline char *td_column_extend(td_column *column, size_t size)
@@ -34,10 +34,11 @@ static inline char *td_column_extend(td_column *column, size_t size)
     return end;
 }
 
-void td_column_write_large(td_pool *pool, td_column *column, const char *data, size_t size);
+void td_column_write_large(td_block_pool *pool, td_column *column, const char *data, size_t size);
 
 /* There is room. */
-static inline void td_column_write(td_pool *pool, td_column *column, const char *data, size_t size)
+static inline void td_column_write(td_block_pool *pool, td_column *column, const char *data,
+                                   size_t size)
 {
     if (TD_UNLIKELY(size >= TD_LARGE_WRITE)) {
         td_column_write_large(pool, column, data, size);
@@ -48,8 +49,8 @@ static inline void td_column_write(td_pool *pool, td_column *column, const char 
 
 /* Both drop the first `size` bytes. Eviction expects as many to come again, and holds the column
  * to 1.25 times its size plus 2 MiB. A drain gives back all that is cheap to give. */
-void td_column_evict(td_pool *pool, td_column *column, size_t size);
-void td_column_drain(td_pool *pool, td_column *column, size_t size);
+void td_column_evict(td_block_pool *pool, td_column *column, size_t size);
+void td_column_drain(td_block_pool *pool, td_column *column, size_t size);
 
 /* The memory that it holds. */
 size_t td_column_held(const td_column *column);
@@ -58,6 +59,6 @@ size_t td_column_held(const td_column *column);
 size_t td_column_pin(const td_column *column, td_block **blocks);
 
 /* Leaves it empty. */
-void td_column_free(td_pool *pool, td_column *column);
+void td_column_free(td_block_pool *pool, td_column *column);
 
 #endif

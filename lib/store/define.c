@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "store/entry.h"
-#include "store/roster.h"
+#include "store/family.h"
 #include "store/stage.h"
 
 #define DEFAULT_CAPACITY 16
@@ -272,9 +272,9 @@ td_code td_prepare_renew_ids(td_change *change, td_error *err)
 
 void td_apply_renew_ids(td_store *store, const td_effect *effect)
 {
-    TD_LIST_FOREACH (link, &store->rosters[TD_ENTRIES].list) {
+    TD_LIST_FOREACH (link, &store->families[TD_ENTRIES].list) {
         td_entry *entry = TD_OWNER(link, td_entry, tracked.link);
-        td_roster_preserve(store, TD_ENTRIES, &entry->tracked);
+        td_family_preserve(store, TD_ENTRIES, &entry->tracked);
         entry->id ^= effect->salt;
         if (store->config.on_touch) {
             store->config.on_touch(store->config.context, td_entry_name(entry), true);

@@ -1,8 +1,8 @@
 #include "store/entry.h"
 
 #include "base/name.h"
+#include "store/family.h"
 #include "store/metric.h"
-#include "store/roster.h"
 
 const td_spec *td_spec_keep(td_store *store, td_kind kind, const td_spec *spec, size_t *size)
 {
@@ -98,10 +98,10 @@ void td_entry_publish(td_entry *entry, double time)
     entry->exists = true;
     store->next_key = TD_MAX(store->next_key, entry->key + 1);
     td_index_insert(&store->entries, &entry->named);
-    td_roster_add(store, TD_ENTRIES, &entry->tracked);
+    td_family_add(store, TD_ENTRIES, &entry->tracked);
     td_deletions_remove(store, td_entry_name(entry));
     if (entry->metric) {
-        td_roster_preserve(store, TD_RUNS, &entry->metric->run->tracked);
+        td_family_preserve(store, TD_RUNS, &entry->metric->run->tracked);
         td_list_push(&entry->metric->run->metrics, &entry->siblings);
     }
     td_entry_touch(entry, time, false);
@@ -143,7 +143,7 @@ static void announce(const td_entry *entry, double time, bool gone)
 void td_entry_delete(td_entry *entry, double time)
 {
     td_store *store = entry->store;
-    td_roster_remove(store, TD_ENTRIES, &entry->tracked);
+    td_family_remove(store, TD_ENTRIES, &entry->tracked);
     td_index_remove(&store->entries, &entry->named);
     store->persistent_bytes -= entry->persistent_bytes;
     announce(entry, time, true);
@@ -177,7 +177,7 @@ void td_entry_touch(td_entry *entry, double time, bool gone)
 {
     entry->updated = time;
     entry->tracked.serial = ++entry->store->serial;
-    td_roster_move_to_end(entry->store, TD_ENTRIES, &entry->tracked);
+    td_family_move_to_end(entry->store, TD_ENTRIES, &entry->tracked);
     td_entry_reweigh(entry);
     announce(entry, time, gone);
 }

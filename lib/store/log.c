@@ -153,7 +153,8 @@ static bool begin(td_change *change, const td_log_batch *batch, logging *call)
 static td_code default_steps(td_change *change, const logging *call, const td_entry *entry,
                              const int64_t **steps, td_error *err)
 {
-    const td_slot *slot = entry ? td_intmap_find(&entry->metric->steps, call->batch->worker) : NULL;
+    const td_intmap_slot *slot =
+        entry ? td_intmap_find(&entry->metric->steps, call->batch->worker) : NULL;
     int64_t last = slot && slot->has_value ? slot->value : -1, count = *call->count;
     if (last > INT64_MAX - count) {
         return td_fail(err, TD_ERR_INVALID, "the step after %" PRId64 " does not fit int64", last);

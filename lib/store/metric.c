@@ -60,7 +60,7 @@ void td_metric_follow(td_metric *metric, const void *workers, const void *steps,
 {
     for (int64_t row = 0; row < count; row++) {
         if (ends_a_stretch(workers, row, count)) {
-            td_slot *slot = td_intmap_find(&metric->steps, worker_at(workers, row));
+            td_intmap_slot *slot = td_intmap_find(&metric->steps, worker_at(workers, row));
             memcpy(&slot->value, (const char *)steps + (size_t)row * sizeof(int64_t),
                    sizeof(int64_t));
             slot->has_value = true;

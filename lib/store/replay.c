@@ -40,7 +40,7 @@ td_code td_replay_begin(td_store *store, td_replay **replay, td_error *err)
 void td_replay_end(td_replay *replay)
 {
     td_store *store = replay->store;
-    TD_LIST_FOREACH (link, &store->rosters[TD_ENTRIES].list) {
+    TD_LIST_FOREACH (link, &store->families[TD_ENTRIES].list) {
         td_entry *entry = TD_OWNER(link, td_entry, tracked.link);
         if (!entry->persist) {
             entry->id = td_random_next(&store->ids);
@@ -58,7 +58,7 @@ void td_replay_end(td_replay *replay)
 
 static td_entry *find(const td_replay *replay, uint64_t key)
 {
-    const td_slot *slot = td_intmap_find(&replay->entries, (int64_t)key);
+    const td_intmap_slot *slot = td_intmap_find(&replay->entries, (int64_t)key);
     return slot && slot->has_value ? (td_entry *)(intptr_t)slot->value : NULL;
 }
 
@@ -91,7 +91,7 @@ static td_code replay_create(td_replay *replay, td_change *change, const td_effe
         !td_verify_definition(replay->store, effect->create)) {
         return unsound(effect, err);
     }
-    td_slot *slot = td_intmap_claim(&replay->entries, NULL, (int64_t)effect->key);
+    td_intmap_slot *slot = td_intmap_claim(&replay->entries, NULL, (int64_t)effect->key);
     if (!slot) {
         return td_fail_memory(err);
     }

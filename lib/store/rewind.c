@@ -20,7 +20,7 @@ static bool goes(const td_entry *entry, const td_rewind_effect *rewind, int64_t 
 /* `parts` has room for two sets: all the rows held, and then a slice of them. */
 static bool keep(td_entry *entry, int64_t start, int64_t stop, td_part *parts, survivors *kept)
 {
-    td_pool *pool = &entry->store->pool;
+    td_block_pool *pool = &entry->store->pool;
     td_part *slice = parts + entry->rows->count;
     td_rowset_slice(entry->rows, parts, start, stop, slice);
     double fullness =
@@ -40,7 +40,7 @@ static bool keep(td_entry *entry, int64_t start, int64_t stop, td_part *parts, s
 static bool copy_survivors(td_entry *entry, const td_rewind_effect *rewind, int64_t size,
                            td_arena *arena, survivors *kept)
 {
-    td_pool *pool = &entry->store->pool;
+    td_block_pool *pool = &entry->store->pool;
     td_part *parts = TD_ARENA_NEW(arena, td_part, 2 * entry->rows->count);
     kept->rows = td_rowset_create(pool, entry->spec);
     kept->priorities = entry->priorities ? td_sumtree_create(pool->budget, size) : NULL;

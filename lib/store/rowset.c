@@ -4,71 +4,71 @@
 
 static const int64_t no_runs[1];
 
-static size_t strand_count(const td_spec *spec)
+static size_t column_count(const td_spec *spec)
 {
     if (spec->structure == TD_ARRAY) {
         return td_split_levels(spec) + td_dtype_is_text(spec->dtype) + 1;
     }
     size_t count = 0;
     for (size_t i = 0; i < spec->count; i++) {
-        count += strand_count(&spec->members[i]);
+        count += column_count(&spec->members[i]);
     }
     return count;
 }
 
-static td_strand *lay_out(const td_spec *spec, td_strand *strand)
+static td_rowset_column *lay_out(const td_spec *spec, td_rowset_column *column)
 {
     if (spec->structure != TD_ARRAY) {
         for (size_t i = 0; i < spec->count; i++) {
-            strand = lay_out(&spec->members[i], strand);
+            column = lay_out(&spec->members[i], column);
         }
-        return strand;
+        return column;
     }
     size_t splits = td_split_levels(spec), elements = 1;
     for (size_t i = 0; i < (size_t)spec->shape.rank; i++) {
         if (i < splits) {
-            *strand++ = (td_strand){.scale = 1, .bounds = true};
+            *column++ = (td_rowset_column){.scale = 1, .bounds = true};
         } else {
             elements *= (size_t)spec->shape.dims[i];
         }
     }
     bool text = td_dtype_is_text(spec->dtype);
     if (text) {
-        *strand++ = (td_strand){.scale = elements, .bounds = true};
+        *column++ = (td_rowset_column){.scale = elements, .bounds = true};
     }
-    *strand++ = (td_strand){.scale = text ? 1 : elements * td_dtype_size(spec->dtype)};
-    return strand;
+    *column++ = (td_rowset_column){.scale = text ? 1 : elements * td_dtype_size(spec->dtype)};
+    return column;
 }
 
 static size_t size_of(size_t count)
 {
-    return sizeof(td_rowset) + count * sizeof(td_strand);
+    return sizeof(td_rowset) + count * sizeof(td_rowset_column);
 }
 
-td_rowset *td_rowset_create(td_pool *pool, const td_spec *spec)
+td_rowset *td_rowset_create(td_block_pool *pool, const td_spec *spec)
 {
-    size_t count = strand_count(spec);
+    size_t count = column_count(spec);
     td_rowset *set = td_alloc(pool->budget, size_of(count));
     if (set) {
         set->count = count;
         set->live = 0;
-        lay_out(spec, set->strands);
+        lay_out(spec, set->columns);
     }
     return set;
 }
 
-void td_rowset_free(td_pool *pool, td_rowset *set)
+void td_rowset_free(td_block_pool *pool, td_rowset *set)
 {
     if (set) {
         for (size_t i = 0; i < set->count; i++) {
-            td_column_free(pool, &set->strands[i].column);
+            td_column_free(pool, &set->columns[i].bytes);
         }
         td_free(pool->budget, set, size_of(set->count));
     }
 }
 
 typedef struct transfer {
-    td_strand *from, *to;
+    td_rowset_column *from, *to;
     size_t bytes;
 } transfer;
 
@@ -80,20 +80,20 @@ static void transfer_columns(transfer *at, const td_spec *from, const td_spec *t
         }
         return;
     }
-    size_t splits = td_split_levels(from), kept = td_split_levels(to), count = strand_count(from);
+    size_t splits = td_split_levels(from), kept = td_split_levels(to), count = column_count(from);
     for (size_t i = 0; i < count; i++, at->from++) {
         if (i < kept || i >= splits) {
-            at->bytes += at->from->column.size;
-            at->to++->column = at->from->column;
-            at->from->column = (td_column){0};
+            at->bytes += at->from->bytes.size;
+            at->to++->bytes = at->from->bytes;
+            at->from->bytes = (td_column){0};
         }
     }
 }
 
-void td_rowset_transfer(td_pool *pool, td_rowset *from, const td_spec *from_spec, td_rowset *to,
-                        const td_spec *to_spec)
+void td_rowset_transfer(td_block_pool *pool, td_rowset *from, const td_spec *from_spec,
+                        td_rowset *to, const td_spec *to_spec)
 {
-    transfer at = {from->strands, to->strands, 0};
+    transfer at = {from->columns, to->columns, 0};
     transfer_columns(&at, from_spec, to_spec);
     to->live = at.bytes;
     td_rowset_free(pool, from);
@@ -131,31 +131,31 @@ void td_parts_of(const td_value *canonical_rows, td_part *parts)
     }
 }
 
-td_part td_strand_part(const td_strand *strand)
+td_part td_part_held(const td_rowset_column *column)
 {
-    const td_column *column = &strand->column;
-    if (column->size == 0) {
+    const td_column *bytes = &column->bytes;
+    if (bytes->size == 0) {
         return (td_part){(const char *)no_runs, 0};
     }
-    return (td_part){column->data, column->size - (strand->bounds ? BOUND : 0)};
+    return (td_part){bytes->data, bytes->size - (column->bounds ? BOUND : 0)};
 }
 
 void td_rowset_parts(const td_rowset *set, td_part *parts)
 {
     for (size_t i = 0; i < set->count; i++) {
-        parts[i] = td_strand_part(&set->strands[i]);
+        parts[i] = td_part_held(&set->columns[i]);
     }
 }
 
-/* Follows the first `rows` rows through the strands, one call for each. */
+/* Follows the first `rows` rows through the columns, one call for each. */
 typedef struct prefix {
     size_t rows, items;
 } prefix;
 
-static size_t prefix_size(prefix *walk, const td_strand *strand, const char *data)
+static size_t prefix_size(prefix *walk, const td_rowset_column *column, const char *data)
 {
-    size_t count = walk->items * strand->scale;
-    if (!strand->bounds) {
+    size_t count = walk->items * column->scale;
+    if (!column->bounds) {
         walk->items = walk->rows;
         return count;
     }
@@ -170,8 +170,8 @@ void td_rowset_slice(const td_rowset *set, const td_part *whole, int64_t start, 
     prefix before = {(size_t)start, (size_t)start}, through = {(size_t)stop, (size_t)stop};
     for (size_t i = 0; i < set->count; i++) {
         const char *data = whole[i].data;
-        size_t from = prefix_size(&before, &set->strands[i], data);
-        size_t to = prefix_size(&through, &set->strands[i], data);
+        size_t from = prefix_size(&before, &set->columns[i], data);
+        size_t to = prefix_size(&through, &set->columns[i], data);
         slice[i] = (td_part){from ? data + from : data, to - from};
     }
 }
@@ -182,25 +182,25 @@ static int64_t last_bound(td_part bounds)
 }
 
 /* Bounds count on for ever, and runs of elements with no bytes can be of any length. */
-static bool bounds_fit(const td_strand *strand, td_part part)
+static bool bounds_fit(const td_rowset_column *column, td_part part)
 {
     return last_bound(part) - *(const int64_t *)part.data <=
-           INT64_MAX - last_bound(td_strand_part(strand));
+           INT64_MAX - last_bound(td_part_held(column));
 }
 
-bool td_rowset_reserve(td_pool *pool, td_rowset *set, const td_part *parts, double fullness)
+bool td_rowset_reserve(td_block_pool *pool, td_rowset *set, const td_part *parts, double fullness)
 {
     for (size_t i = 0; i < set->count; i++) {
-        td_strand *strand = &set->strands[i];
+        td_rowset_column *column = &set->columns[i];
         size_t size = parts[i].size;
-        if (strand->bounds && size > 0) {
-            if (!bounds_fit(strand, parts[i])) {
+        if (column->bounds && size > 0) {
+            if (!bounds_fit(column, parts[i])) {
                 return false;
             }
-            size += strand->column.size ? 0 : BOUND;
+            size += column->bytes.size ? 0 : BOUND;
         }
-        if (TD_UNLIKELY(size > strand->column.room) &&
-            !td_column_grow(pool, &strand->column, size, fullness)) {
+        if (TD_UNLIKELY(size > column->bytes.room) &&
+            !td_column_grow(pool, &column->bytes, size, fullness)) {
             return false;
         }
     }
@@ -221,40 +221,40 @@ static void write_bounds(td_rowset *set, td_column *column, td_part part)
     }
 }
 
-void td_rowset_write(td_pool *pool, td_rowset *set, const td_part *parts)
+void td_rowset_write(td_block_pool *pool, td_rowset *set, const td_part *parts)
 {
     for (size_t i = 0; i < set->count; i++) {
-        td_strand *strand = &set->strands[i];
+        td_rowset_column *column = &set->columns[i];
         set->live += parts[i].size;
-        if (!strand->bounds) {
-            td_column_write(pool, &strand->column, parts[i].data, parts[i].size);
+        if (!column->bounds) {
+            td_column_write(pool, &column->bytes, parts[i].data, parts[i].size);
         } else if (parts[i].size > 0) {
-            write_bounds(set, &strand->column, parts[i]);
+            write_bounds(set, &column->bytes, parts[i]);
         }
     }
 }
 
-static void drop(td_pool *pool, td_rowset *set, int64_t rows,
-                 void (*drop_bytes)(td_pool *, td_column *, size_t))
+static void drop(td_block_pool *pool, td_rowset *set, int64_t rows,
+                 void (*drop_bytes)(td_block_pool *, td_column *, size_t))
 {
     prefix walk = {(size_t)rows, (size_t)rows};
     for (size_t i = 0; i < set->count; i++) {
-        td_strand *strand = &set->strands[i];
-        size_t size = prefix_size(&walk, strand, strand->column.data);
-        if (strand->bounds && size + BOUND == strand->column.size) {
+        td_rowset_column *column = &set->columns[i];
+        size_t size = prefix_size(&walk, column, column->bytes.data);
+        if (column->bounds && size + BOUND == column->bytes.size) {
             size += BOUND;
         }
         set->live -= size;
-        drop_bytes(pool, &strand->column, size);
+        drop_bytes(pool, &column->bytes, size);
     }
 }
 
-void td_rowset_evict(td_pool *pool, td_rowset *set, int64_t rows)
+void td_rowset_evict(td_block_pool *pool, td_rowset *set, int64_t rows)
 {
     drop(pool, set, rows, td_column_evict);
 }
 
-void td_rowset_drain(td_pool *pool, td_rowset *set, int64_t rows)
+void td_rowset_drain(td_block_pool *pool, td_rowset *set, int64_t rows)
 {
     drop(pool, set, rows, td_column_drain);
 }
@@ -263,7 +263,7 @@ size_t td_rowset_held(const td_rowset *set)
 {
     size_t held = 0;
     for (size_t i = 0; i < set->count; i++) {
-        held += td_column_held(&set->strands[i].column);
+        held += td_column_held(&set->columns[i].bytes);
     }
     return held;
 }

@@ -1,14 +1,14 @@
 #include "store/rowset.h"
 
 typedef struct reading {
-    const td_strand *strand;
+    const td_rowset_column *column;
     int64_t size;
     td_arena *arena;
 } reading;
 
 static td_splits read_bounds(reading *at)
 {
-    td_part part = td_strand_part(at->strand++);
+    td_part part = td_part_held(at->column++);
     return (td_splits){(const int64_t *)part.data, (int64_t)(part.size / sizeof(int64_t))};
 }
 
@@ -32,7 +32,7 @@ static bool read_array(reading *at, const td_spec *spec, td_array *array)
     }
     bool text = td_dtype_is_text(spec->dtype);
     td_splits offsets = text ? read_bounds(at) : (td_splits){0};
-    td_part data = td_strand_part(at->strand++);
+    td_part data = td_part_held(at->column++);
     *array = (td_array){
         .dtype = spec->dtype,
         .rank = (int)rank + 1,
@@ -67,5 +67,5 @@ static bool read_value(reading *at, const td_spec *spec, td_value *value)
 bool td_rowset_value(const td_rowset *set, const td_spec *spec, int64_t size, td_arena *arena,
                      td_value *rows)
 {
-    return read_value(&(reading){set->strands, size, arena}, spec, rows);
+    return read_value(&(reading){set->columns, size, arena}, spec, rows);
 }

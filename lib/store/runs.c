@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "store/entry.h"
+#include "store/family.h"
 #include "store/metric.h"
-#include "store/roster.h"
 #include "store/stage.h"
 
 static td_run *create(td_store *store, td_str name)
@@ -53,12 +53,12 @@ td_code td_stage_run(td_change *change, td_run_effect run, td_error *err)
 void td_apply_run(td_store *store, const td_effect *effect)
 {
     td_run *run = effect->target;
-    td_roster_preserve(store, TD_RUNS, &run->tracked);
+    td_family_preserve(store, TD_RUNS, &run->tracked);
     store->persistent_bytes -= persistent_bytes(store, run);
     if (!run->exists) {
         run->exists = true;
         td_index_insert(&store->runs, &run->named);
-        td_roster_add(store, TD_RUNS, &run->tracked);
+        td_family_add(store, TD_RUNS, &run->tracked);
     }
     td_attrset_free(store->config.budget, run->attrs);
     run->attrs = effect->reserved;
@@ -147,7 +147,7 @@ td_code td_prepare_delete_run(td_change *change, td_str run, td_error *err)
 void td_apply_delete_run(td_store *store, const td_effect *effect)
 {
     td_run *run = effect->target;
-    td_roster_remove(store, TD_RUNS, &run->tracked);
+    td_family_remove(store, TD_RUNS, &run->tracked);
     TD_LIST_FOREACH (link, &run->metrics) {
         td_entry_delete(TD_OWNER(link, td_entry, siblings), effect->time);
     }

@@ -1,7 +1,7 @@
 #include "store/snapshot.h"
 
 #include "store/capture.h"
-#include "store/roster.h"
+#include "store/family.h"
 
 /* What has yet to be captured lies at or past `next`, and before all that changed since. */
 typedef struct walk {
@@ -29,7 +29,7 @@ td_code td_snapshot_begin(td_store *store, td_budget *budget, td_snapshot **snap
         return td_fail_memory(err);
     }
     for (size_t i = 0; i < TD_FAMILY_COUNT; i++) {
-        made->walks[i] = (walk){store->rosters[i].list.next, store->rosters[i].count};
+        made->walks[i] = (walk){store->families[i].list.next, store->families[i].count};
     }
     store->epoch++;
     *snapshot = store->snapshot = made;

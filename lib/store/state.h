@@ -26,10 +26,10 @@ typedef struct td_tracked {
     uint32_t epoch;  /* of the last snapshot that has it, or does not need it */
 } td_tracked;
 
-typedef struct td_roster {
+typedef struct td_family_list {
     td_list list;
     size_t count;
-} td_roster;
+} td_family_list;
 
 /* The deletions that `changes` still knows of. */
 typedef struct td_deletions {
@@ -42,10 +42,10 @@ typedef struct td_deletions {
 
 struct td_store {
     td_store_config config;
-    td_pool pool;
+    td_block_pool pool;
     td_index entries, runs;
     td_table owners, writers;
-    td_roster rosters[TD_FAMILY_COUNT];
+    td_family_list families[TD_FAMILY_COUNT];
     td_deletions deletions;
     struct td_snapshot *snapshot;
     uint32_t epoch;

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "store/entry.h"
-#include "store/roster.h"
+#include "store/family.h"
 #include "store/snapshot.h"
 #include "store/stage.h"
 
@@ -19,7 +19,7 @@ td_code td_store_open(const td_store_config *config, td_store **store, td_error 
         return td_fail_memory(err);
     }
     *made = (td_store){.config = *config,
-                       .pool = td_pool_make(budget, config->max_descriptors),
+                       .pool = td_block_pool_make(budget, config->max_descriptors),
                        .instance = td_random_seed(),
                        .next_key = 1,
                        .ids = {td_random_seed()}};
@@ -28,7 +28,7 @@ td_code td_store_open(const td_store_config *config, td_store **store, td_error 
     made->pool.dispose = config->dispose;
     td_list_init(&made->deletions.list);
     for (size_t i = 0; i < TD_FAMILY_COUNT; i++) {
-        td_list_init(&made->rosters[i].list);
+        td_list_init(&made->families[i].list);
     }
     if (!td_table_init(&made->entries.table, budget) || !td_table_init(&made->runs.table, budget) ||
         !td_table_init(&made->owners, budget) || !td_table_init(&made->writers, budget) ||
@@ -43,13 +43,13 @@ td_code td_store_open(const td_store_config *config, td_store **store, td_error 
 void td_store_close(td_store *store)
 {
     store->pool.dispose = NULL;
-    TD_LIST_FOREACH (link, &store->rosters[TD_ENTRIES].list) {
+    TD_LIST_FOREACH (link, &store->families[TD_ENTRIES].list) {
         td_entry_free(TD_OWNER(link, td_entry, tracked.link));
     }
-    TD_LIST_FOREACH (link, &store->rosters[TD_RUNS].list) {
+    TD_LIST_FOREACH (link, &store->families[TD_RUNS].list) {
         td_run_free(store, TD_OWNER(link, td_run, tracked.link));
     }
-    TD_LIST_FOREACH (link, &store->rosters[TD_WRITERS].list) {
+    TD_LIST_FOREACH (link, &store->families[TD_WRITERS].list) {
         td_writer_free(store, TD_OWNER(link, td_writer, tracked.link));
     }
     td_deletions_clear(store);
@@ -63,12 +63,12 @@ void td_store_close(td_store *store)
 
 size_t td_store_entry_count(const td_store *store)
 {
-    return store->rosters[TD_ENTRIES].count;
+    return store->families[TD_ENTRIES].count;
 }
 
 size_t td_store_run_count(const td_store *store)
 {
-    return store->rosters[TD_RUNS].count;
+    return store->families[TD_RUNS].count;
 }
 
 size_t td_store_persistent_bytes(const td_store *store)

@@ -3,23 +3,23 @@
 
 /* Each column's blocks come together, in the order of their addresses. */
 struct td_pin {
-    td_pool *pool;
+    td_block_pool *pool;
     size_t count;
     td_block *blocks[];
 };
 
-static td_pin *pin_rows(td_pool *pool, const td_rowset *rows, td_arena *arena)
+static td_pin *pin_rows(td_block_pool *pool, const td_rowset *rows, td_arena *arena)
 {
     size_t count = 0;
     for (size_t i = 0; i < rows->count; i++) {
-        count += td_column_pin(&rows->strands[i].column, NULL);
+        count += td_column_pin(&rows->columns[i].bytes, NULL);
     }
     td_pin *pin = td_arena_alloc(arena, sizeof *pin + count * sizeof(td_block *));
     if (pin) {
         pin->pool = pool;
         pin->count = 0;
         for (size_t i = 0; i < rows->count; i++) {
-            pin->count += td_column_pin(&rows->strands[i].column, pin->blocks + pin->count);
+            pin->count += td_column_pin(&rows->columns[i].bytes, pin->blocks + pin->count);
         }
     }
     return pin;

@@ -1,6 +1,6 @@
 #include "store/writers.h"
 
-#include "store/roster.h"
+#include "store/family.h"
 #include "store/stage.h"
 
 #define A_DAY (24 * 60 * 60)
@@ -19,7 +19,7 @@ static void free_message(td_store *store, const char *message)
 
 void td_writer_free(td_store *store, td_writer *writer)
 {
-    td_roster_remove(store, TD_WRITERS, &writer->tracked);
+    td_family_remove(store, TD_WRITERS, &writer->tracked);
     td_table_remove(&store->writers, &writer->link);
     free_message(store, writer->state.refusals.message);
     td_free(store->config.writer_budget, writer, sizeof *writer);
@@ -40,7 +40,7 @@ td_code td_writer_attach(td_store *store, uint64_t id, td_writer **writer, td_er
         }
         found->state.id = id;
         td_table_add(&store->writers, &found->link, (td_str){(char *)&found->state.id, sizeof id});
-        td_roster_add(store, TD_WRITERS, &found->tracked);
+        td_family_add(store, TD_WRITERS, &found->tracked);
     }
     found->attachments++;
     *writer = found;
@@ -118,8 +118,8 @@ td_code td_prepare_writer_retire(td_change *change, td_writer *writer, td_error 
 
 static void use(td_store *store, td_writer *writer, double time)
 {
-    td_roster_preserve(store, TD_WRITERS, &writer->tracked);
-    td_roster_move_to_end(store, TD_WRITERS, &writer->tracked);
+    td_family_preserve(store, TD_WRITERS, &writer->tracked);
+    td_family_move_to_end(store, TD_WRITERS, &writer->tracked);
     writer->used = time;
 }
 
@@ -149,7 +149,7 @@ void td_abandon_writer(td_store *store, const td_effect *effect)
 
 void td_store_expire_writers(td_store *store, double now)
 {
-    td_list *list = &store->rosters[TD_WRITERS].list;
+    td_list *list = &store->families[TD_WRITERS].list;
     for (size_t left = store->writers.count; left > 0; left--) {
         td_writer *writer = TD_OWNER(list->next, td_writer, tracked.link);
         if (writer->attachments > 0) {

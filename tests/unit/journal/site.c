@@ -78,14 +78,14 @@ td_code site_repair(site *self, td_error *err)
 void site_flush(site *self)
 {
     td_error err = {0};
-    assert_ok(td_appender_flush(&self->journal, &err));
+    assert_ok(td_outfile_flush(&self->journal, &err));
 }
 
 static void sync_and_mark(site *self, td_frame_kind kind)
 {
     td_error err = {0};
-    assert_ok(td_appender_sync(&self->journal, &err));
-    assert_ok(td_appender_mark(&self->journal, kind, &err));
+    assert_ok(td_outfile_sync(&self->journal, &err));
+    assert_ok(td_outfile_mark(&self->journal, kind, &err));
 }
 
 void site_sync(site *self)
@@ -103,7 +103,7 @@ void site_kill(site *self)
 {
     if (self->journal.directory) {
         site_flush(self);
-        td_appender_close(&self->journal);
+        td_outfile_close(&self->journal);
     }
     if (self->store) {
         td_store_close(self->store);
@@ -116,10 +116,10 @@ void site_kill(site *self)
 td_code site_switch(site *self, td_compaction *compaction, td_error *err)
 {
     TD_TRY(td_compaction_begin(compaction, self->store, err));
-    TD_TRY(td_appender_mark(&self->journal, TD_FRAME_END, err));
-    td_appender_close(&self->journal);
+    TD_TRY(td_outfile_mark(&self->journal, TD_FRAME_END, err));
+    td_outfile_close(&self->journal);
     self->journal = compaction->journal;
-    compaction->journal = (td_appender){0};
+    compaction->journal = (td_outfile){0};
     return TD_OK;
 }
 
@@ -152,7 +152,7 @@ td_change site_change(site *self)
 
 td_code site_commit(site *self, td_change *change, td_error *err)
 {
-    td_code code = td_appender_stage(&self->journal, change, err);
+    td_code code = td_outfile_stage(&self->journal, change, err);
     if (code == TD_OK) {
         td_change_apply(change);
     } else {

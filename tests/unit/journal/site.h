@@ -15,7 +15,7 @@ typedef struct site {
     td_budget budget;
     td_arena arena;
     td_store *store; /* NULL while it is stopped */
-    td_appender journal;
+    td_outfile journal;
 } site;
 
 /* What recovery and repair have reported since the last of them began. */

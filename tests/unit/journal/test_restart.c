@@ -71,7 +71,7 @@ START_TEST(small_append_takes_no_memory_and_few_bytes)
     assert_ok(td_prepare_append(&change, TD_STR("n"), td_store_find(here.store, TD_STR("n")), &row,
                                 TD_ONE_ROW, &(td_append_options){0}, &err));
     td_budget_fail_after(0);
-    assert_ok(td_appender_stage(&here.journal, &change, &err));
+    assert_ok(td_outfile_stage(&here.journal, &change, &err));
     ck_assert(!td_budget_fail_after(-1));
     td_change_apply(&change);
     ck_assert_uint_eq(td_encoder_size(&here.journal.staged), before + 13);
@@ -177,7 +177,7 @@ START_TEST(large_rows_are_not_copied_and_survive_compaction)
     size_t capacity = here.journal.staged.bytes.capacity;
     for (int i = 0; i < 3; i++) {
         assert_ok(site_try_append(&here, "wide", &row, &err));
-        ck_assert(!td_appender_has_staged(&here.journal));
+        ck_assert(!td_outfile_has_staged(&here.journal));
         ck_assert_uint_eq(here.journal.staged.bytes.capacity, capacity);
     }
     restart();

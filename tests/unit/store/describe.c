@@ -59,7 +59,7 @@ static void describe_contents(FILE *out, td_entry *entry, td_arena *arena)
         }
     }
     for (int worker = 0; entry->metric && worker < MOST_WORKERS; worker++) {
-        const td_slot *slot = td_intmap_find(&entry->metric->steps, worker);
+        const td_intmap_slot *slot = td_intmap_find(&entry->metric->steps, worker);
         if (slot && slot->has_value) {
             fprintf(out, " worker %d at %" PRId64, worker, slot->value);
         }

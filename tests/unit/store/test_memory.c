@@ -79,7 +79,7 @@ START_TEST(views_outlive_growth_drain_and_delete_whatever_runs_out)
 {
     fixture f;
     open_short_of(&f, _i);
-    td_pool before = f.store->pool;
+    td_block_pool before = f.store->pool;
     td_arena arena = {0};
     td_view views[4];
     for (size_t i = 0; i < TD_COUNT(views); i++) {

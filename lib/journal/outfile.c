@@ -1,4 +1,4 @@
-#include "journal/appender.h"
+#include "journal/outfile.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,24 +34,24 @@ bool td_write_pieces(int fd, struct iovec *pieces, size_t count, uint64_t offset
     return true;
 }
 
-static td_file_name name_of(const td_appender *file)
+static td_file_name name_of(const td_outfile *file)
 {
     return td_file_name_of(file->id, file->published ? "" : TD_UNFINISHED);
 }
 
-static td_code fail(const td_appender *file, const char *verb, td_error *err)
+static td_code fail(const td_outfile *file, const char *verb, td_error *err)
 {
     return td_directory_fail(file->directory, verb, name_of(file).text, err);
 }
 
-static td_code fail_for_good(td_appender *file, const char *verb, td_error *err)
+static td_code fail_for_good(td_outfile *file, const char *verb, td_error *err)
 {
     fail(file, verb, &file->failure);
     *err = file->failure;
     return TD_ERR_IO;
 }
 
-static td_code open_file(td_appender *file, int flags, td_budget *budget, td_error *err)
+static td_code open_file(td_outfile *file, int flags, td_budget *budget, td_error *err)
 {
     file->fd = openat(file->directory->fd, name_of(file).text, O_WRONLY | O_CLOEXEC | flags, 0600);
     if (file->fd < 0) {
@@ -60,38 +60,38 @@ static td_code open_file(td_appender *file, int flags, td_budget *budget, td_err
         return TD_ERR_IO;
     }
     if (!td_encoder_init(&file->staged, budget)) {
-        td_appender_close(file);
+        td_outfile_close(file);
         return td_fail_memory(err);
     }
     return TD_OK;
 }
 
-td_code td_appender_create(td_appender *file, const td_directory *directory, td_file_id id,
-                           td_budget *budget, td_error *err)
+td_code td_outfile_create(td_outfile *file, const td_directory *directory, td_file_id id,
+                          td_budget *budget, td_error *err)
 {
-    *file = (td_appender){.directory = directory, .id = id, .salt = td_random_seed()};
+    *file = (td_outfile){.directory = directory, .id = id, .salt = td_random_seed()};
     TD_TRY(open_file(file, O_CREAT | O_TRUNC, budget, err));
     td_file_header header = td_file_header_make(id, file->salt);
     if (!td_write_pieces(file->fd, &(struct iovec){&header, sizeof header}, 1, 0)) {
         fail(file, "write", err);
-        td_appender_close(file);
+        td_outfile_close(file);
         return TD_ERR_IO;
     }
     file->size = sizeof header;
     return TD_OK;
 }
 
-td_code td_appender_resume(td_appender *file, const td_directory *directory, td_file_id id,
-                           uint64_t salt, uint64_t size, td_budget *budget, td_error *err)
+td_code td_outfile_resume(td_outfile *file, const td_directory *directory, td_file_id id,
+                          uint64_t salt, uint64_t size, td_budget *budget, td_error *err)
 {
-    *file = (td_appender){
+    *file = (td_outfile){
         .directory = directory, .id = id, .published = true, .salt = salt, .size = size};
     return open_file(file, 0, budget, err);
 }
 
-td_code td_appender_publish(td_appender *file, td_error *err)
+td_code td_outfile_publish(td_outfile *file, td_error *err)
 {
-    TD_TRY(td_appender_sync(file, err));
+    TD_TRY(td_outfile_sync(file, err));
     /* A new journal's frames must not vouch for the one before, which is still being written. */
     file->synced = 0;
     int folder = file->directory->fd;
@@ -102,14 +102,14 @@ td_code td_appender_publish(td_appender *file, td_error *err)
     return td_directory_sync(file->directory, err);
 }
 
-int td_appender_detach(td_appender *file)
+int td_outfile_detach(td_outfile *file)
 {
     td_encoder_free(&file->staged);
     file->directory = NULL;
     return file->fd;
 }
 
-void td_appender_close(td_appender *file)
+void td_outfile_close(td_outfile *file)
 {
     if (!file->directory) {
         return;
@@ -117,12 +117,12 @@ void td_appender_close(td_appender *file)
     if (!file->published) {
         td_directory_remove(file->directory, file->id, TD_UNFINISHED);
     }
-    close(td_appender_detach(file));
+    close(td_outfile_detach(file));
 }
 
-static td_code write_frame(td_appender *file, td_frame_kind kind, td_error *err)
+static td_code write_frame(td_outfile *file, td_frame_kind kind, td_error *err)
 {
-    if (TD_UNLIKELY(td_appender_failed(file))) {
+    if (TD_UNLIKELY(td_outfile_failed(file))) {
         td_encoder_reset(&file->staged);
         *err = file->failure;
         return TD_ERR_IO;
@@ -149,17 +149,17 @@ static td_code write_frame(td_appender *file, td_frame_kind kind, td_error *err)
     return code;
 }
 
-td_code td_appender_flush(td_appender *file, td_error *err)
+td_code td_outfile_flush(td_outfile *file, td_error *err)
 {
-    if (td_appender_has_staged(file) || td_appender_failed(file)) {
+    if (td_outfile_has_staged(file) || td_outfile_failed(file)) {
         return write_frame(file, TD_FRAME_EFFECTS, err);
     }
     return TD_OK;
 }
 
-td_code td_appender_mark(td_appender *file, td_frame_kind kind, td_error *err)
+td_code td_outfile_mark(td_outfile *file, td_frame_kind kind, td_error *err)
 {
-    TD_TRY(td_appender_flush(file, err));
+    TD_TRY(td_outfile_flush(file, err));
     if (kind == TD_FRAME_START) {
         const char *boot_id = file->directory->boot_id;
         td_encode_bytes(&file->staged, boot_id, strlen(boot_id));
@@ -167,9 +167,9 @@ td_code td_appender_mark(td_appender *file, td_frame_kind kind, td_error *err)
     return write_frame(file, kind, err);
 }
 
-td_code td_appender_sync(td_appender *file, td_error *err)
+td_code td_outfile_sync(td_outfile *file, td_error *err)
 {
-    TD_TRY(td_appender_flush(file, err));
+    TD_TRY(td_outfile_flush(file, err));
     if (fdatasync(file->fd) != 0) {
         return fail_for_good(file, "sync", err);
     }
@@ -179,7 +179,7 @@ td_code td_appender_sync(td_appender *file, td_error *err)
 
 /* `if_free` spares a disk that is too small from being filled by the attempt. Without it, the
  * attempt succeeds on a full disk where the file has the blocks already. */
-static td_code allocate(td_appender *file, uint64_t size, bool if_free, td_error *err)
+static td_code allocate(td_outfile *file, uint64_t size, bool if_free, td_error *err)
 {
     uint64_t start = TD_MAX(file->size, file->reserved), end = file->size + size;
     if (end <= start) {
@@ -193,12 +193,12 @@ static td_code allocate(td_appender *file, uint64_t size, bool if_free, td_error
     return TD_OK;
 }
 
-td_code td_appender_reserve(td_appender *file, uint64_t size, td_error *err)
+td_code td_outfile_reserve(td_outfile *file, uint64_t size, td_error *err)
 {
     return allocate(file, size, true, err);
 }
 
-void td_appender_keep(td_appender *file, uint64_t size)
+void td_outfile_keep(td_outfile *file, uint64_t size)
 {
     td_error ignored;
     if (file->reserved > file->size + size && ftruncate(file->fd, (off_t)file->size) == 0) {
@@ -207,7 +207,7 @@ void td_appender_keep(td_appender *file, uint64_t size)
     allocate(file, size, false, &ignored);
 }
 
-static td_code make_room(td_appender *file, const td_change *change, td_error *err)
+static td_code make_room(td_outfile *file, const td_change *change, td_error *err)
 {
     uint64_t size = td_encoder_size(&file->staged);
     uint64_t growth = TD_MIN(TD_MAX(file->size / 4, GROWTH_MIN), GROWTH_MAX);
@@ -219,7 +219,7 @@ static td_code make_room(td_appender *file, const td_change *change, td_error *e
                                         : allocate(file, size + TD_DISK_RESERVE, true, err);
 }
 
-static td_code take_back(td_appender *file, const td_encoder_extent *before, td_code code)
+static td_code take_back(td_outfile *file, const td_encoder_extent *before, td_code code)
 {
     file->staged.extent = *before;
     file->staged.failed = false;
@@ -227,15 +227,15 @@ static td_code take_back(td_appender *file, const td_encoder_extent *before, td_
 }
 
 /* What is borrowed has to be written before its owner moves on. */
-static td_code flush_if_due(td_appender *file, td_error *err)
+static td_code flush_if_due(td_outfile *file, td_error *err)
 {
     const td_encoder_extent *extent = &file->staged.extent;
     return TD_UNLIKELY(extent->borrowed || extent->copied >= TD_FRAME_TARGET)
-               ? td_appender_flush(file, err)
+               ? td_outfile_flush(file, err)
                : TD_OK;
 }
 
-td_code td_appender_stage(td_appender *file, const td_change *change, td_error *err)
+td_code td_outfile_stage(td_outfile *file, const td_change *change, td_error *err)
 {
     td_encoder_extent before = file->staged.extent;
     for (const td_effect *effect = change->first; effect; effect = effect->next) {
@@ -254,7 +254,7 @@ td_code td_appender_stage(td_appender *file, const td_change *change, td_error *
     return flush_if_due(file, err);
 }
 
-td_code td_appender_add(td_appender *file, const td_effect *effect, td_error *err)
+td_code td_outfile_add(td_outfile *file, const td_effect *effect, td_error *err)
 {
     td_encoder_extent before = file->staged.extent;
     td_encode_effect(&file->staged, effect);
