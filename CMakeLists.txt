@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tensord VERSION 1.0.0 LANGUAGES C CXX
+project(tensord VERSION 1.1.0 LANGUAGES C CXX
         DESCRIPTION "Named, growable tensor buffers shared between processes")
 
 option(TENSORD_TESTS "Build the tests, examples and benchmarks" OFF)

@@ -47,6 +47,9 @@ td_code td_message_from_object(const msgpack_object *object, td_message *message
         return td_fail(err, TD_ERR_PROTOCOL, "a method must be text, got %s",
                        td_object_kind(method));
     }
+    if (params->type == MSGPACK_OBJECT_NIL) { /* as Go sends an empty slice */
+        return TD_OK;
+    }
     if (params->type != MSGPACK_OBJECT_ARRAY) {
         return td_fail(err, TD_ERR_PROTOCOL, "params must be an array, got %s",
                        td_object_kind(params));
@@ -93,6 +96,25 @@ bool td_message_peek(const char *data, size_t size, td_message *message)
            (message->type == TD_NOTIFICATION || (message->type == TD_REQUEST && message->has_id));
 }
 
+static void read_error_data(const msgpack_object_map *data, td_error *err)
+{
+    for (uint32_t i = 0; i < data->size; i++) {
+        const msgpack_object *value = &data->ptr[i].val;
+        char key[TD_ERROR_DATA_SIZE], copy[TD_ERROR_DATA_SIZE];
+        td_str text;
+        if (!td_object_text(&data->ptr[i].key, &text) || !td_utf8_valid(text)) {
+            continue;
+        }
+        snprintf(key, sizeof key, "%.*s", TD_STR_ARG(text));
+        if (is_at_most(value, INT64_MAX)) {
+            td_error_add_number(err, key, (int64_t)value->via.u64);
+        } else if (td_object_text(value, &text)) {
+            snprintf(copy, sizeof copy, "%.*s", TD_STR_ARG(text));
+            td_error_add_text(err, key, copy);
+        }
+    }
+}
+
 td_code td_message_error(const td_message *response, td_error *err)
 {
     const msgpack_object *error = &response->error;
@@ -108,5 +130,9 @@ td_code td_message_error(const td_message *response, td_error *err)
                        td_object_kind(error));
     }
     td_code code = (td_code)error->via.array.ptr[0].via.u64;
-    return td_fail(err, code, "%.*s", (int)TD_MIN(text.size, TD_MESSAGE_MAX), text.data);
+    td_error_set(err, code, "%.*s", (int)TD_MIN(text.size, TD_MESSAGE_MAX), text.data);
+    if (error->via.array.size > 2 && error->via.array.ptr[2].type == MSGPACK_OBJECT_MAP) {
+        read_error_data(&error->via.array.ptr[2].via.map, err);
+    }
+    return code;
 }

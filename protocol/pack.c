@@ -43,9 +43,10 @@ td_code td_packer_finish(td_packer *packer, td_error *err)
         return TD_OK;
     }
     packer->out->size = packer->start;
+    size_t most = TD_MIN(packer->max_size, (size_t)UINT32_MAX);
     return packer->too_large
-               ? td_fail(err, TD_ERR_LIMIT, "the message would be past max_message, %zu bytes",
-                         TD_MIN(packer->max_size, (size_t)UINT32_MAX))
+               ? td_fail_limit(err, "max_message", most, TD_NOT_KNOWN,
+                               "the message would be past max_message, %zu bytes", most)
                : td_fail_memory(err);
 }
 
@@ -162,7 +163,42 @@ void td_pack_response(td_packer *packer, uint32_t id)
     td_pack_nil(packer);
 }
 
-void td_pack_error_response(td_packer *packer, const uint32_t *id, const td_error *error)
+static void pack_error_data(td_packer *packer, const td_error *error)
+{
+    td_error_datum datum;
+    size_t count = 0;
+    for (size_t offset = 0; td_error_next_datum(error, &offset, &datum);) {
+        count++;
+    }
+    td_pack_map(packer, count);
+    for (size_t offset = 0; td_error_next_datum(error, &offset, &datum);) {
+        td_pack_text(packer, datum.key);
+        if (datum.text) {
+            td_pack_text(packer, datum.text);
+        } else {
+            td_pack_int(packer, datum.number);
+        }
+    }
+}
+
+static void pack_error(td_packer *packer, const td_error *error, td_error_form form)
+{
+    if (form == TD_ERROR_AS_TEXT) {
+        td_error named = *error;
+        td_error_prefix(&named, "%s", td_code_name(error->code));
+        td_pack_text(packer, named.message);
+        return;
+    }
+    td_pack_array(packer, form == TD_ERROR_WITH_DATA ? 3 : 2);
+    td_pack_uint(packer, error->code);
+    td_pack_text(packer, error->message);
+    if (form == TD_ERROR_WITH_DATA) {
+        pack_error_data(packer, error);
+    }
+}
+
+void td_pack_error_response(td_packer *packer, const uint32_t *id, const td_error *error,
+                            td_error_form form)
 {
     pack_start(packer, TD_RESPONSE);
     if (id) {
@@ -170,8 +206,6 @@ void td_pack_error_response(td_packer *packer, const uint32_t *id, const td_erro
     } else {
         td_pack_nil(packer);
     }
-    td_pack_array(packer, 2);
-    td_pack_uint(packer, error->code);
-    td_pack_text(packer, error->message);
+    pack_error(packer, error, form);
     td_pack_nil(packer);
 }

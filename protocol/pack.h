@@ -7,6 +7,13 @@
 #include "base/bytes.h"
 #include "tensor/value.h"
 
+/* What a client asks for in `hello`. */
+typedef enum td_error_form {
+    TD_ERROR_AS_PAIR,   /* [code, message] */
+    TD_ERROR_WITH_DATA, /* [code, message, data] */
+    TD_ERROR_AS_TEXT,   /* "NAME: message" */
+} td_error_form;
+
 /* Appends to `out`. A failure sticks and stops further work, so the caller checks once, with
  * td_packer_finish. It must not move once started. */
 typedef struct td_packer {
@@ -73,6 +80,7 @@ void td_pack_notification(td_packer *packer, const char *method, size_t param_co
 void td_pack_response(td_packer *packer, uint32_t id);
 
 /* A whole response. `id` is NULL if none was read. */
-void td_pack_error_response(td_packer *packer, const uint32_t *id, const td_error *error);
+void td_pack_error_response(td_packer *packer, const uint32_t *id, const td_error *error,
+                            td_error_form form);
 
 #endif

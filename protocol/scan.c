@@ -36,15 +36,15 @@ static td_code scan_values(td_scanner *scanner, const uint8_t **cursor, const ui
         least += head.size - 1 + head.body + head.children;
         left--;
         if (TD_UNLIKELY(least > max_size)) {
-            return td_fail(err, TD_ERR_LIMIT,
-                           "a message of at least %zu bytes is past max_message, %zu", least,
-                           max_size);
+            return td_fail_limit(err, "max_message", max_size, least,
+                                 "a message of at least %zu bytes is past max_message, %zu", least,
+                                 max_size);
         }
         if (head.type == MSGPACK_OBJECT_ARRAY || head.type == MSGPACK_OBJECT_MAP) {
             if (TD_UNLIKELY(level == &scanner->left[scanner->max_depth])) {
-                return td_fail(err, TD_ERR_LIMIT,
-                               "a message is nested more than %d containers deep",
-                               scanner->max_depth);
+                return td_fail_limit(err, "nesting", (size_t)scanner->max_depth, TD_NOT_KNOWN,
+                                     "a message is nested more than %d containers deep",
+                                     scanner->max_depth);
             }
             *level++ = left;
             left = head.children;

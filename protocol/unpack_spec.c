@@ -26,7 +26,8 @@ td_code td_unpack_shape(const msgpack_object *object, td_arena *arena, td_shape 
     }
     size_t rank = object->via.array.size;
     if (rank > TD_RANK_CEILING) {
-        return td_fail(err, TD_ERR_LIMIT, "rank %zu is past max_rank", rank);
+        return td_fail_limit(err, "max_rank", TD_RANK_CEILING, rank, "rank %zu is past max_rank",
+                             rank);
     }
     int64_t *dims = TD_ARENA_NEW(arena, int64_t, rank);
     td_str *names = NULL;

@@ -33,17 +33,18 @@ static td_code find_method(td_call *call, const td_message *message, td_error *e
     const td_method *method = call->method = td_method_find(message->method);
     call->id = message->id;
     call->notification = message->type == TD_NOTIFICATION;
-    if (!call->connection->trusted && !(method && method->flags & TD_IS_HELLO)) {
+    if (!call->connection->trusted && !(method && method->id == TD_METHOD_HELLO)) {
         return td_fail(err, TD_ERR_DENIED, "over TCP, hello with the token must come first");
     }
     if (!method) {
         return td_fail(err, TD_ERR_UNKNOWN_METHOD, "there is no method \"%.*s\"",
                        TD_STR_ARG(message->method));
     }
-    if (call->notification && method->flags & TD_NEEDS_RESPONSE) {
+    if (call->notification && td_method_needs_response(method)) {
         return td_fail(err, TD_ERR_INVALID, "%s cannot be a notification: its result would be lost",
                        method->name.data);
     }
+    call->handlers = &td_method_handlers[method->id];
     return TD_OK;
 }
 
@@ -62,10 +63,7 @@ static td_code refuse_count(const td_method *method, size_t expected, size_t got
 static td_code read_parameters(td_call *call, msgpack_object_array params, td_error *err)
 {
     const td_method *method = call->method;
-    size_t count = 0;
-    while (count < TD_ARGUMENTS_MAX && method->arguments[count].name) {
-        count++;
-    }
+    size_t count = td_method_argument_count(method);
     if (params.size != count && params.size != count + 1) {
         return refuse_count(method, count, params.size, err);
     }
@@ -75,9 +73,8 @@ static td_code read_parameters(td_call *call, msgpack_object_array params, td_er
             return td_error_prefix(err, "%s: %s", method->name.data, method->arguments[i].name);
         }
     }
-    call->options.given = 0;
-    if (params.size > count && td_options_read(&params.ptr[count], method->options,
-                                               method->flags & TD_IS_HELLO, &call->options, err)) {
+    if (td_options_read(params.size > count ? &params.ptr[count] : NULL, method->options,
+                        method->id == TD_METHOD_HELLO, &call->options, err)) {
         return td_error_prefix(err, "%s", method->name.data);
     }
     return TD_OK;
@@ -114,7 +111,7 @@ static td_code write_change(td_call *call, td_error *err)
         call->change.outcome = state->outcome;
         return TD_OK;
     }
-    TD_TRY(call->method->prepare(call, err));
+    TD_TRY(call->handlers->prepare(call, err));
     bool expends = call->bytes.size >= HUGE_MESSAGE_SIZE && call->method->flags & TD_STORES_ROWS;
     if (TD_UNLIKELY(expends)) {
         td_store_expend(call->store, call->bytes);
@@ -129,8 +126,8 @@ static td_code write_change(td_call *call, td_error *err)
 /* Leaves the response in the outbox, or in `*parcel`. */
 static td_code pack_answer(td_call *call, td_parcel **parcel, td_error *err)
 {
-    if (call->method->answer) {
-        TD_TRY(call->method->answer(call, err));
+    if (call->handlers->answer) {
+        TD_TRY(call->handlers->answer(call, err));
     }
     if (call->state == TD_CALL_UNANSWERED) {
         td_pack_nil(td_call_reply(call));
@@ -144,11 +141,11 @@ static td_code pack_answer(td_call *call, td_parcel **parcel, td_error *err)
 static td_code carry_out(td_call *call, td_parcel **parcel, td_error *err)
 {
     const td_method *method = call->method;
-    if (method->flags & TD_ANSWERS_FIRST) {
+    if (method->flags & TD_CONSUMES) {
         TD_TRY(pack_answer(call, parcel, err));
         return call->state == TD_CALL_WAITING ? TD_OK : write_change(call, err);
     }
-    if (!method->prepare) {
+    if (!call->handlers->prepare) {
         return pack_answer(call, parcel, err);
     }
     TD_TRY(write_change(call, err));
@@ -173,30 +170,15 @@ static td_code run(td_call *call, const td_message *message, td_error *err)
     if (parcel) {
         td_connection_add_parcel(call->connection, parcel);
     }
-    if (call->method->flags & TD_ANSWERS_FIRST && call->state != TD_CALL_WAITING) {
+    if (call->method->flags & TD_CONSUMES && call->state != TD_CALL_WAITING) {
         call->connection->outbox.irreplaceable = true;
     }
     return TD_OK;
 }
 
-static const td_error *with_memory_figures(const td_server *server, const td_error *error,
-                                           td_error *fuller)
-{
-    if (error->code != TD_ERR_LIMIT || !strstr(error->message, TD_OUT_OF_MEMORY)) {
-        return error;
-    }
-    td_error_set(fuller, TD_ERR_LIMIT,
-                 "%.800s (%zu of %zu bytes are in use, this request's own message included, and "
-                 "the last %zu take no rows)",
-                 error->message, server->memory.used, server->memory.limit,
-                 server->stored.headroom);
-    return fuller;
-}
-
 void td_call_refuse(td_connection *connection, const td_message *message, const td_error *error)
 {
-    td_error fatal, fuller;
-    error = with_memory_figures(connection->server, error, &fuller);
+    td_error fatal;
     if (message->type == TD_REQUEST && message->has_id) {
         td_connection_send_error(connection, &message->id, error);
     } else if (message->type == TD_NOTIFICATION) {
@@ -209,7 +191,7 @@ void td_call_refuse(td_connection *connection, const td_message *message, const 
 
 static bool must_await_disk(const td_call *call)
 {
-    return (call->method->flags & (TD_WRITES | TD_FREES)) == TD_WRITES &&
+    return call->method->resend == TD_RESEND_NUMBERED && !(call->method->flags & TD_ONLY_REMOVES) &&
            td_server_disk_state(call->server) == TD_DISK_BEHIND;
 }
 
@@ -237,7 +219,7 @@ static td_call_outcome dispatch(td_call *call, const td_scanner *scanner)
     if (must_await_disk(call)) {
         return TD_CALL_AWAITS_DISK;
     }
-    bool writes = call->method->flags & TD_WRITES;
+    bool writes = call->method->resend == TD_RESEND_NUMBERED;
     if (writes && !call->notification) {
         call->writer = connection->claim.writer;
         call->number = call->id;
@@ -280,7 +262,7 @@ td_code td_call_from_feed(td_connection *connection, td_str bytes, td_writer *wr
         return td_fail(err, TD_ERR_PROTOCOL, "expected a record to hold a notification");
     }
     TD_TRY(find_method(&call, &message, err));
-    if (!(call.method->flags & TD_WRITES)) {
+    if (call.method->resend != TD_RESEND_NUMBERED) {
         return td_fail(err, TD_ERR_INVALID, "only a write can go without waiting, and %s is none",
                        call.method->name.data);
     }

@@ -3,36 +3,18 @@
 #ifndef TD_DAEMON_CALL_H
 #define TD_DAEMON_CALL_H
 
-#include "daemon/calls/options.h"
 #include "daemon/net/connection.h"
+#include "protocol/methods.h"
 #include "store/write.h"
 
-#define TD_ARGUMENTS_MAX 3
-
 typedef struct td_call td_call;
+typedef td_code td_handler(td_call *call, td_error *err);
 
-typedef enum td_method_flags {
-    TD_WRITES = 1,         /* a writer numbers it, and a feed may carry it */
-    TD_FREES = 2,          /* it only removes, so it goes ahead when the disk is behind */
-    TD_NEEDS_RESPONSE = 4, /* as a notification its result would be lost */
-    TD_ANSWERS_FIRST = 8,  /* it removes what it answers with, so the answer must be safe first */
-    TD_IS_HELLO = 16,      /* it needs no token, and ignores unknown options */
-    TD_STORES_ROWS = 32,   /* once they are stored, nothing reads the rows in its message */
-} td_method_flags;
-
-typedef struct td_method {
-    td_str name;
-    struct {
-        const char *name;
-        td_parameter_type type;
-    } arguments[TD_ARGUMENTS_MAX];
-    uint64_t options;
-    unsigned flags;
-    /* Fills `call->change`. Optional. */
-    td_code (*prepare)(td_call *call, td_error *err);
-    /* Gives the result, after the change has been applied. Without it, the result is nil. */
-    td_code (*answer)(td_call *call, td_error *err);
-} td_method;
+/* What the daemon does for a method. Each is optional. */
+typedef struct td_handlers {
+    td_handler *prepare; /* fills `call->change` */
+    td_handler *answer;  /* gives the result, which is nil without it, once the change is applied */
+} td_handlers;
 
 typedef enum td_call_state {
     TD_CALL_UNANSWERED,
@@ -50,6 +32,7 @@ struct td_call {
     td_arena *arena;
 
     const td_method *method;
+    const td_handlers *handlers;
     td_str bytes; /* the whole message */
     uint32_t id;
     bool notification;

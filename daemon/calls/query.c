@@ -10,7 +10,7 @@
  * has been sent counts against no limit, so a client that does not read must not get a second. */
 static bool may_use_slabs(td_call *call)
 {
-    return !(call->method->flags & TD_NEEDS_RESPONSE) &&
+    return !td_method_needs_response(call->method) &&
            td_connection_descriptor_room(call->connection) == TD_DESCRIPTORS_MAX;
 }
 
@@ -183,7 +183,7 @@ static td_code hand_to_pool(td_call *call, td_query *query, td_error *err)
 
 td_code td_query_answer(td_call *call, td_query *query, td_error *err)
 {
-    bool may_use_pool = !(call->method->flags & TD_ANSWERS_FIRST);
+    bool may_use_pool = !(call->method->flags & TD_CONSUMES);
     bool computed = query->reduction || query->compute;
     if (computed && may_use_pool && query->cost >= TD_JOB_LEAST_COST) {
         return hand_to_pool(call, query, err);

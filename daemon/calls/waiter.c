@@ -78,3 +78,18 @@ void td_waiters_cancel(td_connection *connection)
         waiter->give_up(waiter, &err);
     }
 }
+
+bool td_waiter_withdraw(td_connection *connection, int64_t id)
+{
+    TD_LIST_FOREACH (link, &connection->waiters) {
+        td_waiter *waiter = TD_OWNER(link, td_waiter, connection_link);
+        if (waiter->id == id) {
+            td_error err;
+            td_error_set(&err, TD_ERR_TIMEOUT, "the wait was cancelled");
+            td_error_add_number(&err, "cancelled", 1);
+            waiter->give_up(waiter, &err);
+            return true;
+        }
+    }
+    return false;
+}

@@ -21,6 +21,7 @@ td_code td_waiter_new(td_call *call, size_t size, void (*give_up)(td_waiter *, c
                       td_waiter **waiter, td_error *err);
 void td_waiter_free(td_waiter *waiter);
 
+bool td_waiter_withdraw(td_connection *connection, int64_t id);
 void td_waiters_cancel(td_connection *connection);
 
 #endif

@@ -98,9 +98,9 @@ static td_code prepare_scalars(td_change *change, const run *records, td_error *
     if (records->header.body_size != sizeof(td_record_stamp) + batch.key_count * sizeof(double)) {
         return damaged("a record's keys do not match its scalars", err);
     }
-    TD_TRY(td_options_read(&key[2], TD_OPT(WORKER) | TD_OPT(MAX_ROWS) | TD_OPT(PERSIST), false,
-                           &options, err));
-
+    static const td_option allowed[] = {TD_OPT_WORKER, TD_OPT_MAX_ROWS, TD_OPT_PERSIST,
+                                        TD_NO_OPTION};
+    TD_TRY(td_options_read(&key[2], allowed, false, &options, err));
     td_str *keys = TD_ARENA_NEW(arena, td_str, batch.key_count);
     td_value *values = TD_ARENA_NEW(arena, td_value, batch.key_count);
     const int64_t *steps = collect(records, offsetof(td_record_stamp, step), sizeof *steps, arena);

@@ -43,8 +43,9 @@ static td_code read_attr(td_call *call, const msgpack_object_kv *pair, td_bytes 
     td_packer_start(&packer, encoded, call->limits->max_attrs);
     td_pack_object(&packer, &pair->val);
     if (packer.too_large) {
-        return td_fail(err, TD_ERR_LIMIT, "the attr \"%.*s\" is larger than max_attrs, %zu bytes",
-                       TD_STR_ARG(attr->key), call->limits->max_attrs);
+        return td_fail_limit(err, "max_attrs", call->limits->max_attrs, TD_NOT_KNOWN,
+                             "the attr \"%.*s\" is larger than max_attrs, %zu bytes",
+                             TD_STR_ARG(attr->key), call->limits->max_attrs);
     }
     TD_TRY(td_packer_finish(&packer, err));
     attr->kind = TD_ATTR_ENCODED;

@@ -1,13 +1,10 @@
-/* Every method's functions. methods/table.c says which arguments and options each takes. */
+/* Every method's functions. protocol/methods.c says which arguments and options each takes. */
 #ifndef TD_DAEMON_METHODS_H
 #define TD_DAEMON_METHODS_H
 
 #include "daemon/calls/call.h"
 
-/* NULL if there is none. */
-const td_method *td_method_find(td_str name);
-
-typedef td_code td_handler(td_call *call, td_error *err);
+extern const td_handlers td_method_handlers[TD_METHOD_COUNT];
 
 /* buffers.c */
 td_handler td_write_create, td_write_append, td_write_extend, td_write_set_shape,
@@ -33,7 +30,7 @@ td_handler td_write_log, td_write_log_rows, td_write_set_run, td_answer_run_attr
     td_write_rewind, td_write_delete_run;
 
 /* session.c */
-td_handler td_answer_hello, td_answer_flush, td_answer_stats, td_answer_shutdown,
+td_handler td_answer_hello, td_answer_flush, td_answer_stats, td_answer_shutdown, td_answer_cancel,
     td_answer_open_feed, td_answer_feed, td_answer_doorbell, td_answer_open_scratch,
     td_answer_open_mailbox, td_answer_retire;
 

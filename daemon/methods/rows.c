@@ -48,7 +48,7 @@ static td_code read_repeats(td_call *call, td_repeats *repeats, double *most, td
 
 static td_code answer_with_fold(td_call *call, td_entry *entry, td_query *query, td_error *err)
 {
-    if (call->options.given & ~TD_OPT(PLAIN)) {
+    if (call->options.given_count > (size_t)td_option_given(&call->options, TD_OPT_PLAIN)) {
         return td_fail(err, TD_ERR_INVALID,
                        "\"%.*s\" is an accumulator, so values takes no option but plain",
                        TD_STR_ARG(query->name));

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "daemon/calls/commit.h"
+#include "daemon/calls/waiter.h"
 #include "daemon/feeds/feed.h"
 #include "daemon/log.h"
 #include "daemon/methods/methods.h"
@@ -37,13 +38,28 @@ static void pack_limits(td_packer *packer, const td_limits *limits)
 
 static void pack_features(td_packer *packer, bool local)
 {
-    static const char *const features[] = {"resume", "feed",    "ring",
-                                           "mapped", "scratch", "mailbox"};
-    size_t count = local ? TD_COUNT(features) : 2; /* the rest pass descriptors */
+    static const char *const features[] = {"resume", "feed",   "cancel",  "errors",
+                                           "ring",   "mapped", "scratch", "mailbox"};
+    size_t count = TD_COUNT(features) - (local ? 0 : 4); /* the last four pass descriptors */
     td_pack_array(packer, count);
     for (size_t i = 0; i < count; i++) {
         td_pack_text(packer, features[i]);
     }
+}
+
+static td_code choose_error_form(td_connection *connection, td_str name, td_error *err)
+{
+    static const char *const names[] = {
+        [TD_ERROR_AS_PAIR] = "pair", [TD_ERROR_WITH_DATA] = "data", [TD_ERROR_AS_TEXT] = "text"};
+    for (size_t i = 0; i < TD_COUNT(names); i++) {
+        if (td_str_is(name, names[i])) {
+            connection->error_form = (td_error_form)i;
+            return TD_OK;
+        }
+    }
+    td_error_set(err, TD_ERR_INVALID, "expected pair, data or text, got \"%.*s\"",
+                 TD_STR_ARG(name));
+    return td_option_blame(TD_OPT_ERRORS, err);
 }
 
 td_code td_answer_hello(td_call *call, td_error *err)
@@ -51,6 +67,9 @@ td_code td_answer_hello(td_call *call, td_error *err)
     const td_options *given = &call->options;
     td_connection *connection = call->connection;
     td_str token = td_option_text(given, TD_OPT_TOKEN);
+    if (td_option_given(given, TD_OPT_ERRORS)) { /* first, so that a refusal has that form too */
+        TD_TRY(choose_error_form(connection, td_option_text(given, TD_OPT_ERRORS), err));
+    }
     if (!connection->trusted && !token_matches(call->server->config->token, token)) {
         return td_fail(err, TD_ERR_DENIED, "%s",
                        token.data ? "the token is wrong"
@@ -124,6 +143,14 @@ td_code td_answer_shutdown(td_call *call, td_error *err)
     }
     td_log("stopping at a client's request");
     td_server_stop(call->server);
+    return TD_OK;
+}
+
+td_code td_answer_cancel(td_call *call, td_error *err)
+{
+    (void)err;
+    bool withdrawn = td_waiter_withdraw(call->connection, call->arguments[0].integer);
+    td_pack_bool(td_call_reply(call), withdrawn);
     return TD_OK;
 }
 

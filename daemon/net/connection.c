@@ -100,19 +100,20 @@ td_code td_connection_open(td_server *server, int fd, bool local, td_error *err)
     return TD_OK;
 }
 
-static bool pack_error(td_bytes *bytes, const uint32_t *id, const td_error *error)
+static bool pack_error(td_bytes *bytes, const uint32_t *id, const td_error *error,
+                       td_error_form form)
 {
     td_packer packer;
     td_error ignored;
     td_packer_start(&packer, bytes, SIZE_MAX / 2);
-    td_pack_error_response(&packer, id, error);
+    td_pack_error_response(&packer, id, error, form);
     return td_packer_finish(&packer, &ignored) == TD_OK;
 }
 
 void td_connection_turn_away(td_server *server, int fd, const td_error *error)
 {
     td_bytes bytes = {.budget = &server->memory};
-    if (pack_error(&bytes, NULL, error)) {
+    if (pack_error(&bytes, NULL, error, TD_ERROR_AS_PAIR)) {
         send(fd, bytes.data, bytes.size, MSG_NOSIGNAL);
     }
     td_bytes_free(&bytes);
@@ -121,7 +122,8 @@ void td_connection_turn_away(td_server *server, int fd, const td_error *error)
 
 void td_connection_send_error(td_connection *connection, const uint32_t *id, const td_error *error)
 {
-    if (!connection->closed && !pack_error(&connection->outbox.bytes, id, error)) {
+    if (!connection->closed &&
+        !pack_error(&connection->outbox.bytes, id, error, connection->error_form)) {
         shutdown(connection->fd, SHUT_RDWR); /* better than a response that never comes */
     }
     td_turn_touch(connection);
@@ -142,13 +144,16 @@ td_code td_connection_describe_refusals(const td_connection *connection, td_erro
     if (count == 0) {
         return TD_OK;
     }
-    td_code code = fed.count ? fed.code : sent->code;
-    const char *message = fed.count ? fed.message : sent->message;
-    if (count == 1) {
-        return td_fail(err, code, "%.900s", message);
+    if (fed.count) {
+        td_error_set(err, fed.code, "%s", fed.message);
+    } else {
+        *err = *sent;
     }
-    /* The Python package reads the count from this message. */
-    return td_fail(err, code, "%.900s (%" PRIu64 " refusals in all)", message, count);
+    if (count > 1) { /* the Python package of release 1.0 reads the count from these words */
+        td_error_append(err, " (%" PRIu64 " refusals in all)", count);
+    }
+    td_error_add_number(err, "count", (int64_t)count);
+    return err->code;
 }
 
 void td_connection_finish(td_connection *connection)

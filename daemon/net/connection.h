@@ -18,6 +18,7 @@ struct td_connection {
     bool local, from_own_user;
     bool trusted; /* local, or it has given the token */
     bool wants_mapped;
+    td_error_form error_form;
     bool readable;    /* a read may find bytes, or the end */
     bool hung_up;     /* the poll handle has failed, so reads go on unprompted */
     bool has_backlog; /* it stopped with whole messages or records left */

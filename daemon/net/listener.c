@@ -40,11 +40,12 @@ static void admit(listener *self, int fd)
     td_server *server = self->server;
     td_error err;
     /* The kernel hands out the lowest free number, so a high one shows that few are left. */
-    td_code code = (size_t)fd + SPARE_DESCRIPTORS >= server->descriptor_limit
-                       ? td_fail(&err, TD_ERR_LIMIT,
-                                 "too many connections for the daemon's limit of %zu descriptors",
-                                 server->descriptor_limit)
-                       : td_connection_open(server, fd, !self->address.tcp, &err);
+    td_code code =
+        (size_t)fd + SPARE_DESCRIPTORS >= server->descriptor_limit
+            ? td_fail_limit(&err, "descriptors", server->descriptor_limit, TD_NOT_KNOWN,
+                            "too many connections for the daemon's limit of %zu descriptors",
+                            server->descriptor_limit)
+            : td_connection_open(server, fd, !self->address.tcp, &err);
     if (code != TD_OK) {
         note_refusal(self, err.message);
         td_connection_turn_away(server, fd, &err);

@@ -8,6 +8,14 @@
 #include "base/macros.h"
 
 static atomic_long charges_until_failure = -1;
+static _Thread_local td_shortage last_shortage;
+
+td_shortage td_budget_last_shortage(void)
+{
+    td_shortage shortage = last_shortage;
+    last_shortage = (td_shortage){0};
+    return shortage;
+}
 
 bool td_budget_fail_after(long count)
 {
@@ -33,6 +41,7 @@ bool td_budget_charge(td_budget *budget, size_t size)
     size_t used = atomic_load_explicit(&root->used, memory_order_relaxed);
     do {
         if (size > limit || used > limit - size) {
+            last_shortage = (td_shortage){size, used, root->limit, budget->headroom};
             return false;
         }
     } while (!atomic_compare_exchange_weak(&root->used, &used, used + size));
@@ -72,6 +81,7 @@ static void *allocate(td_budget *budget, size_t size, bool zeroed)
     }
     void *memory = zeroed ? calloc(1, TD_MAX(size, 1)) : malloc(TD_MAX(size, 1));
     if (!memory) {
+        last_shortage = (td_shortage){0};
         td_budget_refund(budget, footprint(size));
     }
     return prefer_huge_pages(memory, size);
@@ -98,6 +108,9 @@ void *td_realloc(td_budget *budget, void *memory, size_t old_size, size_t size)
         return NULL;
     }
     void *moved = realloc(memory, TD_MAX(size, 1));
+    if (!moved) {
+        last_shortage = (td_shortage){0};
+    }
     td_budget_refund(budget, moved ? before + growth - after : growth);
     return prefer_huge_pages(moved, size);
 }

@@ -26,6 +26,15 @@ void *td_alloc_zeroed(td_budget *budget, size_t size);
 void *td_realloc(td_budget *budget, void *memory, size_t old_size, size_t size);
 void td_free(td_budget *budget, void *memory, size_t size);
 
+/* The figures of a charge that was refused. */
+typedef struct td_shortage {
+    size_t wanted, used, limit, headroom;
+} td_shortage;
+
+/* This thread's latest, which is then forgotten. All zeros if there was none, or if the system has
+ * refused memory since. */
+td_shortage td_budget_last_shortage(void);
+
 /* For tests: lets `count` charges succeed and fails the next, or none if `count` is negative.
  * Returns whether the failure that was last asked for has happened. */
 bool td_budget_fail_after(long count);

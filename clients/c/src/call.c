@@ -4,8 +4,8 @@
 
 static td_code page(td_draft *draft, td_wait *wait, td_answer answer, td_error *err)
 {
-    bool writes = draft->traits->verb == TD_VERB_EXTEND;
-    bool reads = draft->traits->flags & TD_MAPS;
+    bool writes = draft->method->flags & TD_PAGED_WRITE;
+    bool reads = draft->method->flags & TD_PAGED_READ;
     if (writes ? td_draft_size(draft) <= draft->client->max_message : !(reads && answer.reply)) {
         return TD_ERR_LIMIT;
     }
@@ -48,10 +48,10 @@ td_code td_request_whole(td_draft *draft, td_wait *wait, td_answer answer, td_er
     TD_TRY(td_packer_finish(&draft->packer, err));
     TD_TRY(td_client_check_open(draft->client, err));
     TD_TRY(td_feed_catch_up(&draft->client->feed, wait, err));
-    if (draft->traits->verb == TD_VERB_FLUSH) {
+    if (draft->method->id == TD_METHOD_FLUSH) {
         return flush(draft, wait, answer, err);
     }
-    if (draft->traits->verb == TD_VERB_SHUTDOWN) {
+    if (draft->method->id == TD_METHOD_SHUTDOWN) {
         return shut_down(draft, wait, answer, err);
     }
     td_code code = td_request(draft, wait, answer, err);

@@ -40,7 +40,7 @@ td_draft *td_draft_new(td_client *client, const char *method, size_t param_count
         return NULL;
     }
     draft->client = client;
-    draft->traits = td_traits_of(td_str_from(method));
+    draft->method = td_method_find_or_guess(td_str_from(method));
     draft->bytes.size = draft->loans.size = draft->lent = 0;
     td_packer_start(&draft->packer, &draft->bytes, TD_UNLIMITED);
     draft->packer.pack_data = lend;

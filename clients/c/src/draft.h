@@ -4,7 +4,7 @@
 #define TD_CLIENT_DRAFT_H
 
 #include "client/link.h"
-#include "client/traits.h"
+#include "protocol/methods.h"
 
 typedef struct td_loan {
     size_t at; /* of its placeholder */
@@ -15,7 +15,7 @@ typedef struct td_loan {
 struct td_draft {
     td_list node;
     td_client *client;
-    const td_traits *traits;
+    const td_method *method;
     td_packer packer;
     td_bytes bytes;
     td_bytes loans; /* td_loan */

@@ -10,14 +10,14 @@ td_code td_draft_read(const td_draft *draft, td_reading *reading, td_error *err)
     td_message message;
     TD_TRY(td_object_read(draft->bytes.data, draft->bytes.size, &reading->arena, &object, err));
     TD_TRY(td_message_from_object(&object, &message, err));
-    size_t count = draft->traits->argument_count;
+    size_t count = td_method_argument_count(draft->method);
     const msgpack_object *last =
         message.params.size == count + 1 ? &message.params.ptr[count] : NULL;
     bool has_options = last && last->type == MSGPACK_OBJECT_MAP;
     if (message.params.size != count && !has_options &&
         !(last && last->type == MSGPACK_OBJECT_NIL)) {
         return td_fail(err, TD_ERR_INVALID, "%s takes %zu arguments, and then a map of options",
-                       draft->traits->method.data, count);
+                       draft->method->name.data, count);
     }
     reading->arguments = message.params.ptr;
     reading->options = has_options ? last : NULL;

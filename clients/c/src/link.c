@@ -142,7 +142,8 @@ td_code td_link_hello(td_link *link, bool mapping, td_wait *wait, td_error *err)
 {
     td_packer packer;
     td_chore_start(link, &packer, "hello", 1);
-    td_pack_map(&packer, 1 + (link->client->token != NULL) + (link->writer != 0));
+    td_pack_map(&packer, 2 + (link->client->token != NULL) + (link->writer != 0));
+    td_pack_text(td_pack_key(&packer, "errors"), "data");
     td_pack_text(&packer, "mapped");
     td_pack_bool(&packer, mapping);
     if (link->client->token) {

@@ -22,7 +22,7 @@ typedef struct result {
 typedef struct pager {
     td_reading *reading;
     td_wait *wait;
-    td_verb verb;
+    td_method_id method;
     td_window held;
     td_selection selection;
     int64_t page_rows, done;
@@ -85,7 +85,7 @@ static void pack_options(const pager *p, td_draft *draft, size_t added)
 
 static td_code fetch_run(const pager *p, int64_t rows, td_reply **reply, td_error *err)
 {
-    bool drains = p->verb == TD_VERB_DRAIN;
+    bool drains = p->method == TD_METHOD_DRAIN;
     td_draft *draft = draft_about_buffer(p, drains ? "drain" : "tail", drains ? 2 : 3);
     if (draft) {
         td_packer *packer = &draft->packer;
@@ -140,7 +140,7 @@ static td_code check_follows(pager *p, int64_t first, td_error *err)
 static td_code keep_page(pager *p, const td_reply *reply, td_error *err)
 {
     const td_item *rows = td_reply_root(reply);
-    if (p->verb != TD_VERB_DRAIN && td_selection_is_run(&p->selection)) {
+    if (p->method != TD_METHOD_DRAIN && td_selection_is_run(&p->selection)) {
         TD_TRY(check_follows(p, td_item_int(td_item_get(rows, "first")), err));
         rows = td_item_get(rows, "rows");
     }
@@ -170,7 +170,7 @@ static td_code fetch_all(pager *p, td_error *err)
             rows /= 2;
             continue;
         }
-        if (p->verb == TD_VERB_DRAIN && p->done > 0 && td_is_refusal(code, p->wait)) {
+        if (p->method == TD_METHOD_DRAIN && p->done > 0 && td_is_refusal(code, p->wait)) {
             return TD_OK; /* what is drained must reach the caller, whose next drain meets this */
         }
         code = code == TD_OK ? keep_page(p, reply, err) : code;
@@ -213,12 +213,12 @@ static td_code read_whole(td_reading *reading, td_wait *wait, result *whole, td_
     for (int tries = 1;; tries++) {
         pager p = {.reading = reading,
                    .wait = wait,
-                   .verb = reading->draft->traits->verb,
+                   .method = reading->draft->method->id,
                    .result = whole};
         TD_TRY(plan(&p, err));
         td_code code = fetch_all(&p, err);
         bool moved = code == TD_ERR_RANGE || code == TD_ERR_NOT_FOUND || code == TD_ERR_TIMEOUT;
-        if (!moved || p.verb == TD_VERB_DRAIN) {
+        if (!moved || p.method == TD_METHOD_DRAIN) {
             return code;
         }
         if (tries == TRIES) {
@@ -236,7 +236,7 @@ td_code td_read_in_pages(td_reading *reading, td_wait *wait, td_reply **reply, t
     if (!whole) {
         return td_fail_memory(err);
     }
-    whole->is_tail = reading->draft->traits->verb == TD_VERB_TAIL;
+    whole->is_tail = reading->draft->method->id == TD_METHOD_TAIL;
     whole->plain = td_item_bool(td_item_of(td_reading_option(reading, "plain")));
     td_code code = read_whole(reading, wait, whole, err);
     if (code != TD_OK) {

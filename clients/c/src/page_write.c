@@ -131,12 +131,13 @@ static td_code pack_part(page *to, const part *from, td_error *err)
 static td_code send_page(const pager *p, int64_t start, int64_t stop, td_wait *wait,
                          td_answer answer, td_error *err)
 {
-    const td_traits *traits = p->reading->draft->traits;
-    td_draft *draft = td_draft_new(wait->client, traits->method.data, traits->argument_count + 1);
+    const td_method *method = p->reading->draft->method;
+    td_draft *draft =
+        td_draft_new(wait->client, method->name.data, td_method_argument_count(method) + 1);
     if (!draft) {
         return td_fail_memory(err);
     }
-    for (size_t i = 0; i + 1 < traits->argument_count; i++) {
+    for (size_t i = 0; i + 1 < td_method_argument_count(method); i++) {
         td_draft_repack(draft, p->reading, &p->reading->arguments[i]);
     }
     page to = {.draft = draft, .reading = p->reading, .start = start, .stop = stop};
@@ -155,7 +156,8 @@ td_code td_write_in_pages(td_reading *reading, td_wait *wait, td_answer answer, 
 {
     pager p = {.reading = reading, .count = -1};
     const td_draft *whole = reading->draft;
-    TD_TRY(read_part(&p, &reading->arguments[whole->traits->argument_count - 1], &p.rows, err));
+    TD_TRY(read_part(&p, &reading->arguments[td_method_argument_count(whole->method) - 1], &p.rows,
+                     err));
     if (p.count < 1) {
         return TD_ERR_LIMIT;
     }

@@ -181,9 +181,9 @@ static td_code check_message(td_str message, td_error *err)
 static td_code post_draft(td_draft *draft, td_patience patience, td_error *err)
 {
     TD_TRY(td_packer_finish(&draft->packer, err));
-    if (draft->traits->flags & TD_NEEDS_REPLY) {
+    if (draft->method->resend != TD_RESEND_NUMBERED && draft->method->id != TD_METHOD_COUNT) {
         return td_fail(err, TD_ERR_INVALID, "%s cannot be a no-wait write",
-                       draft->traits->method.data);
+                       draft->method->name.data);
     }
     td_feed *feed = &draft->client->feed;
     td_record record = {.type = TD_RECORD_MESSAGE};

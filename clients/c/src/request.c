@@ -21,15 +21,20 @@ typedef struct exchange {
     bool must_be_copied; /* its descriptors did not arrive */
 } exchange;
 
-static bool has_trait(const exchange *x, td_trait trait)
+static bool has_flag(const exchange *x, td_method_flag flag)
 {
-    return x->draft->traits->flags & trait;
+    return x->draft->method->flags & flag;
+}
+
+static bool only_reads(const exchange *x)
+{
+    return x->draft->method->resend == TD_RESEND_FREELY;
 }
 
 static bool may_repeat(const exchange *x)
 {
-    return has_trait(x, TD_READS) ||
-           (!has_trait(x, TD_ONCE) && x->link->features & TD_FEATURE_RESUME);
+    return only_reads(x) || (x->draft->method->resend == TD_RESEND_NUMBERED &&
+                             x->link->features & TD_FEATURE_RESUME);
 }
 
 /* Descriptors are given out lowest first, so if the highest are free, that many can be had. */
@@ -55,8 +60,8 @@ static bool has_room_for_descriptors(void)
 static td_code choose_mapping(exchange *x, td_error *err)
 {
     td_link *link = x->link;
-    bool matters =
-        x->must_be_copied || (has_trait(x, TD_MAPS) && (has_trait(x, TD_ONCE) || !link->mapping));
+    bool matters = x->must_be_copied ||
+                   (has_flag(x, TD_PAGED_READ) && (has_flag(x, TD_CONSUMES) || !link->mapping));
     if (!matters || !(link->features & TD_FEATURE_MAPPED)) {
         return TD_OK;
     }
@@ -70,12 +75,12 @@ static td_code shorten_timeout(exchange *x, td_error *err)
     td_code code = td_draft_read(x->draft, &reading, err);
     const td_item *timeout = td_item_of(td_reading_option(&reading, "timeout"));
     if (code == TD_OK && td_item_float(timeout) > 0) {
-        const td_traits *traits = x->draft->traits;
+        const td_method *method = x->draft->method;
         td_draft_cancel(x->shortened);
         td_draft *draft = x->shortened =
-            td_draft_new(x->draft->client, traits->method.data, traits->argument_count + 1);
+            td_draft_new(x->draft->client, method->name.data, td_method_argument_count(method) + 1);
         if (draft) {
-            for (size_t i = 0; i < traits->argument_count; i++) {
+            for (size_t i = 0; i < td_method_argument_count(method); i++) {
                 td_draft_repack(draft, &reading, &reading.arguments[i]);
             }
             td_draft_repack_options(draft, &reading, (const char *[]){"timeout", NULL}, 1);
@@ -132,7 +137,7 @@ static td_code attempt(exchange *x, td_error *err)
     bool staged = false;
     TD_TRY(choose_mapping(x, err));
     TD_TRY(td_mailbox_prepare(link, x->wait, err));
-    if (x->draft->traits->verb == TD_VERB_ALLREDUCE) {
+    if (x->draft->method->id == TD_METHOD_ALLREDUCE) {
         TD_TRY(td_scratch_stage(link, x->draft, x->wait, &staged, err));
     }
     size_t size = td_draft_size(x->draft) - (staged ? x->draft->lent : 0);
@@ -157,7 +162,7 @@ static td_code reconnect(exchange *x, td_error *err)
     if (x->unanswered && !may_repeat(x)) {
         return fail_unrepeatable(x, err);
     }
-    return has_trait(x, TD_WAITS) && x->wait->lost_at != 0 ? shorten_timeout(x, err) : TD_OK;
+    return has_flag(x, TD_WAITS) && x->wait->lost_at != 0 ? shorten_timeout(x, err) : TD_OK;
 }
 
 static td_code persist(exchange *x, td_error *err)
@@ -177,8 +182,7 @@ static td_code persist(exchange *x, td_error *err)
                 return fail_unrepeatable(x, err);
             }
             TD_TRY(td_link_lost(link, x->wait, err));
-        } else if (!(x->must_be_copied && has_trait(x, TD_READS) && code == TD_ERR_LIMIT &&
-                     link->mapping)) {
+        } else if (!(x->must_be_copied && only_reads(x) && code == TD_ERR_LIMIT && link->mapping)) {
             if (code != TD_OK && !td_is_refusal(code, x->wait)) {
                 td_link_close(link);
             }
@@ -189,7 +193,7 @@ static td_code persist(exchange *x, td_error *err)
 
 static td_pool pool_for(const td_draft *draft)
 {
-    if (draft->traits->verb != TD_VERB_CREATE) {
+    if (draft->method->id != TD_METHOD_CREATE) {
         return TD_POOL_GENERAL;
     }
     td_reading reading;
@@ -214,7 +218,7 @@ td_code td_request(td_draft *draft, td_wait *wait, td_answer answer, td_error *e
     }
     exchange x = {
         .link = link, .draft = draft, .wait = wait, .answer = answer, .id = ++link->last_id};
-    x.started = has_trait(&x, TD_WAITS) ? td_monotonic_time() : 0;
+    x.started = has_flag(&x, TD_WAITS) ? td_monotonic_time() : 0;
     td_code code = persist(&x, err);
     td_draft_cancel(x.shortened);
     td_pool_return(link, pool);
@@ -223,7 +227,7 @@ td_code td_request(td_draft *draft, td_wait *wait, td_answer answer, td_error *e
     } else if (code == TD_ERR_TIMEOUT && !x.unanswered) {
         /* The daemon ends the waits of a connection that is closing with this code too. */
         TD_TRY(td_client_check_open(draft->client, err));
-    } else if (x.unanswered && !has_trait(&x, TD_READS)) {
+    } else if (x.unanswered && !only_reads(&x)) {
         code = td_fail(err, code == TD_ERR_INTERRUPTED ? code : TD_ERR_CONNECTION,
                        "%s, so the outcome is unknown", err->message);
     }

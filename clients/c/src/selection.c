@@ -107,7 +107,7 @@ static td_code select_oldest(const td_reading *reading, td_window held, td_selec
                              td_error *err)
 {
     int64_t total = held.first + held.size, from = 0, before = total, limit = INT64_MAX;
-    if (reading->draft->traits->verb == TD_VERB_TAIL) {
+    if (reading->draft->method->id == TD_METHOD_TAIL) {
         TD_TRY(td_unpack_int(&reading->arguments[1], &from, err));
     }
     TD_TRY(read_option(reading, "before", &before, err));
@@ -122,11 +122,11 @@ td_code td_selection_make(td_reading *reading, td_window held, td_selection *sel
                           td_error *err)
 {
     *selection = (td_selection){.step = 1};
-    switch (reading->draft->traits->verb) {
-    case TD_VERB_VALUES:
+    switch (reading->draft->method->id) {
+    case TD_METHOD_VALUES:
         TD_TRY(select_slice(reading, held, selection, err));
         return add_repeats(reading, selection, err);
-    case TD_VERB_GATHER:
+    case TD_METHOD_GATHER:
         return select_indices(reading, held, selection, err);
     default:
         return select_oldest(reading, held, selection, err);

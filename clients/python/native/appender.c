@@ -85,7 +85,7 @@ static PyObject *send_row(tdpy_connection *connection, PyObject *name, PyObject 
         td_pack_text(packer.out, "create");
         td_pack_bool(packer.out, false);
     }
-    return wait ? tdpy_request_call(&packer, TDPY_COUNT) : tdpy_request_post(&packer, TD_WAIT);
+    return wait ? tdpy_request_call(&packer, TD_GIVES_COUNT) : tdpy_request_post(&packer, TD_WAIT);
 }
 
 static int true_by_default(PyObject *flag)

@@ -5,44 +5,6 @@
 #include "metrics.h"
 #include "waiting.h"
 
-/* What sets a method apart from one whose arguments and result are bare MessagePack. */
-typedef struct method_form {
-    const char *name;
-    const char *arguments; /* for each: p for plain, v for a value, m for metrics */
-    tdpy_tuples tuples;
-    tdpy_result result;
-} method_form;
-
-static const method_form forms[] = {
-    {"append", "pv", TDPY_TUPLES_ASK, TDPY_COUNT},
-    {"extend", "pv", TDPY_TUPLES_ASK, TDPY_COUNT},
-    {"accumulate", "pv", TDPY_TUPLES_ASK, TDPY_COUNT},
-    {"allreduce", "pv", TDPY_TUPLES_WRAPPED, TDPY_ONE_VALUE},
-    {"values", "", TDPY_TUPLES_BARE, TDPY_ONE_VALUE},
-    {"sample", "", TDPY_TUPLES_BARE, TDPY_MAP_OF_VALUES},
-    {"set_priorities", "pvv", TDPY_TUPLES_BARE, TDPY_NO_VALUES},
-    {"gather", "pv", TDPY_TUPLES_BARE, TDPY_ONE_VALUE},
-    {"reduce", "", TDPY_TUPLES_BARE, TDPY_ONE_VALUE},
-    {"drain", "", TDPY_TUPLES_BARE, TDPY_ONE_VALUE},
-    {"tail", "", TDPY_TUPLES_BARE, TDPY_MAP_OF_VALUES},
-    {"take", "", TDPY_TUPLES_BARE, TDPY_MAP_OF_VALUES},
-    {"histogram", "", TDPY_TUPLES_BARE, TDPY_MAP_OF_VALUES},
-    {"series", "", TDPY_TUPLES_BARE, TDPY_MAP_OF_VALUES},
-    {"log", "pm", TDPY_TUPLES_BARE, TDPY_NO_VALUES},
-    {"log_rows", "ppv", TDPY_TUPLES_BARE, TDPY_COUNT},
-};
-
-static const method_form *find_form(const char *method)
-{
-    static const method_form bare = {NULL, "", TDPY_TUPLES_BARE, TDPY_NO_VALUES};
-    for (size_t i = 0; i < TD_COUNT(forms); i++) {
-        if (strcmp(forms[i].name, method) == 0) {
-            return &forms[i];
-        }
-    }
-    return &bare;
-}
-
 bool tdpy_request_start(tdpy_packer *packer, tdpy_connection *connection, const char *method,
                         size_t param_count)
 {
@@ -63,17 +25,17 @@ PyObject *tdpy_request_cancel(tdpy_packer *packer)
     return NULL;
 }
 
-PyObject *tdpy_request_call(tdpy_packer *packer, tdpy_result form)
+PyObject *tdpy_request_call(tdpy_packer *packer, td_result_form form)
 {
     td_reply *reply = NULL;
     int64_t count = 0;
     td_error err;
     tdpy_wait wait;
     tdpy_wait_begin(&wait, ((tdpy_connection *)packer->connection)->wait_limit);
-    td_code code = form == TDPY_COUNT ? td_draft_call_int(packer->draft, &count, &err)
-                                      : td_draft_call(packer->draft, &reply, &err);
+    td_code code = form == TD_GIVES_COUNT ? td_draft_call_int(packer->draft, &count, &err)
+                                          : td_draft_call(packer->draft, &reply, &err);
     PyObject *result = !tdpy_wait_end(&wait, code, &err) ? NULL
-                       : form == TDPY_COUNT              ? PyLong_FromLongLong(count)
+                       : form == TD_GIVES_COUNT          ? PyLong_FromLongLong(count)
                                                          : tdpy_from_reply(reply, form);
     td_reply_release(reply);
     Py_CLEAR(packer->lent);
@@ -99,12 +61,15 @@ PyObject *tdpy_request_post(tdpy_packer *packer, td_patience patience)
     return ok ? Py_NewRef(Py_None) : NULL;
 }
 
-static bool pack_argument(tdpy_packer *packer, PyObject *argument, char kind)
+static bool pack_argument(tdpy_packer *packer, PyObject *argument, td_parameter_type type)
 {
-    if (kind == 'v') {
+    if (type == TD_AS_ROWS || type == TD_AS_VALUE || type == TD_AS_ARRAYS) {
+        packer->tuples = type == TD_AS_ROWS    ? TDPY_TUPLES_ASK
+                         : type == TD_AS_VALUE ? TDPY_TUPLES_WRAPPED
+                                               : TDPY_TUPLES_BARE;
         return tdpy_pack_value(packer, argument, TDPY_PARAM_DEPTH);
     }
-    if (kind == 'p') {
+    if (type != TD_AS_METRICS) {
         return tdpy_pack_plain(packer, argument, TDPY_PARAM_DEPTH);
     }
     tdpy_metrics metrics;
@@ -113,15 +78,13 @@ static bool pack_argument(tdpy_packer *packer, PyObject *argument, char kind)
     return ok;
 }
 
-static bool pack_params(tdpy_packer *packer, const method_form *form, PyObject *arguments,
+static bool pack_params(tdpy_packer *packer, const td_method *method, PyObject *arguments,
                         PyObject *options)
 {
-    const char *kinds = form->arguments;
-    packer->tuples = form->tuples;
     for (Py_ssize_t i = 0; i < Py_SIZE(arguments); i++) {
         packer->name = PyTuple_GetItem(arguments, 0);
         if (!pack_argument(packer, PyTuple_GetItem(arguments, i),
-                           (char)(*kinds ? *kinds++ : 'p'))) {
+                           i < TD_ARGUMENTS_MAX ? method->arguments[i].type : TD_AS_OBJECT)) {
             return false;
         }
     }
@@ -131,7 +94,7 @@ static bool pack_params(tdpy_packer *packer, const method_form *form, PyObject *
 PyObject *tdpy_request(tdpy_connection *connection, const char *method, PyObject *arguments,
                        PyObject *options, bool wait)
 {
-    const method_form *form = find_form(method);
+    const td_method *form = td_method_find_or_guess(td_str_from(method));
     bool has_options = PyDict_Size(options) > 0;
     PyObject *plain = has_options ? PyDict_GetItemString(options, "plain") : NULL;
     int is_plain = plain ? PyObject_IsTrue(plain) : 0;
@@ -143,6 +106,6 @@ PyObject *tdpy_request(tdpy_connection *connection, const char *method, PyObject
     if (!pack_params(&packer, form, arguments, options)) {
         return tdpy_request_cancel(&packer);
     }
-    return wait ? tdpy_request_call(&packer, is_plain ? TDPY_NO_VALUES : form->result)
+    return wait ? tdpy_request_call(&packer, is_plain ? TD_GIVES_OBJECT : form->result)
                 : tdpy_request_post(&packer, TD_WAIT);
 }

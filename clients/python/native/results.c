@@ -87,13 +87,13 @@ PyObject *tdpy_from_object(const msgpack_object *object)
     }
 }
 
-PyObject *tdpy_from_reply(td_reply *reply, tdpy_result form)
+PyObject *tdpy_from_reply(td_reply *reply, td_result_form form)
 {
     const msgpack_object *object = td_reply_object(reply);
-    if (form == TDPY_ONE_VALUE) {
+    if (form == TD_GIVES_VALUE) {
         return read_value(object, reply);
     }
-    if (form == TDPY_MAP_OF_VALUES && object->type == MSGPACK_OBJECT_MAP) {
+    if (form == TD_GIVES_VALUES && object->type == MSGPACK_OBJECT_MAP) {
         return read_map(&object->via.map, reply);
     }
     return tdpy_from_object(object);

@@ -5,16 +5,9 @@
 #include "module.h"
 
 #include "client/raw.h"
-
-/* Where a result has values. Only the method tells, since attrs may look like anything. */
-typedef enum tdpy_result {
-    TDPY_NO_VALUES,
-    TDPY_ONE_VALUE,
-    TDPY_MAP_OF_VALUES, /* each member that is a map */
-    TDPY_COUNT,         /* an integer alone */
-} tdpy_result;
+#include "protocol/methods.h"
 
 PyObject *tdpy_from_object(const msgpack_object *object);
-PyObject *tdpy_from_reply(td_reply *reply, tdpy_result form);
+PyObject *tdpy_from_reply(td_reply *reply, td_result_form form);
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TENSORD_TYPES_H
 #define TENSORD_TYPES_H
 
+#include <stdint.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -34,7 +36,7 @@ typedef enum td_code {
 /* A function that fails fills this and returns the same code. After a success, ignore it. */
 typedef struct td_error {
     td_code code;
-    char message[TD_MESSAGE_MAX]; /* UTF-8, NUL-terminated */
+    char message[TD_MESSAGE_MAX]; /* UTF-8, NUL-terminated; the error's data lies past its end */
 } td_error;
 
 /* The numbers are stored on disk, and never change. */
@@ -71,6 +73,11 @@ typedef enum td_structure {
 
 /* The protocol's name for a code, such as "not_found". */
 TD_API const char *td_code_name(td_code code);
+
+/* An error's data, such as "limit" or "count", which programs may rely on as they may not on its
+ * message. These give -1 and NULL if it has no such number or text. The text lies in `err`. */
+TD_API int64_t td_error_number(const td_error *err, const char *key);
+TD_API const char *td_error_text(const td_error *err, const char *key);
 
 /* The protocol's name for a dtype, such as "float32". */
 TD_API const char *td_dtype_name(td_dtype dtype);

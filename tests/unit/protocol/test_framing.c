@@ -158,7 +158,8 @@ START_TEST(errors_cross_the_wire)
     td_error err = {0};
     td_message message;
     td_packer *packer = start_packing();
-    td_pack_error_response(packer, &(uint32_t){9}, &(td_error){TD_ERR_RANGE, "100%s wrong"});
+    td_pack_error_response(packer, &(uint32_t){9}, &(td_error){TD_ERR_RANGE, "100%s wrong"},
+                           TD_ERROR_AS_PAIR);
     assert_ok(td_message_from_object(parsed(packed(packer)), &message, &err));
     assert_fails(td_message_error(&message, &err), TD_ERR_RANGE, "100%s wrong");
     message.error = *literal("[0, 'fine']");

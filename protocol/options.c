@@ -1,60 +1,15 @@
-#include "daemon/calls/options.h"
+#include "protocol/options.h"
 
 #include <inttypes.h>
 
 #include "base/name.h"
 
-#define OPTION(upper, name, type) [TD_OPT_##upper] = {TD_STR_INIT(name), TD_AS_##type}
+#define OPTION(upper, name, type) [TD_OPT_##upper] = {TD_STR_INIT(name), TD_AS_##type},
 
 static const struct {
     td_str name;
     td_parameter_type type;
-} known[TD_OPTION_COUNT] = {
-    OPTION(ABSOLUTE, "absolute", BOOL),
-    OPTION(AFTER, "after", TEXT),
-    OPTION(ATTRS, "attrs", OBJECT),
-    OPTION(AXIS, "axis", OBJECT),
-    OPTION(BEFORE, "before", BOUND),
-    OPTION(BINS, "bins", POSITIVE),
-    OPTION(CAPACITY, "capacity", POSITIVE),
-    OPTION(COUNT, "count", POSITIVE),
-    OPTION(CREATE, "create", BOOL),
-    OPTION(EXIST_OK, "exist_ok", BOOL),
-    OPTION(EXPECT, "expect", OBJECT),
-    OPTION(FIELD, "field", OBJECT),
-    OPTION(FIELDS, "fields", OBJECT),
-    OPTION(ID, "id", TEXT),
-    OPTION(LIMIT, "limit", POSITIVE),
-    OPTION(MAPPED, "mapped", BOOL),
-    OPTION(MAX_ROWS, "max_rows", POSITIVE),
-    OPTION(OP, "op", TEXT),
-    OPTION(PATTERN, "pattern", PATTERN),
-    OPTION(PERSIST, "persist", BOOL),
-    OPTION(PLAIN, "plain", BOOL),
-    OPTION(POINTS, "points", POSITIVE),
-    OPTION(PRIORITIZED, "prioritized", BOOL),
-    OPTION(Q, "q", OBJECT),
-    OPTION(RANGE, "range", OBJECT),
-    OPTION(RANK, "rank", INT),
-    OPTION(REPEATS, "repeats", OBJECT),
-    OPTION(REPLACE, "replace", BOOL),
-    OPTION(RING, "ring", BOOL),
-    OPTION(ROUND, "round", INT),
-    OPTION(SEED, "seed", BITS),
-    OPTION(SKIP_NAN, "skip_nan", BOOL),
-    OPTION(START, "start", OBJECT), /* an index, or in `series` maybe a time */
-    OPTION(STEP, "step", INT),
-    OPTION(STOP, "stop", OBJECT),
-    OPTION(SYNC, "sync", BOOL),
-    OPTION(TEMPORARY, "temporary", BOOL),
-    OPTION(TIME, "time", NUMBER),
-    OPTION(TIMEOUT, "timeout", SECONDS),
-    OPTION(TOKEN, "token", TEXT),
-    OPTION(WEIGHT, "weight", NUMBER),
-    OPTION(WORKER, "worker", INT32),
-    OPTION(WRITER, "writer", BITS),
-    OPTION(X, "x", TEXT),
-};
+} known[TD_OPTION_COUNT] = {TD_OPTIONS(OPTION)};
 
 static td_code read_integer(td_parameter_type type, const msgpack_object *object, int64_t *value,
                             td_error *err)
@@ -80,6 +35,10 @@ td_code td_parameter_read(td_parameter_type type, const msgpack_object *object,
     switch (type) {
     case TD_NO_PARAMETER:
     case TD_AS_OBJECT:
+    case TD_AS_VALUE:
+    case TD_AS_ROWS:
+    case TD_AS_ARRAYS:
+    case TD_AS_METRICS:
         parameter->object = object;
         return TD_OK;
     case TD_AS_BOOL:
@@ -105,38 +64,46 @@ td_code td_parameter_read(td_parameter_type type, const msgpack_object *object,
     }
 }
 
+const char *td_option_name(td_option option)
+{
+    return known[option].name.data;
+}
+
 td_code td_option_blame(td_option option, td_error *err)
 {
-    return td_error_prefix(err, "option \"%s\"", known[option].name.data);
+    td_error_add_text(err, "option", td_option_name(option));
+    return td_error_prefix(err, "option \"%s\"", td_option_name(option));
 }
 
-static td_option find(td_str name, uint64_t allowed)
+td_option td_option_find(td_str name, const td_option *allowed)
 {
-    for (; allowed; allowed &= allowed - 1) {
-        td_option option = (td_option)__builtin_ctzll(allowed);
-        if (td_str_equal(name, known[option].name)) {
-            return option;
-        }
+    while (*allowed && !td_str_equal(name, known[*allowed].name)) {
+        allowed++;
     }
-    return TD_OPTION_COUNT;
+    return *allowed;
 }
 
-static td_code refuse_unknown(td_str name, uint64_t allowed, td_error *err)
+static td_code refuse_unknown(td_str name, const td_option *allowed, td_error *err)
 {
-    char names[TD_MESSAGE_MAX] = "none";
-    for (int size = 0; allowed; allowed &= allowed - 1) {
+    char names[TD_MESSAGE_MAX] = "none", given[48];
+    for (int size = 0; *allowed; allowed++) {
         size += snprintf(names + size, sizeof names - (size_t)size, "%s%s", size ? ", " : "",
-                         known[__builtin_ctzll(allowed)].name.data);
+                         td_option_name(*allowed));
     }
-    return td_fail(err, TD_ERR_INVALID, "unknown option \"%.*s\"; it takes %s", TD_STR_ARG(name),
-                   names);
+    snprintf(given, sizeof given, "%.*s", TD_STR_ARG(name));
+    td_error_set(err, TD_ERR_INVALID, "unknown option \"%.*s\"; it takes %s", TD_STR_ARG(name),
+                 names);
+    td_error_add_text(err, "option", given);
+    td_error_add_number(err, "unknown", 1);
+    return TD_ERR_INVALID;
 }
 
-td_code td_options_read(const msgpack_object *object, uint64_t allowed, bool lenient,
+td_code td_options_read(const msgpack_object *object, const td_option *allowed, bool lenient,
                         td_options *options, td_error *err)
 {
-    options->given = 0;
-    if (object->type == MSGPACK_OBJECT_NIL) {
+    memset(options->given, 0, sizeof options->given);
+    options->given_count = 0;
+    if (!object || object->type == MSGPACK_OBJECT_NIL) {
         return TD_OK;
     }
     if (object->type != MSGPACK_OBJECT_MAP) {
@@ -149,17 +116,18 @@ td_code td_options_read(const msgpack_object *object, uint64_t allowed, bool len
         if (td_unpack_text(&pair->key, &name, err) != TD_OK) {
             return td_error_prefix(err, "an option's name");
         }
-        td_option option = find(name, allowed);
-        if (option == TD_OPTION_COUNT && !lenient) {
+        td_option option = td_option_find(name, allowed);
+        if (option == TD_NO_OPTION && !lenient) {
             return refuse_unknown(name, allowed, err);
         }
-        if (option == TD_OPTION_COUNT || pair->val.type == MSGPACK_OBJECT_NIL) {
+        if (option == TD_NO_OPTION || pair->val.type == MSGPACK_OBJECT_NIL) {
             continue;
         }
         if (td_parameter_read(known[option].type, &pair->val, &options->values[option], err)) {
             return td_option_blame(option, err);
         }
-        options->given |= (uint64_t)1 << option;
+        options->given_count += !td_option_given(options, option);
+        options->given[option / 64] |= (uint64_t)1 << option % 64;
     }
     return TD_OK;
 }
