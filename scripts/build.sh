@@ -29,6 +29,12 @@ build() {
     ninja -C "build/$1" "${quiet[@]}" "${@:2}"
 }
 
+# The tests would do it themselves, but in silence and against their time limit.
+build_releases() {
+    say "Building the releases in build/releases"
+    (cd tests && python -m releases.history)
+}
+
 # in_build KIND COMMAND...: runs it with that build's programs and Python package.
 in_build() {
     local directory=$PWD/build/$1

@@ -67,6 +67,7 @@ run_test() {
     ((${#selection[@]})) || need_heavy_tools
 
     build release
+    build_releases
     say "Testing"
     unit_tests release
     system_tests release "${selection[@]}"

@@ -6,7 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from support.places import BIN
+from support.places import BUILD
 from support.wire import Wire
 
 
@@ -21,13 +21,14 @@ def wait_until(condition, what="the condition", seconds=60):
 class Daemon:
     """`prefix` is a command that execs the daemon, such as prlimit."""
 
-    def __init__(self, folder, *flags, persist=False, env=None, prefix=()):
+    def __init__(self, folder, *flags, persist=False, env=None, prefix=(), build=BUILD):
         self.folder = Path(folder)
         self.address = str(self.folder / "socket")
         self.data_dir = self.folder / "data"
         self.log_path = self.folder / "log"
         storage = ["--data-dir", str(self.data_dir)] if persist else ["--no-persist"]
-        self.command = [*prefix, BIN / "tensord", "--listen", self.address, *storage, *flags]
+        program = build / "bin" / "tensord"
+        self.command = [*prefix, program, "--listen", self.address, *storage, *flags]
         self.env = env or {}
         self.process = None
 
