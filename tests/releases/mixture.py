@@ -32,6 +32,8 @@ class Mixture:
 
         self.env = {name: text for name, text in os.environ.items() if "PYTEST" not in name}
         self.env["TD_TEST_BUILD"] = str(self.path)
+        # Python starts many times, and these make that cheaper.
+        self.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "OPENBLAS_NUM_THREADS": "1"}
         for name, first in {
             "PYTHONPATH": package.parent,
             "LD_LIBRARY_PATH": clients / "lib",
@@ -40,7 +42,8 @@ class Mixture:
 
     def pytest(self, checkout, *arguments):
         """Runs tests of `checkout`, and fails with their report unless some run and all pass."""
-        command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short"]
+        command = [sys.executable, "-m", "pytest", "-q", "--tb=short"]
+        command += ["-p", "no:cacheprovider", "-p", "pytest_timeout"]
         command += ["--timeout=120", "--maxfail=5", f"--basetemp={self.path / 'tmp'}", *arguments]
         report = self.path / "report"
         with report.open("w") as output:
