@@ -3,7 +3,7 @@
 #include "cli/options.h"
 #include "cli/status.h"
 
-td_code parse_slice(const char *text, slice *parsed, td_error *err)
+td_code parse_slice(const char *text, td_slice *parsed, td_error *err)
 {
     int64_t parts[3] = {0};
     bool given[3] = {false};
@@ -25,37 +25,16 @@ td_code parse_slice(const char *text, slice *parsed, td_error *err)
     if (step == 0) {
         return td_fail(err, TD_ERR_USAGE, "a slice's step cannot be 0");
     }
-    *parsed = step > 0 ? (slice){0, INT64_MAX, step} : (slice){-1, INT64_MIN, step};
-    if (given[0]) {
-        parsed->start = parts[0];
-    }
-    if (given[1]) {
-        parsed->stop = parts[1];
-    } else if (count == 1 && parts[0] != -1 && parts[0] != INT64_MAX) {
+    *parsed = (td_slice){given[0], given[1], parts[0], parts[1], step};
+    if (count == 1 && parts[0] != -1 && parts[0] != INT64_MAX) {
+        parsed->has_stop = true;
         parsed->stop = parts[0] + 1;
     }
     return TD_OK;
 }
 
-static int64_t clamp(int64_t index, int64_t size, int64_t step)
-{
-    int64_t least = step < 0 ? -1 : 0;
-    index += index < 0 ? size : 0;
-    return TD_MIN(TD_MAX(index, least), size + least);
-}
-
-int64_t slice_count(slice range, int64_t size, int64_t *first)
-{
-    *first = clamp(range.start, size, range.step);
-    int64_t distance = clamp(range.stop, size, range.step) - *first;
-    if (range.step > 0 && distance > 0) {
-        return (distance - 1) / range.step + 1;
-    }
-    return range.step < 0 && distance < 0 ? (distance + 1) / range.step + 1 : 0;
-}
-
-slice slice_from(int64_t first, int64_t count, int64_t step)
+td_slice slice_from(int64_t first, int64_t count, int64_t step)
 {
     int64_t stop = first + (count - 1) * step + (step > 0 ? 1 : -1);
-    return (slice){first, stop < 0 ? INT64_MIN : stop, step};
+    return (td_slice){true, stop >= 0, first, stop, step};
 }

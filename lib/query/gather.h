@@ -4,21 +4,8 @@
 #ifndef TD_QUERY_GATHER_H
 #define TD_QUERY_GATHER_H
 
+#include "tensor/stride.h"
 #include "tensor/value.h"
-
-/* A Python slice. */
-typedef struct td_slice {
-    bool has_start, has_stop;
-    int64_t start, stop;
-    int64_t step; /* not 0 */
-} td_slice;
-
-/* The rows first, first + step, and so on. */
-typedef struct td_stride {
-    int64_t first, step, count;
-} td_stride;
-
-td_stride td_slice_resolve(td_slice slice, int64_t size);
 
 /* One count for every row, or one for each. `counts` is NULL when the option is absent. */
 typedef struct td_repeats {

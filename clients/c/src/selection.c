@@ -4,6 +4,7 @@
 
 #include "client/client.h"
 #include "tensor/convert.h"
+#include "tensor/stride.h"
 
 /* Leaves `value` alone if the option is absent. */
 static td_code read_option(const td_reading *reading, const char *key, int64_t *value,
@@ -28,29 +29,22 @@ static td_code read_integers(td_reading *reading, const msgpack_object *object, 
                    : td_fail_memory(err);
 }
 
-/* As Python's slices do. */
-static int64_t clip(int64_t index, int64_t size, bool backwards)
-{
-    index = index < 0 ? index + size : index;
-    return TD_MAX(TD_MIN(index, size - backwards), -(int64_t)backwards);
-}
-
 static td_code select_slice(const td_reading *reading, td_window held, td_selection *selection,
                             td_error *err)
 {
-    TD_TRY(read_option(reading, "step", &selection->step, err));
-    int64_t step = selection->step;
-    if (step == 0) {
+    td_slice slice = {.has_start = td_reading_option(reading, "start") != NULL,
+                      .has_stop = td_reading_option(reading, "stop") != NULL,
+                      .step = 1};
+    TD_TRY(read_option(reading, "start", &slice.start, err));
+    TD_TRY(read_option(reading, "stop", &slice.stop, err));
+    TD_TRY(read_option(reading, "step", &slice.step, err));
+    if (slice.step == 0) {
         return td_fail(err, TD_ERR_INVALID, "step must not be 0");
     }
-    int64_t start = step < 0 ? INT64_MAX : 0, stop = step < 0 ? INT64_MIN : INT64_MAX;
-    TD_TRY(read_option(reading, "start", &start, err));
-    TD_TRY(read_option(reading, "stop", &stop, err));
-    start = clip(start, held.size, step < 0);
-    stop = clip(stop, held.size, step < 0);
-    bool empty = step < 0 ? stop >= start : stop <= start;
-    selection->count = empty ? 0 : (stop - start + (step < 0 ? 1 : -1)) / step + 1;
-    selection->start = held.first + start;
+    td_stride stride = td_slice_resolve(slice, held.size);
+    selection->start = held.first + stride.first;
+    selection->step = stride.step;
+    selection->count = stride.count;
     return TD_OK;
 }
 

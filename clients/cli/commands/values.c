@@ -22,13 +22,13 @@ static bool is_kind(const msgpack_object *info, const char *kind)
     return td_str_is(get_text(info, "kind"), kind);
 }
 
-static td_code fetch(session *self, const msgpack_object *info, slice range, td_value *rows,
+static td_code fetch(session *self, const msgpack_object *info, td_slice range, td_value *rows,
                      td_error *err)
 {
     td_member_keys path = find_field(self, get(info, "spec"));
     request question = request_new("values", subject(self));
-    request_set(&question, "start", json_integer(range.start));
-    request_set(&question, "stop", json_integer(range.stop));
+    request_set(&question, "start", range.has_start ? json_integer(range.start) : NULL);
+    request_set(&question, "stop", range.has_stop ? json_integer(range.stop) : NULL);
     request_set(&question, "step", json_integer(range.step));
     request_member(&question, path);
     TD_TRY(ask_value(self, question, rows, err));
@@ -36,10 +36,11 @@ static td_code fetch(session *self, const msgpack_object *info, slice range, td_
 }
 
 /* Fetches only what it shows: the two ends of the range. */
-static td_code show_rows(session *self, const msgpack_object *info, slice range, int64_t most,
+static td_code show_rows(session *self, const msgpack_object *info, td_slice range, int64_t most,
                          td_error *err)
 {
-    int64_t first = 0, count = slice_count(range, get_integer(info, "size"), &first);
+    td_stride stride = td_slice_resolve(range, get_integer(info, "size"));
+    int64_t first = stride.first, count = stride.count;
     if (count == 0) {
         print_in(stdout, INK_DIM, "(no rows)\n");
         return TD_OK;
@@ -60,7 +61,7 @@ static td_code show_rows(session *self, const msgpack_object *info, slice range,
     return TD_OK;
 }
 
-static td_code print_range(session *self, const msgpack_object *info, slice range, int64_t most,
+static td_code print_range(session *self, const msgpack_object *info, td_slice range, int64_t most,
                            td_error *err)
 {
     if (on_terminal() && !self->json) {
@@ -89,7 +90,7 @@ static td_code print_accumulator(session *self, const msgpack_object *info, td_e
 td_code run_values(session *self, td_error *err)
 {
     const char *sliced = self->args->words[1];
-    slice range = ALL_ROWS;
+    td_slice range = {.step = 1};
     if (sliced) {
         TD_TRY(parse_slice(sliced, &range, err));
     }
@@ -98,8 +99,8 @@ td_code run_values(session *self, td_error *err)
     if (is_kind(info, "accumulator") && !sliced) {
         return print_accumulator(self, info, err);
     }
-    int64_t first = 0, size = get_integer(info, "size");
-    if (sliced && !strchr(sliced, ':') && slice_count(range, size, &first) == 0) {
+    int64_t size = get_integer(info, "size");
+    if (sliced && !strchr(sliced, ':') && td_slice_resolve(range, size).count == 0) {
         return td_fail(err, TD_ERR_RANGE, "\"%.*s\" has %" PRId64 " row%s, so there is no row %s",
                        TD_STR_ARG(subject(self)), size, plural(size), sliced);
     }
@@ -182,6 +183,6 @@ td_code run_tail(session *self, td_error *err)
     }
     const msgpack_object *info = NULL;
     TD_TRY(ask(self, request_new("info", subject(self)), &info, err));
-    slice newest = {count > 0 ? -count : INT64_MAX, INT64_MAX, 1};
+    td_slice newest = {.has_start = true, .start = count > 0 ? -count : INT64_MAX, .step = 1};
     return print_range(self, info, newest, INT64_MAX, err);
 }
