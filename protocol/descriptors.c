@@ -17,11 +17,12 @@ static ssize_t send_message(int socket, struct iovec *pieces, size_t count, cons
     if (count == 1 && descriptor_count == 0) {
         return send(socket, pieces->iov_base, pieces->iov_len, MSG_NOSIGNAL);
     }
-    size_t size = descriptor_count * sizeof(int);
-    control rights = {
-        .header = {.cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    control rights;
     struct msghdr message = {.msg_iov = pieces, .msg_iovlen = TD_MIN(count, IOV_MAX)};
     if (descriptor_count > 0) {
+        size_t size = descriptor_count * sizeof(int);
+        rights.header = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
         memcpy(rights.bytes + CMSG_LEN(0), descriptors, size);
         message.msg_control = &rights;
         message.msg_controllen = CMSG_LEN(size);
