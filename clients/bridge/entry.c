@@ -1,6 +1,7 @@
 #include "bridge/entry.h"
 
 #include "base/bookmark.h"
+#include "client/info.h"
 
 static bool is_carried(const source *s, td_str key)
 {
@@ -27,14 +28,6 @@ td_code entry_pack_attrs(source *s, td_error *err)
     return td_packer_finish(&packer, err);
 }
 
-/* The attr `run` is the daemon's, but a user may have changed it. */
-static td_str run_of(const source *s)
-{
-    td_str run = item_str(td_item_get(s->attrs, "run"));
-    bool fits = run.size > 0 && run.size < strlen(s->name) && s->name[run.size] == '/';
-    return (td_str){s->name, fits ? run.size : strcspn(s->name + 1, "/") + 1};
-}
-
 td_code entry_pack(const source *s, td_bytes *batch, td_error *err)
 {
     static const char *const copied[] = {"name", "created", "spec", "max_rows"};
@@ -50,7 +43,7 @@ td_code entry_pack(const source *s, td_bytes *batch, td_error *err)
     td_pack_uint(td_pack_key(&packer, "end"), s->note[END]);
     td_pack_int(td_pack_key(&packer, "count"), s->count);
     if (s->is_metric) {
-        td_pack_str(td_pack_key(&packer, "run"), run_of(s));
+        td_pack_str(td_pack_key(&packer, "run"), (td_str){s->name, td_info_run_size(td_object_of(s->info))});
     }
     if (s->count > 0) {
         td_pack_value(td_pack_key(&packer, "rows"), &s->rows, false);

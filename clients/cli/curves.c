@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/display/tensor.h"
+#include "client/info.h"
 
 typedef struct match {
     char *name;
@@ -36,7 +37,7 @@ static bool note_match(void *context, const msgpack_object *info)
     } else if (self->set->count == self->most) {
         self->set->left_out++;
     } else {
-        size_t key_size = metric ? get_text(get(info, "attrs"), "key").size : 0;
+        size_t key_size = metric ? name.size - td_info_run_size(info) - 1 : 0;
         match found = {checked(strndup(name.data, name.size)), TD_MIN(key_size, name.size), metric};
         checked(td_bytes_append(&self->matches, &found, sizeof found) ? self : NULL);
         self->set->count++;
