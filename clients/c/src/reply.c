@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "client/client.h"
+#include "client/mappings.h"
 #include "tensor/handle.h"
 
 const td_limits td_open_limits = {.max_message = TD_UNLIMITED,
@@ -139,6 +140,7 @@ void td_reply_release(td_reply *reply)
     for (const td_region *region = reply->regions; region; region = region->next) {
         if (region->mapping) {
             munmap(region->mapping, region->mapping_size);
+            td_mappings_give(region->piece_count);
         }
     }
     if (reply->release) {

@@ -8,7 +8,7 @@ typedef struct td_region {
     struct td_region *next;
     td_str data;
     void *mapping; /* NULL unless it is mapped */
-    size_t mapping_size;
+    size_t mapping_size, piece_count;
 } td_region;
 
 struct td_reply {

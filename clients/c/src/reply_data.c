@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "client/mappings.h"
 #include "client/reply.h"
 
 #define WIDEST_ALIGNMENT 8
@@ -56,10 +57,11 @@ static bool map_pieces(td_region *region, const msgpack_object_ext *ext, const i
     region->data.data = start + lead;
     region->mapping = start;
     region->mapping_size = size;
+    region->piece_count = count;
     return true;
 }
 
-/* For a process that has run out of mappings. */
+/* For a process that has no mappings to spare. */
 static td_code read_pieces(td_reply *reply, td_region *region, const msgpack_object_ext *ext,
                            const int *descriptors, size_t count, td_error *err)
 {
@@ -91,9 +93,13 @@ static td_code take_mapped(td_reply *reply, td_region *region, const msgpack_obj
     }
     const int *descriptors = sources->inbox->descriptors + sources->descriptors_used;
     sources->descriptors_used += count;
-    return map_pieces(region, ext, descriptors, count)
-               ? TD_OK
-               : read_pieces(reply, region, ext, descriptors, count, err);
+    if (td_mappings_take(count, region->data.size)) {
+        if (map_pieces(region, ext, descriptors, count)) {
+            return TD_OK;
+        }
+        td_mappings_give(count);
+    }
+    return read_pieces(reply, region, ext, descriptors, count, err);
 }
 
 /* The next allreduce writes over scratch memory, so the result is copied out. */
