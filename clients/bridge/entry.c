@@ -43,7 +43,8 @@ td_code entry_pack(const source *s, td_bytes *batch, td_error *err)
     td_pack_uint(td_pack_key(&packer, "end"), s->note[END]);
     td_pack_int(td_pack_key(&packer, "count"), s->count);
     if (s->is_metric) {
-        td_pack_str(td_pack_key(&packer, "run"), (td_str){s->name, td_info_run_size(td_object_of(s->info))});
+        td_pack_str(td_pack_key(&packer, "run"),
+                    (td_str){s->name, td_info_run_size(td_object_of(s->info))});
     }
     if (s->count > 0) {
         td_pack_value(td_pack_key(&packer, "rows"), &s->rows, false);

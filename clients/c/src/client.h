@@ -31,6 +31,7 @@ struct td_client {
     atomic_bool reached;       /* a daemon has answered, at some time */
     atomic_bool shut_down;     /* by this client, and none has answered since */
     atomic_size_t max_message; /* of the daemon that last answered */
+    atomic_uint features;      /* of the same */
     _Atomic double rest_until; /* see td_wait_give_up */
 
     td_lock lock; /* of these lists, of each link's `fd`, and of the feed's refusal */
@@ -47,6 +48,9 @@ static inline td_code td_client_check_open(const td_client *client, td_error *er
 /* A link, connected or not, for this thread alone. NULL if memory has run out. */
 td_link *td_pool_take(td_client *client, td_pool pool);
 void td_pool_return(td_link *link, td_pool pool);
+
+/* Retires the idle links that hold nothing in the daemon. Never blocks. */
+void td_pool_rest(td_client *client);
 
 /* Retires idle links, and ends the waits on busy ones. */
 void td_pool_close(td_client *client);

@@ -12,19 +12,19 @@
 #define BIN_HEADER_SIZE 5
 #define SPARE_BYTES_MAX TD_MIB
 
-typedef struct loan_header {
+typedef struct data_header {
     uint8_t bytes[2 + sizeof(td_span)];
-} loan_header;
+} data_header;
 
-static bool lend(td_packer *packer, const void *data, size_t size)
+static bool borrow(td_packer *packer, const void *data, size_t size)
 {
     td_draft *draft = packer->context;
-    td_loan loan = {draft->bytes.size, data, size};
-    uint32_t index = (uint32_t)(draft->loans.size / sizeof loan);
-    if (size < TD_LEND_LEAST || !td_bytes_append(&draft->loans, &loan, sizeof loan)) {
+    td_borrowed piece = {draft->bytes.size, data, size};
+    uint32_t index = (uint32_t)(draft->borrowed.size / sizeof piece);
+    if (size < TD_LEND_LEAST || !td_bytes_append(&draft->borrowed, &piece, sizeof piece)) {
         return false;
     }
-    draft->lent += size;
+    draft->borrowed_size += size;
     msgpack_pack_ext(&packer->msgpack, sizeof index, TD_PLACEHOLDER_TYPE);
     td_pack_raw(packer, &index, sizeof index);
     return true;
@@ -41,9 +41,9 @@ td_draft *td_draft_new(td_client *client, const char *method, size_t param_count
     }
     draft->client = client;
     draft->method = td_method_find_or_guess(td_str_from(method));
-    draft->bytes.size = draft->loans.size = draft->lent = 0;
+    draft->bytes.size = draft->borrowed.size = draft->borrowed_size = 0;
     td_packer_start(&draft->packer, &draft->bytes, TD_UNLIMITED);
-    draft->packer.pack_data = lend;
+    draft->packer.pack_data = borrow;
     draft->packer.context = draft;
     td_pack_request(&draft->packer, UINT32_MAX, method, param_count);
     return draft;
@@ -56,7 +56,7 @@ td_packer *td_draft_packer(td_draft *draft)
 
 void td_draft_pack_data(td_draft *draft, const void *data, size_t size)
 {
-    if (!lend(&draft->packer, data, size)) {
+    if (!borrow(&draft->packer, data, size)) {
         td_pack_bin(&draft->packer, data, size);
     }
 }
@@ -64,7 +64,7 @@ void td_draft_pack_data(td_draft *draft, const void *data, size_t size)
 static void free_draft(td_draft *draft)
 {
     td_bytes_free(&draft->bytes);
-    td_bytes_free(&draft->loans);
+    td_bytes_free(&draft->borrowed);
     td_bytes_free(&draft->room);
     free(draft);
 }
@@ -95,11 +95,12 @@ void td_draft_free_spares(td_client *client)
 size_t td_draft_size(const td_draft *draft)
 {
     size_t count = 0;
-    td_draft_loans(draft, &count);
-    return draft->bytes.size + draft->lent - count * (TD_PLACEHOLDER_SIZE - BIN_HEADER_SIZE);
+    td_draft_borrowed(draft, &count);
+    return draft->bytes.size + draft->borrowed_size -
+           count * (TD_PLACEHOLDER_SIZE - BIN_HEADER_SIZE);
 }
 
-static struct iovec bin_header(loan_header *header, size_t size)
+static struct iovec bin_header(data_header *header, size_t size)
 {
     uint32_t length = htobe32((uint32_t)size);
     header->bytes[0] = 0xc6; /* bin 32 */
@@ -107,7 +108,7 @@ static struct iovec bin_header(loan_header *header, size_t size)
     return (struct iovec){header->bytes, BIN_HEADER_SIZE};
 }
 
-static struct iovec scratch_ext(loan_header *header, td_span span)
+static struct iovec scratch_ext(data_header *header, td_span span)
 {
     header->bytes[0] = 0xd8; /* fixext 16 */
     header->bytes[1] = TD_EXT_SCRATCH;
@@ -118,27 +119,27 @@ static struct iovec scratch_ext(loan_header *header, td_span span)
 td_code td_draft_pieces(td_draft *draft, uint32_t id, bool in_scratch, struct iovec **pieces,
                         size_t *count, td_error *err)
 {
-    size_t loan_count = 0;
-    const td_loan *loans = td_draft_loans(draft, &loan_count);
-    size_t most = 3 * loan_count + 1;
-    if (!td_bytes_reserve(&draft->room, most * (sizeof(struct iovec) + sizeof(loan_header)))) {
+    size_t borrowed_count = 0;
+    const td_borrowed *borrowed = td_draft_borrowed(draft, &borrowed_count);
+    size_t most = 3 * borrowed_count + 1;
+    if (!td_bytes_reserve(&draft->room, most * (sizeof(struct iovec) + sizeof(data_header)))) {
         return td_fail_memory(err);
     }
     uint32_t wire_id = htobe32(id);
     memcpy(draft->bytes.data + ID_AT, &wire_id, sizeof wire_id);
     struct iovec *next = *pieces = (struct iovec *)draft->room.data;
-    loan_header *headers = (loan_header *)(next + most);
+    data_header *headers = (data_header *)(next + most);
     size_t from = 0, scratch_end = 0;
-    for (size_t i = 0; i < loan_count; i++) {
-        *next++ = (struct iovec){draft->bytes.data + from, loans[i].at - from};
-        from = loans[i].at + TD_PLACEHOLDER_SIZE;
+    for (size_t i = 0; i < borrowed_count; i++) {
+        *next++ = (struct iovec){draft->bytes.data + from, borrowed[i].at - from};
+        from = borrowed[i].at + TD_PLACEHOLDER_SIZE;
         if (in_scratch) {
-            td_span span = {td_scratch_offset(scratch_end), loans[i].size};
+            td_span span = {td_scratch_offset(scratch_end), borrowed[i].size};
             scratch_end = span.offset + span.size;
             *next++ = scratch_ext(&headers[i], span);
         } else {
-            *next++ = bin_header(&headers[i], loans[i].size);
-            *next++ = (struct iovec){(void *)loans[i].data, loans[i].size};
+            *next++ = bin_header(&headers[i], borrowed[i].size);
+            *next++ = (struct iovec){(void *)borrowed[i].data, borrowed[i].size};
         }
     }
     *next++ = (struct iovec){draft->bytes.data + from, draft->bytes.size - from};
@@ -152,16 +153,16 @@ td_code td_draft_notification(td_draft *draft, td_str *message, td_error *err)
     if (!td_bytes_reserve(&draft->room, td_draft_size(draft))) {
         return td_fail_memory(err);
     }
-    size_t loan_count = 0, from = HEAD_SIZE;
-    const td_loan *loans = td_draft_loans(draft, &loan_count);
+    size_t borrowed_count = 0, from = HEAD_SIZE;
+    const td_borrowed *borrowed = td_draft_borrowed(draft, &borrowed_count);
     char *next = mempcpy(draft->room.data, head, sizeof head);
-    for (size_t i = 0; i < loan_count; i++) {
-        loan_header header;
-        struct iovec bin = bin_header(&header, loans[i].size);
-        next = mempcpy(next, draft->bytes.data + from, loans[i].at - from);
+    for (size_t i = 0; i < borrowed_count; i++) {
+        data_header header;
+        struct iovec bin = bin_header(&header, borrowed[i].size);
+        next = mempcpy(next, draft->bytes.data + from, borrowed[i].at - from);
         next = mempcpy(next, bin.iov_base, bin.iov_len);
-        next = mempcpy(next, loans[i].data, loans[i].size);
-        from = loans[i].at + TD_PLACEHOLDER_SIZE;
+        next = mempcpy(next, borrowed[i].data, borrowed[i].size);
+        from = borrowed[i].at + TD_PLACEHOLDER_SIZE;
     }
     next = mempcpy(next, draft->bytes.data + from, draft->bytes.size - from);
     *message = (td_str){draft->room.data, (size_t)(next - draft->room.data)};

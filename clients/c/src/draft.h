@@ -1,16 +1,16 @@
-/* A request in the making. Large data is not copied into it: a placeholder stands for each loan,
- * so the draft is still MessagePack, and can be read back to be paged or sent again. */
+/* A request in the making. Large data is not copied into it: a placeholder stands for each piece of
+ * it, so the draft is still MessagePack, and can be read back to be paged or sent again. */
 #ifndef TD_CLIENT_DRAFT_H
 #define TD_CLIENT_DRAFT_H
 
 #include "client/link.h"
 #include "protocol/methods.h"
 
-typedef struct td_loan {
+typedef struct td_borrowed {
     size_t at; /* of its placeholder */
     const void *data;
     size_t size;
-} td_loan;
+} td_borrowed;
 
 struct td_draft {
     td_list node;
@@ -18,23 +18,24 @@ struct td_draft {
     const td_method *method;
     td_packer packer;
     td_bytes bytes;
-    td_bytes loans; /* td_loan */
-    size_t lent;    /* their bytes in all */
-    td_bytes room;  /* for whoever sends it */
+    td_bytes borrowed;    /* td_borrowed */
+    size_t borrowed_size; /* their bytes in all */
+    td_bytes room;        /* for whoever sends it */
 };
 
 void td_draft_free_spares(td_client *client);
 
-static inline const td_loan *td_draft_loans(const td_draft *draft, size_t *count)
+static inline const td_borrowed *td_draft_borrowed(const td_draft *draft, size_t *count)
 {
-    *count = draft->loans.size / sizeof(td_loan);
-    return (const td_loan *)draft->loans.data;
+    *count = draft->borrowed.size / sizeof(td_borrowed);
+    return (const td_borrowed *)draft->borrowed.data;
 }
 
-/* As a request, with its loans in bins. */
+/* As a request, with its borrowed data in bins. */
 size_t td_draft_size(const td_draft *draft);
 
-/* Where td_draft_pieces expects a loan in scratch memory, if the one before it ends at `end`. */
+/* Where td_draft_pieces expects borrowed data in scratch memory, if the one before it ends at
+ * `end`. */
 static inline size_t td_scratch_offset(size_t end)
 {
     return td_round_up(end, 64);
@@ -64,7 +65,7 @@ const msgpack_object *td_reading_option(const td_reading *reading, const char *k
 td_code td_reading_value(td_reading *reading, const msgpack_object *object, td_form form,
                          td_value *value, td_error *err);
 
-/* Packs a part of a reading into another draft, which borrows the same loans. */
+/* Packs a part of a reading into another draft, which borrows the same data. */
 void td_draft_repack(td_draft *draft, const td_reading *reading, const msgpack_object *object);
 
 /* Packs the reading's options but those in `without`, which ends with NULL. The caller then packs

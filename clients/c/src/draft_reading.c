@@ -31,27 +31,27 @@ const msgpack_object *td_reading_option(const td_reading *reading, const char *k
 }
 
 /* A caller's own ext may look the same, but does not lie where a placeholder was put. */
-static const td_loan *find_loan(const td_draft *draft, const msgpack_object_ext *ext)
+static const td_borrowed *find_borrowed(const td_draft *draft, const msgpack_object_ext *ext)
 {
     size_t count = 0;
-    const td_loan *loans = td_draft_loans(draft, &count);
+    const td_borrowed *borrowed = td_draft_borrowed(draft, &count);
     uint32_t index = 0;
     if (ext->size != sizeof index) {
         return NULL;
     }
     memcpy(&index, ext->ptr, sizeof index);
     bool placed =
-        index < count && ext->ptr == draft->bytes.data + loans[index].at + TD_PLACEHOLDER_HEADER;
-    return placed ? &loans[index] : NULL;
+        index < count && ext->ptr == draft->bytes.data + borrowed[index].at + TD_PLACEHOLDER_HEADER;
+    return placed ? &borrowed[index] : NULL;
 }
 
 static td_code find_data(void *context, const msgpack_object_ext *ext, td_str *data, td_error *err)
 {
-    const td_loan *loan = find_loan(context, ext);
-    if (!loan) {
+    const td_borrowed *piece = find_borrowed(context, ext);
+    if (!piece) {
         return td_fail(err, TD_ERR_DTYPE, "a tensor's data must be a bin, got an ext");
     }
-    *data = (td_str){loan->data, loan->size};
+    *data = (td_str){piece->data, piece->size};
     return TD_OK;
 }
 
@@ -65,10 +65,10 @@ td_code td_reading_value(td_reading *reading, const msgpack_object *object, td_f
 
 void td_draft_repack(td_draft *draft, const td_reading *reading, const msgpack_object *object)
 {
-    const td_loan *loan =
-        object->type == MSGPACK_OBJECT_EXT ? find_loan(reading->draft, &object->via.ext) : NULL;
-    if (loan) {
-        td_draft_pack_data(draft, loan->data, loan->size);
+    const td_borrowed *piece =
+        object->type == MSGPACK_OBJECT_EXT ? find_borrowed(reading->draft, &object->via.ext) : NULL;
+    if (piece) {
+        td_draft_pack_data(draft, piece->data, piece->size);
     } else if (object->type == MSGPACK_OBJECT_ARRAY) {
         td_pack_array(&draft->packer, object->via.array.size);
         for (uint32_t i = 0; i < object->via.array.size; i++) {

@@ -42,14 +42,15 @@ static td_code ask_to_open(td_feed *feed, bool shared, td_wait *wait, td_error *
 {
     td_packer packer;
     msgpack_object nothing;
-    td_chore_start(&feed->link, &packer, "open_feed", 1 + shared);
+    td_own_request_start(&feed->link, &packer, "open_feed", 1 + shared);
     td_pack_uint(&packer, feed->writer);
     if (shared) {
         td_pack_map(&packer, 1);
         td_pack_text(&packer, "ring");
         td_pack_bool(&packer, true);
     }
-    return td_chore_call(&feed->link, &packer, shared ? feed->ring.fd : -1, wait, &nothing, err);
+    return td_own_request_call(&feed->link, &packer, shared ? feed->ring.fd : -1, wait, &nothing,
+                               err);
 }
 
 static td_code do_without(td_feed *feed, td_error *err)
@@ -116,13 +117,13 @@ static td_code send_records(td_feed *feed, td_wait *wait, td_error *err)
     for (uint64_t head = td_feed_look(feed).head; feed->sent < head;) {
         size_t size = next_batch(feed, head), first = td_feed_before_wrap(feed->sent, size);
         td_packer packer;
-        link->chore.size = 0;
-        td_packer_start(&packer, &link->chore, TD_UNLIMITED);
+        link->own_message.size = 0;
+        td_packer_start(&packer, &link->own_message, TD_UNLIMITED);
         td_pack_notification(&packer, "feed", 2);
         td_pack_uint(&packer, feed->sent);
         msgpack_pack_bin(&packer.msgpack, size);
         TD_TRY(td_packer_finish(&packer, err));
-        struct iovec pieces[] = {{link->chore.data, link->chore.size},
+        struct iovec pieces[] = {{link->own_message.data, link->own_message.size},
                                  {td_feed_at(feed, feed->sent), first},
                                  {td_feed_at(feed, 0), size - first}};
         TD_TRY(td_link_send(link, pieces, TD_COUNT(pieces), -1, wait, err));
@@ -173,7 +174,7 @@ static td_code await_answer(td_feed *feed, td_wait *wait, td_error *err)
 {
     TD_TRY(td_link_receive(&feed->link, wait, err));
     msgpack_object nothing;
-    td_code code = td_link_result(&feed->link, TD_CHORE_ID, &nothing, err);
+    td_code code = td_link_result(&feed->link, TD_OWN_ID, &nothing, err);
     td_link_expect(&feed->link);
     feed->asked = false;
     if (code == TD_ERR_PROTOCOL) {
@@ -197,9 +198,9 @@ static td_code ask(td_feed *feed, bool collect, td_wait *wait, td_error *err)
 {
     bool shared = feed->mode == TD_FEED_SHARED;
     td_packer packer;
-    td_chore_start(&feed->link, &packer, collect || !shared ? "flush" : "doorbell", 0);
+    td_own_request_start(&feed->link, &packer, collect || !shared ? "flush" : "doorbell", 0);
     feed->asked_position = shared ? td_feed_look(feed).head : feed->sent;
-    td_code code = td_chore_send(&feed->link, &packer, -1, wait, err);
+    td_code code = td_own_request_send(&feed->link, &packer, -1, wait, err);
     feed->asked = code == TD_OK;
     return code;
 }

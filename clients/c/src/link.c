@@ -1,4 +1,4 @@
-/* A link's life, its chores and its hello. */
+/* A link's life, its own requests and its hello. */
 #include "client/link.h"
 
 #include <poll.h>
@@ -50,7 +50,7 @@ void td_link_free(td_link *link)
     td_link_close(link);
     td_link_expect(link);
     td_bytes_free(&link->inbox.bytes);
-    td_bytes_free(&link->chore);
+    td_bytes_free(&link->own_message);
     td_arena_free(&link->arena);
 }
 
@@ -59,28 +59,28 @@ bool td_link_hung_up(const td_link *link)
     return poll(&(struct pollfd){.fd = link->fd, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
-void td_chore_start(td_link *link, td_packer *packer, const char *method, size_t param_count)
+void td_own_request_start(td_link *link, td_packer *packer, const char *method, size_t param_count)
 {
-    link->chore.size = 0;
-    td_packer_start(packer, &link->chore, TD_UNLIMITED);
-    td_pack_request(packer, TD_CHORE_ID, method, param_count);
+    link->own_message.size = 0;
+    td_packer_start(packer, &link->own_message, TD_UNLIMITED);
+    td_pack_request(packer, TD_OWN_ID, method, param_count);
 }
 
-td_code td_chore_send(td_link *link, td_packer *packer, int descriptor, td_wait *wait,
-                      td_error *err)
+td_code td_own_request_send(td_link *link, td_packer *packer, int descriptor, td_wait *wait,
+                            td_error *err)
 {
     TD_TRY(td_packer_finish(packer, err));
     td_link_expect(link);
-    struct iovec piece = {link->chore.data, link->chore.size};
+    struct iovec piece = {link->own_message.data, link->own_message.size};
     return td_link_send(link, &piece, 1, descriptor, wait, err);
 }
 
-td_code td_chore_call(td_link *link, td_packer *packer, int descriptor, td_wait *wait,
-                      msgpack_object *result, td_error *err)
+td_code td_own_request_call(td_link *link, td_packer *packer, int descriptor, td_wait *wait,
+                            msgpack_object *result, td_error *err)
 {
-    TD_TRY(td_chore_send(link, packer, descriptor, wait, err));
+    TD_TRY(td_own_request_send(link, packer, descriptor, wait, err));
     TD_TRY(td_link_receive(link, wait, err));
-    return td_link_result(link, TD_CHORE_ID, result, err);
+    return td_link_result(link, TD_OWN_ID, result, err);
 }
 
 td_code td_link_share(td_link *link, const char *method, td_memfd *memory, size_t size,
@@ -92,8 +92,8 @@ td_code td_link_share(td_link *link, const char *method, td_memfd *memory, size_
     }
     td_packer packer;
     msgpack_object nothing;
-    td_chore_start(link, &packer, method, 0);
-    td_code code = td_chore_call(link, &packer, memory->fd, wait, &nothing, err);
+    td_own_request_start(link, &packer, method, 0);
+    td_code code = td_own_request_call(link, &packer, memory->fd, wait, &nothing, err);
     if (code != TD_OK) {
         td_memfd_free(memory);
     }
@@ -110,6 +110,7 @@ static unsigned read_features(const td_item *list, bool tcp)
         {"resume", TD_FEATURE_RESUME, false},  {"feed", TD_FEATURE_FEED, false},
         {"ring", TD_FEATURE_RING, true},       {"mapped", TD_FEATURE_MAPPED, true},
         {"scratch", TD_FEATURE_SCRATCH, true}, {"mailbox", TD_FEATURE_MAILBOX, true},
+        {"cancel", TD_FEATURE_CANCEL, false},  {"define", TD_FEATURE_DEFINE, false},
     };
     unsigned features = 0;
     for (size_t i = 0; i < td_item_count(list); i++) {
@@ -134,6 +135,7 @@ static td_code read_hello(td_link *link, const td_item *hello, td_error *err)
                        client->address.text);
     }
     link->features = read_features(td_item_get(hello, "features"), client->address.tcp);
+    client->features = link->features;
     client->max_message = (size_t)TD_MIN(max_message, UINT32_MAX); /* the longest bin */
     return TD_OK;
 }
@@ -141,7 +143,7 @@ static td_code read_hello(td_link *link, const td_item *hello, td_error *err)
 td_code td_link_hello(td_link *link, bool mapping, td_wait *wait, td_error *err)
 {
     td_packer packer;
-    td_chore_start(link, &packer, "hello", 1);
+    td_own_request_start(link, &packer, "hello", 1);
     td_pack_map(&packer, 2 + (link->client->token != NULL) + (link->writer != 0));
     td_pack_text(td_pack_key(&packer, "errors"), "data");
     td_pack_text(&packer, "mapped");
@@ -155,7 +157,7 @@ td_code td_link_hello(td_link *link, bool mapping, td_wait *wait, td_error *err)
         td_pack_uint(&packer, link->writer);
     }
     msgpack_object hello;
-    TD_TRY(td_chore_call(link, &packer, -1, wait, &hello, err));
+    TD_TRY(td_own_request_call(link, &packer, -1, wait, &hello, err));
     link->mapping = mapping;
     return read_hello(link, td_item_of(&hello), err);
 }

@@ -19,6 +19,8 @@ typedef enum td_feature {
     TD_FEATURE_MAPPED = 8,
     TD_FEATURE_SCRATCH = 16,
     TD_FEATURE_MAILBOX = 32,
+    TD_FEATURE_CANCEL = 64,
+    TD_FEATURE_DEFINE = 128,
 } td_feature;
 
 /* As a size that a message may have. */
@@ -50,7 +52,7 @@ typedef struct td_link {
     td_reply_spin spin;
     td_memfd scratch, mailbox;
     uint64_t request_count; /* on this connection */
-    td_bytes chore;         /* a request of the library's own */
+    td_bytes own_message;   /* one that the library sends for itself */
     td_link_inbox inbox;
     td_arena arena; /* holds td_link_result's tree */
 } td_link;
@@ -97,15 +99,16 @@ td_code td_response_read(const char *data, const td_scanner *scanner, uint32_t i
 /* The same for the inbox. The result lasts until td_link_expect. */
 td_code td_link_result(td_link *link, uint32_t id, msgpack_object *result, td_error *err);
 
-/* Chores have this id, so that they never disturb the numbering of writes. */
-#define TD_CHORE_ID 0
+/* The library's own requests have this id, so that they never disturb the numbering of writes. */
+#define TD_OWN_ID 0
 
-/* Starts a chore, whose params the caller packs. The next two send it, and the last also waits. */
-void td_chore_start(td_link *link, td_packer *packer, const char *method, size_t param_count);
-td_code td_chore_send(td_link *link, td_packer *packer, int descriptor, td_wait *wait,
-                      td_error *err);
-td_code td_chore_call(td_link *link, td_packer *packer, int descriptor, td_wait *wait,
-                      msgpack_object *result, td_error *err);
+/* Starts one of them, whose params the caller packs. The next two send it, and the last also waits.
+ */
+void td_own_request_start(td_link *link, td_packer *packer, const char *method, size_t param_count);
+td_code td_own_request_send(td_link *link, td_packer *packer, int descriptor, td_wait *wait,
+                            td_error *err);
+td_code td_own_request_call(td_link *link, td_packer *packer, int descriptor, td_wait *wait,
+                            msgpack_object *result, td_error *err);
 
 /* Replaces `memory` with new shared memory that `method` hands to the daemon. It is left empty if
  * either side cannot have it, which is no failure. */

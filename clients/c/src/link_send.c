@@ -18,7 +18,7 @@ static td_code fail_to_send(td_link *link, int cause, td_wait *wait, td_error *e
         if (td_object_parse(inbox->bytes.data + inbox->start, &inbox->scanner, &link->arena,
                             &object, err) == TD_OK &&
             td_message_from_object(&object, &message, err) == TD_OK &&
-            message.type == TD_RESPONSE && !(message.has_id && message.id == TD_CHORE_ID)) {
+            message.type == TD_RESPONSE && !(message.has_id && message.id == TD_OWN_ID)) {
             TD_TRY(td_message_error(&message, err));
         }
     }
@@ -44,10 +44,10 @@ bool td_link_nudge(td_link *link, const char *method)
 {
     td_packer packer;
     td_error ignored;
-    link->chore.size = 0; /* its hello left room, so this cannot fail */
-    td_packer_start(&packer, &link->chore, TD_UNLIMITED);
+    link->own_message.size = 0; /* its hello left room, so this cannot fail */
+    td_packer_start(&packer, &link->own_message, TD_UNLIMITED);
     td_pack_notification(&packer, method, 0);
     td_packer_finish(&packer, &ignored);
-    ssize_t sent = send(link->fd, link->chore.data, link->chore.size, MSG_NOSIGNAL);
-    return sent == (ssize_t)link->chore.size || (sent < 0 && errno == EAGAIN);
+    ssize_t sent = send(link->fd, link->own_message.data, link->own_message.size, MSG_NOSIGNAL);
+    return sent == (ssize_t)link->own_message.size || (sent < 0 && errno == EAGAIN);
 }

@@ -3,7 +3,7 @@
 
 #include "client/client.h"
 
-td_link *td_pool_take(td_client *client, td_pool pool)
+static inline td_link *take_idle(td_client *client, td_pool pool)
 {
     td_list *idle = &client->idle[pool];
     td_lock_take(&client->lock);
@@ -13,10 +13,16 @@ td_link *td_pool_take(td_client *client, td_pool pool)
         td_list_push(&client->busy, newest);
     }
     td_lock_give(&client->lock);
-    if (newest) {
-        return TD_OWNER(newest, td_link, node);
+    return newest ? TD_OWNER(newest, td_link, node) : NULL;
+}
+
+td_link *td_pool_take(td_client *client, td_pool pool)
+{
+    td_link *link = take_idle(client, pool);
+    if (link) {
+        return link;
     }
-    td_link *link = malloc(sizeof *link);
+    link = malloc(sizeof *link);
     if (link) {
         td_link_init(link, client);
         td_link_become_new_writer(link);
@@ -53,18 +59,16 @@ void td_pool_return(td_link *link, td_pool pool)
     }
 }
 
-static td_link *take_any_idle(td_client *client)
+static void discard_idle(td_client *client, td_pool pool)
 {
-    td_list *node = NULL;
-    td_lock_take(&client->lock);
-    for (int pool = 0; pool < TD_POOL_COUNT && !node; pool++) {
-        node = td_list_pop(&client->idle[pool]);
+    for (td_link *link = take_idle(client, pool); link; link = take_idle(client, pool)) {
+        discard(link);
     }
-    if (node) {
-        td_list_push(&client->busy, node);
-    }
-    td_lock_give(&client->lock);
-    return node ? TD_OWNER(node, td_link, node) : NULL;
+}
+
+void td_pool_rest(td_client *client)
+{
+    discard_idle(client, TD_POOL_GENERAL);
 }
 
 void td_pool_close(td_client *client)
@@ -78,7 +82,7 @@ void td_pool_close(td_client *client)
         }
     }
     td_lock_give(&client->lock);
-    for (td_link *link = take_any_idle(client); link; link = take_any_idle(client)) {
-        discard(link);
+    for (int pool = 0; pool < TD_POOL_COUNT; pool++) {
+        discard_idle(client, pool);
     }
 }

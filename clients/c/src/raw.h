@@ -21,6 +21,7 @@
 typedef struct td_client_config {
     const char *address, *token; /* as td_client_connect takes them */
     double retry;                /* seconds; TD_DEFAULT_RETRY is the usual */
+    double deadline;             /* seconds of silence that end a call; 0 for no bound */
     bool no_autostart;
     bool start_anywhere;        /* start a missing daemon on any Unix socket, whatever else says */
     const char *daemon_program; /* the path that auto-start tries first */

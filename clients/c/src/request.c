@@ -140,7 +140,7 @@ static td_code attempt(exchange *x, td_error *err)
     if (x->draft->method->id == TD_METHOD_ALLREDUCE) {
         TD_TRY(td_scratch_stage(link, x->draft, x->wait, &staged, err));
     }
-    size_t size = td_draft_size(x->draft) - (staged ? x->draft->lent : 0);
+    size_t size = td_draft_size(x->draft) - (staged ? x->draft->borrowed_size : 0);
     size_t most = link->client->max_message;
     if (size > most) {
         return td_fail(err, TD_ERR_LIMIT,

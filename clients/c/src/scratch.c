@@ -9,12 +9,12 @@ td_code td_scratch_stage(td_link *link, const td_draft *draft, td_wait *wait, bo
                          td_error *err)
 {
     *staged = false;
-    if (draft->lent < SCRATCH_LEAST || !(link->features & TD_FEATURE_SCRATCH)) {
+    if (draft->borrowed_size < SCRATCH_LEAST || !(link->features & TD_FEATURE_SCRATCH)) {
         return TD_OK;
     }
     size_t count = 0, end = 0;
-    const td_loan *loans = td_draft_loans(draft, &count);
-    size_t needed = RESULT_GROWTH * (draft->lent + count * td_scratch_offset(1));
+    const td_borrowed *borrowed = td_draft_borrowed(draft, &count);
+    size_t needed = RESULT_GROWTH * (draft->borrowed_size + count * td_scratch_offset(1));
     if (link->scratch.size < needed) {
         TD_TRY(td_link_share(link, "open_scratch", &link->scratch, td_round_up(needed, TD_MIB),
                              wait, err));
@@ -22,8 +22,8 @@ td_code td_scratch_stage(td_link *link, const td_draft *draft, td_wait *wait, bo
     *staged = link->scratch.data != NULL;
     for (size_t i = 0; *staged && i < count; i++) {
         size_t offset = td_scratch_offset(end);
-        memcpy(link->scratch.data + offset, loans[i].data, loans[i].size);
-        end = offset + loans[i].size;
+        memcpy(link->scratch.data + offset, borrowed[i].data, borrowed[i].size);
+        end = offset + borrowed[i].size;
     }
     return TD_OK;
 }

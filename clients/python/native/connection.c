@@ -62,8 +62,8 @@ static int connection_init(tdpy_connection *self, PyObject *arguments, PyObject 
     }
     td_client_config config = {.interrupted = tdpy_wait_interrupted};
     PyObject *address = NULL, *program = NULL;
-    if (!PyArg_ParseTuple(arguments, "O&zdO&:connect", optional_path, &address, &config.token,
-                          &config.retry, PyUnicode_FSConverter, &program)) {
+    if (!PyArg_ParseTuple(arguments, "O&zddO&:connect", optional_path, &address, &config.token,
+                          &config.retry, &config.deadline, PyUnicode_FSConverter, &program)) {
         return -1;
     }
     config.address = address ? PyBytes_AsString(address) : NULL;

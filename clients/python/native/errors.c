@@ -1,16 +1,29 @@
 /* Exceptions, and the checks of single arguments that raise them. */
 #include "module.h"
 
-static PyObject *raise_message(td_code code, PyObject *message)
+static PyObject *class_of(td_code code)
 {
-    PyObject *number = message ? PyLong_FromLong(code) : NULL;
-    if (number) {
-        PyObject *known = PyDict_GetItem(tdpy.errors_by_code, number);
-        PyErr_SetObject(known ? known : tdpy.error, message);
-    }
+    PyObject *number = PyLong_FromLong(code);
+    PyObject *known = number ? PyDict_GetItem(tdpy.errors_by_code, number) : NULL;
     Py_XDECREF(number);
-    Py_XDECREF(message);
-    return NULL;
+    return known ? known : tdpy.error;
+}
+
+static PyObject *read_data(const td_error *err)
+{
+    PyObject *data = PyDict_New();
+    td_error_datum datum;
+    for (size_t offset = 0; data && td_error_next_datum(err, &offset, &datum);) {
+        PyObject *key = PyUnicode_FromFormat("%s", datum.key);
+        PyObject *value =
+            datum.text ? PyUnicode_FromFormat("%s", datum.text) : PyLong_FromLongLong(datum.number);
+        if (!key || !value || PyDict_SetItem(data, key, value) < 0) {
+            Py_CLEAR(data);
+        }
+        Py_XDECREF(key);
+        Py_XDECREF(value);
+    }
+    return data;
 }
 
 PyObject *tdpy_raise(const td_error *err)
@@ -19,7 +32,16 @@ PyObject *tdpy_raise(const td_error *err)
     if (PyErr_Occurred()) {
         return NULL;
     }
-    return tdpy_raise_format(err->code, "%s", err->message);
+    PyObject *kind = class_of(err->code), *data = read_data(err);
+    PyObject *message = data ? PyUnicode_FromFormat("%s", err->message) : NULL;
+    PyObject *error = message ? PyObject_CallFunctionObjArgs(kind, message, NULL) : NULL;
+    if (error && PyObject_SetAttrString(error, "data", data) == 0) {
+        PyErr_SetObject(kind, error);
+    }
+    Py_XDECREF(error);
+    Py_XDECREF(message);
+    Py_XDECREF(data);
+    return NULL;
 }
 
 PyObject *tdpy_raise_format(td_code code, const char *format, ...)
@@ -29,7 +51,11 @@ PyObject *tdpy_raise_format(td_code code, const char *format, ...)
     PyErr_Clear();
     PyObject *message = PyUnicode_FromFormatV(format, arguments);
     va_end(arguments);
-    return raise_message(code, message);
+    if (message) {
+        PyErr_SetObject(class_of(code), message);
+        Py_DECREF(message);
+    }
+    return NULL;
 }
 
 PyObject *tdpy_raise_expected(td_code code, const char *what, PyObject *got)

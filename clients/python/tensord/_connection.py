@@ -1,5 +1,6 @@
 """A client's life: opening, flushing and closing."""
 
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -23,8 +24,10 @@ class Connection(_native.Connection):
         *,
         token: str | None = None,
         retry: float = 30,
+        deadline: float | None = None,
     ) -> None:
-        super().__init__(address, token, retry, DAEMON)
+        super().__init__(address, token, retry, math.inf if deadline is None else deadline, DAEMON)
+        self._deadline = deadline
         self._token = token
         self._retry = retry
         self._report: Callable[[Error], None] = _exit.report

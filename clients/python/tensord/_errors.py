@@ -1,10 +1,16 @@
 """The exceptions. Each derives from `Error`, and from the builtin that fits."""
 
 import builtins
+import functools
 
 
 class Error(Exception):
     """Anything that tensord refuses or fails to do."""
+
+    @functools.cached_property
+    def data(self) -> dict[str, int | str]:
+        """Figures for programs, such as `limit` and `max`. It may be empty."""
+        return {}
 
     def __str__(self) -> str:
         # KeyError would put the message in quotes.

@@ -15,7 +15,13 @@ class Connection:
     _unflushed: bool
     _wait_limit: float
     def __init__(
-        self, address: _Path | None, token: str | None, retry: float, daemon: _Path, /
+        self,
+        address: _Path | None,
+        token: str | None,
+        retry: float,
+        deadline: float,
+        daemon: _Path,
+        /,
     ) -> None: ...
     @property
     def address(self) -> str: ...

@@ -2,6 +2,9 @@
 #ifndef TENSORD_ERROR_HPP
 #define TENSORD_ERROR_HPP
 
+#include <cstdint>
+#include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -17,13 +20,30 @@ public:
     error(td_code code, const std::string &message) : std::runtime_error(message), code_(code)
     {
     }
+    explicit error(const td_error &err)
+        : std::runtime_error(err.message), code_(err.code), source_(std::make_shared<td_error>(err))
+    {
+    }
     td_code code() const noexcept
     {
         return code_;
     }
 
+    // The error's data, such as "limit" or "count". Each is empty if there is no such item.
+    std::optional<std::int64_t> number(const char *key) const noexcept
+    {
+        std::int64_t found = source_ ? td_error_number(source_.get(), key) : -1;
+        return found == -1 ? std::nullopt : std::optional(found);
+    }
+    std::optional<std::string> text(const char *key) const
+    {
+        const char *found = source_ ? td_error_text(source_.get(), key) : nullptr;
+        return found ? std::optional<std::string>(found) : std::nullopt;
+    }
+
 private:
     td_code code_;
+    std::shared_ptr<const td_error> source_;
 };
 
 namespace detail
@@ -35,7 +55,7 @@ void check(Function function, Arguments... arguments)
 {
     td_error err;
     if (function(arguments..., &err) != TD_OK) {
-        throw error(err.code, err.message);
+        throw error(err);
     }
 }
 
