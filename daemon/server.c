@@ -5,12 +5,13 @@
 
 #include "base/clock.h"
 #include "daemon/calls/jobs.h"
-#include "daemon/calls/waiters.h"
+#include "daemon/calls/watches.h"
 #include "daemon/feeds/feed.h"
 #include "daemon/log.h"
-#include "daemon/net/connection.h"
-#include "daemon/net/listener.h"
-#include "daemon/net/turn.h"
+#include "daemon/loop/lifecycle.h"
+#include "daemon/loop/listener.h"
+#include "daemon/loop/turn.h"
+#include "daemon/methods/methods.h"
 #include "daemon/process/machine.h"
 #include "daemon/process/systemd.h"
 
@@ -25,6 +26,8 @@ static void divide_memory(td_server *server)
     server->memory = (td_budget){.limit = limit};
     server->stored = (td_budget){.parent = &server->memory, .headroom = headroom};
     server->held = (td_budget){.parent = &server->memory, .headroom = headroom / 2};
+    server->admitted = (td_budget){.parent = &server->memory, .headroom = headroom / 4};
+    server->work = (td_budget){.parent = &server->memory, .headroom = headroom / 16};
 }
 
 static td_code open_store(td_server *server, td_error *err)
@@ -33,11 +36,12 @@ static td_code open_store(td_server *server, td_error *err)
     td_store_config config = {
         .limits = server->config->limits,
         .budget = &server->stored,
-        .writer_budget = &server->held,
+        .writer_budget = &server->work,
         .persist = !server->config->no_persist,
         .max_descriptors = limit - TD_MIN(limit, TD_MAX(limit / 2, LEAST_OTHER_DESCRIPTORS)),
         .context = server,
-        .on_touch = td_waiters_touch,
+        .on_touch = td_watches_on_touch,
+        .on_change = td_watches_on_change,
         .dispose = td_jobs_dispose,
     };
     return td_store_open(&config, &server->store, err);
@@ -52,10 +56,15 @@ td_code td_server_open(td_server *server, const td_config *config, td_error *err
         .random = {td_random_seed()},
         .cpu_count = td_machine_cpu_count(),
         .descriptor_limit = td_machine_raise_descriptor_limit(),
+        .handlers = td_method_handlers,
+        .close_connection = td_connection_close,
     };
-    td_list *lists[] = {&server->listeners, &server->connections,    &server->runnable,
-                        &server->unsettled, &server->awaiting_disk,  &server->woken_queues,
-                        &server->watchers,  &server->woken_watchers, &server->polled_feeds};
+    td_condition_init(&server->disk);
+    td_condition_init(&server->watchers);
+    td_condition_init(&server->matched_watchers);
+    td_list *lists[] = {&server->listeners,   &server->connections, &server->visitors,
+                        &server->runnable,    &server->unsettled,   &server->signalled,
+                        &server->polled_feeds};
     for (size_t i = 0; i < TD_COUNT(lists); i++) {
         td_list_init(lists[i]);
     }
@@ -73,10 +82,11 @@ td_code td_server_open(td_server *server, const td_config *config, td_error *err
     uv_timer_init(&server->loop, &server->watchdog);
     td_turn_start(server);
 
-    server->parcel = td_parcel_new(&server->memory);
+    server->workspace = td_workspace_new(&server->work);
     server->records = td_alloc(&server->memory, TD_FEED_BATCH_SIZE);
-    if (!server->parcel || !server->records || !td_table_init(&server->claims, &server->held) ||
-        !td_table_init(&server->queues, &server->held) ||
+    if (!server->workspace || !server->records ||
+        !td_table_init(&server->bindings, &server->work) ||
+        !td_table_init(&server->watched_names, &server->held) ||
         !td_table_init(&server->rounds, &server->held)) {
         return td_fail_memory(err);
     }
@@ -132,6 +142,12 @@ static void ask_for_more_time(void *context)
     td_systemd_notify("EXTEND_TIMEOUT_USEC=90000000");
 }
 
+static void on_disk_progress(void *context)
+{
+    td_server *server = context;
+    td_condition_signal(&server->disk, &server->signalled);
+}
+
 td_code td_server_recover(td_server *server, td_error *err)
 {
     if (server->config->no_persist) {
@@ -143,7 +159,7 @@ td_code td_server_recover(td_server *server, td_error *err)
         .compact_slack = server->config->compact_slack,
         .budget = &server->memory,
         .context = server,
-        .on_progress = td_turn_on_disk_progress,
+        .on_progress = on_disk_progress,
         .on_replay = ask_for_more_time,
     };
 
@@ -188,18 +204,12 @@ td_code td_server_run(td_server *server, td_error *err)
     return TD_OK;
 }
 
-void td_server_stop(td_server *server)
-{
-    server->stopping = true;
-    uv_stop(&server->loop);
-}
-
 /* Applies what workers have put in their rings, and returns how many bytes of it could not be. */
 static uint64_t empty_feeds(td_server *server)
 {
     uint64_t left = 0;
     TD_LIST_FOREACH (link, &server->connections) {
-        td_feed *feed = TD_OWNER(link, td_connection, link)->feed;
+        td_feed_reader *feed = TD_OWNER(link, td_connection, link)->feed;
         td_feed_apply_all(feed);
         left += feed && feed->position < feed->goal ? feed->goal - feed->position : 0;
     }
@@ -256,6 +266,7 @@ td_code td_server_close(td_server *server, td_error *err)
     }
     server->stopping = true;
     td_systemd_notify("STOPPING=1");
+    td_waiting_calls_stop(server);
     uint64_t not_taken = empty_feeds(server);
     td_code code = close_journal(server, err);
     TD_LIST_FOREACH (link, &server->listeners) {
@@ -272,13 +283,13 @@ td_code td_server_close(td_server *server, td_error *err)
     }
     uv_loop_close(&server->loop);
 
-    td_parcel_free(server->parcel);
+    td_workspace_free(server->workspace);
     if (server->store) {
         td_store_close(server->store);
     }
     td_free(&server->memory, server->records, TD_FEED_BATCH_SIZE);
-    td_table_free(&server->claims);
-    td_table_free(&server->queues);
+    td_table_free(&server->bindings);
+    td_table_free(&server->watched_names);
     td_table_free(&server->rounds);
     if (code == TD_OK && not_taken) {
         return td_fail(err, TD_ERR_IO,

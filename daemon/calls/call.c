@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "daemon/calls/commit.h"
-#include "daemon/calls/waiters.h"
-#include "daemon/methods/methods.h"
-#include "daemon/net/turn.h"
+#include "daemon/calls/refuse.h"
+#include "daemon/calls/watches.h"
+#include "daemon/net/admission.h"
 
 #define QUICK_MESSAGE_SIZE (4 * TD_KIB)
 #define HUGE_MESSAGE_SIZE (32 * TD_MIB) /* malloc would reuse the pages of a smaller one */
@@ -18,7 +18,7 @@ static void begin(td_call *call, td_connection *connection, td_str bytes)
     call->connection = connection;
     call->store = server->store;
     call->limits = &server->config->limits;
-    call->arena = &server->parcel->arena;
+    call->arena = &server->workspace->arena;
     call->method = NULL;
     call->bytes = bytes;
     call->writer = NULL;
@@ -44,7 +44,15 @@ static td_code find_method(td_call *call, const td_message *message, td_error *e
         return td_fail(err, TD_ERR_INVALID, "%s cannot be a notification: its result would be lost",
                        method->name.data);
     }
-    call->handlers = &td_method_handlers[method->id];
+    call->handlers = &call->server->handlers[method->id];
+    if (TD_UNLIKELY(td_connection_is_visitor(call->connection)) &&
+        td_visitor_promote(call->connection, err) != TD_OK && !td_visitor_may_call(method)) {
+        return td_error_append(err, ", so this one may only look, delete and stop");
+    }
+    if (method->resend == TD_RESEND_NUMBERED && !call->notification) {
+        call->writer = call->connection->binding.writer;
+        call->number = call->id;
+    }
     return TD_OK;
 }
 
@@ -88,15 +96,20 @@ td_packer *td_call_reply(td_call *call)
     return &call->packer;
 }
 
-td_code td_call_take_parcel(td_call *call, td_parcel **parcel, td_error *err)
+td_code td_call_take_workspace(td_call *call, td_workspace **workspace, td_error *err)
 {
-    td_parcel *spare = td_parcel_new(&call->server->memory);
+    td_workspace *spare = td_workspace_new(&call->server->work);
     if (!spare) {
         return td_fail_memory(err);
     }
-    *parcel = call->server->parcel;
-    call->server->parcel = spare;
+    *workspace = call->server->workspace;
+    call->server->workspace = spare;
     return TD_OK;
+}
+
+static bool is_put_off(const td_call *call)
+{
+    return call->state == TD_CALL_WAITING || call->state == TD_CALL_HELD_BACK;
 }
 
 static td_code write_change(td_call *call, td_error *err)
@@ -111,20 +124,26 @@ static td_code write_change(td_call *call, td_error *err)
         call->change.outcome = state->outcome;
         return TD_OK;
     }
+    if (!(call->method->flags & TD_ONLY_REMOVES) && td_disk_is_behind(call->server)) {
+        return td_call_wait(call, &call->server->disk, 0, err);
+    }
     TD_TRY(call->handlers->prepare(call, err));
+    if (TD_UNLIKELY(is_put_off(call))) {
+        return TD_OK;
+    }
     bool expends = call->bytes.size >= HUGE_MESSAGE_SIZE && call->method->flags & TD_STORES_ROWS;
     if (TD_UNLIKELY(expends)) {
         td_store_expend(call->store, call->bytes);
     }
-    td_code code = td_commit(call->connection, &call->change, call->writer, call->number, err);
+    td_code code = td_commit_for(call->connection, &call->change, call->writer, call->number, err);
     if (TD_UNLIKELY(expends)) {
         td_store_expend(call->store, (td_str){0});
     }
     return code;
 }
 
-/* Leaves the response in the outbox, or in `*parcel`. */
-static td_code pack_answer(td_call *call, td_parcel **parcel, td_error *err)
+/* Leaves the response in the outbox, or in `*workspace`. */
+static td_code pack_answer(td_call *call, td_workspace **workspace, td_error *err)
 {
     if (call->handlers->answer) {
         TD_TRY(call->handlers->answer(call, err));
@@ -132,24 +151,24 @@ static td_code pack_answer(td_call *call, td_parcel **parcel, td_error *err)
     if (call->state == TD_CALL_UNANSWERED) {
         td_pack_nil(td_call_reply(call));
     }
-    if (call->state == TD_CALL_PARCELLED) {
-        return td_call_take_parcel(call, parcel, err);
+    if (call->state == TD_CALL_IN_WORKSPACE) {
+        return td_call_take_workspace(call, workspace, err);
     }
     return call->state == TD_CALL_PACKING ? td_packer_finish(&call->packer, err) : TD_OK;
 }
 
-static td_code carry_out(td_call *call, td_parcel **parcel, td_error *err)
+static td_code carry_out(td_call *call, td_workspace **workspace, td_error *err)
 {
     const td_method *method = call->method;
     if (method->flags & TD_CONSUMES) {
-        TD_TRY(pack_answer(call, parcel, err));
-        return call->state == TD_CALL_WAITING ? TD_OK : write_change(call, err);
+        TD_TRY(pack_answer(call, workspace, err));
+        return is_put_off(call) ? TD_OK : write_change(call, err);
     }
     if (!call->handlers->prepare) {
-        return pack_answer(call, parcel, err);
+        return pack_answer(call, workspace, err);
     }
     TD_TRY(write_change(call, err));
-    if (!call->notification && pack_answer(call, parcel, err) != TD_OK) {
+    if (!call->notification && !is_put_off(call) && pack_answer(call, workspace, err) != TD_OK) {
         return td_error_prefix(err, "the write was applied, but cannot be answered");
     }
     return TD_OK;
@@ -159,40 +178,21 @@ static td_code run(td_call *call, const td_message *message, td_error *err)
 {
     td_bytes *responses = &call->connection->outbox.bytes;
     size_t size_before = responses->size;
-    td_parcel *parcel = NULL;
+    td_workspace *workspace = NULL;
     TD_TRY(read_parameters(call, message->params, err));
-    td_code code = carry_out(call, &parcel, err);
+    td_code code = carry_out(call, &workspace, err);
     if (code != TD_OK || call->notification) {
         responses->size = size_before;
-        td_parcel_free(parcel);
+        td_workspace_free(workspace);
         return code;
     }
-    if (parcel) {
-        td_connection_add_parcel(call->connection, parcel);
+    if (workspace) {
+        td_connection_add_workspace(call->connection, workspace);
     }
-    if (call->method->flags & TD_CONSUMES && call->state != TD_CALL_WAITING) {
+    if (call->method->flags & TD_CONSUMES && !is_put_off(call)) {
         call->connection->outbox.irreplaceable = true;
     }
     return TD_OK;
-}
-
-void td_call_refuse(td_connection *connection, const td_message *message, const td_error *error)
-{
-    td_error fatal;
-    if (message->type == TD_REQUEST && message->has_id) {
-        td_connection_send_error(connection, &message->id, error);
-    } else if (message->type == TD_NOTIFICATION) {
-        td_connection_count_refusal(connection, error);
-    } else {
-        td_error_set(&fatal, TD_ERR_PROTOCOL, "expected a request or a notification");
-        td_connection_fail(connection, message->has_id ? &message->id : NULL, &fatal);
-    }
-}
-
-static bool must_await_disk(const td_call *call)
-{
-    return call->method->resend == TD_RESEND_NUMBERED && !(call->method->flags & TD_ONLY_REMOVES) &&
-           td_server_disk_state(call->server) == TD_DISK_BEHIND;
 }
 
 static td_call_outcome dispatch(td_call *call, const td_scanner *scanner)
@@ -216,18 +216,13 @@ static td_call_outcome dispatch(td_call *call, const td_scanner *scanner)
         td_call_refuse(connection, &message, &err);
         return TD_CALL_TOOK_TIME;
     }
-    if (must_await_disk(call)) {
-        return TD_CALL_AWAITS_DISK;
-    }
-    bool writes = call->method->resend == TD_RESEND_NUMBERED;
-    if (writes && !call->notification) {
-        call->writer = connection->claim.writer;
-        call->number = call->id;
-    }
-    call->server->request_count++;
     if (run(call, &message, &err) != TD_OK) {
         td_call_refuse(connection, &message, &err);
+    } else if (TD_UNLIKELY(call->state == TD_CALL_HELD_BACK)) {
+        return TD_CALL_COMES_AGAIN;
     }
+    call->server->request_count++;
+    bool writes = call->method->resend == TD_RESEND_NUMBERED;
     return writes && call->bytes.size < QUICK_MESSAGE_SIZE ? TD_CALL_WAS_QUICK : TD_CALL_TOOK_TIME;
 }
 
@@ -235,10 +230,11 @@ td_call_outcome td_call_dispatch(td_connection *connection, const char *data,
                                  const td_scanner *scanner)
 {
     td_call call;
+    connection->has_asked = true;
     begin(&call, connection, (td_str){data, scanner->size});
     td_call_outcome outcome = dispatch(&call, scanner);
-    td_parcel_reset(call.server->parcel);
-    td_waiters_wake(call.server);
+    td_workspace_reset(call.server->workspace);
+    td_wake_waiters(call.server);
     return outcome;
 }
 
@@ -269,7 +265,7 @@ td_code td_call_from_feed(td_connection *connection, td_str bytes, td_writer *wr
     return run(&call, &message, err);
 }
 
-bool td_call_retry(td_connection *connection, td_str bytes, struct td_retry *retry)
+bool td_call_retry(td_connection *connection, uint32_t id, td_str bytes, struct td_retry *retry)
 {
     td_call call;
     td_message message;
@@ -279,11 +275,11 @@ bool td_call_retry(td_connection *connection, td_str bytes, struct td_retry *ret
     bool failed = read_message(&call, &message, &err) != TD_OK ||
                   find_method(&call, &message, &err) != TD_OK ||
                   run(&call, &message, &err) != TD_OK;
-    td_parcel_reset(call.server->parcel);
+    td_workspace_reset(call.server->workspace);
     if (failed) {
-        td_connection_send_error(connection, &retry->waiter.id, &err);
+        td_connection_send_error(connection, &id, &err);
     } else if (call.state != TD_CALL_WAITING) {
-        td_turn_touch(connection);
+        td_connection_touch(connection);
     }
     return !failed && call.state == TD_CALL_WAITING;
 }

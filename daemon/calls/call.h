@@ -18,10 +18,11 @@ typedef struct td_handlers {
 
 typedef enum td_call_state {
     TD_CALL_UNANSWERED,
-    TD_CALL_PACKING,   /* straight into the outbox */
-    TD_CALL_PARCELLED, /* the server's parcel holds the response */
-    TD_CALL_WAITING,   /* a waiter will try it again */
-    TD_CALL_HANDED_ON, /* something else will answer it */
+    TD_CALL_PACKING,      /* straight into the outbox */
+    TD_CALL_IN_WORKSPACE, /* the server's workspace holds the response */
+    TD_CALL_WAITING,      /* it has stepped aside, and will be tried again */
+    TD_CALL_HELD_BACK,    /* its connection is parked, and will bring the same message again */
+    TD_CALL_HANDED_ON,    /* something else will answer it */
 } td_call_state;
 
 struct td_call {
@@ -50,27 +51,24 @@ struct td_call {
 typedef enum td_call_outcome {
     TD_CALL_WAS_QUICK,
     TD_CALL_TOOK_TIME,
-    TD_CALL_AWAITS_DISK, /* nothing was done, so the same message comes again */
+    TD_CALL_COMES_AGAIN,
 } td_call_outcome;
 
 /* Carries out a whole message from the connection's socket. */
 td_call_outcome td_call_dispatch(td_connection *connection, const char *data,
                                  const td_scanner *scanner);
 
-/* Carries out a feed's record that holds a notification. */
+/* Carries out a feed's record that holds a notification, unless that parks the connection. */
 td_code td_call_from_feed(td_connection *connection, td_str bytes, td_writer *writer,
                           uint64_t number, td_error *err);
 
 /* Tries a waiting request again, and returns whether it still waits. */
-bool td_call_retry(td_connection *connection, td_str bytes, struct td_retry *retry);
-
-/* Answers a request with an error, or counts a notification's. */
-void td_call_refuse(td_connection *connection, const td_message *message, const td_error *error);
+bool td_call_retry(td_connection *connection, uint32_t id, td_str bytes, struct td_retry *retry);
 
 /* Starts a response. The method packs the result next. */
 td_packer *td_call_reply(td_call *call);
 
 /* Takes the call's memory over, so that it outlives the call. */
-td_code td_call_take_parcel(td_call *call, td_parcel **parcel, td_error *err);
+td_code td_call_take_workspace(td_call *call, td_workspace **workspace, td_error *err);
 
 #endif

@@ -7,33 +7,42 @@
 
 static inline td_change td_change_begin(td_server *server)
 {
-    return (td_change){.store = server->store, .arena = &server->parcel->arena, .now = server->now};
+    return (td_change){
+        .store = server->store, .arena = &server->workspace->arena, .now = server->now};
 }
 
-static inline td_disk_state td_server_disk_state(const td_server *server)
+/* Whether writers must wait for the condition `disk`. A stop takes what they have left. */
+static inline bool td_disk_is_behind(const td_server *server)
 {
-    return server->durability ? td_durability_state(server->durability) : TD_DISK_READY;
+    return server->durability && td_durability_state(server->durability) == TD_DISK_BEHIND &&
+           !server->stopping;
 }
 
-/* Stages the change and applies it, or abandons it. The connection's responses then wait for the
- * journal. With a writer, the change counts as its write `number`. */
-static inline td_code td_commit(td_connection *connection, td_change *change, td_writer *writer,
-                                uint64_t number, td_error *err)
+/* Stages the change and applies it, or abandons it. The end of the turn writes it to the journal.
+ */
+static inline td_code td_commit(td_server *server, td_change *change, td_error *err)
+{
+    if (server->durability && td_durability_stage(server->durability, change, err) != TD_OK) {
+        td_change_abandon(change);
+        return err->code;
+    }
+    td_change_apply(change);
+    return TD_OK;
+}
+
+/* The same for a client, whose responses then wait for the journal. With a writer, the change
+ * counts as its write `number`. */
+static inline td_code td_commit_for(td_connection *connection, td_change *change, td_writer *writer,
+                                    uint64_t number, td_error *err)
 {
     td_durability *durability = connection->server->durability;
     if (writer) {
         TD_TRY(td_prepare_writer_mark(change, writer, number, err));
     }
-    if (durability) {
-        uint64_t before = td_durability_staged(durability);
-        if (td_durability_stage(durability, change, err) != TD_OK) {
-            td_change_abandon(change);
-            return err->code;
-        }
-        uint64_t after = td_durability_staged(durability);
-        connection->ticket = after == before ? connection->ticket : after;
-    }
-    td_change_apply(change);
+    uint64_t before = durability ? td_durability_staged(durability) : 0;
+    TD_TRY(td_commit(connection->server, change, err));
+    uint64_t after = durability ? td_durability_staged(durability) : 0;
+    connection->ticket = after == before ? connection->ticket : after;
     return TD_OK;
 }
 

@@ -16,14 +16,20 @@ void td_jobs_size_pool(const td_server *server)
     setenv("UV_THREADPOOL_SIZE", size, 0);
 }
 
+static bool is_wanted(const td_job *job)
+{
+    return !job->unwanted || !*job->unwanted;
+}
+
 static void work(uv_work_t *worker)
 {
     td_job *job = worker->data;
-    for (size_t part = 0; (part = atomic_fetch_add(&job->next_part, 1)) < job->part_count;) {
+    for (size_t part = 0;
+         is_wanted(job) && (part = atomic_fetch_add(&job->next_part, 1)) < job->part_count;) {
         job->run_part(job, part);
         sched_yield(); /* with every core reducing, the loop and its clients still get a turn */
     }
-    if (atomic_fetch_sub(&job->working, 1) == 1) {
+    if (atomic_fetch_sub(&job->working, 1) == 1 && is_wanted(job)) {
         job->finish(job);
     }
 }

@@ -2,7 +2,7 @@
 #ifndef TD_DAEMON_JOBS_H
 #define TD_DAEMON_JOBS_H
 
-#include "daemon/server.h"
+#include "daemon/state.h"
 
 #define TD_JOB_WORKERS_MAX 16
 
@@ -15,6 +15,8 @@ struct td_job {
     void (*run_part)(td_job *job, size_t part); /* on the pool, several at once */
     void (*finish)(td_job *job);                /* on the pool, after the last part */
     void (*done)(td_job *job);                  /* on the loop; it may free the job */
+
+    const atomic_bool *unwanted; /* optional; once it is set, no part starts, nor does `finish` */
 
     atomic_size_t next_part, working;
     size_t unreturned;

@@ -1,7 +1,7 @@
 #include "daemon/calls/query.h"
 
 #include "daemon/calls/jobs.h"
-#include "daemon/net/turn.h"
+#include "daemon/calls/refuse.h"
 
 #define SMALL_RESULT (16 * TD_KIB) /* goes straight into the outbox */
 #define COST_PER_ITEM 64           /* of packing one number or string, in bytes copied */
@@ -27,7 +27,7 @@ void *td_query_new(td_call *call, size_t size)
     query->plain = td_option_flag(&call->options, TD_OPT_PLAIN, false);
     query->name = name;
     if (!query->plain && may_use_slabs(call)) {
-        td_parcel_use_slabs(call->server->parcel, call->server->descriptor_limit / 4 * 3);
+        td_workspace_use_slabs(call->server->workspace, call->server->descriptor_limit / 4 * 3);
     }
     return query;
 }
@@ -89,27 +89,27 @@ static td_code compute(td_query *query, td_error *err)
     return code == TD_OK ? TD_OK : blame_buffer(query, err);
 }
 
-static td_code pack_parcel(td_query *query, uint32_t id, td_parcel *parcel, td_error *err)
+static td_code pack_workspace(td_query *query, uint32_t id, td_workspace *workspace, td_error *err)
 {
     td_packer packer;
-    td_parcel_start_packing(parcel, &packer, query->max_size);
+    td_workspace_start_packing(workspace, &packer, query->max_size);
     td_pack_response(&packer, id);
     pack_result(&packer, query);
-    return td_parcel_finish_packing(parcel, &packer, err) == TD_OK ? TD_OK
-                                                                   : blame_buffer(query, err);
+    return td_workspace_finish_packing(workspace, &packer, err) == TD_OK ? TD_OK
+                                                                         : blame_buffer(query, err);
 }
 
-static void share_result(td_query *query, td_connection *connection, td_parcel *parcel)
+static void share_result(td_query *query, td_connection *connection, td_workspace *workspace)
 {
     if (!query->plain && !connection->closed) {
-        td_parcel_share(parcel, &query->result, td_connection_descriptor_room(connection));
+        td_workspace_share(workspace, &query->result, td_connection_descriptor_room(connection));
     }
 }
 
 typedef struct query_job {
     td_job job;
     td_query *query;
-    td_parcel *parcel;
+    td_workspace *workspace;
     td_connection *connection;
     td_message request;
     bool in_order; /* the connection's later requests wait for it */
@@ -120,8 +120,8 @@ typedef struct query_job {
 static void run_part(td_job *job, size_t part)
 {
     query_job *self = (query_job *)job;
-    if (self->parcel->slabs) {
-        td_slab_prepare(self->parcel->slabs, part, job->part_count);
+    if (self->workspace->slabs) {
+        td_slab_prepare(self->workspace->slabs, part, job->part_count);
     }
     td_reduction_run_part(self->query->reduction, part);
 }
@@ -130,31 +130,32 @@ static void finish(td_job *job)
 {
     query_job *self = (query_job *)job;
     td_query *query = self->query;
-    if (compute(query, &self->error) == TD_OK &&
+    if (compute(query, &self->error) == TD_OK && !td_arena_is_unwanted(query->arena) &&
         packing_cost(&query->result, query->plain) >= TD_JOB_LEAST_COST) {
-        pack_parcel(query, self->request.id, self->parcel, &self->error);
+        pack_workspace(query, self->request.id, self->workspace, &self->error);
         self->packed = true;
     }
 }
 
 static void done(td_job *job)
 {
-    query_job *self = (query_job *)job; /* which lives in its parcel */
+    query_job *self = (query_job *)job; /* which lives in its workspace */
     td_connection *connection = self->connection;
     connection->busy &= !self->in_order;
-    if (self->error.code == TD_OK && !self->packed) {
-        share_result(self->query, connection, self->parcel);
-        pack_parcel(self->query, self->request.id, self->parcel, &self->error);
+    bool wanted = !connection->gone; /* or else the result may be unfinished */
+    if (wanted && self->error.code == TD_OK && !self->packed) {
+        share_result(self->query, connection, self->workspace);
+        pack_workspace(self->query, self->request.id, self->workspace, &self->error);
     }
-    if (self->error.code != TD_OK) {
+    if (wanted && self->error.code != TD_OK) {
         td_call_refuse(connection, &self->request, &self->error);
     }
-    if (self->error.code == TD_OK && self->request.type == TD_REQUEST) {
-        td_connection_add_parcel(connection, self->parcel);
+    if (wanted && self->error.code == TD_OK && self->request.type == TD_REQUEST) {
+        td_connection_add_workspace(connection, self->workspace);
     } else {
-        td_parcel_free(self->parcel);
+        td_workspace_free(self->workspace);
     }
-    td_turn_touch(connection);
+    td_connection_touch(connection);
     td_connection_release(connection);
 }
 
@@ -164,11 +165,12 @@ static td_code hand_to_pool(td_call *call, td_query *query, td_error *err)
     if (!self) {
         return td_fail_memory(err);
     }
-    TD_TRY(td_call_take_parcel(call, &self->parcel, err));
+    TD_TRY(td_call_take_workspace(call, &self->workspace, err));
     self->job.part_count = query->reduction ? td_reduction_part_count(query->reduction) : 0;
     self->job.run_part = run_part;
     self->job.finish = finish;
     self->job.done = done;
+    self->job.unwanted = self->workspace->arena.unwanted = &call->connection->gone;
     self->query = query;
     self->connection = call->connection;
     self->request = (td_message){
@@ -198,11 +200,11 @@ td_code td_query_answer(td_call *call, td_query *query, td_error *err)
         pack_result(td_call_reply(call), query);
         return TD_OK;
     }
-    td_parcel *parcel = call->server->parcel;
-    share_result(query, call->connection, parcel);
+    td_workspace *workspace = call->server->workspace;
+    share_result(query, call->connection, workspace);
     if (may_use_pool && cost >= TD_JOB_LEAST_COST) {
         return hand_to_pool(call, query, err);
     }
-    call->state = TD_CALL_PARCELLED;
-    return pack_parcel(query, call->id, parcel, err);
+    call->state = TD_CALL_IN_WORKSPACE;
+    return pack_workspace(query, call->id, workspace, err);
 }

@@ -4,9 +4,11 @@
 
 #include "base/name.h"
 #include "daemon/calls/commit.h"
-#include "daemon/calls/waiters.h"
-#include "daemon/methods/parameters.h"
+#include "daemon/calls/parameters.h"
+#include "daemon/calls/watches.h"
 #include "protocol/ring.h"
+
+#define RETRY_SECONDS 1.0
 
 /* Neighbouring records with the same header and key. */
 typedef struct run {
@@ -67,8 +69,12 @@ static td_code prepare_rows(td_change *change, const run *records, td_error *err
     td_dtype dtype = td_dtype_from_name(dtype_name);
     size_t size = records->header.body_size;
     int64_t elements = td_shape_element_count(&shape);
-    if (td_dtype_size(dtype) == 0 || shape.rank >= TD_RANK_CEILING || elements < 0 ||
-        (size_t)elements > size || (size_t)elements * td_dtype_size(dtype) != size) {
+    if (shape.rank >= TD_RANK_CEILING) {
+        return td_fail_limit(err, "max_rank", TD_RANK_CEILING - 1, (size_t)shape.rank,
+                             "\"%.*s\": rank %d is past max_rank", TD_STR_ARG(name), shape.rank);
+    }
+    if (td_dtype_size(dtype) == 0 || elements < 0 || (size_t)elements > size ||
+        (size_t)elements * td_dtype_size(dtype) != size) {
         return damaged("a row's dtype and shape do not describe its bytes", err);
     }
     int64_t *dims = TD_ARENA_NEW(change->arena, int64_t, (size_t)shape.rank + 1);
@@ -143,40 +149,44 @@ static td_code write_run(td_connection *connection, td_writer *writer, const run
     default:
         return damaged("a record has an unknown type", err);
     }
-    return td_commit(connection, &change, writer, end, err);
+    return td_commit_for(connection, &change, writer, end, err);
 }
 
 static bool count_refusal(td_connection *connection, td_writer *writer, uint64_t end,
                           const td_error *refusal)
 {
     td_error err;
-    td_parcel_reset(connection->server->parcel);
+    td_workspace_reset(connection->server->workspace);
     td_change change = td_change_begin(connection->server);
     return td_prepare_writer_refusal(&change, writer, end, refusal, &err) == TD_OK &&
-           td_commit(connection, &change, NULL, 0, &err) == TD_OK;
+           td_commit_for(connection, &change, NULL, 0, &err) == TD_OK;
 }
 
 static td_code apply_run(td_connection *connection, td_writer *writer, const run *records,
-                         uint64_t *position, bool *stalled, td_error *err)
+                         uint64_t *position, td_error *err)
 {
     td_server *server = connection->server;
     uint64_t end = *position + (size_t)records->count * records->stride;
     td_code code = write_run(connection, writer, records, end, err);
+    if (TD_UNLIKELY(td_connection_is_parked(connection))) {
+        td_workspace_reset(server->workspace);
+        return TD_OK;
+    }
     bool refused = code != TD_OK && code != TD_ERR_IO && code != TD_ERR_PROTOCOL;
     bool dealt_with = code == TD_OK || (refused && records->count == 1 &&
                                         count_refusal(connection, writer, end, err));
-    td_parcel_reset(server->parcel);
+    td_workspace_reset(server->workspace);
     if (dealt_with) {
         *position = end;
         server->request_count += (uint64_t)records->count;
-        td_waiters_wake(server);
+        td_wake_waiters(server);
     } else if (refused && records->count > 1) { /* each gets its own verdict */
         run one = {records->header, records->first, records->stride, 1};
-        for (; *position < end && !*stalled; one.first += one.stride) {
-            TD_TRY(apply_run(connection, writer, &one, position, stalled, err));
+        for (; *position < end && !td_connection_is_parked(connection); one.first += one.stride) {
+            TD_TRY(apply_run(connection, writer, &one, position, err));
         }
-    } else {
-        *stalled = true;
+    } else if (code != TD_ERR_PROTOCOL) { /* it may lack memory, whose return nothing announces */
+        td_connection_park(connection, &server->disk, 0, RETRY_SECONDS);
     }
     return code == TD_ERR_PROTOCOL ? code : TD_OK;
 }
@@ -203,15 +213,26 @@ static run find_run(td_str bytes)
 }
 
 td_code td_records_apply(td_connection *connection, td_writer *writer, td_str bytes,
-                         uint64_t *position, bool *stalled, td_error *err)
+                         uint64_t *position, td_error *err)
 {
-    for (uint64_t start = *position; !*stalled;) {
+    for (uint64_t start = *position; !td_connection_is_parked(connection);) {
         size_t used = *position - start;
         run records = find_run((td_str){bytes.data + used, bytes.size - used});
         if (records.count == 0) {
             return used ? TD_OK : damaged("a record is too large, or is cut short", err);
         }
-        TD_TRY(apply_run(connection, writer, &records, position, stalled, err));
+        TD_TRY(apply_run(connection, writer, &records, position, err));
     }
     return TD_OK;
+}
+
+size_t td_records_count(td_str bytes)
+{
+    size_t count = 0;
+    for (size_t at = 0; at + sizeof(td_record_header) <= bytes.size; count++) {
+        td_record_header header;
+        memcpy(&header, bytes.data + at, sizeof header);
+        at += td_record_size(&header);
+    }
+    return count;
 }

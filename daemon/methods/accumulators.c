@@ -1,7 +1,7 @@
+#include "daemon/calls/parameters.h"
 #include "daemon/calls/query.h"
-#include "daemon/calls/waiters.h"
+#include "daemon/calls/watches.h"
 #include "daemon/methods/methods.h"
-#include "daemon/methods/parameters.h"
 
 td_code td_write_accumulate(td_call *call, td_error *err)
 {
@@ -39,9 +39,9 @@ td_code td_answer_take(td_call *call, td_error *err)
         TD_TRY(td_call_info(call, TD_KIND_ACCUMULATOR, &entry, &info, err));
     }
     /* A waiter may have left in this very turn, and must take nothing with it. */
-    if (info.size < td_option_int(&call->options, TD_OPT_COUNT, 1) ||
-        (call->retry && td_connection_is_abandoned(call->connection))) {
-        return td_wait_for_name(call, name, 0, err);
+    int64_t count = td_option_int(&call->options, TD_OPT_COUNT, 1);
+    if (info.size < count || (call->retry && td_connection_is_abandoned(call->connection))) {
+        return td_wait_for_name(call, entry ? count : 0, err);
     }
     take_query *self = td_query_new(call, sizeof *self);
     if (!self) {

@@ -1,8 +1,8 @@
 /* allreduce's checks. methods/round.c keeps the rounds. */
 #include <inttypes.h>
 
+#include "daemon/calls/parameters.h"
 #include "daemon/methods/methods.h"
-#include "daemon/methods/parameters.h"
 #include "daemon/methods/round.h"
 #include "query/fold.h"
 

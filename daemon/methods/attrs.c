@@ -1,6 +1,6 @@
 #include "daemon/methods/attrs.h"
 
-#include "daemon/methods/parameters.h"
+#include "daemon/calls/parameters.h"
 
 #define MOST_HEAD_SIZE ((size_t)5) /* of a MessagePack string */
 

@@ -1,7 +1,7 @@
 /* Making, filling, describing and removing buffers. */
+#include "daemon/calls/parameters.h"
 #include "daemon/methods/attrs.h"
 #include "daemon/methods/methods.h"
-#include "daemon/methods/parameters.h"
 
 td_code td_write_create(td_call *call, td_error *err)
 {
@@ -100,9 +100,19 @@ static void pack_count_or_nil(td_packer *packer, const char *key, int64_t count)
     }
 }
 
+static void pack_text_or_nil(td_packer *packer, const char *key, td_str text)
+{
+    td_pack_text(packer, key);
+    if (text.data) {
+        td_pack_str(packer, text);
+    } else {
+        td_pack_nil(packer);
+    }
+}
+
 static void pack_info(td_packer *packer, const td_info *info)
 {
-    td_pack_map(packer, 14);
+    td_pack_map(packer, 16);
     td_pack_str(td_pack_key(packer, "name"), info->name);
     td_pack_text(td_pack_key(packer, "id"), info->id);
     td_pack_text(td_pack_key(packer, "kind"), td_kind_name(info->kind));
@@ -111,16 +121,15 @@ static void pack_info(td_packer *packer, const td_info *info)
     td_pack_int(td_pack_key(packer, "total"), info->total);
     pack_count_or_nil(packer, "capacity", info->capacity);
     pack_count_or_nil(packer, "max_rows", info->max_rows);
-    if (info->op == TD_OP_NONE) {
-        td_pack_nil(td_pack_key(packer, "op"));
-    } else {
-        td_pack_text(td_pack_key(packer, "op"), td_op_name(info->op));
-    }
+    pack_text_or_nil(packer, "op",
+                     info->op == TD_OP_NONE ? (td_str){0} : td_str_from(td_op_name(info->op)));
     td_pack_uint(td_pack_key(packer, "bytes"), info->bytes);
     td_pack_bool(td_pack_key(packer, "persist"), info->persist);
     td_pack_double(td_pack_key(packer, "created"), info->created);
     td_pack_double(td_pack_key(packer, "updated"), info->updated);
     td_pack_attrs(td_pack_key(packer, "attrs"), info->attrs);
+    pack_text_or_nil(packer, "run", info->run);
+    pack_text_or_nil(packer, "key", info->key);
 }
 
 td_code td_answer_info(td_call *call, td_error *err)

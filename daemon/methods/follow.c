@@ -1,8 +1,8 @@
 /* Reads that wait for something new. */
+#include "daemon/calls/parameters.h"
 #include "daemon/calls/query.h"
-#include "daemon/calls/waiters.h"
+#include "daemon/calls/watches.h"
 #include "daemon/methods/methods.h"
-#include "daemon/methods/parameters.h"
 #include "store/changes.h"
 
 typedef struct tail_query {
@@ -21,6 +21,13 @@ static void pack_tail(td_packer *packer, const td_query *query)
     td_pack_value(td_pack_key(packer, "rows"), &query->result, query->plain);
 }
 
+static td_code wait_for_row(td_call *call, int64_t position, int64_t level, td_error *err)
+{
+    TD_TRY(td_wait_for_name(call, level, err));
+    call->retry->position = position;
+    return TD_OK;
+}
+
 td_code td_answer_tail(td_call *call, td_error *err)
 {
     td_str name = call->arguments[0].text;
@@ -30,14 +37,15 @@ td_code td_answer_tail(td_call *call, td_error *err)
                        TD_STR_ARG(name));
     }
     if (!td_option_given(&call->options, TD_OPT_ID) && !td_store_find(call->store, name)) {
-        return td_wait_for_name(call, name, TD_MAX(position, 0), err);
+        return wait_for_row(call, TD_MAX(position, 0), 0, err);
     }
     td_entry *entry = NULL;
     td_info info;
     TD_TRY(td_call_info(call, TD_KINDS_WITH_ROWS, &entry, &info, err));
     position = position < 0 ? TD_MAX(info.total + position, 0) : position;
     if (info.size == 0 || position >= info.total) {
-        return td_wait_for_name(call, name, position, err);
+        return wait_for_row(call, position, TD_MIN(TD_MAX(position, info.total), INT64_MAX - 1) + 1,
+                            err);
     }
 
     tail_query *self = td_query_new(call, sizeof *self);
@@ -56,11 +64,11 @@ td_code td_answer_tail(td_call *call, td_error *err)
     return td_query_answer(call, &self->query, err);
 }
 
-static void pack_names(td_packer *packer, const td_str *names, size_t count)
+static void pack_names(td_packer *packer, const char *key, td_names names)
 {
-    td_pack_array(packer, count);
-    for (size_t i = 0; i < count; i++) {
-        td_pack_str(packer, names[i]);
+    td_pack_array(td_pack_key(packer, key), names.count);
+    for (size_t i = 0; i < names.count; i++) {
+        td_pack_str(packer, names.items[i]);
     }
 }
 
@@ -68,20 +76,25 @@ td_code td_answer_changes(td_call *call, td_error *err)
 {
     const msgpack_object *given = call->arguments[0].object;
     td_page page = td_page_from(&call->options);
-    td_str cursor = {0};
-    td_changed_names names;
-    if (given->type != MSGPACK_OBJECT_NIL && td_unpack_text(given, &cursor, err) != TD_OK) {
+    td_changes_query query = {.pattern = page.pattern,
+                              .limit = page.limit,
+                              .with_runs = td_option_flag(&call->options, TD_OPT_RUNS, false)};
+    td_changes found;
+    if (given->type != MSGPACK_OBJECT_NIL && td_unpack_text(given, &query.cursor, err) != TD_OK) {
         return td_error_prefix(err, "changes: cursor");
     }
-    TD_TRY(
-        td_store_changes(call->store, cursor, page.pattern, page.limit, call->arena, &names, err));
-    if (cursor.data && names.changed_count + names.deleted_count == 0) {
-        return td_wait_for_pattern(call, page.pattern, err);
+    TD_TRY(td_store_changes(call->store, &query, call->arena, &found, err));
+    if (query.cursor.data && found.count == 0) {
+        return td_wait_for_pattern(call, page.pattern, query.with_runs, err);
     }
     td_packer *packer = td_call_reply(call);
-    td_pack_map(packer, 3);
-    td_pack_text(td_pack_key(packer, "cursor"), names.cursor);
-    pack_names(td_pack_key(packer, "changed"), names.changed, names.changed_count);
-    pack_names(td_pack_key(packer, "deleted"), names.deleted, names.deleted_count);
+    td_pack_map(packer, query.with_runs ? 5 : 3);
+    td_pack_text(td_pack_key(packer, "cursor"), found.cursor);
+    pack_names(packer, "changed", found.changed);
+    pack_names(packer, "deleted", found.deleted);
+    if (query.with_runs) {
+        pack_names(packer, "changed_runs", found.changed_runs);
+        pack_names(packer, "deleted_runs", found.deleted_runs);
+    }
     return TD_OK;
 }

@@ -1,8 +1,8 @@
 /* Metrics and runs. */
 #include "base/name.h"
+#include "daemon/calls/parameters.h"
 #include "daemon/methods/attrs.h"
 #include "daemon/methods/methods.h"
-#include "daemon/methods/parameters.h"
 #include "query/series.h"
 #include "store/runs.h"
 
@@ -122,7 +122,11 @@ td_code td_write_set_run(td_call *call, td_error *err)
     TD_TRY(td_call_attrs(call, call->arguments[1].object, &update, err));
     td_attrs held = {0};
     td_error is_new;
-    td_store_run_attrs(call->store, call->arguments[0].text, &held, &is_new);
+    if (td_store_run_attrs(call->store, call->arguments[0].text, &held, &is_new) == TD_OK &&
+        !td_option_flag(&call->options, TD_OPT_EXIST_OK, true)) {
+        td_error_set(err, TD_ERR_EXISTS, "there is such a run already");
+        return td_call_blame(call, err);
+    }
     TD_TRY(td_call_reserve_answer(call, held, err));
     return td_prepare_set_run(&call->change, call->arguments[0].text, update, err);
 }

@@ -2,10 +2,8 @@
 
 #include <inttypes.h>
 
-#include "daemon/net/turn.h"
-
 typedef struct round_waiter {
-    td_waiter waiter;
+    td_waiting_call waiting;
     td_round *round;
 } round_waiter;
 
@@ -50,8 +48,8 @@ static void close_round(td_round *round)
     td_table_remove(&round->server->rounds, &round->link);
     TD_LIST_FOREACH (link, &round->parties) {
         td_party *party = TD_OWNER(link, td_party, link);
-        if (party->waiter) {
-            td_waiter_free(party->waiter);
+        if (party->waiting) {
+            td_waiting_call_free(party->waiting);
         }
     }
 }
@@ -62,10 +60,14 @@ static void answer_parties(td_job *job)
     TD_LIST_FOREACH (link, &round->parties) {
         td_party *party = TD_OWNER(link, td_party, link);
         if (round->error.code == TD_OK) {
-            td_connection_add_parcel(party->connection, party->response);
+            td_connection_add_workspace(party->connection, party->response);
         } else {
-            td_connection_send_error(party->connection, &party->id, &round->error);
-            td_parcel_free(party->response);
+            td_error error = round->error;
+            if (party->cancelled) {
+                td_error_add_number(&error, "cancelled", 1);
+            }
+            td_wait_send_error(party->connection, party->id, &error);
+            td_workspace_free(party->response);
         }
         party->connection->busy &= !party->holds_up_connection;
         td_shared_memory_release(party->scratch);
@@ -74,13 +76,21 @@ static void answer_parties(td_job *job)
     free_round(round);
 }
 
-static void give_up(td_waiter *waiter, const td_error *cause)
+static void give_up(td_waiting_call *waiting, const td_error *cause)
 {
-    td_round *round = ((round_waiter *)waiter)->round;
+    td_round *round = ((round_waiter *)waiting)->round;
+    TD_LIST_FOREACH (link, &round->parties) {
+        td_party *party = TD_OWNER(link, td_party, link);
+        party->cancelled = party->waiting == waiting && td_error_number(cause, "cancelled") > 0;
+    }
     td_error_set(&round->error, TD_ERR_TIMEOUT,
                  "the round \"%.*s\" ended with %" PRId64 " of %" PRId64
                  " parties, as one left: %s",
                  TD_STR_ARG(round->link.key), round->count, round->terms.parties, cause->message);
+    td_error_add_number(&round->error, "count", round->count);
+    if (td_error_number(cause, "stopping") > 0) {
+        td_error_add_number(&round->error, "stopping", 1);
+    }
     close_round(round);
     answer_parties(&round->job);
 }
@@ -137,19 +147,19 @@ static td_str rank_of(const td_party *party)
 
 static td_code admit(td_round *round, td_call *call, td_party *party, td_error *err)
 {
-    party->response = td_parcel_new(&round->server->memory);
+    party->response = td_workspace_new(&round->server->work);
     td_code code = party->response && keep_row(round, round->spec, party, &party->row)
                        ? TD_OK
                        : td_fail_memory(err);
     if (code == TD_OK && round->count + 1 < round->terms.parties) {
-        code = td_waiter_new(call, sizeof(round_waiter), give_up, &party->waiter, err);
+        code = td_waiting_call_new(call, sizeof(round_waiter), give_up, &party->waiting, err);
     }
     if (code != TD_OK) {
-        td_parcel_free(party->response);
+        td_workspace_free(party->response);
         return code;
     }
-    if (party->waiter) {
-        ((round_waiter *)party->waiter)->round = round;
+    if (party->waiting) {
+        ((round_waiter *)party->waiting)->round = round;
     }
     if (party->scratch) {
         party->scratch->references++;
@@ -182,7 +192,7 @@ td_code td_round_join(td_round *round, td_call *call, const td_party *described,
         free_round(round);
     } else if (code == TD_ERR_TIMEOUT) { /* one that will not wait at all ends the round too */
         round_waiter leaving = {.round = round};
-        give_up(&leaving.waiter, err);
+        give_up(&leaving.waiting, err);
     }
     return code;
 }

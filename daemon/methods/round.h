@@ -3,8 +3,8 @@
 #define TD_DAEMON_ROUND_H
 
 #include "daemon/calls/jobs.h"
-#include "daemon/calls/waiter.h"
-#include "daemon/feeds/shared_memory.h"
+#include "daemon/calls/waiting.h"
+#include "daemon/net/shared_memory.h"
 
 /* What every caller must agree on. */
 typedef struct td_round_terms {
@@ -19,14 +19,14 @@ typedef struct td_party {
     td_table_link rank_link;
     td_connection *connection; /* a reference */
     uint32_t id;
-    td_waiter *waiter; /* until the round is complete */
-    bool plain, holds_up_connection;
+    td_waiting_call *waiting; /* until the round is complete */
+    bool plain, holds_up_connection, cancelled;
     int64_t rank;
     double weight;
     td_value row;
     td_shared_memory *scratch; /* a reference, if the row lies there */
     size_t scratch_used;       /* by the result */
-    td_parcel *response;
+    td_workspace *response;
 } td_party;
 
 typedef struct td_round {
@@ -39,8 +39,10 @@ typedef struct td_round {
     td_list parties;
     td_table ranks;
     int64_t count;
+    td_value *rows; /* and their weights, in the order of the fold */
+    double *weights;
     size_t cost;
-    atomic_bool failed; /* a part has set `error` */
+    atomic_bool failed; /* `error` is set */
     td_error error;
 } td_round;
 

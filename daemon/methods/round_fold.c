@@ -24,30 +24,28 @@ static td_code pack_response(td_round *round, td_party *party, const td_value *r
                              td_error *err)
 {
     td_packer packer;
-    td_parcel_start_packing(party->response, &packer, round->server->config->limits.max_message);
+    td_workspace_start_packing(party->response, &packer, round->server->config->limits.max_message);
     packer.pack_data =
         party->scratch ? pack_into_scratch : NULL; /* the result goes with the round */
     packer.context = party;
     td_pack_response(&packer, party->id);
     td_pack_value(&packer, result, party->plain);
-    return td_parcel_finish_packing(party->response, &packer, err);
+    return td_workspace_finish_packing(party->response, &packer, err);
 }
 
-/* The parties' rows and weights, in the order of the fold. */
-static td_code line_up(const td_round *round, td_arena *arena, td_value **rows, double **weights,
-                       td_error *err)
+static td_code line_up(td_round *round, td_error *err)
 {
     size_t arrival = 0;
-    *rows = TD_ARENA_NEW(arena, td_value, (size_t)round->count);
-    *weights = TD_ARENA_NEW(arena, double, (size_t)round->count);
-    if (!*rows || !*weights) {
+    round->rows = TD_ARENA_NEW(&round->arena, td_value, (size_t)round->count);
+    round->weights = TD_ARENA_NEW(&round->arena, double, (size_t)round->count);
+    if (!round->rows || !round->weights) {
         return td_fail_memory(err);
     }
     TD_LIST_FOREACH (link, &round->parties) {
         const td_party *party = TD_OWNER(link, td_party, link);
         size_t place = round->terms.ranked ? (size_t)party->rank : arrival++;
-        (*rows)[place] = party->row;
-        (*weights)[place] = party->weight;
+        round->rows[place] = party->row;
+        round->weights[place] = party->weight;
     }
     return TD_OK;
 }
@@ -63,14 +61,15 @@ static td_code fold_slice(const td_round *round, size_t offset, td_arena *arena,
     size_t size = TD_MIN(PART_SIZE, td_array_data_size(first_array(round)) - offset);
     int64_t dims[] = {1, (int64_t)(size / td_dtype_size(dtype))};
     td_spec spec = {.dtype = dtype, .shape = {.rank = 1, .dims = dims + 1}};
-    td_value *rows = NULL, result;
-    double *weights = NULL;
-    TD_TRY(line_up(round, arena, &rows, &weights, err));
-    for (int64_t i = 0; i < round->count; i++) {
-        rows[i] = td_value_dense(dtype, 2, dims, (const char *)rows[i].array.data + offset);
+    td_value *rows = TD_ARENA_NEW(arena, td_value, (size_t)round->count), result;
+    if (!rows) {
+        return td_fail_memory(err);
     }
-    TD_TRY(td_fold_all(&spec, round->terms.op, rows, weights, (size_t)round->count, arena, &result,
-                       err));
+    for (int64_t i = 0; i < round->count; i++) {
+        rows[i] = td_value_dense(dtype, 2, dims, (const char *)round->rows[i].array.data + offset);
+    }
+    TD_TRY(td_fold_all(&spec, round->terms.op, rows, round->weights, (size_t)round->count, arena,
+                       &result, err));
     TD_LIST_FOREACH (link, &round->parties) {
         memcpy(TD_OWNER(link, td_party, link)->scratch->data + offset, result.array.data, size);
     }
@@ -92,11 +91,9 @@ static void fold_part(td_job *job, size_t part)
 static td_code fold_and_pack(td_round *round, td_error *err)
 {
     const td_spec *spec = round->spec;
-    td_value *rows = NULL, result;
-    double *weights = NULL;
+    td_value result;
     if (round->job.part_count == 0) {
-        TD_TRY(line_up(round, &round->arena, &rows, &weights, err));
-        TD_TRY(td_fold_all(spec, round->terms.op, rows, weights, (size_t)round->count,
+        TD_TRY(td_fold_all(spec, round->terms.op, round->rows, round->weights, (size_t)round->count,
                            &round->arena, &result, err));
     }
     TD_LIST_FOREACH (link, &round->parties) {
@@ -135,7 +132,8 @@ static bool can_fold_in_place(const td_round *round)
 
 void td_round_plan_fold(td_round *round)
 {
-    if (can_fold_in_place(round)) {
+    round->failed = line_up(round, &round->error) != TD_OK;
+    if (!round->failed && can_fold_in_place(round)) {
         round->job.part_count =
             (td_array_data_size(first_array(round)) + PART_SIZE - 1) / PART_SIZE;
     }

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "base/random.h"
+#include "daemon/calls/parameters.h"
 #include "daemon/calls/query.h"
 #include "daemon/methods/methods.h"
-#include "daemon/methods/parameters.h"
 
 #define COST_PER_ROW 64 /* a row picked at random is a cache miss, however small it is */
 

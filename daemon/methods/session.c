@@ -2,8 +2,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "daemon/calls/binding.h"
 #include "daemon/calls/commit.h"
-#include "daemon/calls/waiter.h"
+#include "daemon/calls/waiting.h"
 #include "daemon/feeds/feed.h"
 #include "daemon/log.h"
 #include "daemon/methods/methods.h"
@@ -38,7 +39,7 @@ static void pack_limits(td_packer *packer, const td_limits *limits)
 
 static void pack_features(td_packer *packer, bool local)
 {
-    static const char *const features[] = {"resume", "feed",   "cancel",  "errors",
+    static const char *const features[] = {"resume", "feed",   "cancel",  "errors", "runs",
                                            "ring",   "mapped", "scratch", "mailbox"};
     size_t count = TD_COUNT(features) - (local ? 0 : 4); /* the last four pass descriptors */
     td_pack_array(packer, count);
@@ -77,7 +78,7 @@ td_code td_answer_hello(td_call *call, td_error *err)
     }
     uint64_t writer = (uint64_t)td_option_int(given, TD_OPT_WRITER, 0);
     if (writer) {
-        TD_TRY(td_claim_take(&connection->claim, connection, writer, err));
+        TD_TRY(td_binding_make(&connection->binding, connection, writer, err));
     }
     connection->trusted = true;
     connection->wants_mapped =
@@ -97,7 +98,7 @@ td_code td_answer_hello(td_call *call, td_error *err)
 static td_code report_refusals(td_call *call, td_error *err)
 {
     td_connection *connection = call->connection;
-    if (td_connection_describe_refusals(connection, err) == TD_OK) {
+    if (td_feed_describe_refusals(connection, err) == TD_OK) {
         return TD_OK;
     }
     connection->refusal_count = 0;
@@ -129,7 +130,7 @@ td_code td_answer_stats(td_call *call, td_error *err)
     td_pack_uint(td_pack_key(packer, "memory"), server->memory.used);
     td_pack_uint(td_pack_key(packer, "max_memory"), call->limits->max_memory);
     td_pack_uint(td_pack_key(packer, "connections"), server->connection_count);
-    td_pack_uint(td_pack_key(packer, "requests"), server->request_count);
+    td_pack_uint(td_pack_key(packer, "requests"), server->request_count + 1); /* with this one */
     td_pack_double(td_pack_key(packer, "uptime"), td_monotonic_time() - server->started);
     td_pack_int(td_pack_key(packer, "pid"), getpid());
     return TD_OK;
@@ -149,7 +150,7 @@ td_code td_answer_shutdown(td_call *call, td_error *err)
 td_code td_answer_cancel(td_call *call, td_error *err)
 {
     (void)err;
-    bool withdrawn = td_waiter_withdraw(call->connection, call->arguments[0].integer);
+    bool withdrawn = td_waiting_call_cancel(call->connection, call->arguments[0].integer);
     td_pack_bool(td_call_reply(call), withdrawn);
     return TD_OK;
 }
@@ -202,12 +203,12 @@ td_code td_answer_open_mailbox(td_call *call, td_error *err)
     return TD_OK;
 }
 
-static td_code retire(td_call *call, td_claim *claim, td_error *err)
+static td_code retire(td_call *call, td_binding *binding, td_error *err)
 {
-    if (claim->writer) {
-        TD_TRY(td_prepare_writer_retire(&call->change, claim->writer, err));
-        TD_TRY(td_commit(call->connection, &call->change, NULL, 0, err));
-        td_claim_drop(claim);
+    if (binding->writer) {
+        TD_TRY(td_prepare_writer_retire(&call->change, binding->writer, err));
+        TD_TRY(td_commit_for(call->connection, &call->change, NULL, 0, err));
+        td_binding_drop(binding);
     }
     return TD_OK;
 }
@@ -216,9 +217,9 @@ td_code td_answer_retire(td_call *call, td_error *err)
 {
     td_connection *connection = call->connection;
     if (connection->feed) {
-        TD_TRY(retire(call, &connection->feed->claim, err));
+        TD_TRY(retire(call, &connection->feed->binding, err));
         td_feed_close(connection->feed);
         connection->feed = NULL;
     }
-    return retire(call, &connection->claim, err);
+    return retire(call, &connection->binding, err);
 }

@@ -1,9 +1,9 @@
 /* Reads that compute something from the rows. */
 #include <math.h>
 
+#include "daemon/calls/parameters.h"
 #include "daemon/calls/query.h"
 #include "daemon/methods/methods.h"
-#include "daemon/methods/parameters.h"
 #include "query/histogram.h"
 #include "query/series.h"
 

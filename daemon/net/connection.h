@@ -1,11 +1,19 @@
-/* One client's connection. */
+/* One client's connection: its state, and how responses get into its outbox. */
 #ifndef TD_DAEMON_CONNECTION_H
 #define TD_DAEMON_CONNECTION_H
 
-#include "daemon/calls/claim.h"
 #include "daemon/net/inbox.h"
 #include "daemon/net/outbox.h"
-#include "daemon/server.h"
+#include "daemon/state.h"
+#include "store/writers.h"
+
+/* A writer belongs to one connection at a time: the latest that named it. See calls/binding.h. */
+typedef struct td_binding {
+    td_table_link link;
+    uint64_t id;
+    td_writer *writer; /* NULL while there is none */
+    td_connection *connection;
+} td_binding;
 
 struct td_connection {
     td_server *server;
@@ -13,7 +21,13 @@ struct td_connection {
     int fd, events;
     uv_poll_t poll;
     td_list link, work_link, settle_link;
-    unsigned references; /* the poll handle's, and one for each job */
+    unsigned references; /* its own two handles', and one for each job */
+    td_budget budget;    /* of its inbox and outbox */
+
+    /* See net/admission.h. */
+    td_list visitor_link;
+    uint64_t opened_ms;
+    bool has_asked;
 
     bool local, from_own_user;
     bool trusted; /* local, or it has given the token */
@@ -23,8 +37,10 @@ struct td_connection {
     bool hung_up;     /* the poll handle has failed, so reads go on unprompted */
     bool has_backlog; /* it stopped with whole messages or records left */
     bool busy;        /* its latest request is on the pool, and later ones wait */
-    bool awaits_disk;
-    bool finished; /* it takes no more requests, and closes once its responses have left */
+    bool half_closed; /* the client sends no more, but may still read */
+    atomic_bool gone; /* nobody will read a response, so work on the pool stops */
+    td_waiter waiter; /* while it is parked, its messages and records keep their order */
+    bool finished;    /* it takes no more requests, and closes once its responses have left */
     bool closed;
     bool progressed; /* since the last sweep */
     unsigned stalled_sweeps;
@@ -34,10 +50,10 @@ struct td_connection {
     uint64_t ticket, sync_ticket; /* what the journal must reach before responses may leave */
     size_t unread_descriptors;
 
-    td_list waiters;
-    size_t waiters_size;
-    td_claim claim; /* if its requests' ids number its writes */
-    struct td_feed *feed;
+    td_list waiting_calls;
+    size_t waiting_size;
+    td_binding binding; /* if its requests' ids number its writes */
+    struct td_feed_reader *feed;
     bool goal_is_for_message; /* the feed's goal was set after the current message had come */
     struct td_shared_memory *scratch, *mailbox;
     bool asked_by_mailbox;
@@ -45,52 +61,51 @@ struct td_connection {
     td_error first_refusal;
 };
 
+#define TD_CONNECTION_HANDLES 2
+
+static inline bool td_connection_is_parked(const td_connection *connection)
+{
+    return connection->waiter.condition != NULL;
+}
+
 /* Whether it may go on to its next request. */
 static inline bool td_connection_is_able(td_connection *connection)
 {
-    return !connection->finished && !connection->busy && !connection->awaits_disk &&
+    return !connection->finished && !connection->busy && !td_connection_is_parked(connection) &&
            !td_outbox_is_full(&connection->outbox);
 }
 
-/* On success the connection owns `fd`. */
-td_code td_connection_open(td_server *server, int fd, bool local, td_error *err);
+/* With one reference, and in no list. NULL if memory has run out. */
+td_connection *td_connection_new(td_server *server, int fd, bool local, bool visitor);
 
-/* Tells a client that has no connection why, and closes its socket. */
-void td_connection_turn_away(td_server *server, int fd, const td_error *error);
+/* The memory goes with the last reference. */
+void td_connection_release(td_connection *connection);
 
-/* Reads and carries out requests, for a fair share of time. */
-void td_connection_serve(td_connection *connection);
+/* It has work that no event on its socket will announce. */
+void td_connection_schedule(td_connection *connection);
 
-/* After the journal's write: sends what may leave, and decides what to wait for next. */
-void td_connection_settle(td_connection *connection);
+/* Something has happened to it, so the end of this turn looks at it. */
+void td_connection_touch(td_connection *connection);
 
-/* Ends its waits and removes its temporary buffers. It closes once its responses have left. */
-void td_connection_finish(td_connection *connection);
-
-/* Sends an error, with `id` unless that is NULL, and finishes. */
-void td_connection_fail(td_connection *connection, const uint32_t *id, const td_error *error);
+/* Holds back its current message or record, and all after it. They are served again once the
+ * condition reaches the level, or after so many seconds. */
+void td_connection_park(td_connection *connection, td_condition *condition, int64_t level,
+                        double seconds);
 
 /* Answers with an error. If even that does not fit in memory, the connection is given up. */
 void td_connection_send_error(td_connection *connection, const uint32_t *id, const td_error *error);
 
-/* Keeps a notification's error for the next flush. */
-void td_connection_count_refusal(td_connection *connection, const td_error *error);
+/* Tells a client that has no connection why, and closes its socket. */
+void td_connection_turn_away(td_server *server, int fd, const td_error *error);
 
-/* Fails with the first refusal that no flush has reported, of the connection or its feed. */
-td_code td_connection_describe_refusals(const td_connection *connection, td_error *err);
+/* Takes over a workspace that holds a packed response. */
+void td_connection_add_workspace(td_connection *connection, td_workspace *workspace);
 
 /* Whether the client has closed its side, even if we have not read that far. */
 bool td_connection_is_abandoned(const td_connection *connection);
 
 /* How many descriptors a response may carry now. */
 size_t td_connection_descriptor_room(td_connection *connection);
-void td_connection_add_parcel(td_connection *connection, td_parcel *parcel);
-
-/* When the daemon stops: sends what it can without blocking, and returns whether that was all. */
-bool td_connection_send_last(td_connection *connection);
-
-/* At once, whatever is unsent. The memory goes with the last reference. */
-void td_connection_close(td_connection *connection);
-void td_connection_release(td_connection *connection);
+void td_connection_forget_descriptors(td_connection *connection);
 
 #endif

@@ -7,6 +7,7 @@
 
 #define FIRST_SIZE (4 * TD_KIB)
 #define BATCH_SIZE (128 * TD_KIB) /* for pipelined requests; only one message needs more */
+#define OWN_SIZE (16 * TD_KIB)    /* holds any request that only looks or deletes */
 #define LEAST_ROOM TD_KIB
 
 bool td_inbox_init(td_inbox *inbox, td_budget *budget, size_t max_message)
@@ -52,8 +53,14 @@ void td_inbox_skip(td_inbox *inbox)
     shrink(inbox);
 }
 
+static bool grow(td_bytes *bytes, size_t size, td_budget *share)
+{
+    return (size <= OWN_SIZE || td_budget_fits(share, size - bytes->capacity)) &&
+           td_bytes_resize(bytes, size);
+}
+
 /* Grows in proportion to what has come, and no further than the headers say is needed. */
-static void make_room(td_inbox *inbox)
+static void make_room(td_inbox *inbox, td_budget *share)
 {
     td_bytes *bytes = &inbox->bytes;
     if (inbox->skipping) {
@@ -61,21 +68,21 @@ static void make_room(td_inbox *inbox)
     }
     drop_used_bytes(inbox);
     if (inbox->filled && bytes->capacity < BATCH_SIZE) {
-        td_bytes_resize(bytes, TD_MIN(4 * bytes->capacity, BATCH_SIZE));
+        grow(bytes, TD_MIN(4 * bytes->capacity, BATCH_SIZE), share);
     }
     if (bytes->capacity - bytes->size >= LEAST_ROOM) {
         return;
     }
     size_t needed = TD_MAX(inbox->scanner.least + FIRST_SIZE, bytes->size + bytes->size / 4);
-    if (!td_bytes_resize(bytes, TD_MIN(8 * bytes->capacity, needed))) {
+    if (!grow(bytes, TD_MIN(8 * bytes->capacity, needed), share)) {
         td_inbox_skip(inbox);
         drop_used_bytes(inbox);
     }
 }
 
-bool td_inbox_read(td_inbox *inbox, int fd, bool with_descriptors)
+bool td_inbox_read(td_inbox *inbox, int fd, bool with_descriptors, td_budget *share)
 {
-    make_room(inbox);
+    make_room(inbox, share);
     td_bytes *bytes = &inbox->bytes;
     struct iovec room = {bytes->data + bytes->size, bytes->capacity - bytes->size};
     bool lost = false; /* the request that needs one then says so */

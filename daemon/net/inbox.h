@@ -22,8 +22,9 @@ typedef struct td_inbox {
 bool td_inbox_init(td_inbox *inbox, td_budget *budget, size_t max_message);
 void td_inbox_free(td_inbox *inbox);
 
-/* Reads once, and returns whether any bytes came. Memory is taken only as bytes arrive. */
-bool td_inbox_read(td_inbox *inbox, int fd, bool with_descriptors);
+/* Reads once, and returns whether any bytes came. Memory is taken only as bytes arrive, and past a
+ * small size only if `share` has room for it too. */
+bool td_inbox_read(td_inbox *inbox, int fd, bool with_descriptors, td_budget *share);
 
 /* Takes bytes that came another way than by the socket. */
 bool td_inbox_add(td_inbox *inbox, const char *data, size_t size);

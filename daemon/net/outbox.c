@@ -10,27 +10,27 @@
 bool td_outbox_init(td_outbox *outbox, td_budget *budget)
 {
     *outbox = (td_outbox){.bytes.budget = budget};
-    td_list_init(&outbox->parcels);
+    td_list_init(&outbox->workspaces);
     return td_bytes_resize(&outbox->bytes, FIRST_SIZE);
 }
 
-static td_parcel *first_parcel(const td_outbox *outbox)
+static td_workspace *first_workspace(const td_outbox *outbox)
 {
-    return outbox->parcel_count ? TD_OWNER(outbox->parcels.next, td_parcel, link) : NULL;
+    return outbox->workspace_count ? TD_OWNER(outbox->workspaces.next, td_workspace, link) : NULL;
 }
 
-static void drop_first_parcel(td_outbox *outbox)
+static void drop_first_workspace(td_outbox *outbox)
 {
-    td_parcel *parcel = TD_OWNER(td_list_pop(&outbox->parcels), td_parcel, link);
-    outbox->parcel_count--;
-    outbox->parcel_size -= parcel->size;
-    td_parcel_free(parcel);
+    td_workspace *workspace = TD_OWNER(td_list_pop(&outbox->workspaces), td_workspace, link);
+    outbox->workspace_count--;
+    outbox->workspace_size -= workspace->size;
+    td_workspace_free(workspace);
 }
 
 static void clear(td_outbox *outbox)
 {
-    while (outbox->parcel_count) {
-        drop_first_parcel(outbox);
+    while (outbox->workspace_count) {
+        drop_first_workspace(outbox);
     }
     outbox->bytes.size = outbox->sent = 0;
     outbox->irreplaceable = false;
@@ -45,36 +45,36 @@ void td_outbox_free(td_outbox *outbox)
     td_bytes_free(&outbox->bytes);
 }
 
-void td_outbox_add(td_outbox *outbox, td_parcel *parcel)
+void td_outbox_add(td_outbox *outbox, td_workspace *workspace)
 {
-    parcel->position = outbox->bytes.size;
-    td_list_push(&outbox->parcels, &parcel->link);
-    outbox->parcel_count++;
-    outbox->parcel_size += parcel->size;
+    workspace->position = outbox->bytes.size;
+    td_list_push(&outbox->workspaces, &workspace->link);
+    outbox->workspace_count++;
+    outbox->workspace_size += workspace->size;
 }
 
-static ssize_t send_parcel(td_outbox *outbox, td_parcel *parcel, int fd)
+static ssize_t send_workspace(td_outbox *outbox, td_workspace *workspace, int fd)
 {
-    ssize_t sent = td_send_pieces(fd, &parcel->pieces, &parcel->piece_count, parcel->descriptors,
-                                  parcel->descriptor_count);
+    ssize_t sent = td_send_pieces(fd, &workspace->pieces, &workspace->piece_count,
+                                  workspace->descriptors, workspace->descriptor_count);
     if (sent <= 0) {
         return sent;
     }
-    parcel->descriptor_count = 0;
-    parcel->size -= (size_t)sent;
-    outbox->parcel_size -= (size_t)sent;
-    if (parcel->size == 0) {
-        drop_first_parcel(outbox);
+    workspace->descriptor_count = 0;
+    workspace->size -= (size_t)sent;
+    outbox->workspace_size -= (size_t)sent;
+    if (workspace->size == 0) {
+        drop_first_workspace(outbox);
     }
     return sent;
 }
 
 static ssize_t send_next(td_outbox *outbox, int fd)
 {
-    td_parcel *parcel = first_parcel(outbox);
-    size_t end = parcel ? parcel->position : outbox->bytes.size;
-    if (parcel && outbox->sent == end) {
-        return send_parcel(outbox, parcel, fd);
+    td_workspace *workspace = first_workspace(outbox);
+    size_t end = workspace ? workspace->position : outbox->bytes.size;
+    if (workspace && outbox->sent == end) {
+        return send_workspace(outbox, workspace, fd);
     }
     ssize_t sent = send(fd, outbox->bytes.data + outbox->sent, end - outbox->sent, MSG_NOSIGNAL);
     outbox->sent += sent > 0 ? (size_t)sent : 0;
@@ -85,8 +85,8 @@ static ssize_t send_next(td_outbox *outbox, int fd)
 static void drop_sent_bytes(td_outbox *outbox)
 {
     if (outbox->sent > outbox->bytes.size / 2) {
-        TD_LIST_FOREACH (link, &outbox->parcels) {
-            TD_OWNER(link, td_parcel, link)->position -= outbox->sent;
+        TD_LIST_FOREACH (link, &outbox->workspaces) {
+            TD_OWNER(link, td_workspace, link)->position -= outbox->sent;
         }
         td_bytes_consume(&outbox->bytes, outbox->sent);
         outbox->sent = 0;

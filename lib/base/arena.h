@@ -18,7 +18,15 @@ typedef struct td_arena {
     size_t left; /* a multiple of the alignment */
     /* Optional. May give a result memory of its own, which the arena's owner frees. */
     void *(*place_result)(struct td_arena *arena, size_t size, td_filling filling);
+    /* Optional. Once another thread sets it, long work may stop short, as nobody wants its result.
+     */
+    const atomic_bool *unwanted;
 } td_arena;
+
+static inline bool td_arena_is_unwanted(const td_arena *arena)
+{
+    return arena->unwanted && atomic_load_explicit(arena->unwanted, memory_order_relaxed);
+}
 
 #define TD_ARENA_ALIGNMENT 16
 

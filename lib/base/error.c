@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/memory.h"
 #include "base/str.h"
 
 #define TEXT_SIZE (TD_MESSAGE_MAX - TD_ERROR_DATA_SIZE)
@@ -177,7 +176,11 @@ void td_error_add_limit(td_error *err, const char *limit, size_t max, size_t got
 
 void td_error_set_memory(td_error *err)
 {
-    td_shortage shortage = td_budget_last_shortage();
+    td_error_set_shortage(err, td_budget_last_shortage());
+}
+
+void td_error_set_shortage(td_error *err, td_shortage shortage)
+{
     if (!shortage.limit) {
         td_error_set(err, TD_ERR_LIMIT, "out of memory: the system has no more to give");
         return;

@@ -5,6 +5,7 @@
 #include <tensord/types.h>
 
 #include "base/macros.h"
+#include "base/memory.h"
 
 /* Whatever the arguments hold, the message is left valid UTF-8 with no control characters. The
  * error is left with no data. */
@@ -43,6 +44,7 @@ void td_error_add_limit(td_error *err, const char *limit, size_t max, size_t got
 /* After an allocation has failed on this thread. If a budget refused it, this gives the figures. */
 #define td_fail_memory(err) (td_error_set_memory(err), TD_ERR_LIMIT)
 __attribute__((cold)) void td_error_set_memory(td_error *err);
+void td_error_set_shortage(td_error *err, td_shortage shortage);
 
 /* Returns early on failure, so it belongs only where nothing needs freeing. */
 #define TD_TRY(call)                                                                               \

@@ -28,6 +28,22 @@ static bool failure_is_due(void)
            atomic_fetch_sub(&charges_until_failure, 1) == 0;
 }
 
+static bool fits(const td_budget *budget, const td_budget *root, size_t used, size_t size)
+{
+    size_t limit = root->limit - TD_MIN(budget->headroom, root->limit);
+    if (TD_LIKELY(size <= limit && used <= limit - size)) {
+        return true;
+    }
+    last_shortage = (td_shortage){size, used, root->limit, budget->headroom};
+    return false;
+}
+
+bool td_budget_fits(const td_budget *budget, size_t size)
+{
+    const td_budget *root = budget->parent ? budget->parent : budget;
+    return fits(budget, root, root->used, size);
+}
+
 bool td_budget_charge(td_budget *budget, size_t size)
 {
     if (failure_is_due()) {
@@ -37,11 +53,9 @@ bool td_budget_charge(td_budget *budget, size_t size)
         return true;
     }
     td_budget *root = budget->parent ? budget->parent : budget;
-    size_t limit = root->limit - TD_MIN(budget->headroom, root->limit);
     size_t used = atomic_load_explicit(&root->used, memory_order_relaxed);
     do {
-        if (size > limit || used > limit - size) {
-            last_shortage = (td_shortage){size, used, root->limit, budget->headroom};
+        if (!fits(budget, root, used, size)) {
             return false;
         }
     } while (!atomic_compare_exchange_weak(&root->used, &used, used + size));

@@ -19,6 +19,9 @@ typedef struct td_budget {
 bool td_budget_charge(td_budget *budget, size_t size);
 void td_budget_refund(td_budget *budget, size_t size);
 
+/* Whether a charge would succeed now. */
+bool td_budget_fits(const td_budget *budget, size_t size);
+
 /* These return NULL, and change nothing, when the budget or the system has too little. The caller
  * remembers the size. A size of 0 is allowed. */
 void *td_alloc(td_budget *budget, size_t size);

@@ -1,5 +1,5 @@
-/* Entries are listed in the order of their last change, and so are the names deleted lately. A
- * cursor holds a serial number for each list. */
+/* Entries are listed in the order of their last change, and so are runs, and the names of each that
+ * were deleted lately. A cursor holds the serial numbers up to which these lists have been told. */
 #include "store/changes.h"
 
 #include <inttypes.h>
@@ -17,39 +17,43 @@ typedef struct deletion {
     char name[];
 } deletion;
 
-static void discard(td_store *store, deletion *deleted)
+static void discard(td_store *store, td_deletions *known, deletion *deleted)
 {
     size_t size = sizeof *deleted + deleted->link.key.size;
-    td_table_remove(&store->deletions.names, &deleted->link);
+    td_table_remove(&known->names, &deleted->link);
     td_list_remove(&deleted->tracked.link);
-    store->deletions.bytes -= size;
+    known->bytes -= size;
     td_free(store->config.budget, deleted, size);
 }
 
-static void forget_down_to(td_store *store, size_t bytes)
+static void forget_down_to(td_store *store, td_deletions *known, size_t bytes)
 {
-    td_deletions *known = &store->deletions;
     TD_LIST_FOREACH (link, &known->list) {
         if (known->bytes <= bytes) {
             return;
         }
         deletion *oldest = TD_OWNER(link, deletion, tracked.link);
         known->forgotten = TD_MAX(known->forgotten, oldest->tracked.serial);
-        discard(store, oldest);
+        discard(store, known, oldest);
     }
 }
 
-void td_deletions_clear(td_store *store)
+void td_deletions_free(td_store *store, td_family family)
 {
-    forget_down_to(store, 0);
+    forget_down_to(store, &store->deletions[family], 0);
+    td_table_free(&store->deletions[family].names);
 }
 
-void td_deletions_add(td_store *store, td_str name)
+void td_deletions_add(td_store *store, td_family family, td_str name, uint64_t serial_before)
 {
-    td_deletions *known = &store->deletions;
+    const td_store_config *config = &store->config;
+    if (config->on_change) {
+        config->on_change(config->context, name, family == TD_RUNS, serial_before);
+    }
+    td_deletions *known = &store->deletions[family];
     uint64_t serial = ++store->serial;
     size_t size = sizeof(deletion) + name.size;
-    deletion *added = known->wanted ? td_alloc(store->config.budget, size) : NULL;
+    deletion *added = known->wanted ? td_alloc(config->budget, size) : NULL;
     if (!added) {
         known->forgotten = serial;
         return;
@@ -59,45 +63,53 @@ void td_deletions_add(td_store *store, td_str name)
     td_table_add(&known->names, &added->link, (td_str){added->name, name.size});
     td_list_push(&known->list, &added->tracked.link);
     known->bytes += size;
-    forget_down_to(store, TD_MIN(MOST_DELETION_BYTES, store->config.limits.max_memory / 64));
+    forget_down_to(store, known, TD_MIN(MOST_DELETION_BYTES, config->limits.max_memory / 64));
 }
 
-void td_deletions_remove(td_store *store, td_str name)
+void td_deletions_remove(td_store *store, td_family family, td_str name)
 {
-    td_table_link *link = td_table_find(&store->deletions.names, name);
+    td_deletions *known = &store->deletions[family];
+    td_table_link *link = td_table_find(&known->names, name);
     if (link) {
-        discard(store, TD_OWNER(link, deletion, link));
+        discard(store, known, TD_OWNER(link, deletion, link));
     }
+}
+
+uint64_t td_store_serial(const td_store *store)
+{
+    return store->serial;
 }
 
 typedef struct place {
     uint64_t instance;
-    uint64_t changed, deleted; /* all up to these serials has been told */
-    uint64_t hint;             /* the low half of the hash of the next changed name */
+    uint64_t changed, deleted, runs; /* all up to these serials has been told */
+    uint64_t hint;                   /* the low half of the hash of the next changed name */
 } place;
 
 static void format(const place *at, char text[TD_CURSOR_SIZE])
 {
-    snprintf(text, TD_CURSOR_SIZE, "%" PRIx64 "-%" PRIx64 "-%" PRIx64 "-%" PRIx32, at->instance,
-             at->changed, at->deleted, (uint32_t)at->hint);
+    snprintf(text, TD_CURSOR_SIZE, "%" PRIx64 "-%" PRIx64 "-%" PRIx64 "-%" PRIx64 "-%" PRIx32,
+             at->instance, at->changed, at->deleted, at->runs, (uint32_t)at->hint);
 }
 
-static td_code parse(const td_store *store, td_str given, place *at, td_error *err)
+static td_code parse(const td_store *store, const td_changes_query *query, place *at, td_error *err)
 {
+    td_str given = query->cursor;
     char text[TD_CURSOR_SIZE] = "", *next = text;
     memcpy(text, given.data, TD_MIN(given.size, sizeof text - 1));
-    uint64_t *fields[] = {&at->instance, &at->changed, &at->deleted, &at->hint};
+    uint64_t *fields[] = {&at->instance, &at->changed, &at->deleted, &at->runs, &at->hint};
     for (size_t i = 0; i < TD_COUNT(fields); i++) {
         *fields[i] = strtoull(next, &next, 16);
         next += *next == '-';
     }
     format(at, text);
     if (!td_str_is(given, text) || at->instance != store->instance ||
-        TD_MAX(at->changed, at->deleted) > store->serial) {
+        TD_MAX(TD_MAX(at->changed, at->deleted), at->runs) > store->serial) {
         return td_fail(err, TD_ERR_RANGE,
                        "the cursor is from before a restart, or not ours: start again from nil");
     }
-    if (at->deleted < store->deletions.forgotten) {
+    if (at->deleted < store->deletions[TD_ENTRIES].forgotten ||
+        (query->with_runs && at->deleted < store->deletions[TD_RUNS].forgotten)) {
         return td_fail(err, TD_ERR_RANGE,
                        "the cursor is older than the deletions remembered: start again from nil");
     }
@@ -139,38 +151,57 @@ static const td_list *seek_entry(const td_store *store, const place *at)
     return seek(&store->families[TD_ENTRIES].list, at->changed);
 }
 
-/* One of the two lists, and the names taken from it. */
+/* One of the lists, and the names taken from it. */
 typedef struct source {
     const td_list *list, *link;
-    ptrdiff_t name_offset; /* from a link to its thing's td_table_link */
-    td_str *names;
-    size_t count;
+    size_t link_offset; /* in its things, each of which starts with its td_table_link */
+    td_names names;
 } source;
+
+enum {
+    ENTRIES,
+    DELETED_ENTRIES,
+    RUNS,
+    DELETED_RUNS,
+    SOURCE_COUNT
+};
 
 static const td_table_link *name_of(const source *from)
 {
-    return (const td_table_link *)((const char *)from->link + from->name_offset);
+    return (const td_table_link *)((const char *)from->link - from->link_offset);
+}
+
+static uint64_t next_serial(const source *from)
+{
+    return serial_at(from->list, from->link);
+}
+
+static source source_after(const td_list *list, uint64_t serial, size_t link_offset)
+{
+    return (source){list, seek(list, serial), link_offset, {0}};
 }
 
 /* Takes the oldest matches, and returns the serial that it has told everything up to. */
-static uint64_t collect(const td_store *store, source sources[2], td_str pattern, size_t limit)
+static uint64_t collect(const td_store *store, source *sources, const td_changes_query *query)
 {
-    for (;;) {
-        uint64_t changed = serial_at(sources[0].list, sources[0].link);
-        uint64_t deleted = serial_at(sources[1].list, sources[1].link);
-        source *from = &sources[deleted < changed];
+    for (int64_t count = 0;;) {
+        source *from = sources;
+        for (size_t i = 1; i < (query->with_runs ? SOURCE_COUNT : RUNS); i++) {
+            from = next_serial(&sources[i]) < next_serial(from) ? &sources[i] : from;
+        }
         if (from->link == from->list) {
             return store->serial;
         }
-        if (sources[0].count + sources[1].count == limit) {
-            return TD_MIN(changed, deleted) - 1;
+        if (count == query->limit) {
+            return next_serial(from) - 1;
         }
         td_str name = name_of(from)->key;
-        if (td_pattern_matches(pattern, name)) {
-            if (from->names) {
-                from->names[from->count] = name;
+        if (td_pattern_matches(query->pattern, name)) {
+            if (from->names.items) {
+                from->names.items[from->names.count] = name;
             }
-            from->count++;
+            from->names.count++;
+            count++;
         }
         from->link = from->link->next;
     }
@@ -181,38 +212,50 @@ static int by_name(const void *a, const void *b)
     return td_str_compare(*(const td_str *)a, *(const td_str *)b);
 }
 
-td_code td_store_changes(td_store *store, td_str cursor, td_str pattern, int64_t limit,
-                         td_arena *arena, td_changed_names *names, td_error *err)
+td_code td_store_changes(td_store *store, const td_changes_query *query, td_arena *arena,
+                         td_changes *changes, td_error *err)
 {
-    place at = {store->instance, 0, store->serial, 0};
-    if (cursor.data) {
-        TD_TRY(parse(store, cursor, &at, err));
+    place at = {.instance = store->instance, .deleted = store->serial};
+    if (query->cursor.data) {
+        TD_TRY(parse(store, query, &at, err));
     }
-    const td_list *deletions = &store->deletions.list;
-    source sources[] = {
-        {&store->families[TD_ENTRIES].list, seek_entry(store, &at),
-         -(ptrdiff_t)offsetof(td_entry, tracked.link), NULL, 0},
-        {deletions, seek(deletions, at.deleted), -(ptrdiff_t)offsetof(deletion, tracked.link), NULL,
-         0},
+    size_t in_deletion = offsetof(deletion, tracked.link);
+    source sources[SOURCE_COUNT] = {
+        {&store->families[TD_ENTRIES].list,
+         seek_entry(store, &at),
+         offsetof(td_entry, tracked.link),
+         {0}},
+        source_after(&store->deletions[TD_ENTRIES].list, at.deleted, in_deletion),
     };
-    source counted[] = {sources[0], sources[1]};
-    collect(store, counted, pattern, (size_t)limit);
-    for (size_t i = 0; i < TD_COUNT(sources); i++) {
-        if (!(sources[i].names = TD_ARENA_NEW(arena, td_str, counted[i].count))) {
+    if (query->with_runs) {
+        sources[RUNS] =
+            source_after(&store->families[TD_RUNS].list, at.runs, offsetof(td_run, tracked.link));
+        sources[DELETED_RUNS] =
+            source_after(&store->deletions[TD_RUNS].list, at.deleted, in_deletion);
+    }
+    source counted[SOURCE_COUNT];
+    collect(store, memcpy(counted, sources, sizeof counted), query);
+    *changes = (td_changes){0};
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        if (!(sources[i].names.items = TD_ARENA_NEW(arena, td_str, counted[i].names.count))) {
             return td_fail_memory(err);
         }
+        changes->count += counted[i].names.count;
     }
-    uint64_t told = collect(store, sources, pattern, (size_t)limit);
-    for (size_t i = 0; i < TD_COUNT(sources); i++) {
-        qsort(sources[i].names, sources[i].count, sizeof(td_str), by_name);
+    uint64_t told = collect(store, sources, query);
+    td_names *lists[] = {&changes->changed, &changes->deleted, &changes->changed_runs,
+                         &changes->deleted_runs};
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        *lists[i] = sources[i].names;
+        qsort(lists[i]->items, lists[i]->count, sizeof(td_str), by_name);
     }
-    bool more = sources[0].link != sources[0].list;
-    at.changed = more ? serial_at(sources[0].list, sources[0].link) - 1 : store->serial;
-    at.hint = more ? name_of(&sources[0])->hash : 0;
+    bool more = sources[ENTRIES].link != sources[ENTRIES].list;
+    at.changed = more ? next_serial(&sources[ENTRIES]) - 1 : store->serial;
+    at.hint = more ? name_of(&sources[ENTRIES])->hash : 0;
     at.deleted = TD_MAX(at.deleted, told);
-    store->deletions.wanted = true;
-    *names = (td_changed_names){"", sources[0].names, sources[1].names, sources[0].count,
-                                sources[1].count};
-    format(&at, names->cursor);
+    at.runs = query->with_runs ? TD_MAX(at.runs, told) : at.runs;
+    store->deletions[TD_ENTRIES].wanted = true;
+    store->deletions[TD_RUNS].wanted |= query->with_runs;
+    format(&at, changes->cursor);
     return TD_OK;
 }

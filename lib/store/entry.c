@@ -99,7 +99,7 @@ void td_entry_publish(td_entry *entry, double time)
     store->next_key = TD_MAX(store->next_key, entry->key + 1);
     td_index_insert(&store->entries, &entry->named);
     td_family_add(store, TD_ENTRIES, &entry->tracked);
-    td_deletions_remove(store, td_entry_name(entry));
+    td_deletions_remove(store, TD_ENTRIES, td_entry_name(entry));
     if (entry->metric) {
         td_family_preserve(store, TD_RUNS, &entry->metric->run->tracked);
         td_list_push(&entry->metric->run->metrics, &entry->siblings);
@@ -152,8 +152,9 @@ void td_entry_delete(td_entry *entry, double time)
     char name[TD_NAME_MAX];
     size_t size = td_entry_name(entry).size;
     memcpy(name, entry->name, size);
+    uint64_t serial = entry->tracked.serial;
     td_entry_free(entry);
-    td_deletions_add(store, (td_str){name, size});
+    td_deletions_add(store, TD_ENTRIES, (td_str){name, size}, serial);
 }
 
 static size_t content_bytes(const td_entry *entry)
@@ -176,8 +177,7 @@ void td_entry_reweigh(td_entry *entry)
 void td_entry_touch(td_entry *entry, double time, bool gone)
 {
     entry->updated = time;
-    entry->tracked.serial = ++entry->store->serial;
-    td_family_move_to_end(entry->store, TD_ENTRIES, &entry->tracked);
+    td_family_note_change(entry->store, TD_ENTRIES, &entry->tracked, td_entry_name(entry));
     td_entry_reweigh(entry);
     announce(entry, time, gone);
 }

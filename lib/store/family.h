@@ -38,9 +38,20 @@ static inline void td_family_remove(td_store *store, td_family family, td_tracke
     store->families[family].count--;
 }
 
-/* For `changes`. The name is copied, if there is memory; if not, older cursors become stale. */
-void td_deletions_add(td_store *store, td_str name);
-void td_deletions_remove(td_store *store, td_str name);
-void td_deletions_clear(td_store *store);
+/* For `changes`: an entry or run, which has been preserved, has changed. */
+static inline void td_family_note_change(td_store *store, td_family family, td_tracked *thing,
+                                         td_str name)
+{
+    if (store->config.on_change) {
+        store->config.on_change(store->config.context, name, family == TD_RUNS, thing->serial);
+    }
+    thing->serial = ++store->serial;
+    td_family_move_to_end(store, family, thing);
+}
+
+/* The name is copied, if there is memory; if not, older cursors become stale. */
+void td_deletions_add(td_store *store, td_family family, td_str name, uint64_t serial_before);
+void td_deletions_remove(td_store *store, td_family family, td_str name);
+void td_deletions_free(td_store *store, td_family family);
 
 #endif

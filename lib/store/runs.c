@@ -59,7 +59,9 @@ void td_apply_run(td_store *store, const td_effect *effect)
         run->exists = true;
         td_index_insert(&store->runs, &run->named);
         td_family_add(store, TD_RUNS, &run->tracked);
+        td_deletions_remove(store, TD_RUNS, td_run_name(run));
     }
+    td_family_note_change(store, TD_RUNS, &run->tracked, td_run_name(run));
     td_attrset_free(store->config.budget, run->attrs);
     run->attrs = effect->reserved;
     run->created = effect->run.created;
@@ -84,8 +86,8 @@ static td_code set_run(td_change *change, td_str name, td_attrs update, td_error
         return TD_OK;
     }
     if (!run && change->store->runs.table.count >= limits->max_buffers) {
-        return td_fail(err, TD_ERR_LIMIT, "there may be at most %zu runs (max_buffers)",
-                       limits->max_buffers);
+        return td_fail_limit(err, "max_buffers", limits->max_buffers, TD_NOT_KNOWN,
+                             "there may be at most %zu runs (max_buffers)", limits->max_buffers);
     }
     td_run_effect effect = {.name = name, .created = run ? run->created : change->now};
     TD_TRY(td_attrs_merge(td_attrset_view(run ? run->attrs : NULL), update, limits->max_attrs,
@@ -153,6 +155,7 @@ void td_apply_delete_run(td_store *store, const td_effect *effect)
     }
     store->persistent_bytes -= persistent_bytes(store, run);
     td_index_remove(&store->runs, &run->named);
+    td_deletions_add(store, TD_RUNS, td_run_name(run), run->tracked.serial);
     td_run_free(store, run);
 }
 

@@ -22,7 +22,7 @@ typedef enum td_family {
 /* A thing's place in its family's list. Things join, and move, only at the end. */
 typedef struct td_tracked {
     td_list link;
-    uint64_t serial; /* of an entry or a deletion: rises with each change to any */
+    uint64_t serial; /* of an entry, run or deletion: rises with each change to any */
     uint32_t epoch;  /* of the last snapshot that has it, or does not need it */
 } td_tracked;
 
@@ -46,7 +46,7 @@ struct td_store {
     td_index entries, runs;
     td_table owners, writers;
     td_family_list families[TD_FAMILY_COUNT];
-    td_deletions deletions;
+    td_deletions deletions[TD_ENTRIES + 1]; /* of runs and of entries */
     struct td_snapshot *snapshot;
     uint32_t epoch;
     uint64_t instance; /* tells this store's cursors from others' */

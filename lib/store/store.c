@@ -26,13 +26,15 @@ td_code td_store_open(const td_store_config *config, td_store **store, td_error 
     made->config.writer_budget = config->writer_budget ? config->writer_budget : budget;
     made->pool.context = config->context;
     made->pool.dispose = config->dispose;
-    td_list_init(&made->deletions.list);
+    td_list_init(&made->deletions[TD_RUNS].list);
+    td_list_init(&made->deletions[TD_ENTRIES].list);
     for (size_t i = 0; i < TD_FAMILY_COUNT; i++) {
         td_list_init(&made->families[i].list);
     }
     if (!td_table_init(&made->entries.table, budget) || !td_table_init(&made->runs.table, budget) ||
         !td_table_init(&made->owners, budget) || !td_table_init(&made->writers, budget) ||
-        !td_table_init(&made->deletions.names, budget)) {
+        !td_table_init(&made->deletions[TD_RUNS].names, budget) ||
+        !td_table_init(&made->deletions[TD_ENTRIES].names, budget)) {
         td_store_close(made);
         return td_fail_memory(err);
     }
@@ -52,8 +54,8 @@ void td_store_close(td_store *store)
     TD_LIST_FOREACH (link, &store->families[TD_WRITERS].list) {
         td_writer_free(store, TD_OWNER(link, td_writer, tracked.link));
     }
-    td_deletions_clear(store);
-    td_table_free(&store->deletions.names);
+    td_deletions_free(store, TD_RUNS);
+    td_deletions_free(store, TD_ENTRIES);
     td_table_free(&store->writers);
     td_table_free(&store->owners);
     td_table_free(&store->runs.table);
@@ -156,6 +158,11 @@ const td_spec *td_entry_spec(const td_entry *entry)
     return entry->spec;
 }
 
+int64_t td_entry_progress(const td_entry *entry)
+{
+    return entry->size + (entry->kind == TD_KIND_ACCUMULATOR ? 0 : entry->first);
+}
+
 void td_entry_info(const td_entry *entry, td_info *info)
 {
     *info = (td_info){
@@ -175,6 +182,11 @@ void td_entry_info(const td_entry *entry, td_info *info)
         .attrs = td_attrset_view(entry->attrs),
     };
     format_id(entry->id, info->id);
+    if (entry->metric) {
+        info->run = td_run_name(entry->metric->run);
+        info->key =
+            (td_str){entry->name + info->run.size + 1, info->name.size - info->run.size - 1};
+    }
 }
 
 td_code td_store_list(td_store *store, const td_page *page, td_arena *arena, td_entry ***entries,

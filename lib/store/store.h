@@ -31,6 +31,9 @@ typedef struct td_store_config {
     /* Optional. Told of each entry that a change touches, while it is being applied, so it must
      * not call the store. `gone` means that the entry was deleted or got a new id. */
     void (*on_touch)(void *context, td_str name, bool gone);
+    /* Optional, and called likewise for each entry or run that `changes` would report. It had last
+     * changed at `serial_before`, which is 0 if it is new. */
+    void (*on_change)(void *context, td_str name, bool is_run, uint64_t serial_before);
     /* Optional. Runs `release(garbage)`, on any thread, for memory that is slow to give back. */
     void (*dispose)(void *context, void (*release)(void *garbage), void *garbage);
 } td_store_config;
@@ -53,6 +56,9 @@ td_code td_store_get(td_store *store, td_str name, unsigned kinds, td_str id, td
 /* The spec of the entry's rows, or of an accumulator's contributions. */
 const td_spec *td_entry_spec(const td_entry *entry);
 
+/* What waiters count: the rows ever appended, or the contributions that an accumulator holds. */
+int64_t td_entry_progress(const td_entry *entry);
+
 #define TD_ID_SIZE 17
 
 /* It borrows from the entry. */
@@ -68,6 +74,7 @@ typedef struct td_info {
     bool persist;
     double created, updated;
     td_attrs attrs;
+    td_str run, key; /* of a metric, whatever its attrs say */
 } td_info;
 
 void td_entry_info(const td_entry *entry, td_info *info);

@@ -162,7 +162,9 @@ def test_over_tcp_nothing_but_hello_comes_before_the_token(tcp):
     for method in ("stats", "flush", "nonsense"):
         with pytest.raises(Refused, match="denied"):
             tcp.call(method)
-    assert tcp.call("hello", token="secret")["features"] == ["resume", "feed"]
+    features = set(tcp.call("hello", token="secret")["features"])
+    assert {"resume", "feed"} <= features
+    assert not {"ring", "mapped", "scratch", "mailbox"} & features
     assert tcp.call("append", "b", bytes(100_000)) == 1
     with pytest.raises(Refused, match="denied"):
         tcp.call("shutdown")

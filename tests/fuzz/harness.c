@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/net/connection.h"
-#include "daemon/net/turn.h"
+#include "daemon/loop/lifecycle.h"
+#include "daemon/server.h"
 
 #define MAX_MESSAGE (256 * TD_KIB)
 #define RING_FILE_SIZE (TD_RING_HEADER_SIZE + TD_RING_LEAST_SIZE)
@@ -44,7 +44,7 @@ void harness_start(const char *data_dir, void (*on_response)(td_str bytes))
     harness_require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0 &&
                         td_server_open(&server, &config, &err) == TD_OK &&
                         td_server_recover(&server, &err) == TD_OK &&
-                        td_connection_open(&server, ends[0], true, &err) == TD_OK,
+                        td_connection_open(&server, ends[0], true, false, &err) == TD_OK,
                     "a daemon");
     client = ends[1];
     td_scanner_start_response(&responses, MAX_MESSAGE);

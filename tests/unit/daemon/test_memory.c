@@ -45,7 +45,7 @@ static const step buffers[] = {
     {0},
 };
 
-/* Large enough for a growing inbox, parcels and the pool. */
+/* Large enough for a growing inbox, workspaces and the pool. */
 static const step large_rows[] = {
     {SAYS("create", "[big, {dtype: uint8, shape: []}]", NULL)},
     {SAYS("extend", "[big, zeros]", "150000"), .zeros = 150000},

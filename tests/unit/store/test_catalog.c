@@ -65,27 +65,27 @@ START_TEST(pages_give_every_match_in_order)
 }
 END_TEST
 
-static td_code ask(td_changed_names *names, int64_t limit)
+static td_code ask(td_changes *names, int64_t limit)
 {
-    td_changed_names last = *names;
+    td_changes last = *names;
     td_str cursor = td_str_from(last.cursor[0] ? last.cursor : NULL);
-    return td_store_changes(f.store, cursor, (td_str){0}, limit, &f.arena, names, &err);
+    return td_store_changes(f.store, &(td_changes_query){.cursor = cursor, .limit = limit}, &f.arena, names, &err);
 }
 
-static size_t mirror_changes(td_changed_names *names, const bool *exists, int64_t *totals)
+static size_t mirror_changes(td_changes *names, const bool *exists, int64_t *totals)
 {
     assert_ok(ask(names, 5));
-    ck_assert_uint_le(names->changed_count + names->deleted_count, 5);
-    for (size_t i = 0; i < names->changed_count; i++) {
-        int number = number_of(names->changed[i]);
-        ck_assert(exists[number] && (i == 0 || number_of(names->changed[i - 1]) < number));
+    ck_assert_uint_le(names->changed.count + names->deleted.count, 5);
+    for (size_t i = 0; i < names->changed.count; i++) {
+        int number = number_of(names->changed.items[i]);
+        ck_assert(exists[number] && (i == 0 || number_of(names->changed.items[i - 1]) < number));
         totals[number] = info_of(&f, name_of((uint64_t)number)).total;
     }
-    for (size_t i = 0; i < names->deleted_count; i++) {
-        ck_assert(!exists[number_of(names->deleted[i])]);
-        totals[number_of(names->deleted[i])] = 0;
+    for (size_t i = 0; i < names->deleted.count; i++) {
+        ck_assert(!exists[number_of(names->deleted.items[i])]);
+        totals[number_of(names->deleted.items[i])] = 0;
     }
-    return names->changed_count + names->deleted_count;
+    return names->changed.count + names->deleted.count;
 }
 
 START_TEST(following_changes_keeps_a_mirror_exact)
@@ -94,7 +94,7 @@ START_TEST(following_changes_keeps_a_mirror_exact)
     bool exists[NAMES] = {0};
     int64_t totals[NAMES] = {0};
     td_random random = {(uint64_t)_i};
-    td_changed_names names = {0};
+    td_changes names = {0};
     for (int i = 0; i < 4 * NAMES; i++) {
         churn(&random, exists);
         if (i > NAMES && td_random_below(&random, 4) == 0) {
@@ -115,7 +115,7 @@ START_TEST(a_cursor_that_is_stale_or_foreign_is_refused)
     td_store_config config = usual_config();
     config.limits.max_memory = 512 * TD_KIB;
     open_store(&f, config);
-    td_changed_names names = {0}, garbage = {.cursor = "0-zz"};
+    td_changes names = {0}, garbage = {.cursor = "0-zz"};
     assert_ok(ask(&names, 10));
     for (uint64_t i = 0; i < NAMES; i++) {
         assert_ok(append_number(&f, name_of(i), 1));

@@ -2,7 +2,7 @@
 #ifndef TD_DAEMON_LISTENER_H
 #define TD_DAEMON_LISTENER_H
 
-#include "daemon/server.h"
+#include "daemon/state.h"
 
 td_code td_listener_open(td_server *server, const td_address *address, td_error *err);
 

@@ -1,6 +1,7 @@
-#include "daemon/net/mailbox.h"
+#include "daemon/loop/mailbox.h"
 
-#include "daemon/feeds/shared_memory.h"
+#include "daemon/loop/serve.h"
+#include "daemon/net/shared_memory.h"
 #include "protocol/mailbox.h"
 
 static td_mailbox *mailbox_of(const td_connection *connection)
@@ -42,7 +43,7 @@ void td_mailbox_deliver(td_connection *connection)
     connection->asked_by_mailbox = false;
     td_outbox *outbox = &connection->outbox;
     size_t size = outbox->bytes.size;
-    if (outbox->parcel_count || outbox->sent || size > TD_SLOT_ROOM) {
+    if (outbox->workspace_count || outbox->sent || size > TD_SLOT_ROOM) {
         td_slot_close(&box->response); /* which sends the client to the socket at once */
         return;
     }

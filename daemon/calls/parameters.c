@@ -1,4 +1,4 @@
-#include "daemon/methods/parameters.h"
+#include "daemon/calls/parameters.h"
 
 #define DEFAULT_PAGE 1000
 
@@ -25,7 +25,7 @@ td_code td_call_view(td_call *call, td_entry *entry, td_view *view, td_error *er
     td_member_keys fields;
     TD_TRY(td_call_member_keys(call, TD_OPT_FIELDS, &fields, err));
     TD_TRY(td_entry_view(entry, call->arena, view, err));
-    call->server->parcel->pin = view->pin;
+    call->server->workspace->pin = view->pin;
     td_value all = view->rows;
     return td_value_select(&all, fields, call->arena, &view->rows, err) == TD_OK
                ? TD_OK

@@ -1,4 +1,4 @@
-#include "daemon/net/spin.h"
+#include "daemon/waits/spin.h"
 
 #include <sched.h>
 

@@ -1,4 +1,4 @@
-#include "daemon/feeds/shared_memory.h"
+#include "daemon/net/shared_memory.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,15 +1,15 @@
-#include "daemon/net/listener.h"
+#include "daemon/loop/listener.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "daemon/log.h"
+#include "daemon/loop/lifecycle.h"
+#include "daemon/net/admission.h"
 #include "daemon/net/bind.h"
-#include "daemon/net/connection.h"
 
 #define ACCEPTS_PER_TURN 64
-#define SPARE_DESCRIPTORS 16 /* so that the journal can still open its files */
 #define RETRY_MS 200
 #define REBIND_RETRY_MS 2000
 
@@ -39,16 +39,13 @@ static void admit(listener *self, int fd)
 {
     td_server *server = self->server;
     td_error err;
-    /* The kernel hands out the lowest free number, so a high one shows that few are left. */
-    td_code code =
-        (size_t)fd + SPARE_DESCRIPTORS >= server->descriptor_limit
-            ? td_fail_limit(&err, "descriptors", server->descriptor_limit, TD_NOT_KNOWN,
-                            "too many connections for the daemon's limit of %zu descriptors",
-                            server->descriptor_limit)
-            : td_connection_open(server, fd, !self->address.tcp, &err);
-    if (code != TD_OK) {
+    bool visitor = td_admission_check(server, fd, &err) != TD_OK;
+    if (td_connection_open(server, fd, !self->address.tcp, visitor, &err) != TD_OK) {
         note_refusal(self, err.message);
         td_connection_turn_away(server, fd, &err);
+    } else if (visitor) {
+        td_error_append(&err, "; they may only look, delete and stop");
+        note_refusal(self, err.message);
     } else if (self->refusing) {
         self->refusing = false;
         td_log("taking new connections on %s again", self->address.text);
@@ -57,11 +54,35 @@ static void admit(listener *self, int fd)
 
 static void check_file(uv_timer_t *timer);
 
+static void pause_accepting(listener *self)
+{
+    uv_poll_stop(&self->poll);
+    uv_timer_start(&self->timer, check_file, RETRY_MS, 0);
+}
+
+/* Each visitor has a moment to itself, while later ones queue on the socket. */
+static bool make_room_for_visitor(td_server *server)
+{
+    if (server->visitor_count < TD_VISITORS_MAX) {
+        return true;
+    }
+    td_connection *oldest = TD_OWNER(server->visitors.next, td_connection, visitor_link);
+    if (uv_now(&server->loop) - oldest->opened_ms < RETRY_MS) {
+        return false;
+    }
+    td_connection_dismiss(oldest);
+    return true;
+}
+
 static void on_connection(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
     listener *self = poll->data;
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        if (!make_room_for_visitor(self->server)) {
+            pause_accepting(self);
+            return;
+        }
         int fd = accept4(self->bound.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
             admit(self, fd);
@@ -69,8 +90,7 @@ static void on_connection(uv_poll_t *poll, int status, int events)
             return;
         } else if (errno != ECONNABORTED && errno != EINTR) {
             note_refusal(self, strerror(errno));
-            uv_poll_stop(poll);
-            uv_timer_start(&self->timer, check_file, RETRY_MS, 0);
+            pause_accepting(self);
             return;
         }
     }

@@ -1,9 +1,11 @@
 /* A connection's receiving side: its feed's records and its messages, in the order sent. */
+#include "daemon/loop/serve.h"
+
 #include "base/clock.h"
 #include "daemon/calls/call.h"
+#include "daemon/calls/refuse.h"
 #include "daemon/feeds/feed.h"
-#include "daemon/net/connection.h"
-#include "daemon/net/turn.h"
+#include "daemon/net/admission.h"
 
 #define SHARE_SECONDS 300e-6
 #define WRITES_PER_CLOCK 32 /* small writes take too little time to time each */
@@ -12,7 +14,6 @@
  * message. Returns whether they all have been. */
 static bool catch_up(td_connection *connection, double deadline)
 {
-    td_feed_progress progress = TD_FEED_CAUGHT_UP;
     td_error err;
     if (connection->feed->reported && connection->inbox.scanner.complete) {
         td_feed_forget_reported(connection->feed);
@@ -21,24 +22,21 @@ static bool catch_up(td_connection *connection, double deadline)
     bool keep_goal = connection->goal_is_for_message;
     connection->goal_is_for_message = connection->inbox.scanner.complete;
     if ((!keep_goal && td_feed_set_goal(connection->feed, &err) != TD_OK) ||
-        td_feed_apply(connection->feed, deadline, &progress, &err) != TD_OK) {
+        td_feed_apply(connection->feed, deadline, &err) != TD_OK) {
         td_connection_fail(connection, NULL, &err);
         return false;
     }
-    if (progress == TD_FEED_AWAITS_DISK) {
-        td_turn_await_disk(connection);
-    }
-    return progress == TD_FEED_CAUGHT_UP;
+    return connection->feed->position >= connection->feed->goal;
 }
 
 static void refuse_skipped(td_connection *connection)
 {
     const td_inbox *inbox = &connection->inbox;
     td_error err;
-    td_error_set(&err, TD_ERR_LIMIT,
-                 "a message of %zu bytes does not fit in max_memory (%zu of %zu bytes are in use)",
-                 inbox->scanner.size, connection->server->memory.used,
-                 connection->server->config->limits.max_memory);
+    const td_budget *memory = &connection->server->memory;
+    td_error_set_shortage(&err, (td_shortage){inbox->scanner.size, memory->used, memory->limit,
+                                              connection->server->held.headroom});
+    td_error_prefix(&err, "a message of %zu bytes does not fit in max_memory", inbox->scanner.size);
     td_call_refuse(connection, &inbox->skipped, &err);
 }
 
@@ -49,6 +47,19 @@ static void fail_on_bad_bytes(td_connection *connection, const td_error *err)
     td_str rest = td_inbox_rest(inbox);
     bool known = inbox->skipping || td_message_peek(rest.data, rest.size, &head);
     td_connection_fail(connection, known && head.has_id ? &head.id : NULL, err);
+}
+
+static void read_more(td_connection *connection)
+{
+    td_server *server = connection->server;
+    bool with_descriptors = connection->local && !td_connection_is_visitor(connection);
+    /* A feed's message that is skipped loses many writes, so it may go further. */
+    td_budget *share = connection->feed && connection->inbox.scanner.least <= TD_FEED_BATCH_SIZE
+                           ? &server->admitted
+                           : &server->held;
+    connection->readable = false;
+    connection->progressed |=
+        td_inbox_read(&connection->inbox, connection->fd, with_descriptors, share);
 }
 
 /* Returns whether the connection has run out of work, rather than of time or ability. */
@@ -65,8 +76,8 @@ static bool work(td_connection *connection)
         td_code scanned = td_inbox_scan(inbox, &err);
         if (scanned == TD_OK && !inbox->scanner.complete && may_read && !inbox->ended &&
             (connection->readable || connection->hung_up)) {
-            connection->readable = may_read = false;
-            connection->progressed |= td_inbox_read(inbox, connection->fd, connection->local);
+            may_read = false;
+            read_more(connection);
             continue;
         }
         if (scanned != TD_OK) {
@@ -86,8 +97,7 @@ static bool work(td_connection *connection)
         } else {
             outcome = td_call_dispatch(connection, td_inbox_rest(inbox).data, &inbox->scanner);
         }
-        if (outcome == TD_CALL_AWAITS_DISK) {
-            td_turn_await_disk(connection);
+        if (outcome == TD_CALL_COMES_AGAIN) {
             break;
         }
         connection->goal_is_for_message = false;
@@ -110,5 +120,5 @@ void td_connection_serve(td_connection *connection)
     if (done && connection->inbox.ended) {
         td_connection_finish(connection);
     }
-    td_turn_touch(connection);
+    td_connection_touch(connection);
 }

@@ -1,0 +1,165 @@
+#include "daemon/calls/waiting.h"
+
+#include <math.h>
+
+#define MOST_PER_CONNECTION (4 * TD_MIB) /* waits fill no outbox, so nothing else stops a flood */
+
+static td_code fail_timeout(double timeout, td_error *err)
+{
+    return td_fail(err, TD_ERR_TIMEOUT, "nothing came within %g seconds", timeout);
+}
+
+static void expire(td_waiter *waiter)
+{
+    td_waiting_call *waiting = (td_waiting_call *)waiter;
+    td_error cause;
+    fail_timeout(waiting->timeout, &cause);
+    waiting->give_up(waiting, &cause);
+}
+
+td_code td_waiting_call_new(td_call *call, size_t size, td_give_up *give_up,
+                            td_waiting_call **waiting, td_error *err)
+{
+    td_connection *connection = call->connection;
+    double timeout = td_option_number(&call->options, TD_OPT_TIMEOUT, INFINITY);
+    if (timeout == 0) {
+        return fail_timeout(timeout, err);
+    }
+    if (connection->waiting_size + size > MOST_PER_CONNECTION) {
+        return td_fail_limit(err, "waits", MOST_PER_CONNECTION, connection->waiting_size + size,
+                             "the waiting requests of one connection may hold at most %zu bytes",
+                             (size_t)MOST_PER_CONNECTION);
+    }
+    td_waiting_call *made = *waiting = td_alloc_zeroed(&call->server->held, size);
+    if (!made) {
+        return td_fail_memory(err);
+    }
+    *made = (td_waiting_call){.server = call->server,
+                              .connection = connection,
+                              .id = call->id,
+                              .timeout = timeout,
+                              .size = size,
+                              .give_up = give_up};
+    td_waiter_init(&made->waiter, NULL, expire);
+    td_waiter_set_deadline(&made->waiter, &call->server->loop, timeout);
+    td_list_push(&connection->waiting_calls, &made->connection_link);
+    connection->waiting_size += size;
+    return TD_OK;
+}
+
+static void release(td_waiter *waiter)
+{
+    td_waiting_call *waiting = (td_waiting_call *)waiter;
+    td_free(&waiting->server->held, waiting, waiting->size);
+}
+
+void td_waiting_call_free(td_waiting_call *waiting)
+{
+    td_list_remove(&waiting->connection_link);
+    waiting->connection->waiting_size -= waiting->size;
+    td_waiter_close(&waiting->waiter, release);
+}
+
+/* A client that gets no error data would take a stop for its own timeout. It sees its connection
+ * close instead, and asks the next daemon. */
+void td_wait_send_error(td_connection *connection, uint32_t id, const td_error *error)
+{
+    if (connection->error_form == TD_ERROR_WITH_DATA || td_error_number(error, "stopping") < 0) {
+        td_connection_send_error(connection, &id, error);
+    }
+}
+
+static td_code blame(td_str name, td_error *err)
+{
+    return name.data ? td_error_prefix(err, "\"%.*s\"", TD_STR_ARG(name)) : err->code;
+}
+
+static void give_up_retry(td_waiting_call *waiting, const td_error *cause)
+{
+    td_error error = *cause;
+    blame(((td_retry *)waiting)->name, &error);
+    td_wait_send_error(waiting->connection, waiting->id, &error);
+    td_waiting_call_free(waiting);
+}
+
+static void try_again(td_waiter *waiter)
+{
+    td_retry *retry = (td_retry *)waiter;
+    if (!td_call_retry(retry->waiting.connection, retry->waiting.id, retry->message, retry)) {
+        td_waiting_call_free(&retry->waiting);
+    }
+}
+
+static td_code step_aside(td_call *call, td_error *err)
+{
+    td_str name = {0};
+    if (call->method->arguments[0].type == TD_AS_NAME) {
+        name = call->arguments[0].text;
+    }
+    td_waiting_call *waiting = NULL;
+    if (td_waiting_call_new(call, sizeof(td_retry) + call->bytes.size, give_up_retry, &waiting,
+                            err)) {
+        return blame(name, err);
+    }
+    td_retry *retry = call->retry = (td_retry *)waiting;
+    waiting->waiter.resume = try_again;
+    retry->message =
+        (td_str){memcpy(retry->bytes, call->bytes.data, call->bytes.size), call->bytes.size};
+    retry->name = td_call_keep(call, name);
+    return TD_OK;
+}
+
+td_str td_call_keep(const td_call *call, td_str text)
+{
+    return (td_str){text.data ? call->retry->bytes + (text.data - call->bytes.data) : NULL,
+                    text.size};
+}
+
+td_code td_call_wait(td_call *call, td_condition *condition, int64_t level, td_error *err)
+{
+    if (!(call->method->flags & TD_WAITS)) {
+        td_connection_park(call->connection, condition, level, INFINITY);
+        call->state = TD_CALL_HELD_BACK;
+        return TD_OK;
+    }
+    if (!call->retry) {
+        TD_TRY(step_aside(call, err));
+    }
+    td_waiter_park(&call->retry->waiting.waiter, condition, level);
+    call->state = TD_CALL_WAITING;
+    return TD_OK;
+}
+
+bool td_waiting_call_cancel(td_connection *connection, int64_t id)
+{
+    TD_LIST_FOREACH (link, &connection->waiting_calls) {
+        td_waiting_call *waiting = TD_OWNER(link, td_waiting_call, connection_link);
+        if (waiting->id == id) {
+            td_error cause;
+            td_error_set(&cause, TD_ERR_TIMEOUT, "the wait was cancelled");
+            td_error_add_number(&cause, "cancelled", 1);
+            waiting->give_up(waiting, &cause);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* One that gives up may take others with it, as a party does its round. */
+void td_waiting_calls_give_up(td_connection *connection, const td_error *cause)
+{
+    for (td_list *link = NULL; (link = td_list_pop(&connection->waiting_calls));) {
+        td_waiting_call *waiting = TD_OWNER(link, td_waiting_call, connection_link);
+        waiting->give_up(waiting, cause);
+    }
+}
+
+void td_waiting_calls_stop(td_server *server)
+{
+    td_error cause;
+    td_error_set(&cause, TD_ERR_TIMEOUT, "the daemon is stopping, and the wait took nothing");
+    td_error_add_number(&cause, "stopping", 1);
+    TD_LIST_FOREACH (link, &server->connections) {
+        td_waiting_calls_give_up(TD_OWNER(link, td_connection, link), &cause);
+    }
+}

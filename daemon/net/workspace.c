@@ -1,0 +1,191 @@
+#include "daemon/net/workspace.h"
+
+#include "store/shared_pages.h"
+
+/* Below these sizes a copy is the cheaper way. */
+#define LEAST_UNCOPIED (16 * TD_KIB)
+#define LEAST_SHARE (256 * TD_KIB)
+#define LEAST_SLAB (4 * TD_MIB)
+
+/* Bytes that belong at `position` of the packed response. */
+typedef struct td_uncopied {
+    struct td_uncopied *older;
+    size_t position;
+    struct iovec piece;
+} uncopied;
+
+typedef struct td_share {
+    struct td_share *next;
+    const void *data;
+    size_t span_count;
+    td_span spans[];
+} share;
+
+td_workspace *td_workspace_new(td_budget *budget)
+{
+    td_workspace *workspace = td_alloc(budget, sizeof *workspace);
+    if (!workspace) {
+        return NULL;
+    }
+    *workspace = (td_workspace){.arena.budget = budget, .bytes.budget = budget};
+    td_list_init(&workspace->link);
+    /* With a first chunk, a small message can always be parsed. One that was refused unparsed would
+     * leave its descriptor for a later message to take. */
+    if (!td_arena_alloc(&workspace->arena, 0)) {
+        td_workspace_free(workspace);
+        return NULL;
+    }
+    return workspace;
+}
+
+void td_workspace_reset(td_workspace *workspace)
+{
+    if (workspace->pin) {
+        td_pin_release(workspace->pin);
+        workspace->pin = NULL;
+    }
+    if (workspace->bytes.data) {
+        td_bytes_free(&workspace->bytes);
+    }
+    for (td_slab *slab = NULL; (slab = workspace->slabs);) {
+        workspace->slabs = slab->older;
+        td_slab_free(workspace->arena.budget, slab);
+    }
+    workspace->arena.place_result = NULL;
+    td_arena_reset(&workspace->arena);
+    workspace->shares = NULL;
+    workspace->descriptor_count = 0;
+}
+
+void td_workspace_free(td_workspace *workspace)
+{
+    if (workspace) {
+        td_workspace_reset(workspace);
+        td_arena_free(&workspace->arena);
+        td_free(workspace->arena.budget, workspace, sizeof *workspace);
+    }
+}
+
+static void *place_in_slab(td_arena *arena, size_t size, td_filling filling)
+{
+    td_workspace *workspace = TD_OWNER(arena, td_workspace, arena);
+    td_slab *slab =
+        size >= LEAST_SLAB ? td_slab_new(arena->budget, size, workspace->descriptor_ceiling) : NULL;
+    if (!slab) {
+        return NULL;
+    }
+    slab->older = workspace->slabs;
+    workspace->slabs = slab;
+    if (filling == TD_FILLED_NOW) {
+        td_slab_prepare(slab, 0, 1);
+    }
+    return slab->data;
+}
+
+void td_workspace_use_slabs(td_workspace *workspace, size_t descriptor_ceiling)
+{
+    workspace->arena.place_result = place_in_slab;
+    workspace->descriptor_ceiling = descriptor_ceiling;
+}
+
+/* As td_pin_share, for a slab or for stored rows. */
+static size_t find_extents(const td_workspace *workspace, const void *data, size_t size,
+                           td_extent *extents, size_t most)
+{
+    for (const td_slab *slab = workspace->slabs; slab; slab = slab->older) {
+        if (slab->data == data) {
+            extents[0] = (td_extent){slab->fd, 0, size};
+            return td_shared_file_seal(slab->fd);
+        }
+    }
+    return td_pin_share(workspace->pin, data, size, extents, most);
+}
+
+/* Returns where the next share is to be linked. Whatever cannot be shared is copied. */
+static share **share_arrays(td_workspace *workspace, const td_value *value, size_t most,
+                            share **end)
+{
+    if (value->structure != TD_ARRAY) {
+        for (size_t i = 0; i < value->count; i++) {
+            end = share_arrays(workspace, &value->members[i], most, end);
+        }
+        return end;
+    }
+    size_t size = td_dtype_is_text(value->array.dtype) ? 0 : td_array_data_size(&value->array);
+    size_t room = most - workspace->descriptor_count;
+    td_extent extents[TD_DESCRIPTORS_MAX];
+    size_t count = size >= LEAST_SHARE && room
+                       ? find_extents(workspace, value->array.data, size, extents, room)
+                       : 0;
+    share *added =
+        count ? td_arena_alloc(&workspace->arena, sizeof *added + count * sizeof(td_span)) : NULL;
+    if (!added) {
+        return end;
+    }
+    *added = (share){.data = value->array.data, .span_count = count};
+    for (size_t i = 0; i < count; i++) {
+        added->spans[i] = (td_span){extents[i].offset, extents[i].size};
+        workspace->descriptors[workspace->descriptor_count++] = extents[i].fd;
+    }
+    *end = added;
+    return &added->next;
+}
+
+void td_workspace_share(td_workspace *workspace, const td_value *value, size_t most)
+{
+    workspace->descriptors = TD_ARENA_NEW(&workspace->arena, int, most);
+    if (workspace->descriptors) {
+        share_arrays(workspace, value, most, &workspace->shares);
+    }
+}
+
+static bool pack_data(td_packer *packer, const void *data, size_t size)
+{
+    td_workspace *workspace = packer->context;
+    const share *shared = workspace->shares;
+    if (shared && shared->data == data && size >= LEAST_SHARE) {
+        size_t payload = shared->span_count * sizeof(td_span);
+        msgpack_pack_ext(&packer->msgpack, payload, TD_EXT_MAPPED);
+        td_pack_raw(packer, shared->spans, payload);
+        workspace->shares = shared->next;
+        return true;
+    }
+    uncopied *added = size >= LEAST_UNCOPIED ? TD_ARENA_NEW(&workspace->arena, uncopied, 1) : NULL;
+    if (!added) {
+        return false;
+    }
+    td_pack_bin_head(packer, size);
+    packer->elsewhere += size;
+    *added = (uncopied){workspace->uncopied, workspace->bytes.size, {(void *)data, size}};
+    workspace->uncopied = added;
+    workspace->piece_count += 2;
+    return true;
+}
+
+void td_workspace_start_packing(td_workspace *workspace, td_packer *packer, size_t max_size)
+{
+    workspace->uncopied = NULL;
+    workspace->piece_count = 1;
+    td_packer_start(packer, &workspace->bytes, max_size);
+    packer->pack_data = pack_data;
+    packer->context = workspace;
+}
+
+td_code td_workspace_finish_packing(td_workspace *workspace, td_packer *packer, td_error *err)
+{
+    TD_TRY(td_packer_finish(packer, err));
+    workspace->pieces = TD_ARENA_NEW(&workspace->arena, struct iovec, workspace->piece_count);
+    if (!workspace->pieces) {
+        return td_fail_memory(err);
+    }
+    size_t end = workspace->bytes.size, next = workspace->piece_count;
+    for (const uncopied *each = workspace->uncopied; each; each = each->older) {
+        workspace->pieces[--next] =
+            (struct iovec){workspace->bytes.data + each->position, end - each->position};
+        workspace->pieces[--next] = each->piece;
+        end = each->position;
+    }
+    workspace->pieces[0] = (struct iovec){workspace->bytes.data, end};
+    workspace->size = workspace->bytes.size + packer->elsewhere;
+    return TD_OK;
+}

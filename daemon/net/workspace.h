@@ -1,0 +1,50 @@
+/* The memory of one call. A small call's is reused at once. A large result keeps its workspace
+ * until it has been sent, so that its data goes from where it lies, or as descriptors, with no
+ * copy. */
+#ifndef TD_DAEMON_WORKSPACE_H
+#define TD_DAEMON_WORKSPACE_H
+
+#include <sys/uio.h>
+
+#include "base/list.h"
+#include "daemon/net/slab.h"
+#include "protocol/pack.h"
+#include "protocol/sharing.h"
+#include "store/read.h"
+
+typedef struct td_workspace {
+    td_arena arena;
+    td_pin *pin;
+    td_slab *slabs; /* newest first */
+    size_t descriptor_ceiling;
+
+    td_bytes bytes;               /* the packed response, but for its uncopied data */
+    struct td_uncopied *uncopied; /* newest first */
+    struct td_share *shares;      /* in the order that they are packed */
+    int *descriptors;
+    size_t descriptor_count;
+
+    /* For the outbox. */
+    td_list link;
+    size_t position, size;
+    struct iovec *pieces;
+    size_t piece_count;
+} td_workspace;
+
+td_workspace *td_workspace_new(td_budget *budget);
+void td_workspace_free(td_workspace *workspace);
+
+/* Readies it for the next call. */
+void td_workspace_reset(td_workspace *workspace);
+
+/* Has this call's large results computed in slabs, whose descriptors are below the ceiling. */
+void td_workspace_use_slabs(td_workspace *workspace, size_t descriptor_ceiling);
+
+/* On the loop: finds which of the value's data can go as at most `most` descriptors. */
+void td_workspace_share(td_workspace *workspace, const td_value *value, size_t most);
+
+/* On any thread. Large data that is packed must live as long as the workspace. */
+void td_workspace_start_packing(td_workspace *workspace, td_packer *packer, size_t max_size);
+td_code td_workspace_finish_packing(td_workspace *workspace, td_packer *packer, td_error *err);
+
+#endif

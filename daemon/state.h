@@ -1,0 +1,75 @@
+/* The daemon's state. One loop owns all of it, so there are no locks. */
+#ifndef TD_DAEMON_STATE_H
+#define TD_DAEMON_STATE_H
+
+#include <uv.h>
+
+#include "base/list.h"
+#include "base/random.h"
+#include "base/table.h"
+#include "daemon/process/config.h"
+#include "daemon/waits/spin.h"
+#include "daemon/waits/waiter.h"
+#include "store/store.h"
+
+typedef struct td_connection td_connection;
+
+typedef struct td_server {
+    const td_config *config;
+    uv_loop_t loop;
+    double started, now; /* `now` is Unix time, read once for every few requests */
+    uint64_t request_count, last_connection_id;
+    size_t cpu_count, descriptor_limit;
+    bool loop_is_open, stopping;
+    td_random random;
+
+    /* Each of these shares stops short of the next, so that whatever fills one, the daemon can
+     * still be reached, read and emptied. */
+    td_budget stored;   /* rows and the catalog */
+    td_budget held;     /* what clients may hold for long: rings, waits, large messages */
+    td_budget admitted; /* new connections and their feeds */
+    td_budget work;     /* calls, and their responses */
+    td_budget memory;   /* the whole, whose last part is for visitors and the journal */
+    td_store *store;
+    td_durability *durability; /* NULL under --no-persist */
+
+    /* The two ways in which a lower layer calls a higher one. */
+    const struct td_handlers *handlers; /* by method */
+    void (*close_connection)(td_connection *connection);
+
+    td_list listeners, connections, visitors;
+    size_t connection_count, visitor_count, unread_descriptors;
+    td_table bindings;
+    struct td_workspace *workspace; /* of the call in progress */
+
+    /* See loop/turn.c. */
+    td_list runnable, unsettled;
+    uv_prepare_t turn;
+    uv_idle_t busy;
+    uv_timer_t sweep;
+    td_spin spin;
+    td_connection *mailbox_owner; /* of the one that is open */
+
+    td_list signalled; /* the conditions whose waiters are due a look */
+    td_condition disk; /* the journal has moved on */
+
+    /* See calls/watches.c and methods/round.c. */
+    td_table watched_names, rounds;
+    td_condition watchers, matched_watchers;
+
+    /* See feeds/. */
+    td_list polled_feeds;
+    uv_timer_t feed_timer;
+    char *records;
+
+    uv_signal_t terminate, interrupt;
+    uv_timer_t watchdog;
+} td_server;
+
+static inline void td_server_stop(td_server *server)
+{
+    server->stopping = true;
+    uv_stop(&server->loop);
+}
+
+#endif
