@@ -23,10 +23,11 @@ static size_t load_block(const td_array *rows, size_t first, double *values)
     return count;
 }
 
-static void find_range(const td_array *rows, bins *histogram)
+static void find_range(const td_array *rows, const td_arena *arena, bins *histogram)
 {
     double low = INFINITY, high = -INFINITY, values[BLOCK];
-    for (size_t first = 0; first < (size_t)rows->count; first += BLOCK) {
+    for (size_t first = 0; first < (size_t)rows->count && !td_arena_is_unwanted(arena);
+         first += BLOCK) {
         size_t count = load_block(rows, first, values);
         for (size_t i = 0; i < count; i++) {
             values[i] += values[i] * 0; /* makes the infinities NaN, so they are skipped too */
@@ -117,12 +118,13 @@ td_code td_histogram_compute(const td_array *rows, const td_histogram_options *o
         return td_fail_memory(err);
     }
     if (!options->has_range) {
-        find_range(rows, &histogram);
+        find_range(rows, arena, &histogram);
     }
     place_edges(&histogram);
     memset(histogram.counts, 0, (size_t)histogram.count * sizeof(int64_t));
     double values[BLOCK];
-    for (size_t first = 0; first < (size_t)rows->count; first += BLOCK) {
+    for (size_t first = 0; first < (size_t)rows->count && !td_arena_is_unwanted(arena);
+         first += BLOCK) {
         count_block(histogram, values, load_block(rows, first, values));
     }
     *result = (td_value){

@@ -36,7 +36,7 @@ td_code td_quantiles_prepare(const double *q, size_t count, td_arena *arena,
         return td_fail_memory(err);
     }
     qsort(rising, count, sizeof(double), compare_reals);
-    *quantiles = (td_quantiles){q, rising, count};
+    *quantiles = (td_quantiles){q, rising, count, arena};
     return TD_OK;
 }
 
@@ -98,7 +98,8 @@ static inline size_t partition(double *values, size_t count, double pivot, bool 
 
 static void select_within(selection *search, size_t start, size_t stop, int tries_left)
 {
-    while (stop - start > 1 && is_wanted(search, start, stop)) {
+    while (stop - start > 1 && is_wanted(search, start, stop) &&
+           !td_arena_is_unwanted(search->quantiles->arena)) {
         double *values = search->values + start;
         size_t count = stop - start;
         if (count <= SMALL_RANGE) {

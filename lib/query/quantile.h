@@ -10,6 +10,7 @@ typedef struct td_quantiles {
     const double *asked;
     const double *rising; /* the same, sorted */
     size_t count;
+    const td_arena *arena; /* which says if the work is still wanted */
 } td_quantiles;
 
 /* Borrows `q`. One that is not from 0 to 1 is `invalid`. */

@@ -187,7 +187,8 @@ td_code td_series_compute(const td_value *rows, const td_series_options *options
         points[i] = (point){.least_key = INT64_MAX, .min = INFINITY, .max = -INFINITY};
     }
     td_series_rows batch;
-    for (td_series_rows_start(&batch, rows, options); td_series_rows_next(&batch, true);) {
+    for (td_series_rows_start(&batch, rows, options);
+         !td_arena_is_unwanted(arena) && td_series_rows_next(&batch, true);) {
         add_batch(&groups, &batch, points);
     }
     return build_result(points, groups.count, options->by_time, arena, result, err);

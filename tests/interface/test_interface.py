@@ -101,17 +101,27 @@ def wire_parameters(wire, method):
     arguments = re.search(r"\[(.*)options", refusal.value.message)[1].replace(",", "").split()
     yield f"{method}({', '.join(arguments)})"
     if method != "hello":  # which ignores what it does not know
-        numbers = ("n", "position", "parties", "step", "writer")
+        numbers = ("id", "n", "position", "parties", "step", "writer")
         with pytest.raises(Refused, match="unknown option") as refusal:
             wire.call(method, *(1 if each in numbers else "x" for each in arguments), unknown=1)
         options = refusal.value.message.split("it takes ")[1].split(", ")
         yield from (f"{method} {option}" for option in options if option != "none")
 
 
+def wire_methods():
+    return re.findall(r'METHOD\(\w+, "(\w+)"', (ROOT / "protocol/methods.c").read_text())
+
+
+def test_each_method_and_option_is_in_the_manual(wire):
+    pages = "".join(page.read_text() for page in ROOT.glob("docs/protocol*.md"))
+    for method in wire_methods():
+        assert f"`{method}`" in pages
+        for line in list(wire_parameters(wire, method))[1:]:
+            assert f"`{line.split()[1]}`" in pages, line
+
+
 def test_wire_methods(wire):
-    table = (ROOT / "daemon/methods/table.c").read_text()
-    methods = re.findall(r'TD_STR_INIT\("(\w+)"\)', table)
-    lines = [line for method in methods for line in wire_parameters(wire, method)]
+    lines = [line for method in wire_methods() for line in wire_parameters(wire, method)]
     lines += [f"feature {feature}" for feature in wire.call("hello")["features"]]
     hold_to_record("wire", lines + [f"stats gives {key}" for key in wire.call("stats")])
 

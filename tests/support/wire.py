@@ -14,8 +14,8 @@ CODES = [
 class Refused(Exception):
     """An error response. Its text is "CODE: message"."""
 
-    def __init__(self, code, message):
-        self.code, self.message = CODES[code], message
+    def __init__(self, code, message, data=None):
+        self.code, self.message, self.data = CODES[code], message, data
         super().__init__(f"{self.code}: {message}")
 
 

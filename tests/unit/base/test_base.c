@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/bytes.h"
+#include "base/error.h"
 #include "base/name.h"
 #include "base/table.h"
 #include "support/suite.h"
@@ -108,8 +109,38 @@ START_TEST(table_finds_its_items_even_if_it_cannot_grow)
 }
 END_TEST
 
+START_TEST(an_errors_data_outlasts_changes_to_its_message)
+{
+    td_error err;
+    char long_text[2 * TD_MESSAGE_MAX] = "";
+    memset(long_text, 'x', sizeof long_text - 1);
+    ck_assert(td_fail_limit(&err, "max_rank", 3, 4, "%s", long_text) == TD_ERR_LIMIT);
+    td_error_prefix(&err, "%s", long_text);
+    td_error_append(&err, "the end");
+    td_error_add_number(&err, "max", 9);
+    td_error_add_text(&err, "too long", long_text);
+    ck_assert_str_eq(err.message + strlen(err.message) - 8, "xthe end");
+    ck_assert_str_eq(td_error_text(&err, "limit"), "max_rank");
+    ck_assert(td_error_number(&err, "max") == 3 && td_error_number(&err, "got") == 4);
+    ck_assert(td_error_number(&err, "limit") == -1 && !td_error_text(&err, "max") &&
+              !td_error_text(&err, "too long"));
+    td_error_set(&err, TD_ERR_IO, "another");
+    ck_assert(td_error_number(&err, "max") == -1);
+}
+END_TEST
+
+START_TEST(an_error_of_any_bytes_is_read_within_its_bounds)
+{
+    td_error err;
+    memset(&err, _i, sizeof err);
+    ck_assert(td_error_number(&err, "max") == -1 && !td_error_text(&err, "limit"));
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
+    tcase_add_test(tc, an_errors_data_outlasts_changes_to_its_message);
+    tcase_add_loop_test(tc, an_error_of_any_bytes_is_read_within_its_bounds, 0, 4);
     tcase_add_loop_test(tc, pattern_matches_whole_name, 0, TD_COUNT(pattern_cases));
     tcase_add_loop_test(tc, bad_name_is_refused_in_printable_words, 0, TD_COUNT(bad_names));
     tcase_add_test(tc, share_leaves_headroom_for_its_parent);
