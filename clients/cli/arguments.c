@@ -43,7 +43,7 @@ static bool is_option(const char *word)
 
 static bool is_global_option(const char *word)
 {
-    static const char *const words[] = {"-a", "--address", "--json", "-h", "--help"};
+    static const char *const words[] = {"-a", "--address", "--deadline", "--json", "-h", "--help"};
     for (size_t i = 0; i < TD_COUNT(words); i++) {
         if (td_str_is((td_str){word, strcspn(word, "=")}, words[i])) {
             return true;

@@ -88,6 +88,12 @@ static td_code as_number(const char *text, json_object **value, td_error *err)
     return strchr(text, ',') ? expected("a number", text, err) : as_numbers(text, value, err);
 }
 
+static td_code as_duration(const char *text, json_object **value, td_error *err)
+{
+    TD_TRY(as_number(text, value, err));
+    return json_object_get_double(*value) > 0 ? TD_OK : expected("more than 0", text, err);
+}
+
 static td_code as_range(const char *text, json_object **value, td_error *err)
 {
     return read_numbers(text, ":,", value) == 2 ? TD_OK : expected("LOW:HIGH", text, err);
@@ -160,6 +166,8 @@ const option_info option_table[OPTION_COUNT] = {
                         "keep the page's token here between starts"},
     [OPT_ADDRESS] = {"address", 'a', "ADDRESS", as_text,
                      "a socket's path or tcp://HOST:PORT (TENSORD_ADDRESS)"},
+    [OPT_DEADLINE] = {"deadline", 0, "SECONDS", as_duration,
+                      "give up on a daemon that is silent this long"},
     [OPT_JSON] = {"json", 0, NULL, NULL, "print one JSON value, or one a line when following"},
     [OPT_HELP] = {"help", 'h', NULL, NULL, "show help"},
     [OPT_VERSION] = {"version", 'V', NULL, NULL, "show the version"},

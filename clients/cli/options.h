@@ -37,6 +37,7 @@ typedef enum option_id {
     OPT_PORT,
     OPT_TOKEN_FILE,
     OPT_ADDRESS,
+    OPT_DEADLINE,
     OPT_JSON,
     OPT_HELP,
     OPT_VERSION,
@@ -45,7 +46,7 @@ typedef enum option_id {
 
 typedef uint64_t option_set;
 #define OPT(name) ((option_set)1 << OPT_##name)
-#define GLOBAL_OPTIONS (OPT(ADDRESS) | OPT(JSON) | OPT(HELP) | OPT(VERSION))
+#define GLOBAL_OPTIONS (OPT(ADDRESS) | OPT(DEADLINE) | OPT(JSON) | OPT(HELP) | OPT(VERSION))
 
 typedef struct option_info {
     const char *name; /* with _ for -, it is the wire's name too */

@@ -24,6 +24,8 @@ td_code session_connect(session *self, td_error *err)
     td_client_config config = {
         .address = json_object_get_string(self->args->options[OPT_ADDRESS]),
         .retry = TD_DEFAULT_RETRY,
+        .deadline = json_object_get_double(self->args->options[OPT_DEADLINE]),
+        .has_deadline = self->args->options[OPT_DEADLINE] != NULL,
         .no_autostart = self->starting == NEVER_START,
         .start_anywhere = self->starting == START_ANYWHERE,
         .interrupted = interrupted,

@@ -29,13 +29,16 @@ typedef struct td_client td_client;
  * socket, and only there is a missing daemon started. The options are:
  *   token      text; else TENSORD_TOKEN
  *   retry      seconds for which a lost daemon is retried (30)
+ *   deadline   seconds of the daemon's silence after which any call fails with TD_ERR_CONNECTION
+ *              (none). A daemon that holds a wait or works on a query is not silent.
  *   autostart  false forbids starting a daemon, as TENSORD_AUTOSTART=0 does
  * With no daemon to reach, it fails at once with TD_ERR_CONNECTION. */
 TD_API td_code td_client_connect(const char *address, const td_arg *options, td_client **client,
                                  td_error *err);
 
-/* Flushes, disconnects, and ends other threads' waits. It reports what td_client_flush would. Later
- * calls fail with TD_ERR_CONNECTION. The handle must still be released. */
+/* Flushes, disconnects, and ends other threads' waits. It reports what td_client_flush would, and
+ * what a `take` or `drain` removed after its deadline that no call has fetched. Later calls fail
+ * with TD_ERR_CONNECTION, except to fetch that. The handle must still be released. */
 TD_API td_code td_client_close(td_client *client, td_error *err);
 
 /* Both take NULL. The last release closes the client, but has no way to report a failure. */
@@ -48,7 +51,8 @@ TD_API const char *td_client_address(const td_client *client);
  *
  * This and every function below ride out a restart of the daemon, and each write counts once. If
  * the reply to `take`, `drain` or `allreduce` is lost, or the daemon stays away, the error is
- * TD_ERR_CONNECTION, and says whether the outcome is unknown. */
+ * TD_ERR_CONNECTION, and if the outcome is unknown it says so, and its datum "outcome" is
+ * "unknown". */
 TD_API td_code td_client_call(td_client *client, const char *method, const td_arg *args,
                               const td_arg *options, td_reply **reply, td_error *err);
 

@@ -92,7 +92,7 @@ static td_code start_and_dial(td_link *link, td_wait *wait, td_error *err)
         if (code == TD_OK && running) {
             announce(&at);
         }
-        if (code != TD_ERR_CONNECTION) {
+        if (!td_is_loss(code, wait)) {
             return code;
         }
         if (!running) {
@@ -112,7 +112,7 @@ static td_code race(td_link *link, int lock, td_wait *wait, td_error *err)
         }
         int cause = 0;
         td_code code = td_dial(link, wait, &cause, err);
-        if (code != TD_ERR_CONNECTION) {
+        if (!td_is_loss(code, wait)) {
             return code;
         }
         if (locked) {
@@ -142,7 +142,7 @@ td_code td_autostart(td_link *link, td_wait *wait, td_error *err)
 {
     td_code code =
         link->client->is_default ? lock_and_race(link, wait, err) : start_and_dial(link, wait, err);
-    if (code == TD_OK || code == TD_ERR_INTERRUPTED || code == TD_WOULD_WAIT) {
+    if (code == TD_OK || td_gave_up(code, wait)) {
         return code;
     }
     return td_fail(err, TD_ERR_CONNECTION, "cannot start a daemon at %s: %s",

@@ -1,5 +1,6 @@
 /* What a call does around its request. */
-#include "client/client.h"
+#include "client/abandoned.h"
+#include "client/kept.h"
 #include "client/paging.h"
 
 static td_code page(td_draft *draft, td_wait *wait, td_answer answer, td_error *err)
@@ -19,10 +20,21 @@ static td_code page(td_draft *draft, td_wait *wait, td_answer answer, td_error *
     return code;
 }
 
+td_code td_flush_outcome(td_client *client, td_code code, td_error *err)
+{
+    if (code != TD_ERR_CONNECTION || td_error_text(err, "outcome")) {
+        return code;
+    }
+    td_feed_state state = td_feed_look(&client->feed);
+    return state.confirmed < state.head || client->abandoned_count > 0 ? td_outcome_unknown(err)
+                                                                       : code;
+}
+
 /* The request comes first, so that `sync` holds even when there is a refusal to report. */
 static td_code flush(td_draft *draft, td_wait *wait, td_answer answer, td_error *err)
 {
     td_reply *reply = NULL;
+    TD_TRY(td_feed_catch_up(&draft->client->feed, wait, err));
     TD_TRY(td_request(draft, wait, (td_answer){answer.reply ? &reply : NULL, answer.number}, err));
     td_code code = td_feed_flush(&draft->client->feed, wait, err);
     if (code == TD_OK && answer.reply) {
@@ -46,11 +58,20 @@ static td_code shut_down(td_draft *draft, td_wait *wait, td_answer answer, td_er
 td_code td_request_whole(td_draft *draft, td_wait *wait, td_answer answer, td_error *err)
 {
     TD_TRY(td_packer_finish(&draft->packer, err));
-    TD_TRY(td_client_check_open(draft->client, err));
-    TD_TRY(td_feed_catch_up(&draft->client->feed, wait, err));
-    if (draft->method->id == TD_METHOD_FLUSH) {
-        return flush(draft, wait, answer, err);
+    td_client *client = draft->client;
+    if (TD_UNLIKELY(draft->method->flags & TD_CONSUMES)) {
+        bool found = false; /* even on a closed client, so that what `close` reports can be had */
+        TD_TRY(td_abandoned_await(wait, err));
+        TD_TRY(client->kept_count > 0 ? td_kept_fetch(draft, answer, &found, err) : TD_OK);
+        if (found) {
+            return TD_OK;
+        }
     }
+    TD_TRY(td_client_check_open(client, err));
+    if (draft->method->id == TD_METHOD_FLUSH) {
+        return td_flush_outcome(client, flush(draft, wait, answer, err), err);
+    }
+    TD_TRY(td_feed_catch_up(&client->feed, wait, err));
     if (draft->method->id == TD_METHOD_SHUTDOWN) {
         return shut_down(draft, wait, answer, err);
     }

@@ -1,8 +1,10 @@
 #include "client/client.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-#include "client/draft.h"
+#include "client/abandoned.h"
+#include "client/kept.h"
 
 static const char *variable(const char *name)
 {
@@ -22,6 +24,10 @@ static td_code configure(td_client *client, const td_client_config *config, td_e
         return td_fail(err, TD_ERR_INVALID, "retry must be 0 or more seconds, got %g",
                        config->retry);
     }
+    if (config->has_deadline && !(config->deadline > 0)) {
+        return td_fail(err, TD_ERR_INVALID, "deadline must be more than 0 seconds, got %g",
+                       config->deadline);
+    }
     const char *address = config->address ? config->address : variable("TENSORD_ADDRESS");
     TD_TRY(address ? td_address_parse(address, &client->address, err)
                    : td_default_address(&client->address, err));
@@ -30,6 +36,7 @@ static td_code configure(td_client *client, const td_client_config *config, td_e
     client->autostart = config->start_anywhere ? !client->address.tcp
                                                : !address && !config->no_autostart && !forbidden;
     client->retry = config->retry;
+    client->deadline = config->has_deadline ? config->deadline : INFINITY;
     client->interrupted = config->interrupted;
     client->context = config->context;
     bool copied =
@@ -62,6 +69,8 @@ td_code td_client_new(const td_client_config *config, td_client **client, td_err
     }
     td_list_init(&made->busy);
     td_list_init(&made->spare_drafts);
+    td_list_init(&made->abandoned);
+    td_list_init(&made->kept);
     td_feed_init(&made->feed, made);
     td_fork_watch(made);
     *client = made;
@@ -80,16 +89,57 @@ td_code td_client_reach(td_client *client, td_error *err)
     return code;
 }
 
+td_code td_client_report_kept(td_client *client, td_error *err)
+{
+    td_wait wait = td_wait_start(client, TD_WAIT_BRIEFLY);
+    td_error unanswered;
+    td_code code = td_abandoned_await_some(&wait, TD_FOR_KEEPING, &unanswered);
+    TD_TRY(td_kept_report(client, err));
+    if (code == TD_OK) {
+        return TD_OK;
+    }
+    td_abandoned_lose_interest(client); /* so that it is told of once */
+    td_error_set(err, TD_ERR_CONNECTION,
+                 "the daemon at %s has not answered an interrupted take or drain",
+                 client->address.text);
+    return td_outcome_unknown(err);
+}
+
+static td_code finish_writes(td_client *client, td_error *err)
+{
+    td_wait wait = td_wait_start(client, TD_WAIT);
+    td_code code = td_abandoned_await_some(&wait, TD_FOR_FLUSH, err);
+    code = code == TD_OK ? td_feed_flush(&client->feed, &wait, err) : code;
+    return td_flush_outcome(client, code, err);
+}
+
+/* One error tells of both. */
+static td_code add_kept(td_client *client, td_code code, td_error *err)
+{
+    td_error kept;
+    if (code == TD_OK) {
+        return td_client_report_kept(client, err);
+    }
+    if (code == TD_ERR_INTERRUPTED || td_client_report_kept(client, &kept) == TD_OK) {
+        return code;
+    }
+    if (td_error_number(&kept, "kept") > 0) {
+        td_error_add_number(err, "kept", td_error_number(&kept, "kept"));
+    }
+    return td_error_append(err, "; and %.400s", kept.message);
+}
+
 td_code td_client_close(td_client *client, td_error *err)
 {
     if (!client || client->closed) {
         return TD_OK;
     }
-    td_wait wait = td_wait_start(client, TD_WAIT);
-    td_code code = td_feed_flush(&client->feed, &wait, err);
+    td_code code = add_kept(client, finish_writes(client, err), err);
     client->closed = true;
     td_feed_close(&client->feed);
+    td_abandoned_drop(client);
     td_pool_close(client);
+    td_stall_end(client);
     return code;
 }
 
@@ -108,7 +158,10 @@ void td_client_release(td_client *client)
     }
     td_error unreported;
     td_client_close(client, &unreported);
+    td_abandoned_drop(client); /* those of threads that were waiting as it closed */
+    td_stall_end(client);
     td_fork_unwatch(client);
+    td_kept_free_all(client);
     td_feed_free(&client->feed);
     td_draft_free_spares(client);
     free_client(client);

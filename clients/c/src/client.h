@@ -5,12 +5,12 @@
 #include "client/feed.h"
 #include "client/link.h"
 #include "client/lock.h"
+#include "client/stall.h"
 #include "protocol/places.h"
 
 typedef enum td_pool {
     TD_POOL_GENERAL,
-    /* Links that made temporary buffers. An interrupted wait closes its link, so none waits here.
-     */
+    /* Links that made temporary buffers. Ending a wait may close its link, so none waits here. */
     TD_POOL_KEEPERS,
     TD_POOL_COUNT,
 } td_pool;
@@ -22,7 +22,7 @@ struct td_client {
 
     td_address address;
     char *token, *daemon_program;
-    double retry;
+    double retry, deadline;
     bool is_default, autostart;
     bool (*interrupted)(void *context);
     void *context;
@@ -32,10 +32,13 @@ struct td_client {
     atomic_bool shut_down;     /* by this client, and none has answered since */
     atomic_size_t max_message; /* of the daemon that last answered */
     atomic_uint features;      /* of the same */
-    _Atomic double rest_until; /* see td_wait_give_up */
+    atomic_uint feed_answers; /* counts them, as a sign of life for the threads that wait in line */
 
     td_lock lock; /* of these lists, of each link's `fd`, and of the feed's refusal */
     td_list idle[TD_POOL_COUNT], busy, spare_drafts;
+    td_list abandoned, kept; /* see abandoned.h and kept.h */
+    atomic_size_t abandoned_count, kept_count;
+    td_stall stall;
 
     td_feed feed;
 };

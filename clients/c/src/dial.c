@@ -87,7 +87,7 @@ static td_code dial_tcp(td_link *link, td_wait *wait, td_error *err)
         return td_fail(err, TD_ERR_CONNECTION, "%s", gai_strerror(failure));
     }
     td_code code = TD_ERR_CONNECTION;
-    for (struct addrinfo *host = hosts; host && code == TD_ERR_CONNECTION; host = host->ai_next) {
+    for (struct addrinfo *host = hosts; host && td_is_loss(code, wait); host = host->ai_next) {
         code = dial_host(link, host, wait, err);
     }
     freeaddrinfo(hosts);

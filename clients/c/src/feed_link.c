@@ -2,6 +2,7 @@
 #include "base/random.h"
 #include "client/client.h"
 #include "client/feed.h"
+#include "client/outdated.h"
 
 /* More than a `feed` notification adds to its records. */
 #define FEED_OVERHEAD 32
@@ -38,6 +39,23 @@ static td_code make_ring(td_feed *feed, td_error *err)
     return TD_OK;
 }
 
+/* Lets writers past the link, unless they must first wait for an abandoned request. */
+static void open_fast_path(td_feed *feed)
+{
+    td_client *client = feed->link.client;
+    if (feed->mode == TD_FEED_SHARED && feed->fast_max == 0) {
+        td_lock_take(&client->lock);
+        feed->fast_max = client->abandoned_count > 0 || client->closed ? 0 : feed->record_max;
+        td_lock_give(&client->lock);
+    }
+}
+
+static void note_answer(td_feed *feed)
+{
+    feed->link.client->feed_answers++;
+    td_stall_end(feed->link.client);
+}
+
 static td_code ask_to_open(td_feed *feed, bool shared, td_wait *wait, td_error *err)
 {
     td_packer packer;
@@ -60,9 +78,9 @@ static td_code do_without(td_feed *feed, td_error *err)
     td_link_close(&feed->link);
     feed->mode = TD_FEED_ABSENT;
     if (state.confirmed < state.head) {
-        return td_fail(err, TD_ERR_PROTOCOL,
-                       "the daemon was replaced by one that cannot resume "
-                       "no-wait writes, so the outcome of the latest is unknown");
+        td_error_set(err, TD_ERR_PROTOCOL,
+                     "the daemon was replaced by one that cannot resume the latest no-wait writes");
+        return td_outcome_unknown(err);
     }
     return TD_OK;
 }
@@ -90,8 +108,8 @@ static td_code open_feed(td_feed *feed, td_wait *wait, td_error *err)
     if (code == TD_OK) {
         feed->mode = shared ? TD_FEED_SHARED : TD_FEED_SENT;
         feed->sent = td_feed_look(feed).confirmed;
-        feed->fast_max = shared ? feed->record_max : 0;
         feed->bell_wanted = true;
+        note_answer(feed);
     }
     return code;
 }
@@ -147,7 +165,7 @@ static td_code recover(td_feed *feed, td_code code, td_wait *wait, td_error *err
         td_feed_drop_ring(feed);
         return td_error_prefix(err, "the latest no-wait writes are lost");
     }
-    return code == TD_ERR_CONNECTION ? td_link_lost(&feed->link, wait, err) : code;
+    return td_is_loss(code, wait) ? td_link_lost(&feed->link, wait, err) : code;
 }
 
 td_code td_feed_deliver(td_feed *feed, td_wait *wait, td_error *err)
@@ -162,6 +180,7 @@ td_code td_feed_deliver(td_feed *feed, td_wait *wait, td_error *err)
             code = send_records(feed, wait, err);
         }
         if (code == TD_OK) {
+            open_fast_path(feed);
             break;
         }
         TD_TRY(recover(feed, code, wait, err));
@@ -177,10 +196,12 @@ static td_code await_answer(td_feed *feed, td_wait *wait, td_error *err)
     td_code code = td_link_result(&feed->link, TD_OWN_ID, &nothing, err);
     td_link_expect(&feed->link);
     feed->asked = false;
+    note_answer(feed);
     if (code == TD_ERR_PROTOCOL) {
         return code;
     }
     if (code != TD_OK) {
+        td_explain_if_outdated(&feed->link, NULL, err);
         td_feed_defer(feed, err);
         /* Any message tells the daemon that we have heard, so a restart will not say it again. */
         if (!td_link_nudge(&feed->link, "doorbell")) {
@@ -220,7 +241,7 @@ td_code td_feed_confirm(td_feed *feed, bool collect, td_wait *wait, td_error *er
             wait->lost_at = 0;
             return TD_OK;
         }
-        if (feed->asked && (code == TD_ERR_INTERRUPTED || code == TD_WOULD_WAIT)) {
+        if (feed->asked && td_gave_up(code, wait)) {
             return code; /* the link stays open, since the answer may hold a refusal */
         }
         if (code != TD_OK) {

@@ -41,6 +41,9 @@ static void after_fork_in_child(void)
         for (int pool = 0; pool < TD_POOL_COUNT; pool++) {
             disown_links(&client->idle[pool]);
         }
+        td_list_init(&client->abandoned);
+        client->abandoned_count = 0;
+        td_stall_end_locked(&client->stall);
         td_feed_disown(&client->feed);
     }
     after_fork();

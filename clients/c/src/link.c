@@ -2,6 +2,7 @@
 #include "client/link.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/random.h"
@@ -110,7 +111,7 @@ static unsigned read_features(const td_item *list, bool tcp)
         {"resume", TD_FEATURE_RESUME, false},  {"feed", TD_FEATURE_FEED, false},
         {"ring", TD_FEATURE_RING, true},       {"mapped", TD_FEATURE_MAPPED, true},
         {"scratch", TD_FEATURE_SCRATCH, true}, {"mailbox", TD_FEATURE_MAILBOX, true},
-        {"cancel", TD_FEATURE_CANCEL, false},  {"define", TD_FEATURE_DEFINE, false},
+        {"define", TD_FEATURE_DEFINE, false},
     };
     unsigned features = 0;
     for (size_t i = 0; i < td_item_count(list); i++) {
@@ -135,6 +136,10 @@ static td_code read_hello(td_link *link, const td_item *hello, td_error *err)
                        client->address.text);
     }
     link->features = read_features(td_item_get(hello, "features"), client->address.tcp);
+    td_str release = {0};
+    release.data = td_item_text(td_item_get(hello, "version"), &release.size);
+    release = release.data ? release : TD_STR("unknown");
+    snprintf(link->version, sizeof link->version, "%.*s", TD_STR_ARG(release));
     client->features = link->features;
     client->max_message = (size_t)TD_MIN(max_message, UINT32_MAX); /* the longest bin */
     return TD_OK;

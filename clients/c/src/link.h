@@ -47,7 +47,8 @@ typedef struct td_link {
     uint64_t writer;  /* 0 for the feed's link, whose requests are no writes */
     uint32_t last_id; /* of this writer */
     unsigned features;
-    bool mapping; /* the daemon may send descriptors */
+    char version[24]; /* the daemon's */
+    bool mapping;     /* the daemon may send descriptors */
     double connected_at;
     td_reply_spin spin;
     td_memfd scratch, mailbox;
@@ -86,11 +87,17 @@ td_code td_link_send(td_link *link, struct iovec *pieces, size_t count, int desc
 /* Sends a notification with no params, if that takes no waiting. False if the daemon is lost. */
 bool td_link_nudge(td_link *link, const char *method);
 
+/* Asks to withdraw a request's wait, without waiting. If false, no more can be sent. */
+bool td_link_cancel(td_link *link, uint32_t id);
+
 /* Empties the inbox for the next response. */
 void td_link_expect(td_link *link);
 
 /* Receives until the inbox has a whole message. After a wait that failed, it can carry on. */
 td_code td_link_receive(td_link *link, td_wait *wait, td_error *err);
+
+/* Takes in what has come, which may not be the whole message. Never blocks. */
+td_code td_link_receive_now(td_link *link, td_error *err);
 
 /* The result of the response at `data`, or the daemon's refusal. */
 td_code td_response_read(const char *data, const td_scanner *scanner, uint32_t id, td_arena *arena,
@@ -120,6 +127,12 @@ static inline bool td_is_refusal(td_code code, const td_wait *wait)
 {
     return code != TD_OK && code < TD_ERR_CONNECTION && code != TD_ERR_PROTOCOL &&
            !(wait->brief && code == TD_WOULD_WAIT);
+}
+
+/* Whether a wait was ended by a clean stop, after which the link is no good. */
+static inline bool td_is_stopping(td_code code, const td_error *err)
+{
+    return code == TD_ERR_TIMEOUT && td_error_number(err, "stopping") == 1;
 }
 
 #endif

@@ -25,12 +25,12 @@ void td_link_expect(td_link *link)
 
 /* Makes room for all that the headers so far promise. A large message most often ends with its one
  * tensor's data, so it is placed with its end aligned, and then that data need not be moved. */
-static bool make_room(td_link_inbox *inbox)
+static td_code make_room(td_link_inbox *inbox, td_error *err)
 {
     const td_scanner *scanner = &inbox->scanner;
     size_t promised = scanner->least > scanner->size ? scanner->least - scanner->size : 0;
     if (!td_bytes_reserve(&inbox->bytes, promised + LEAST_ROOM)) {
-        return false;
+        return td_fail(err, TD_ERR_LIMIT, "out of memory for a reply of %zu bytes", scanner->least);
     }
     if (!inbox->placed && scanner->least >= TD_LARGE_RESPONSE) {
         inbox->placed = true;
@@ -38,7 +38,7 @@ static bool make_room(td_link_inbox *inbox)
         memmove(inbox->bytes.data + inbox->start, inbox->bytes.data, inbox->bytes.size);
         inbox->bytes.size += inbox->start;
     }
-    return true;
+    return TD_OK;
 }
 
 static ssize_t receive_some(td_link *link)
@@ -68,7 +68,23 @@ static bool spin_for_some(td_link *link, ssize_t *size)
     return false;
 }
 
-static td_code await_some(td_link *link, td_wait *wait, size_t *received, td_error *err)
+/* Only one request is in flight, so bytes past its response can only be a daemon's last words. */
+static td_code take_in(td_link_inbox *inbox, ssize_t size, td_error *err)
+{
+    if (size <= 0) {
+        return td_fail(err, TD_ERR_CONNECTION, "%s",
+                       size == 0 ? "it closed the connection" : strerror(errno));
+    }
+    size_t used = 0;
+    if (td_scanner_feed(&inbox->scanner, inbox->bytes.data + inbox->bytes.size, (size_t)size, &used,
+                        err) != TD_OK) {
+        return td_fail(err, TD_ERR_PROTOCOL, "the reply cannot be read: %s", err->message);
+    }
+    inbox->bytes.size += used;
+    return TD_OK;
+}
+
+static td_code await_some(td_link *link, td_wait *wait, td_error *err)
 {
     ssize_t size = 0;
     bool came = false;
@@ -83,30 +99,28 @@ static td_code await_some(td_link *link, td_wait *wait, size_t *received, td_err
         size = receive_some(link);
         came = !came_nothing(size);
     }
-    if (size <= 0) {
-        return td_fail(err, TD_ERR_CONNECTION, "%s",
-                       size == 0 ? "it closed the connection" : strerror(errno));
+    return take_in(&link->inbox, size, err);
+}
+
+td_code td_link_receive(td_link *link, td_wait *wait, td_error *err)
+{
+    while (!link->inbox.scanner.complete) {
+        TD_TRY(make_room(&link->inbox, err));
+        TD_TRY(await_some(link, wait, err));
+        td_wait_heard(wait);
     }
-    *received = (size_t)size;
     return TD_OK;
 }
 
-/* Only one request is in flight, so bytes past its response can only be a daemon's last words. */
-td_code td_link_receive(td_link *link, td_wait *wait, td_error *err)
+td_code td_link_receive_now(td_link *link, td_error *err)
 {
-    td_link_inbox *inbox = &link->inbox;
-    while (!inbox->scanner.complete) {
-        if (!make_room(inbox)) {
-            return td_fail(err, TD_ERR_LIMIT, "out of memory for a reply of %zu bytes",
-                           inbox->scanner.least);
+    while (!link->inbox.scanner.complete) {
+        TD_TRY(make_room(&link->inbox, err));
+        ssize_t size = receive_some(link);
+        if (came_nothing(size)) {
+            break;
         }
-        size_t received = 0, used = 0;
-        TD_TRY(await_some(link, wait, &received, err));
-        if (td_scanner_feed(&inbox->scanner, inbox->bytes.data + inbox->bytes.size, received, &used,
-                            err) != TD_OK) {
-            return td_fail(err, TD_ERR_PROTOCOL, "the reply cannot be read: %s", err->message);
-        }
-        inbox->bytes.size += used;
+        TD_TRY(take_in(&link->inbox, size, err));
     }
     return TD_OK;
 }

@@ -28,11 +28,15 @@ static td_code fail_to_send(td_link *link, int cause, td_wait *wait, td_error *e
 td_code td_link_send(td_link *link, struct iovec *pieces, size_t count, int descriptor,
                      td_wait *wait, td_error *err)
 {
-    while (count > 0) {
+    for (bool waited = false; count > 0;) {
         if (td_send_pieces(link->fd, &pieces, &count, &descriptor, descriptor >= 0) >= 0) {
             descriptor = -1;
+            if (waited) { /* the daemon has made room */
+                td_wait_heard(wait);
+            }
         } else if (errno == EAGAIN || errno == EINTR) {
             TD_TRY(td_wait_ready(wait, link->fd, POLLOUT, INFINITY, err));
+            waited = true;
         } else {
             return fail_to_send(link, errno, wait, err);
         }
@@ -40,14 +44,34 @@ td_code td_link_send(td_link *link, struct iovec *pieces, size_t count, int desc
     return TD_OK;
 }
 
+/* Its hello left room for these, so packing cannot fail. */
+static void start_notification(td_link *link, td_packer *packer, const char *method, size_t count)
+{
+    link->own_message.size = 0;
+    td_packer_start(packer, &link->own_message, TD_UNLIMITED);
+    td_pack_notification(packer, method, count);
+}
+
+static ssize_t send_notification(td_link *link, td_packer *packer)
+{
+    td_error ignored;
+    td_packer_finish(packer, &ignored);
+    return send(link->fd, link->own_message.data, link->own_message.size, MSG_NOSIGNAL);
+}
+
 bool td_link_nudge(td_link *link, const char *method)
 {
     td_packer packer;
-    td_error ignored;
-    link->own_message.size = 0; /* its hello left room, so this cannot fail */
-    td_packer_start(&packer, &link->own_message, TD_UNLIMITED);
-    td_pack_notification(&packer, method, 0);
-    td_packer_finish(&packer, &ignored);
-    ssize_t sent = send(link->fd, link->own_message.data, link->own_message.size, MSG_NOSIGNAL);
+    start_notification(link, &packer, method, 0);
+    ssize_t sent = send_notification(link, &packer);
     return sent == (ssize_t)link->own_message.size || (sent < 0 && errno == EAGAIN);
+}
+
+bool td_link_cancel(td_link *link, uint32_t id)
+{
+    td_packer packer;
+    start_notification(link, &packer, "cancel", 1);
+    td_pack_uint(&packer, id);
+    ssize_t sent = send_notification(link, &packer);
+    return sent == (ssize_t)link->own_message.size;
 }

@@ -55,3 +55,9 @@ bool td_mailbox_send(td_link *link, const struct iovec *pieces, size_t count)
     }
     return true;
 }
+
+bool td_mailbox_holds_request(const td_link *link)
+{
+    const td_mailbox *box = (const td_mailbox *)link->mailbox.data;
+    return box && box->request.state == TD_SLOT_FULL;
+}

@@ -13,4 +13,7 @@ td_code td_mailbox_prepare(td_link *link, td_wait *wait, td_error *err);
  * socket, and td_link_receive follows in either case. */
 bool td_mailbox_send(td_link *link, const struct iovec *pieces, size_t count);
 
+/* Whether the daemon has yet to collect the last request. */
+bool td_mailbox_holds_request(const td_link *link);
+
 #endif

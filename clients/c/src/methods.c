@@ -5,10 +5,13 @@ td_code td_client_connect(const char *address, const td_arg *options, td_client 
                           td_error *err)
 {
     TD_TRY(td_require(client, "the place for the client", err));
-    TD_TRY(td_args_check_keys(options, (const char *[]){"token", "retry", "autostart", NULL}, err));
+    TD_TRY(td_args_check_keys(
+        options, (const char *[]){"token", "retry", "deadline", "autostart", NULL}, err));
     td_client_config config = {.address = address, .retry = TD_DEFAULT_RETRY};
     bool autostart = true;
     TD_TRY(td_args_number(options, "retry", &config.retry, err));
+    config.has_deadline = td_args_find(options, "deadline") != NULL;
+    TD_TRY(td_args_number(options, "deadline", &config.deadline, err));
     TD_TRY(td_args_bool(options, "autostart", &autostart, err));
     config.no_autostart = !autostart;
     const td_arg *token = td_args_find(options, "token");

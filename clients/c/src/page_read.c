@@ -5,6 +5,7 @@
 
 #include "client/client.h"
 #include "client/joiner.h"
+#include "client/kept.h"
 #include "client/paging.h"
 #include "client/reply.h"
 #include "client/selection.h"
@@ -16,7 +17,7 @@ typedef struct result {
     td_joiner joiner;
     td_reply *info;
     int64_t first;
-    bool is_tail, plain;
+    bool is_tail, plain, has_rows;
 } result;
 
 typedef struct pager {
@@ -152,6 +153,7 @@ static td_code keep_page(pager *p, const td_reply *reply, td_error *err)
     td_code code = td_reply_value(reply, td_object_of(rows), &arena, &page, err);
     if (code == TD_OK) {
         code = td_joiner_add(&p->result->joiner, &page, err);
+        p->result->has_rows = code == TD_OK; /* else the joiner may be torn */
         int64_t count = td_value_row_count(&page);
         p->done = count ? p->done + count : p->selection.count; /* others drained the rest */
     }
@@ -230,6 +232,17 @@ static td_code read_whole(td_reading *reading, td_wait *wait, result *whole, td_
     }
 }
 
+/* The pages that a drain got before it failed have left the daemon. */
+static void keep_drained(const td_draft *draft, result *whole)
+{
+    td_reply *reply = NULL;
+    td_error unreported;
+    if (td_reply_compose(draft->client, pack_result, free_result, whole, &reply, &unreported) ==
+        TD_OK) {
+        td_kept_add(draft->client, td_kept_for(draft), reply, TD_KEEP_FIRST);
+    }
+}
+
 td_code td_read_in_pages(td_reading *reading, td_wait *wait, td_reply **reply, td_error *err)
 {
     result *whole = calloc(1, sizeof *whole);
@@ -239,9 +252,13 @@ td_code td_read_in_pages(td_reading *reading, td_wait *wait, td_reply **reply, t
     whole->is_tail = reading->draft->method->id == TD_METHOD_TAIL;
     whole->plain = td_item_bool(td_item_of(td_reading_option(reading, "plain")));
     td_code code = read_whole(reading, wait, whole, err);
-    if (code != TD_OK) {
-        free_result(whole);
-        return code;
+    if (code == TD_OK) {
+        return td_reply_compose(wait->client, pack_result, free_result, whole, reply, err);
     }
-    return td_reply_compose(wait->client, pack_result, free_result, whole, reply, err);
+    if (reading->draft->method->flags & TD_CONSUMES && whole->has_rows) {
+        keep_drained(reading->draft, whole);
+    } else {
+        free_result(whole);
+    }
+    return code;
 }

@@ -11,6 +11,7 @@
 
 #include <tensord.h>
 
+#include "protocol/methods.h"
 #include "protocol/pack.h"
 #include "protocol/ring.h"
 #include "protocol/unpack.h"
@@ -21,12 +22,14 @@
 typedef struct td_client_config {
     const char *address, *token; /* as td_client_connect takes them */
     double retry;                /* seconds; TD_DEFAULT_RETRY is the usual */
-    double deadline;             /* seconds of silence that end a call; 0 for no bound */
+    double deadline;             /* seconds of silence that end a call, if `has_deadline` */
+    bool has_deadline;
     bool no_autostart;
     bool start_anywhere;        /* start a missing daemon on any Unix socket, whatever else says */
     const char *daemon_program; /* the path that auto-start tries first */
     /* Called on a waiting thread after a signal, and about every 100 ms. If it returns true, the
-     * call fails with TD_ERR_INTERRUPTED; a write may or may not have been applied. */
+     * call fails with TD_ERR_INTERRUPTED; a write is then dropped, or applied before any
+     * later call. */
     bool (*interrupted)(void *context);
     void *context;
 } td_client_config;
@@ -38,6 +41,14 @@ td_code td_client_new(const td_client_config *config, td_client **client, td_err
 
 /* Connects now, and starts the daemon if that is allowed. td_client_connect is these two. */
 td_code td_client_reach(td_client *client, td_error *err);
+
+/* Fails, once, for what an interrupted `take` or `drain` removed and no call has fetched, as
+ * td_client_close does. It waits only briefly for an answer that is still to come. */
+td_code td_client_report_kept(td_client *client, td_error *err);
+
+/* Hands back the answer to a `take` or `drain` that could not be passed on, for the next one. */
+void td_client_keep(td_client *client, const td_method *method, td_str name, bool plain,
+                    td_reply *reply);
 
 /* ---- Requests ---- */
 

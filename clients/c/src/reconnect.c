@@ -73,10 +73,10 @@ td_code td_link_connect(td_link *link, td_wait *wait, td_error *err)
     for (;;) {
         int cause = 0;
         td_code code = td_dial(link, wait, &cause, err);
-        if (code == TD_ERR_CONNECTION && should_start(client, cause)) {
+        if (td_is_loss(code, wait) && should_start(client, cause)) {
             return td_autostart(link, wait, err);
         }
-        if (code != TD_ERR_CONNECTION) {
+        if (!td_is_loss(code, wait)) {
             return code;
         }
         /* A daemon that hung up on hello is going, and another can be started next. */

@@ -4,8 +4,9 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
-#include "client/client.h"
+#include "client/abandoned.h"
 #include "client/mailbox.h"
+#include "client/outdated.h"
 #include "client/reply.h"
 #include "client/scratch.h"
 
@@ -18,6 +19,7 @@ typedef struct exchange {
     uint32_t id;
     double started;      /* of a request that waits */
     bool unanswered;     /* a daemon may have all of it, and has not answered */
+    bool abandoned;      /* it is still owed its answer, on a link that is open */
     bool must_be_copied; /* its descriptors did not arrive */
 } exchange;
 
@@ -104,6 +106,35 @@ static td_code read_number(exchange *x, td_error *err)
     return TD_OK;
 }
 
+/* A wait or a query may take any time. A write or a flush that does is stuck. */
+static bool is_open_ended(const exchange *x)
+{
+    td_method_id id = x->draft->method->id;
+    return has_flag(x, TD_WAITS) || id == TD_METHOD_COUNT ||
+           (only_reads(x) && id != TD_METHOD_FLUSH);
+}
+
+static td_code receive(exchange *x, td_error *err)
+{
+    x->unanswered = true;
+    x->wait->open_ended = is_open_ended(x);
+    td_code code = td_link_receive(x->link, x->wait, err);
+    x->wait->open_ended = false;
+    x->abandoned = code != TD_OK && td_gave_up(code, x->wait) && !only_reads(x);
+    return code;
+}
+
+static td_code take_refusal(exchange *x, td_code code, td_error *err)
+{
+    td_explain_if_outdated(x->link, x->draft, err);
+    if (!td_is_stopping(code, err)) {
+        return code;
+    }
+    td_link_close(x->link);
+    /* A read goes on with the next daemon. */
+    return only_reads(x) ? td_fail(err, TD_ERR_CONNECTION, "it stopped") : code;
+}
+
 static td_code send_and_receive(exchange *x, bool staged, td_error *err)
 {
     td_link *link = x->link;
@@ -115,12 +146,11 @@ static td_code send_and_receive(exchange *x, bool staged, td_error *err)
     td_code code = td_mailbox_send(link, pieces, count)
                        ? TD_OK
                        : td_link_send(link, pieces, count, -1, x->wait, err);
-    if (code == TD_OK) {
-        x->unanswered = true;
-        code = td_link_receive(link, x->wait, err);
-    }
+    code = code == TD_OK ? receive(x, err) : code;
     if (code != TD_OK) {
-        td_link_close(link); /* which also cancels a wait */
+        if (!x->abandoned) {
+            td_link_close(link); /* so the daemon drops a part of a message, and ends a wait */
+        }
         return code;
     }
     x->unanswered = false;
@@ -128,7 +158,7 @@ static td_code send_and_receive(exchange *x, bool staged, td_error *err)
                            : read_number(x, err);
     x->must_be_copied = code != TD_OK && link->inbox.descriptors_lost && link->mapping;
     td_link_expect(link);
-    return code;
+    return code == TD_OK ? code : take_refusal(x, code, err);
 }
 
 static td_code attempt(exchange *x, td_error *err)
@@ -177,13 +207,13 @@ static td_code persist(exchange *x, td_error *err)
             TD_TRY(reconnect(x, err));
         }
         td_code code = attempt(x, err);
-        if (code == TD_ERR_CONNECTION) {
+        if (td_is_loss(code, x->wait)) {
             if (x->unanswered && !may_repeat(x)) {
                 return fail_unrepeatable(x, err);
             }
             TD_TRY(td_link_lost(link, x->wait, err));
         } else if (!(x->must_be_copied && only_reads(x) && code == TD_ERR_LIMIT && link->mapping)) {
-            if (code != TD_OK && !td_is_refusal(code, x->wait)) {
+            if (code != TD_OK && !td_is_refusal(code, x->wait) && !x->abandoned) {
                 td_link_close(link);
             }
             return code;
@@ -207,6 +237,7 @@ static td_pool pool_for(const td_draft *draft)
 td_code td_request(td_draft *draft, td_wait *wait, td_answer answer, td_error *err)
 {
     TD_TRY(td_packer_finish(&draft->packer, err));
+    TD_TRY(td_abandoned_await(wait, err));
     td_pool pool = pool_for(draft);
     td_link *link = td_pool_take(draft->client, pool);
     if (!link) {
@@ -221,15 +252,22 @@ td_code td_request(td_draft *draft, td_wait *wait, td_answer answer, td_error *e
     x.started = has_flag(&x, TD_WAITS) ? td_monotonic_time() : 0;
     td_code code = persist(&x, err);
     td_draft_cancel(x.shortened);
-    td_pool_return(link, pool);
+    if (!x.abandoned) {
+        td_pool_return(link, pool);
+    } else if (!td_abandon(link, pool, draft, x.id, code == TD_WOULD_WAIT)) {
+        td_link_close(link);
+        td_pool_return(link, pool);
+    } else if (code == TD_WOULD_WAIT) {
+        return TD_OK; /* a no-wait write is made once it is sent */
+    }
     if (code == TD_OK) {
         wait->lost_at = 0;
     } else if (code == TD_ERR_TIMEOUT && !x.unanswered) {
         /* The daemon ends the waits of a connection that is closing with this code too. */
         TD_TRY(td_client_check_open(draft->client, err));
     } else if (x.unanswered && !only_reads(&x)) {
-        code = td_fail(err, code == TD_ERR_INTERRUPTED ? code : TD_ERR_CONNECTION,
-                       "%s, so the outcome is unknown", err->message);
+        err->code = code == TD_ERR_INTERRUPTED ? code : TD_ERR_CONNECTION;
+        code = td_outcome_unknown(err);
     }
     return code;
 }

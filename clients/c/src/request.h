@@ -18,4 +18,7 @@ td_code td_request_whole(td_draft *draft, td_wait *wait, td_answer answer, td_er
 /* td_request for a draft of the library's own, which it ends. NULL is taken as out of memory. */
 td_code td_request_and_end(td_draft *draft, td_wait *wait, td_answer answer, td_error *err);
 
+/* Passes on the code of a flush, and says if it left no-wait writes in doubt. */
+td_code td_flush_outcome(td_client *client, td_code code, td_error *err);
+
 #endif

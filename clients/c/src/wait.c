@@ -1,17 +1,29 @@
 #include "client/wait.h"
 
 #include <errno.h>
+#include <math.h>
 #include <poll.h>
 
 #include "base/clock.h"
 #include "client/client.h"
+#include "client/probe.h"
 
 #define BRIEF_SECONDS 2.0
-#define REST_PER_SECOND_WASTED 10
+#define SLICES_PER_DEADLINE 4
+#define LONGEST_PROBE_GAP 1.0
 
 td_wait td_wait_start(td_client *client, td_patience patience)
 {
-    return (td_wait){.client = client, .forks = client->forks, .brief = patience != TD_WAIT};
+    return (td_wait){.client = client,
+                     .forks = client->forks,
+                     .brief = patience != TD_WAIT,
+                     .feed_answers = client->feed_answers};
+}
+
+td_code td_outcome_unknown(td_error *err)
+{
+    td_error_add_text(err, "outcome", "unknown");
+    return td_error_append(err, ", so the outcome is unknown");
 }
 
 static td_code fail_not_ready(const td_wait *wait, td_error *err)
@@ -20,20 +32,44 @@ static td_code fail_not_ready(const td_wait *wait, td_error *err)
                    wait->client->address.text);
 }
 
+static const td_awaited listener = {.fd = -1, .listener = true}, another_thread = {.fd = -1};
+
+static td_code give_up(td_wait *wait, double since, td_awaited awaited, td_error *err)
+{
+    td_stall_begin(wait->client, awaited, td_monotonic_time() - since);
+    return fail_not_ready(wait, err);
+}
+
 td_code td_wait_give_up(td_wait *wait, double since, td_error *err)
 {
-    double now = td_monotonic_time();
-    wait->client->rest_until = now + REST_PER_SECOND_WASTED * (now - since);
-    return fail_not_ready(wait, err);
+    return give_up(wait, since, listener, err);
 }
 
 td_code td_wait_permit(td_wait *wait, td_error *err)
 {
-    bool resting = wait->brief && td_monotonic_time() < wait->client->rest_until;
-    return resting ? fail_not_ready(wait, err) : TD_OK;
+    return wait->brief && td_stall_lasts(wait->client) ? fail_not_ready(wait, err) : TD_OK;
 }
 
-td_code td_wait_check(td_wait *wait, double since, bool signalled, td_error *err)
+static double probe_gap(const td_client *client)
+{
+    return TD_MIN(client->deadline / SLICES_PER_DEADLINE, LONGEST_PROBE_GAP);
+}
+
+/* Time in which this process did not run, as after Ctrl-Z, is not the daemon's silence. */
+static void count_silence(td_wait *wait, double since, double now)
+{
+    unsigned feed_answers = wait->client->feed_answers;
+    if (feed_answers != wait->feed_answers) { /* which another thread may have been waiting for */
+        wait->feed_answers = feed_answers;
+        wait->silence = 0;
+    } else {
+        double from = wait->counted_to != 0 ? wait->counted_to : since;
+        wait->silence += TD_MIN(now - from, 2 * TD_TICK_SECONDS);
+    }
+    wait->counted_to = now;
+}
+
+static td_code check(td_wait *wait, double since, bool signalled, td_awaited awaited, td_error *err)
 {
     td_client *client = wait->client;
     double now = td_monotonic_time();
@@ -48,29 +84,81 @@ td_code td_wait_check(td_wait *wait, double since, bool signalled, td_error *err
         }
     }
     TD_TRY(td_client_check_open(client, err));
-    return wait->brief && now - since > BRIEF_SECONDS ? td_wait_give_up(wait, since, err) : TD_OK;
+    count_silence(wait, since, now);
+    if (wait->brief) {
+        bool too_long = wait->silence >= TD_MIN(client->deadline, BRIEF_SECONDS);
+        return too_long ? give_up(wait, since, awaited, err) : TD_OK;
+    }
+    if (wait->silence < client->deadline + (wait->open_ended ? probe_gap(client) : 0)) {
+        return TD_OK;
+    }
+    wait->expired = true;
+    td_error_set(err, TD_ERR_CONNECTION,
+                 "the daemon at %s did not answer within the deadline of %g seconds",
+                 client->address.text, client->deadline);
+    td_error_add_number(err, "silent", 1);
+    return TD_ERR_CONNECTION;
+}
+
+td_code td_wait_check(td_wait *wait, double since, bool signalled, td_error *err)
+{
+    return check(wait, since, signalled, another_thread, err);
 }
 
 td_code td_wait_sleep(td_wait *wait, double since, double seconds, td_error *err)
 {
     struct timespec pause = {.tv_nsec = (long)(TD_MIN(seconds, TD_TICK_SECONDS) * 1e9)};
-    return td_wait_check(wait, since, nanosleep(&pause, NULL) != 0, err);
+    return check(wait, since, nanosleep(&pause, NULL) != 0, listener, err);
+}
+
+/* It succeeds without a check if the first of `watched` is ready. */
+static td_code poll_slice(td_wait *wait, double since, struct pollfd *watched, size_t count,
+                          td_error *err)
+{
+    double seconds = TD_MIN(wait->client->deadline / SLICES_PER_DEADLINE, TD_TICK_SECONDS);
+    int ready = poll(watched, count, (int)ceil(seconds * 1000));
+    if (ready < 0 && errno != EINTR) {
+        return td_fail(err, TD_ERR_CONNECTION, "%s", strerror(errno));
+    }
+    td_awaited awaited = {.fd = watched->fd, .events = watched->events};
+    return watched->revents ? TD_OK : check(wait, since, ready < 0, awaited, err);
+}
+
+td_code td_wait_slice(td_wait *wait, double since, int fd, td_error *err)
+{
+    return poll_slice(wait, since, &(struct pollfd){.fd = fd, .events = POLLIN}, 1, err);
+}
+
+static td_code await_ready(td_wait *wait, struct pollfd wanted, double limit, td_probe *probe,
+                           td_error *err)
+{
+    bool probes = wait->open_ended && isfinite(wait->client->deadline);
+    double since = td_monotonic_time(), probed_at = since;
+    for (;;) {
+        struct pollfd watched[] = {wanted, td_probe_watch(probe)};
+        TD_TRY(poll_slice(wait, since, watched, probe->fd >= 0 ? 2 : 1, err));
+        if (watched[0].revents) {
+            return TD_OK;
+        }
+        double now = td_monotonic_time();
+        if (watched[1].revents && td_probe_advance(probe)) {
+            td_wait_heard(wait);
+            wait->counted_to = probed_at = now;
+        }
+        if (probes && probe->fd < 0 && now - probed_at >= probe_gap(wait->client)) {
+            td_probe_start(probe, &wait->client->address, wanted.fd);
+            probed_at = now;
+        }
+        if (now - since > limit) {
+            return td_fail(err, TD_ERR_CONNECTION, "%s", strerror(ETIMEDOUT));
+        }
+    }
 }
 
 td_code td_wait_ready(td_wait *wait, int fd, short events, double limit, td_error *err)
 {
-    for (double since = td_monotonic_time();;) {
-        struct pollfd watched = {.fd = fd, .events = events};
-        int ready = poll(&watched, 1, (int)(TD_TICK_SECONDS * 1000));
-        if (ready > 0) {
-            return TD_OK;
-        }
-        if (ready < 0 && errno != EINTR) {
-            return td_fail(err, TD_ERR_CONNECTION, "%s", strerror(errno));
-        }
-        TD_TRY(td_wait_check(wait, since, ready < 0, err));
-        if (td_monotonic_time() - since > limit) {
-            return td_fail(err, TD_ERR_CONNECTION, "%s", strerror(ETIMEDOUT));
-        }
-    }
+    td_probe probe = {.fd = -1};
+    td_code code = await_ready(wait, (struct pollfd){fd, events, 0}, limit, &probe, err);
+    td_probe_end(&probe);
+    return code;
 }

@@ -1,4 +1,5 @@
 /* start and stop. */
+#include <limits.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -29,7 +30,7 @@ td_code run_start(session *self, td_error *err)
 {
     self->starting = NEVER_START;
     td_code code = session_connect(self, err);
-    if (code != TD_ERR_CONNECTION) {
+    if (code != TD_ERR_CONNECTION || td_error_number(err, "silent") == 1) {
         TD_TRY(code);
         report(self, "started", false, "a daemon is already listening on ");
         return TD_OK;
@@ -58,12 +59,21 @@ static int open_witness(const session *self)
     return witness;
 }
 
-static void await_and_close(int descriptor, int milliseconds)
+/* Returns false if the time ran out. */
+static bool await_and_close(int descriptor, int milliseconds)
 {
-    if (descriptor >= 0) {
-        poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, milliseconds);
-        close(descriptor);
+    if (descriptor < 0) {
+        return true;
     }
+    int ready = poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, milliseconds);
+    close(descriptor);
+    return ready != 0;
+}
+
+static int deadline_milliseconds(const session *self)
+{
+    json_object *deadline = self->args->options[OPT_DEADLINE];
+    return deadline ? (int)TD_MIN(1000 * json_object_get_double(deadline) + 1, INT_MAX) : -1;
 }
 
 td_code run_stop(session *self, td_error *err)
@@ -74,7 +84,12 @@ td_code run_stop(session *self, td_error *err)
     int witness = open_witness(self);
     int process = (int)syscall(SYS_pidfd_open, (pid_t)get_integer(stats, "pid"), 0);
     td_code code = ask(self, request_new("shutdown", (td_str){0}), &nothing, err);
-    await_and_close(witness, code == TD_OK ? -1 : 0);
+    if (!await_and_close(witness, code == TD_OK ? deadline_milliseconds(self) : 0) &&
+        code == TD_OK) {
+        code = td_fail(err, TD_ERR_CONNECTION,
+                       "the daemon at %s is stopping, but has not finished within the deadline",
+                       td_client_address(self->client));
+    }
     /* Bounded, because from inside a container the number may be some other process's. */
     await_and_close(process, code == TD_OK ? EXIT_MILLISECONDS : 0);
     TD_TRY(code);

@@ -64,11 +64,15 @@ td_code run_in_python(session *self, td_error *err)
     TD_TRY(check_package(python, args->command->name, err));
 
     const char *head[] = {python, SAFE_PATH, "-m", "tensord"};
-    const char **argv = checked(TD_ARENA_NEW(&self->arena, const char *, args->count + 9));
+    const char **argv = checked(TD_ARENA_NEW(&self->arena, const char *, args->count + 11));
     const char **next = mempcpy(argv, head, sizeof head);
     if (args->options[OPT_ADDRESS]) {
         *next++ = "-a";
         *next++ = json_object_get_string(args->options[OPT_ADDRESS]);
+    }
+    if (args->options[OPT_DEADLINE]) {
+        *next++ = "--deadline";
+        *next++ = json_object_get_string(args->options[OPT_DEADLINE]);
     }
     if (self->json) {
         *next++ = "--json";

@@ -1,6 +1,5 @@
 #include "connection.h"
 
-#include <math.h>
 #include <structmember.h>
 
 #include "appender.h"
@@ -40,7 +39,7 @@ bool tdpy_post_record(tdpy_connection *connection, td_record_type type, PyObject
     }
     tdpy_wait wait;
     Py_INCREF(key); /* another thread may push it out of its cache meanwhile */
-    tdpy_wait_begin(&wait, INFINITY);
+    tdpy_wait_begin(&wait);
     code = td_client_post_record(client, type, packed, body, size, patience, &err);
     bool ok = tdpy_wait_end(&wait, code, &err);
     connection->unflushed = true;
@@ -60,7 +59,7 @@ static int connection_init(tdpy_connection *self, PyObject *arguments, PyObject 
         tdpy_raise_format(TD_ERR_INVALID, "a client is initialised only once");
         return -1;
     }
-    td_client_config config = {.interrupted = tdpy_wait_interrupted};
+    td_client_config config = {.interrupted = tdpy_wait_interrupted, .has_deadline = true};
     PyObject *address = NULL, *program = NULL;
     if (!PyArg_ParseTuple(arguments, "O&zddO&:connect", optional_path, &address, &config.token,
                           &config.retry, &config.deadline, PyUnicode_FSConverter, &program)) {
@@ -68,7 +67,6 @@ static int connection_init(tdpy_connection *self, PyObject *arguments, PyObject 
     }
     config.address = address ? PyBytes_AsString(address) : NULL;
     config.daemon_program = PyBytes_AsString(program);
-    self->wait_limit = INFINITY;
     td_error err;
     bool ok = td_client_new(&config, &self->client, &err) == TD_OK || tdpy_raise(&err);
     Py_XDECREF(address);
@@ -84,7 +82,8 @@ static void connection_dealloc(tdpy_connection *self)
     tdpy_free(&self->base);
 }
 
-static PyObject *wait_for(PyObject *object, td_code (*action)(td_client *, td_error *))
+static PyObject *wait_for(PyObject *object, td_code (*action)(td_client *, td_error *),
+                          bool impatient)
 {
     tdpy_connection *self = tdpy_as_connection(object);
     if (!self) {
@@ -92,7 +91,8 @@ static PyObject *wait_for(PyObject *object, td_code (*action)(td_client *, td_er
     }
     tdpy_wait wait;
     td_error err;
-    tdpy_wait_begin(&wait, self->wait_limit);
+    tdpy_wait_begin(&wait);
+    wait.impatient = impatient;
     td_code code = action(self->client, &err);
     return tdpy_wait_end(&wait, code, &err) ? Py_NewRef(Py_None) : NULL;
 }
@@ -100,13 +100,18 @@ static PyObject *wait_for(PyObject *object, td_code (*action)(td_client *, td_er
 static PyObject *connection_reach(PyObject *self, PyObject *unused)
 {
     (void)unused;
-    return wait_for(self, td_client_reach);
+    return wait_for(self, td_client_reach, false);
 }
 
-static PyObject *connection_close(PyObject *self, PyObject *unused)
+static PyObject *connection_close(PyObject *self, PyObject *patient)
+{
+    return wait_for(self, td_client_close, patient == Py_False);
+}
+
+static PyObject *connection_report_kept(PyObject *self, PyObject *unused)
 {
     (void)unused;
-    return wait_for(self, td_client_close);
+    return wait_for(self, td_client_report_kept, false);
 }
 
 static PyObject *connection_request(PyObject *object, PyObject *given)
@@ -134,13 +139,13 @@ static PyMethodDef methods[] = {
      "append($self, /, name, row, *, wait=True, create=True)\n--\n\n" TDPY_APPEND_DOC},
     {"_request", connection_request, METH_VARARGS, NULL},
     {"_reach", connection_reach, METH_NOARGS, NULL},
-    {"_close", connection_close, METH_NOARGS, NULL},
+    {"_report_kept", connection_report_kept, METH_NOARGS, NULL},
+    {"_close", connection_close, METH_O, NULL},
     {0},
 };
 
 static PyMemberDef members[] = {
     {"_unflushed", T_BOOL, offsetof(tdpy_connection, unflushed), 0, NULL},
-    {"_wait_limit", T_DOUBLE, offsetof(tdpy_connection, wait_limit), 0, NULL},
     {0},
 };
 

@@ -18,8 +18,7 @@ typedef struct tdpy_row_key {
 typedef struct tdpy_connection {
     PyObject base;
     td_client *client;
-    double wait_limit; /* the seconds after which a request gives up; usually infinite */
-    char unflushed;    /* set by each no-wait write, and cleared from Python */
+    char unflushed; /* set by each no-wait write, and cleared from Python */
     tdpy_row_key row_key;
 } tdpy_connection;
 

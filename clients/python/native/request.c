@@ -1,7 +1,5 @@
 #include "request.h"
 
-#include <math.h>
-
 #include "metrics.h"
 #include "waiting.h"
 
@@ -25,20 +23,48 @@ PyObject *tdpy_request_cancel(tdpy_packer *packer)
     return NULL;
 }
 
-PyObject *tdpy_request_call(tdpy_packer *packer, td_result_form form)
+/* Sets `reply` if the daemon answered with one, whether or not it could be read. */
+static PyObject *call(tdpy_packer *packer, td_result_form form, td_reply **reply)
 {
-    td_reply *reply = NULL;
     int64_t count = 0;
     td_error err;
     tdpy_wait wait;
-    tdpy_wait_begin(&wait, ((tdpy_connection *)packer->connection)->wait_limit);
+    tdpy_wait_begin(&wait);
     td_code code = form == TD_GIVES_COUNT ? td_draft_call_int(packer->draft, &count, &err)
-                                          : td_draft_call(packer->draft, &reply, &err);
+                                          : td_draft_call(packer->draft, reply, &err);
     PyObject *result = !tdpy_wait_end(&wait, code, &err) ? NULL
                        : form == TD_GIVES_COUNT          ? PyLong_FromLongLong(count)
-                                                         : tdpy_from_reply(reply, form);
-    td_reply_release(reply);
+                                                         : tdpy_from_reply(*reply, form);
     Py_CLEAR(packer->lent);
+    return result;
+}
+
+PyObject *tdpy_request_call(tdpy_packer *packer, td_result_form form)
+{
+    td_reply *reply = NULL;
+    PyObject *result = call(packer, form, &reply);
+    td_reply_release(reply);
+    return result;
+}
+
+/* A signal that came with the answer would raise as soon as this returned, and lose what was
+ * removed. So its handler runs here, where the answer can be handed back. */
+static PyObject *call_to_consume(tdpy_packer *packer, const td_method *method, bool plain)
+{
+    const char *name = PyUnicode_AsUTF8AndSize(packer->name, NULL);
+    if (!name) {
+        return tdpy_request_cancel(packer);
+    }
+    td_reply *reply = NULL;
+    PyObject *result = call(packer, plain ? TD_GIVES_OBJECT : method->result, &reply);
+    bool interrupted =
+        result ? PyErr_CheckSignals() < 0 : reply && !PyErr_ExceptionMatches(PyExc_Exception);
+    if (interrupted) {
+        td_client_keep(((tdpy_connection *)packer->connection)->client, method, td_str_from(name),
+                       plain, reply);
+        Py_CLEAR(result);
+    }
+    td_reply_release(reply);
     return result;
 }
 
@@ -50,7 +76,7 @@ PyObject *tdpy_request_post(tdpy_packer *packer, td_patience patience)
     td_code code = td_draft_post(packer->draft, TD_NEVER_WAIT, &err);
     if (code == TD_WOULD_WAIT) {
         tdpy_wait wait;
-        tdpy_wait_begin(&wait, INFINITY);
+        tdpy_wait_begin(&wait);
         code = td_draft_post(packer->draft, patience, &err);
         ok = tdpy_wait_end(&wait, code, &err);
     } else {
@@ -105,6 +131,9 @@ PyObject *tdpy_request(tdpy_connection *connection, const char *method, PyObject
     }
     if (!pack_params(&packer, form, arguments, options)) {
         return tdpy_request_cancel(&packer);
+    }
+    if (wait && form->flags & TD_CONSUMES && packer.name && PyUnicode_Check(packer.name)) {
+        return call_to_consume(&packer, form, is_plain);
     }
     return wait ? tdpy_request_call(&packer, is_plain ? TD_GIVES_OBJECT : form->result)
                 : tdpy_request_post(&packer, TD_WAIT);

@@ -1,17 +1,13 @@
 #include "waiting.h"
 
-#include <math.h>
 #include <unistd.h>
-
-#include "base/clock.h"
 
 /* Set only while this thread is without the GIL. */
 static _Thread_local tdpy_wait *current;
 
-void tdpy_wait_begin(tdpy_wait *wait, double limit)
+void tdpy_wait_begin(tdpy_wait *wait)
 {
-    wait->limit = limit;
-    wait->deadline = isinf(limit) ? limit : td_monotonic_time() + limit;
+    wait->impatient = false;
     current = wait;
     wait->thread = PyEval_SaveThread();
 }
@@ -23,10 +19,6 @@ bool tdpy_wait_end(tdpy_wait *wait, td_code code, const td_error *err)
     if (PyErr_Occurred()) {
         return false;
     }
-    if (code == TD_ERR_INTERRUPTED) {
-        return tdpy_raise_format(TD_ERR_TIMEOUT, "the daemon did not answer within %d seconds",
-                                 (int)wait->limit);
-    }
     return code == TD_OK || tdpy_raise(err);
 }
 
@@ -34,7 +26,7 @@ bool tdpy_wait_interrupted(void *unused)
 {
     (void)unused;
     tdpy_wait *wait = current;
-    if (!wait || td_monotonic_time() >= wait->deadline) {
+    if (!wait || wait->impatient) {
         return true;
     }
     /* Only the main thread runs signal handlers. Another that asked for the GIL while Python was

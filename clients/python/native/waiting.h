@@ -6,11 +6,11 @@
 
 typedef struct tdpy_wait {
     PyThreadState *thread;
-    double limit, deadline;
+    bool impatient; /* if set after it has begun, it ends at the first tick */
 } tdpy_wait;
 
-/* Releases the GIL. `limit` is in seconds, and may be infinite. */
-void tdpy_wait_begin(tdpy_wait *wait, double limit);
+/* Releases the GIL. */
+void tdpy_wait_begin(tdpy_wait *wait);
 
 /* Takes the GIL again, and raises if `code` is a failure or a signal handler did. */
 bool tdpy_wait_end(tdpy_wait *wait, td_code code, const td_error *err);

@@ -68,22 +68,32 @@ class Connection(_native.Connection):
             except Error as error:
                 self._report(error)
 
+    def _tell_of_kept(self) -> None:
+        """Reports what an interrupted `take` or `drain` left, where an error cannot be raised."""
+        try:
+            self._report_kept()
+        except Error as error:
+            self._report(error)
+
     def close(self) -> None:
         """Flushes and disconnects. Its handles close with it."""
+        self._end(patient=True)
+
+    def _end(self, *, patient: bool) -> None:
         if self._closed:
             return
         for companion in self._companions.alive():
             companion._abandon()
         self._closed = True
-        self._close()
+        self._close(patient)
 
     def _abandon(self) -> None:
         """Closes where an error cannot be raised."""
         self._settle()
+        self._tell_of_kept()
         # What could be flushed has been, and what could not has been reported.
-        self._wait_limit = 0
         try:  # noqa: SIM105, as contextlib may be gone when the interpreter ends
-            Connection.close(self)
+            self._end(patient=False)
         except Error:
             pass
 

@@ -1,4 +1,4 @@
-"""Sees to it that a process does not end with a refused no-wait write untold."""
+"""Sees to it that no process ends with a refused no-wait write or unfetched rows untold."""
 
 import atexit
 import os
@@ -44,6 +44,12 @@ def flush_all(address: str | None = None) -> None:
             connection._settle()
 
 
+def _finish_all() -> None:
+    flush_all()
+    for connection in connections.alive():
+        connection._tell_of_kept()
+
+
 def after_flushing(action: Callable[[], None]) -> util.Finalize:
     """Runs `action` as this process ends, and not as its children do."""
     return util.Finalize(None, action, exitpriority=_FLUSH_PRIORITY - 1)
@@ -56,10 +62,10 @@ def _forget_parents_writes() -> None:
 
 def _flush_as_child_ends(_: object = None) -> None:
     # A child of multiprocessing skips atexit, and drops the finalizers that it inherited.
-    util.Finalize(None, flush_all, exitpriority=_FLUSH_PRIORITY)
+    util.Finalize(None, _finish_all, exitpriority=_FLUSH_PRIORITY)
 
 
-atexit.register(flush_all)
+atexit.register(_finish_all)
 os.register_at_fork(after_in_child=_forget_parents_writes)
 _flush_as_child_ends()
 util.register_after_fork(flush_all, _flush_as_child_ends)

@@ -292,6 +292,26 @@ START_TEST(an_impatient_writer_is_never_held_up_and_knows_what_it_wrote)
 }
 END_TEST
 
+START_TEST(a_drain_that_passes_the_deadline_is_kept_and_reported)
+{
+    td_client *bounded = NULL;
+    assert_fails(td_client_connect(NULL, TD_ARGS(td_int("deadline", 0)), &bounded, &err),
+                 TD_ERR_INVALID, "deadline");
+    assert_ok(td_client_connect(NULL, TD_ARGS(td_int("deadline", 1)), &bounded, &err));
+    assert_ok(td_client_extend(td, "q", VECTOR(1, 2, 3), NULL, NULL, &err));
+    daemon_signal(SIGSTOP);
+    td_tensor *rows = NULL;
+    assert_fails(td_client_drain(bounded, "q", NULL, &rows, &err), TD_ERR_CONNECTION, "deadline");
+    ck_assert_pstr_eq(td_error_text(&err, "outcome"), "unknown");
+    daemon_signal(SIGCONT);
+    assert_ok(td_client_drain(bounded, "q", TD_ARGS(td_int("limit", 2)), &rows, &err));
+    assert_same(kept(rows), VECTOR(1, 2));
+    assert_fails(td_client_close(bounded, &err), TD_ERR_CONNECTION, "no call has fetched");
+    ck_assert_int_eq(td_error_number(&err, "kept"), 1);
+    td_client_release(bounded);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     add_daemon_fixture(tc);
@@ -307,5 +327,6 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, a_tail_rides_out_a_restart);
     tcase_add_test(tc, a_daemon_that_stays_away_is_an_error);
     tcase_add_test(tc, an_interrupted_wait_takes_nothing_and_keeps_temporary_buffers);
+    tcase_add_test(tc, a_drain_that_passes_the_deadline_is_kept_and_reported);
     tcase_add_loop_test(tc, an_impatient_writer_is_never_held_up_and_knows_what_it_wrote, 0, 2);
 }

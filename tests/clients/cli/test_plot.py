@@ -130,3 +130,11 @@ def test_following_as_json_gives_a_line_for_each_change(background, wire):
     assert json.loads(process.stdout.readline())["x"]["mean"] == [1]
     wire.call("append", "x", 2)
     assert json.loads(process.stdout.readline())["x"]["mean"] == [1, 2]
+
+
+def test_attrs_do_not_change_which_chart_a_metric_is_in(tty, wire):
+    for run in ("sweep/a", "sweep/b"):
+        log_curve(wire, run, "val/loss", [1, 2])
+    before = tty("plot", "sweep/*").output()
+    wire.call("set_attrs", "sweep/a/val/loss", {"run": "sweep", "key": "loss"})
+    assert tty("plot", "sweep/*").output() == before

@@ -165,6 +165,29 @@ START_TEST(accumulators_metrics_and_loops)
 }
 END_TEST
 
+template <class Action>
+static tensord::error failure_of(Action action)
+{
+    try {
+        action();
+    } catch (const tensord::error &failure) {
+        return failure;
+    }
+    return {TD_OK, "it did not throw"};
+}
+
+START_TEST(errors_have_data_and_clients_a_deadline)
+{
+    expect(
+        throws(TD_ERR_INVALID, "deadline", [] { tensord::client(tensord::map{{"deadline", 0}}); }));
+    tensord::client td(tensord::map{{"deadline", 60}});
+    tensord::error failure = failure_of([&] { td.stats({{"colour", 1}}); });
+    expect(failure.text("option") == "colour" && failure.number("unknown") == 1);
+    expect(!failure.number("option") && !failure.text("limit"));
+    expect(!tensord::error(TD_ERR_IO, "made by hand").number("count"));
+}
+END_TEST
+
 int main()
 {
     TCase *tc = tcase_create("core");
@@ -172,7 +195,7 @@ int main()
     for (const TTest *test :
          {tensors_come_from_vectors_lists_scalars_and_strings, copies_share_one_payload,
           misuse_throws, rows_go_to_the_daemon_and_back, records_specs_and_attrs,
-          accumulators_metrics_and_loops}) {
+          accumulators_metrics_and_loops, errors_have_data_and_clients_a_deadline}) {
         tcase_add_test(tc, test);
     }
     Suite *suite = suite_create("tensord.hpp");
