@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/macros.h"
+#include "protocol/pack.h"
 
 /* The file is one header page and then the records, in a power of two of bytes. */
 #define TD_RING_HEADER_SIZE (4 * TD_KIB)
@@ -59,5 +60,30 @@ static inline size_t td_record_size(const td_record_header *header)
 {
     return td_round_up(sizeof *header + header->key_size + header->body_size, TD_RECORD_ALIGNMENT);
 }
+
+typedef struct td_row_key {
+    td_str name;
+    td_dtype dtype;
+    int rank;
+    const int64_t *dims;
+    bool create;
+    td_str definition; /* a packed map, which goes in the place of `create` unless it is empty */
+} td_row_key;
+
+/* Whether a row of this rank leaves room for the row axis. A client sends no record of one that
+ * does not, since a daemon may take it for damage and drop the feed. */
+static inline td_code td_row_record_check(int rank, td_error *err)
+{
+    if (TD_UNLIKELY(rank >= TD_RANK_CEILING)) {
+        return td_fail(err, TD_ERR_LIMIT, "rank %d is past max_rank", rank);
+    }
+    return TD_OK;
+}
+
+void td_pack_row_key(td_packer *packer, const td_row_key *key);
+
+/* `options` is a packed map. */
+void td_pack_scalars_key(td_packer *packer, td_str run, const td_str *keys, size_t count,
+                         td_str options);
 
 #endif

@@ -1,5 +1,3 @@
-#include "client/appender.h"
-
 #include <stdlib.h>
 
 #include "base/name.h"
@@ -11,30 +9,21 @@ struct td_appender {
     atomic_size_t references;
     td_client *client;
     size_t row_size;
+    int rank;
     bool create;
     td_bytes key;    /* of its records */
     td_bytes params; /* of its requests, up to the row's data */
 };
 
-static void pack_dims(td_packer *packer, const td_array *row)
-{
-    td_pack_shape(packer, &(td_shape){.rank = row->rank, .dims = row->dims}, false);
-}
-
-void td_pack_row_key(td_packer *packer, const char *name, const td_array *row, bool create)
-{
-    td_pack_array(packer, 4);
-    td_pack_text(packer, name);
-    td_pack_text(packer, td_dtype_name(row->dtype));
-    pack_dims(packer, row);
-    td_pack_bool(packer, create);
-}
-
 static td_code encode(td_appender *appender, const char *name, const td_array *row, td_error *err)
 {
     td_packer packer;
     td_packer_start(&packer, &appender->key, TD_UNLIMITED);
-    td_pack_row_key(&packer, name, row, appender->create);
+    td_pack_row_key(&packer, &(td_row_key){.name = td_str_from(name),
+                                           .dtype = row->dtype,
+                                           .rank = row->rank,
+                                           .dims = row->dims,
+                                           .create = appender->create});
     TD_TRY(td_packer_finish(&packer, err));
     td_packer_start(&packer, &appender->params, TD_UNLIMITED);
     td_pack_text(&packer, name);
@@ -42,7 +31,7 @@ static td_code encode(td_appender *appender, const char *name, const td_array *r
     td_pack_text(&packer, "dtype");
     td_pack_text(&packer, td_dtype_name(row->dtype));
     td_pack_text(&packer, "shape");
-    pack_dims(&packer, row);
+    td_pack_shape(&packer, &(td_shape){.rank = row->rank, .dims = row->dims}, false);
     td_pack_text(&packer, "data");
     return td_packer_finish(&packer, err);
 }
@@ -66,6 +55,7 @@ td_code td_appender_new(td_client *client, const char *name, td_dtype dtype, int
     *made = (td_appender){.references = 1,
                           .client = td_client_retain(client),
                           .row_size = td_array_data_size(&row.array),
+                          .rank = rank,
                           .create = create};
     td_code code = encode(made, name, &row.array, err);
     if (code == TD_OK) {
@@ -103,6 +93,7 @@ td_code td_appender_append(td_appender *appender, const void *row, int64_t *size
 td_code td_appender_append_nowait(td_appender *appender, const void *row, td_error *err)
 {
     TD_TRY(check_row(appender, row, err));
+    TD_TRY(td_row_record_check(appender->rank, err));
     td_str key = {appender->key.data, appender->key.size};
     return td_client_post_record(appender->client, TD_RECORD_ROW, key, row, appender->row_size,
                                  TD_WAIT, err);

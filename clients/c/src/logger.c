@@ -14,21 +14,35 @@ struct td_logger {
     td_bytes key; /* of its records */
 };
 
-static td_code encode(td_logger *logger, const char *run, const char *const *keys,
-                      const td_arg *options, td_error *err)
+static td_code pack_options(const td_arg *options, td_bytes *packed, td_error *err)
 {
     td_packer packer;
-    td_packer_start(&packer, &logger->key, TD_UNLIMITED);
-    td_pack_array(&packer, 3);
-    td_pack_text(&packer, run);
-    td_pack_array(&packer, logger->count);
-    for (size_t i = 0; i < logger->count; i++) {
-        TD_TRY(td_require(keys[i], "a key", err));
-        td_pack_text(&packer, keys[i]);
-    }
+    td_packer_start(&packer, packed, TD_UNLIMITED);
     td_pack_map(&packer, td_args_count(options));
     TD_TRY(td_pack_entries(&packer, options, err));
     return td_packer_finish(&packer, err);
+}
+
+static td_code encode(td_logger *logger, const char *run, const char *const *keys,
+                      const td_arg *options, td_error *err)
+{
+    td_bytes packed = {0};
+    td_str *texts = calloc(logger->count, sizeof *texts);
+    td_code code = texts ? pack_options(options, &packed, err) : td_fail_memory(err);
+    for (size_t i = 0; code == TD_OK && i < logger->count; i++) {
+        code = td_require(keys[i], "a key", err);
+        texts[i] = td_str_from(keys[i]);
+    }
+    if (code == TD_OK) {
+        td_packer packer;
+        td_packer_start(&packer, &logger->key, TD_UNLIMITED);
+        td_pack_scalars_key(&packer, td_str_from(run), texts, logger->count,
+                            (td_str){packed.data, packed.size});
+        code = td_packer_finish(&packer, err);
+    }
+    free(texts);
+    td_bytes_free(&packed);
+    return code;
 }
 
 static td_code check_options(const td_arg *options, td_error *err)

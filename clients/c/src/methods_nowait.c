@@ -1,6 +1,5 @@
 /* The public functions for no-wait writes. */
 #include "base/clock.h"
-#include "client/appender.h"
 #include "client/draft.h"
 #include "client/methods.h"
 #include "tensor/handle.h"
@@ -21,12 +20,17 @@ static bool is_dense_numeric(const td_value *row)
 
 static td_code post_row(td_client *client, const char *name, const td_array *row, td_error *err)
 {
+    TD_TRY(td_row_record_check(row->rank, err));
     td_draft *draft = td_draft_new(client, "append", 0); /* only lends its memory */
     if (!draft) {
         return td_fail_memory(err);
     }
     size_t start = draft->bytes.size;
-    td_pack_row_key(&draft->packer, name, row, true);
+    td_pack_row_key(&draft->packer, &(td_row_key){.name = td_str_from(name),
+                                                  .dtype = row->dtype,
+                                                  .rank = row->rank,
+                                                  .dims = row->dims,
+                                                  .create = true});
     td_code code = td_packer_finish(&draft->packer, err);
     if (code == TD_OK) {
         td_str key = {draft->bytes.data + start, draft->bytes.size - start};

@@ -26,9 +26,9 @@ static bool key_fits(const tdpy_row_key *key, PyObject *name, const tdpy_dense *
 
 static bool make_key(tdpy_row_key *key, PyObject *name, const tdpy_dense *row, bool create)
 {
-    /* With no room for the row axis the record would be malformed, which ends the whole feed. */
-    if (row->buffer.ndim >= TD_RANK_CEILING) {
-        return tdpy_raise_format(TD_ERR_LIMIT, "rank %d is past max_rank", row->buffer.ndim);
+    td_error err;
+    if (td_row_record_check(row->buffer.ndim, &err) != TD_OK) {
+        return tdpy_raise(&err);
     }
     td_str text;
     if (!tdpy_utf8(name, TD_ERR_INVALID, &text)) {
@@ -37,11 +37,11 @@ static bool make_key(tdpy_row_key *key, PyObject *name, const tdpy_dense *row, b
     td_bytes bytes = {0};
     td_packer out;
     td_packer_start(&out, &bytes, SIZE_MAX);
-    td_pack_array(&out, 4);
-    td_pack_str(&out, text);
-    td_pack_text(&out, td_dtype_name(row->dtype));
-    td_pack_shape(&out, &(td_shape){.rank = row->buffer.ndim, .dims = row->dims}, false);
-    td_pack_bool(&out, create);
+    td_pack_row_key(&out, &(td_row_key){.name = text,
+                                        .dtype = row->dtype,
+                                        .rank = row->buffer.ndim,
+                                        .dims = row->dims,
+                                        .create = create});
 
     tdpy_row_key_clear(key);
     key->packed = tdpy_finish_bytes(&out, true);

@@ -124,14 +124,6 @@ static PyObject *logger_log(logger *self, PyObject *const *arguments, Py_ssize_t
                                                           : drop_or_raise(self);
 }
 
-static PyObject *pack_options(PyObject *options)
-{
-    td_bytes bytes = {0};
-    td_packer out;
-    td_packer_start(&out, &bytes, SIZE_MAX);
-    return tdpy_finish_bytes(&out, tdpy_pack_options(&(tdpy_packer){.out = &out}, options, 0));
-}
-
 static int logger_init(logger *self, PyObject *arguments, PyObject *keywords)
 {
     (void)keywords;
@@ -140,7 +132,7 @@ static int logger_init(logger *self, PyObject *arguments, PyObject *keywords)
                           &drop)) {
         return -1;
     }
-    PyObject *packed = pack_options(options);
+    PyObject *packed = tdpy_options_as_bytes(options);
     if (!packed || !tdpy_may_adopt(self->connection, connection)) {
         Py_XDECREF(packed);
         return -1;

@@ -303,3 +303,11 @@ PyObject *tdpy_finish_bytes(td_packer *out, bool ok)
     td_bytes_free(out->out);
     return bytes;
 }
+
+PyObject *tdpy_options_as_bytes(PyObject *options)
+{
+    td_bytes bytes = {0};
+    td_packer out;
+    td_packer_start(&out, &bytes, SIZE_MAX);
+    return tdpy_finish_bytes(&out, tdpy_pack_options(&(tdpy_packer){.out = &out}, options, 0));
+}

@@ -42,4 +42,13 @@ bool tdpy_pack_options(tdpy_packer *packer, PyObject *options, size_t extra);
  * `ok` is whether packing went well. */
 PyObject *tdpy_finish_bytes(td_packer *out, bool ok);
 
+/* The options that are not None, as the bytes of a map. */
+PyObject *tdpy_options_as_bytes(PyObject *options);
+
+/* Of a bytes object. Empty for NULL. */
+static inline td_str tdpy_bytes_view(PyObject *bytes)
+{
+    return bytes ? (td_str){PyBytes_AsString(bytes), (size_t)Py_SIZE(bytes)} : (td_str){0};
+}
+
 #endif

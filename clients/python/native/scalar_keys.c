@@ -42,17 +42,21 @@ static size_t slot_of(const tdpy_metrics *metrics)
 
 static PyObject *pack_key(const tdpy_metrics *metrics, PyObject *run, PyObject *options)
 {
+    td_str name, *keys = PyMem_Calloc(metrics->count, sizeof *keys);
+    if (!keys) {
+        return PyErr_NoMemory();
+    }
+    bool ok = tdpy_utf8(run, TD_ERR_INVALID, &name);
+    for (size_t i = 0; ok && i < metrics->count; i++) {
+        ok = tdpy_utf8(metrics->entries[i].key, TD_ERR_INVALID, &keys[i]);
+    }
     td_bytes bytes = {0};
     td_packer out;
-    tdpy_packer packer = {.out = &out};
     td_packer_start(&out, &bytes, SIZE_MAX);
-    td_pack_array(&out, 3);
-    bool ok = tdpy_pack_plain(&packer, run, 1);
-    td_pack_array(&out, metrics->count);
-    for (size_t i = 0; ok && i < metrics->count; i++) {
-        ok = tdpy_pack_plain(&packer, metrics->entries[i].key, 2);
+    if (ok) {
+        td_pack_scalars_key(&out, name, keys, metrics->count, tdpy_bytes_view(options));
     }
-    td_pack_raw(&out, PyBytes_AsString(options), (size_t)Py_SIZE(options));
+    PyMem_Free(keys);
     return tdpy_finish_bytes(&out, ok);
 }
 

@@ -164,6 +164,54 @@ START_TEST(forked_children_are_new_writers)
 }
 END_TEST
 
+/* Through a tensor, and through an appender. */
+START_TEST(a_row_of_the_highest_rank_is_refused_alone)
+{
+    int64_t dims[TD_RANK_CEILING], element = 7;
+    for (int i = 0; i < TD_RANK_CEILING; i++) {
+        dims[i] = 1;
+    }
+    const char *name = _i ? "around the appender" : "around the tensor";
+    td_appender *deep = NULL;
+    assert_ok(td_appender_new(td, "deep", TD_INT64, TD_RANK_CEILING, dims, NULL, &deep, &err));
+    assert_ok(td_client_append_nowait(td, name, SCALAR(1), NULL, &err));
+    td_tensor *row = ints(TD_RANK_CEILING, dims, &element);
+    td_code code = _i ? td_appender_append_nowait(deep, &element, &err)
+                      : td_client_append_nowait(td, "deep", row, NULL, &err);
+    ck_assert_int_eq(code, TD_ERR_LIMIT);
+    assert_ok(td_client_append_nowait(td, name, SCALAR(2), NULL, &err));
+    assert_ok(td_client_flush(td, NULL, &err));
+    assert_same(values_of(name, NULL), VECTOR(1, 2));
+    td_appender_release(deep);
+}
+END_TEST
+
+START_TEST(handles_make_their_buffers_again_as_they_define_them)
+{
+    td_appender *appender = NULL;
+    td_logger *logger = NULL;
+    assert_ok(td_appender_new(td, "again", TD_FLOAT32, DIMS(2), NULL, &appender, &err));
+    assert_ok(td_logger_new(td, "again", (const char *[]){"x"}, 1, TD_ARGS(td_int("max_rows", 2)),
+                            &logger, &err));
+    for (int round = 0; round < 3; round++) {
+        const float row[] = {1, 2};
+        assert_ok(round == 1 ? td_appender_append(appender, row, NULL, &err)
+                             : td_appender_append_nowait(appender, row, &err));
+        for (int step = 0; step < 5; step++) {
+            assert_ok(td_logger_log_nowait(logger, step, (double[]){1}, &err));
+        }
+        td_tensor *expected = NULL;
+        assert_ok(td_tensor_new(TD_FLOAT32, DIMS(1, 2), row, &expected, &err));
+        assert_same(values_of("again", NULL), kept(expected));
+        ck_assert_int_eq(size_of("again/x"), 2);
+        assert_ok(td_client_delete(td, "again", NULL, NULL, &err));
+        assert_ok(td_client_delete_run(td, "again", NULL, NULL, &err));
+    }
+    td_appender_release(appender);
+    td_logger_release(logger);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     add_client_fixture(tc);
@@ -172,6 +220,8 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, a_logger_gives_steps_times_and_workers);
     tcase_add_loop_test(tc, a_refusal_is_reported_once, 0, 6);
     tcase_add_test(tc, what_cannot_be_a_no_wait_write_fails_at_once);
+    tcase_add_loop_test(tc, a_row_of_the_highest_rank_is_refused_alone, 0, 2);
+    tcase_add_test(tc, handles_make_their_buffers_again_as_they_define_them);
     tcase_add_test(tc, threads_write_while_one_waits);
     tcase_add_test(tc, forked_children_are_new_writers);
 }
