@@ -13,7 +13,7 @@
     EACH(BINS, "bins", POSITIVE)                                                                   \
     EACH(CAPACITY, "capacity", POSITIVE)                                                           \
     EACH(COUNT, "count", POSITIVE)                                                                 \
-    EACH(CREATE, "create", BOOL)                                                                   \
+    EACH(CREATE, "create", OBJECT)                                                                 \
     EACH(ERRORS, "errors", TEXT)                                                                   \
     EACH(EXIST_OK, "exist_ok", BOOL)                                                               \
     EACH(EXPECT, "expect", OBJECT)                                                                 \

@@ -6,6 +6,7 @@
 #include "daemon/calls/commit.h"
 #include "daemon/calls/parameters.h"
 #include "daemon/calls/watches.h"
+#include "daemon/methods/definition.h"
 #include "protocol/ring.h"
 
 #define RETRY_SECONDS 1.0
@@ -55,16 +56,18 @@ static inline void *collect(const run *records, size_t offset, size_t size, td_a
     return column;
 }
 
-static td_code prepare_rows(td_change *change, const run *records, td_error *err)
+static td_code prepare_rows(const td_connection *connection, td_change *change, const run *records,
+                            td_error *err)
 {
     const msgpack_object *key = NULL;
     td_str name, dtype_name;
     td_shape shape;
-    td_append_options options = {0};
+    td_creation creation;
     TD_TRY(read_key(records, 4, change->arena, &key, &name, err));
     TD_TRY(td_unpack_text(&key[1], &dtype_name, err));
     TD_TRY(td_unpack_shape(&key[2], change->arena, &shape, err));
-    TD_TRY(td_unpack_bool(&key[3], &options.create, err));
+    td_entry *entry = td_store_find(change->store, name);
+    TD_TRY(td_creation_read(&key[3], entry, connection, change->arena, &creation, err));
 
     td_dtype dtype = td_dtype_from_name(dtype_name);
     size_t size = records->header.body_size;
@@ -89,8 +92,10 @@ static td_code prepare_rows(td_change *change, const run *records, td_error *err
     }
     bool many = records->count > 1;
     *value = td_value_dense(dtype, shape.rank + many, dims + !many, data);
-    return td_prepare_append(change, name, td_store_find(change->store, name), value,
-                             many ? TD_MANY_ROWS : TD_ONE_ROW, &options, err);
+    td_form form = many ? TD_MANY_ROWS : TD_ONE_ROW;
+    TD_TRY(td_creation_prepare(change, name, &creation, value, form, &entry, err));
+    return td_prepare_append(change, name, entry, value, form,
+                             &(td_append_options){.create = creation.allowed}, err);
 }
 
 static td_code prepare_scalars(td_change *change, const run *records, td_error *err)
@@ -140,7 +145,7 @@ static td_code write_run(td_connection *connection, td_writer *writer, const run
         return td_call_from_feed(
             connection, (td_str){body_of(records, 0), records->header.body_size}, writer, end, err);
     case TD_RECORD_ROW:
-        TD_TRY(prepare_rows(&change, records, err));
+        TD_TRY(prepare_rows(connection, &change, records, err));
         break;
     case TD_RECORD_SCALARS:
     case TD_RECORD_SCALARS_NO_STEP:

@@ -1,6 +1,7 @@
 #include "daemon/calls/parameters.h"
 #include "daemon/calls/query.h"
 #include "daemon/calls/watches.h"
+#include "daemon/methods/definition.h"
 #include "daemon/methods/methods.h"
 
 td_code td_write_accumulate(td_call *call, td_error *err)
@@ -12,9 +13,19 @@ td_code td_write_accumulate(td_call *call, td_error *err)
         .weight = td_option_number(&call->options, TD_OPT_WEIGHT, 1),
     };
     td_value value;
+    td_creation creation;
     TD_TRY(td_call_op(call, &options.op, err));
-    TD_TRY(td_call_value(call, call->arguments[1].object, entry ? td_entry_spec(entry) : NULL,
-                         TD_ONE_ROW, &value, err));
+    TD_TRY(td_creation_read(td_option_object(&call->options, TD_OPT_CREATE), entry,
+                            call->connection, call->arena, &creation, err));
+    if (!entry && !creation.allowed) {
+        return td_call_entry(call, TD_KIND_ACCUMULATOR, &entry, err);
+    }
+    if (creation.spec && !creation.options.op) {
+        creation.options.op = options.op ? options.op : TD_OP_SUM;
+    }
+    TD_TRY(td_call_value(call, call->arguments[1].object,
+                         entry ? td_entry_spec(entry) : creation.spec, TD_ONE_ROW, &value, err));
+    TD_TRY(td_creation_prepare(&call->change, name, &creation, &value, TD_ONE_ROW, &entry, err));
     return td_prepare_accumulate(&call->change, name, entry, &value, &options, err);
 }
 

@@ -23,8 +23,8 @@ static bool strings_are_utf8(const msgpack_object *object)
     return valid;
 }
 
-static td_code read_attr(td_call *call, const msgpack_object_kv *pair, td_bytes *encoded,
-                         td_attr *attr, td_error *err)
+static td_code read_attr(const msgpack_object_kv *pair, const td_limits *limits, td_arena *arena,
+                         td_bytes *encoded, td_attr *attr, td_error *err)
 {
     *attr = (td_attr){.kind = TD_ATTR_REMOVE};
     if (td_unpack_text(&pair->key, &attr->key, err) != TD_OK) {
@@ -40,20 +40,21 @@ static td_code read_attr(td_call *call, const msgpack_object_kv *pair, td_bytes 
     }
     td_packer packer;
     encoded->size = 0;
-    td_packer_start(&packer, encoded, call->limits->max_attrs);
+    td_packer_start(&packer, encoded, limits->max_attrs);
     td_pack_object(&packer, &pair->val);
     if (packer.too_large) {
-        return td_fail_limit(err, "max_attrs", call->limits->max_attrs, TD_NOT_KNOWN,
+        return td_fail_limit(err, "max_attrs", limits->max_attrs, TD_NOT_KNOWN,
                              "the attr \"%.*s\" is larger than max_attrs, %zu bytes",
-                             TD_STR_ARG(attr->key), call->limits->max_attrs);
+                             TD_STR_ARG(attr->key), limits->max_attrs);
     }
     TD_TRY(td_packer_finish(&packer, err));
     attr->kind = TD_ATTR_ENCODED;
-    attr->value = (td_str){td_arena_copy(call->arena, encoded->data, encoded->size), encoded->size};
+    attr->value = (td_str){td_arena_copy(arena, encoded->data, encoded->size), encoded->size};
     return attr->value.data ? TD_OK : td_fail_memory(err);
 }
 
-td_code td_call_attrs(td_call *call, const msgpack_object *object, td_attrs *attrs, td_error *err)
+td_code td_attrs_read(const msgpack_object *object, const td_limits *limits, td_arena *arena,
+                      td_attrs *attrs, td_error *err)
 {
     *attrs = (td_attrs){0};
     if (!object) {
@@ -63,14 +64,20 @@ td_code td_call_attrs(td_call *call, const msgpack_object *object, td_attrs *att
         return td_fail(err, TD_ERR_INVALID, "expected a map of attrs, got %s",
                        td_object_kind(object));
     }
-    td_attr *items = TD_ARENA_NEW(call->arena, td_attr, object->via.map.size);
-    td_bytes encoded = {.budget = call->arena->budget};
+    td_attr *items = TD_ARENA_NEW(arena, td_attr, object->via.map.size);
+    td_bytes encoded = {.budget = arena->budget};
     td_code code = items ? TD_OK : td_fail_memory(err);
     for (uint32_t i = 0; code == TD_OK && i < object->via.map.size; i++) {
-        code = read_attr(call, &object->via.map.ptr[i], &encoded, &items[i], err);
+        code = read_attr(&object->via.map.ptr[i], limits, arena, &encoded, &items[i], err);
     }
     td_bytes_free(&encoded);
     *attrs = (td_attrs){items, object->via.map.size};
+    return code;
+}
+
+td_code td_call_attrs(td_call *call, const msgpack_object *object, td_attrs *attrs, td_error *err)
+{
+    td_code code = td_attrs_read(object, call->limits, call->arena, attrs, err);
     return code == TD_OK ? TD_OK : td_call_blame(call, err);
 }
 

@@ -5,6 +5,8 @@
 #include "daemon/calls/call.h"
 
 /* `object` is NULL for an absent option. */
+td_code td_attrs_read(const msgpack_object *object, const td_limits *limits, td_arena *arena,
+                      td_attrs *attrs, td_error *err);
 td_code td_call_attrs(td_call *call, const msgpack_object *object, td_attrs *attrs, td_error *err);
 
 /* Before a write whose answer repeats the request and the attrs that are `held` already: once the

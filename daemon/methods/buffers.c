@@ -1,27 +1,21 @@
 /* Making, filling, describing and removing buffers. */
 #include "daemon/calls/parameters.h"
 #include "daemon/methods/attrs.h"
+#include "daemon/methods/definition.h"
 #include "daemon/methods/methods.h"
 
 td_code td_write_create(td_call *call, td_error *err)
 {
-    const td_options *given = &call->options;
-    td_create_options options = {
-        .capacity = td_option_int(given, TD_OPT_CAPACITY, 0),
-        .max_rows = td_option_int(given, TD_OPT_MAX_ROWS, 0),
-        .persist = td_persist_from(given),
-        .owner = td_option_flag(given, TD_OPT_TEMPORARY, false) ? call->connection->id : 0,
-        .exist_ok = td_option_flag(given, TD_OPT_EXIST_OK, false),
-    };
+    td_create_options options;
     td_spec *spec = TD_ARENA_NEW(call->arena, td_spec, 1);
     if (!spec) {
         return td_fail_memory(err);
     }
-    if (td_unpack_spec(call->arguments[1].object, call->limits, call->arena, spec, err) != TD_OK) {
+    if (td_unpack_spec(call->arguments[1].object, call->limits, call->arena, spec, err) != TD_OK ||
+        td_create_options_read(&call->options, call->connection, call->arena, &options, err) !=
+            TD_OK) {
         return td_call_blame(call, err);
     }
-    TD_TRY(td_call_op(call, &options.op, err));
-    TD_TRY(td_call_attrs(call, td_option_object(given, TD_OPT_ATTRS), &options.attrs, err));
     TD_TRY(td_call_reserve_answer(call, (td_attrs){0}, err));
     return td_prepare_create(&call->change, call->arguments[0].text, spec, &options, err);
 }
@@ -30,12 +24,16 @@ static td_code write_rows(td_call *call, td_form form, td_error *err)
 {
     td_str name = call->arguments[0].text;
     td_entry *entry = td_store_find(call->store, name);
-    td_append_options options = {.create = td_option_flag(&call->options, TD_OPT_CREATE, true)};
+    td_creation creation;
+    TD_TRY(td_creation_read(td_option_object(&call->options, TD_OPT_CREATE), entry,
+                            call->connection, call->arena, &creation, err));
+    td_append_options options = {.create = creation.allowed};
     td_value value;
     TD_TRY(
         td_call_attrs(call, td_option_object(&call->options, TD_OPT_ATTRS), &options.attrs, err));
-    TD_TRY(td_call_value(call, call->arguments[1].object, entry ? td_entry_spec(entry) : NULL, form,
-                         &value, err));
+    TD_TRY(td_call_value(call, call->arguments[1].object,
+                         entry ? td_entry_spec(entry) : creation.spec, form, &value, err));
+    TD_TRY(td_creation_prepare(&call->change, name, &creation, &value, form, &entry, err));
     return td_prepare_append(&call->change, name, entry, &value, form, &options, err);
 }
 

@@ -1,0 +1,73 @@
+#include "daemon/methods/definition.h"
+
+#include "daemon/calls/parameters.h"
+#include "daemon/methods/attrs.h"
+
+td_code td_create_options_read(const td_options *given, const td_connection *connection,
+                               td_arena *arena, td_create_options *options, td_error *err)
+{
+    *options = (td_create_options){
+        .capacity = td_option_int(given, TD_OPT_CAPACITY, 0),
+        .max_rows = td_option_int(given, TD_OPT_MAX_ROWS, 0),
+        .persist = td_persist_from(given),
+        .owner = td_option_flag(given, TD_OPT_TEMPORARY, false) ? connection->id : 0,
+        .exist_ok = td_option_flag(given, TD_OPT_EXIST_OK, false),
+    };
+    if (td_option_given(given, TD_OPT_OP)) {
+        TD_TRY(td_op_parse(td_option_text(given, TD_OPT_OP), &options->op, err));
+    }
+    return td_attrs_read(td_option_object(given, TD_OPT_ATTRS), &connection->server->config->limits,
+                         arena, &options->attrs, err);
+}
+
+/* What is wrong inside a bin is the fault of one write, and no damage to its connection. */
+static td_code open_map(const msgpack_object *create, td_arena *arena, msgpack_object *map,
+                        td_error *err)
+{
+    *map = *create;
+    if (create->type == MSGPACK_OBJECT_BIN &&
+        td_object_read(create->via.bin.ptr, create->via.bin.size, arena, map, err) != TD_OK) {
+        return err->code = err->code == TD_ERR_PROTOCOL ? TD_ERR_INVALID : err->code;
+    }
+    if (map->type != MSGPACK_OBJECT_MAP) {
+        return td_fail(err, TD_ERR_INVALID, "expected a boolean or a definition, got %s",
+                       td_object_kind(map));
+    }
+    return TD_OK;
+}
+
+static td_code read_definition(const msgpack_object *create, const td_connection *connection,
+                               td_arena *arena, td_creation *creation, td_error *err)
+{
+    msgpack_object map;
+    TD_TRY(open_map(create, arena, &map, err));
+    td_spec *spec = TD_ARENA_NEW(arena, td_spec, 1);
+    msgpack_object_kv *others = TD_ARENA_NEW(arena, msgpack_object_kv, map.via.map.size);
+    if (!spec || !others) {
+        return td_fail_memory(err);
+    }
+    *spec = TD_OPEN_SPEC;
+    const msgpack_object *given_spec = td_object_get(&map, "spec");
+    if (given_spec && given_spec->type != MSGPACK_OBJECT_NIL) {
+        TD_TRY(td_unpack_spec(given_spec, &connection->server->config->limits, arena, spec, err));
+    }
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < map.via.map.size; i++) {
+        if (&map.via.map.ptr[i].val != given_spec) {
+            others[count++] = map.via.map.ptr[i];
+        }
+    }
+    map.via.map = (msgpack_object_map){count, others};
+    td_options given;
+    TD_TRY(td_options_read(&map, td_methods[TD_METHOD_CREATE].options, false, &given, err));
+    creation->spec = spec;
+    return td_create_options_read(&given, connection, arena, &creation->options, err);
+}
+
+td_code td_creation_read_definition(const msgpack_object *create, const td_connection *connection,
+                                    td_arena *arena, td_creation *creation, td_error *err)
+{
+    return read_definition(create, connection, arena, creation, err) == TD_OK
+               ? TD_OK
+               : td_option_blame(TD_OPT_CREATE, err);
+}
