@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "client/client.h"
 
+#define ONE_BY_ONE_WRITES 1000
+
 void td_feed_init(td_feed *feed, td_client *client)
 {
     *feed = (td_feed){0};
@@ -83,11 +85,21 @@ static void ring_if_wanted(td_feed *feed)
     }
 }
 
+bool td_feed_try_enter(td_feed *feed)
+{
+    return pthread_mutex_trylock(&feed->link_mutex) == 0;
+}
+
+void td_feed_let_go(td_feed *feed)
+{
+    pthread_mutex_unlock(&feed->link_mutex);
+    ring_if_wanted(feed);
+}
+
 void td_feed_leave(td_feed *feed, td_wait *wait)
 {
     wait->holds_feed = false;
-    pthread_mutex_unlock(&feed->link_mutex);
-    ring_if_wanted(feed);
+    td_feed_let_go(feed);
 }
 
 void td_feed_ring_bell(td_feed *feed)
@@ -112,26 +124,46 @@ td_feed_state td_feed_look(td_feed *feed)
 void td_feed_notice_loss(td_feed *feed)
 {
     td_feed_state state = td_feed_look(feed);
-    if ((state.asleep || state.confirmed < state.head) &&
-        pthread_mutex_trylock(&feed->link_mutex) == 0) {
+    if ((state.asleep || state.confirmed < state.head) && td_feed_try_enter(feed)) {
         if (!feed->asked && td_link_hung_up(&feed->link)) {
             td_feed_hang_up(feed);
         }
-        pthread_mutex_unlock(&feed->link_mutex);
-        ring_if_wanted(feed);
+        td_feed_let_go(feed);
     }
 }
 
 void td_feed_defer(td_feed *feed, const td_error *refusal)
 {
+    int64_t count = td_error_number(refusal, "count");
+    if (count < 0) {
+        feed->one_by_one = ONE_BY_ONE_WRITES;
+    }
     td_lock *lock = &feed->link.client->lock;
     td_lock_take(lock);
     feed->more_refusals = feed->has_refusal;
     if (!feed->has_refusal) {
         feed->refusal = *refusal;
+        feed->refusal_count = 0;
         feed->has_refusal = true;
     }
+    feed->refusal_count += TD_MAX(count, 1);
     td_lock_give(lock);
+}
+
+static td_code describe_refusals(const td_feed *feed, td_error *err)
+{
+    td_error_set(err, feed->refusal.code, "a no-wait write was refused%s: %s",
+                 feed->more_refusals ? ", and so were later ones" : "", feed->refusal.message);
+    td_error_add_number(err, "count", feed->refusal_count); /* first, so that it stands */
+    td_error_datum datum;
+    for (size_t at = 0; td_error_next_datum(&feed->refusal, &at, &datum);) {
+        if (datum.text) {
+            td_error_add_text(err, datum.key, datum.text);
+        } else {
+            td_error_add_number(err, datum.key, datum.number);
+        }
+    }
+    return err->code;
 }
 
 td_code td_feed_report(td_feed *feed, td_error *err)
@@ -140,13 +172,9 @@ td_code td_feed_report(td_feed *feed, td_error *err)
         return TD_OK;
     }
     td_lock *lock = &feed->link.client->lock;
-    td_code code = TD_OK;
     td_lock_take(lock);
-    if (atomic_exchange(&feed->has_refusal, false)) {
-        code =
-            td_fail(err, feed->refusal.code, "a no-wait write was refused%s: %s",
-                    feed->more_refusals ? ", and so were later ones" : "", feed->refusal.message);
-    }
+    td_code code =
+        atomic_exchange(&feed->has_refusal, false) ? describe_refusals(feed, err) : TD_OK;
     td_lock_give(lock);
     return code;
 }

@@ -34,6 +34,7 @@ typedef struct td_feed {
     atomic_size_t fast_max;   /* the largest record that needs no link; 0 when all need it */
     atomic_bool bell_wanted;  /* by a writer that found the link in use */
     atomic_bool has_refusal;
+    atomic_uint one_by_one; /* how many more writes get a verdict each; see td_feed_defer */
 
     pthread_mutex_t link_mutex;
     td_link link;
@@ -46,6 +47,7 @@ typedef struct td_feed {
 
     /* Under the client's lock. */
     td_error refusal;
+    int64_t refusal_count; /* of the writes that it stands for */
     bool more_refusals;
 } td_feed;
 
@@ -78,6 +80,10 @@ void td_feed_disown(td_feed *feed);
 td_code td_feed_enter(td_feed *feed, td_wait *wait, td_error *err);
 void td_feed_leave(td_feed *feed, td_wait *wait);
 
+/* The same for a caller that will not block. */
+bool td_feed_try_enter(td_feed *feed);
+void td_feed_let_go(td_feed *feed);
+
 /* Wakes the daemon, now or as soon as the link is free. Never blocks. */
 void td_feed_ring_bell(td_feed *feed);
 
@@ -93,7 +99,9 @@ typedef struct td_feed_state {
 
 td_feed_state td_feed_look(td_feed *feed);
 
-/* Keeps a refusal for td_feed_report, which gives it once. */
+/* Keeps a refusal for td_feed_report, which gives it once, with the `count` of all since the last
+ * report. A refusal with no `count` is taken for one write. The first release's daemon gives none,
+ * so for a while after that, a writer that counts its losses asks about each write. */
 void td_feed_defer(td_feed *feed, const td_error *refusal);
 td_code td_feed_report(td_feed *feed, td_error *err);
 

@@ -40,8 +40,9 @@ static inline bool write_record(td_feed *feed, const td_record *record, bool ent
     size_t size = size_of(record);
     td_lock_take(&feed->write_lock);
     td_ring_header *ring = td_feed_header(feed);
-    bool allowed =
-        entered ? ring != NULL : size <= feed->fast_max && !ring->refused && !feed->has_refusal;
+    bool allowed = entered ? ring != NULL
+                           : size <= feed->fast_max && !ring->refused && !feed->has_refusal &&
+                                 !feed->one_by_one;
     if (TD_UNLIKELY(!allowed || !has_room(feed, size))) {
         td_lock_give(&feed->write_lock);
         return false;
@@ -94,10 +95,14 @@ static td_code write_entered(td_feed *feed, const td_record *record, td_wait *wa
         TD_TRY(td_feed_confirm(feed, false, wait, err));
     }
     *written = true;
-    td_code code = td_feed_look(feed).refused ? td_feed_confirm(feed, true, wait, err)
-                                              : td_feed_deliver(feed, wait, err);
+    bool alone = wait->brief && feed->one_by_one > 0;
+    feed->one_by_one = alone ? feed->one_by_one - 1 : 0;
+    td_code code = alone || td_feed_look(feed).refused ? td_feed_confirm(feed, true, wait, err)
+                                                       : td_feed_deliver(feed, wait, err);
     if (code == TD_ERR_CONNECTION || code == TD_ERR_LIMIT) { /* of connecting again */
-        return td_fail(err, code, "%s, so the outcome is unknown", err->message);
+        td_error_append(err, ", so the outcome is unknown");
+        td_error_add_number(err, "count", 0); /* the ring keeps it, so nothing is lost yet */
+        return code;
     }
     return unless_kept(feed, code);
 }
@@ -125,6 +130,7 @@ static td_code write_as_request(td_draft *draft, td_wait *wait, td_error *err)
     }
     td_code earlier = td_feed_report(feed, err);
     if (code != TD_OK) {
+        td_error_add_number(&failure, "count", 1);
         td_feed_defer(feed, &failure);
     }
     return earlier;
