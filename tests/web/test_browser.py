@@ -75,6 +75,8 @@ def test_logged_values_appear_without_a_reload_even_across_a_restart(page, dashb
         expect(card(page, "loss")).to_have_attribute("data-points", "2")
         expect(page.locator(".run-status")).to_have_attribute("data-status", "running")
     expect(page.locator(".run-status")).to_have_attribute("data-status", "finished")
+    td.set_run("w", {"status": "failed"})
+    expect(page.locator(".run-status")).to_have_attribute("data-status", "failed")
 
     daemon.stop()
     expect(page.locator("#status")).to_have_text("offline")

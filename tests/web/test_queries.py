@@ -118,6 +118,27 @@ def test_uneven_histograms_are_evened_out_and_keep_their_counts(dashboard, td):
     assert np.allclose(figure["heights"], [1] * 10 + [2] * 30)
 
 
+def test_a_run_whose_attrs_alone_change_is_news(dashboard, td):
+    td.log("r/inner", {"loss": 1})
+    with closing(dashboard.open("/api/changes")) as stream:
+        news = map(json.loads, stream)
+        assert next(news)["reset"]
+        for change in (
+            lambda: td.set_run("r", {}),
+            lambda: (td.log("r/inner", {"loss": 2}, wait=False), td.set_run("r", {"lr": 1})),
+            lambda: td.delete_run("r"),
+        ):
+            change()
+            assert next(each["runs"] for each in news if "runs" in each) == ["r"]
+
+
+def test_attrs_do_not_change_which_run_a_metric_is_of(dashboard, td):
+    td.log("a/b", {"c/d": 1})
+    td.set_attrs("a/b/c/d", {"run": "a", "key": None})
+    assert dashboard.api("named-buffers", name="a/b/c/d")[0]["run"] == "a/b"
+    assert 'tensord_metric_value{key="c/d",run="a/b"} 1.0' in dashboard.fetch("/metrics").text
+
+
 def test_changes_arrive_and_survive_a_restart(dashboard, td, daemon):
     with closing(dashboard.open("/api/changes")) as stream:
         news = map(json.loads, stream)

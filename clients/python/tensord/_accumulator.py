@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from tensord._definition import Definition
 from tensord._handle import Handle
 
 if TYPE_CHECKING:
@@ -11,14 +12,22 @@ if TYPE_CHECKING:
 class Accumulator(Handle):
     """One tensor, or a tuple or record of them, into which each contribution is folded."""
 
-    def __init__(self, client: "Client", name: str, op: str | None = None) -> None:
-        self._client = client
-        self._name = name
+    def __init__(
+        self,
+        client: "Client",
+        name: str,
+        op: str | None = None,
+        definition: Definition | None = None,
+        found: bool = False,
+    ) -> None:
+        # Each contribution names the op, which is all that many definitions say.
+        plain = definition and not definition.spec and definition.options == {"op": op}
+        self._open(client, name, None if plain else definition, found)
         self._op = op
 
     def add(self, value: Any, weight: float | None = None, *, wait: bool = True) -> int | None:
         """Returns the contributions so far, or None at once with `wait=False`."""
-        return self._client.accumulate(self._name, value, op=self._op, weight=weight, wait=wait)
+        return self._write("accumulate", value, {"op": self._op, "weight": weight}, wait)
 
     def take(self, count: int = 1, timeout: float | None = None) -> Any:
         """Waits for `count` contributions or more, then returns the value and starts again."""
@@ -39,4 +48,5 @@ class Accumulator(Handle):
         return str(self.info["op"])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Accumulator, (self._client._for_handles(), self._name, self._op)
+        client = self._client._for_handles()
+        return Accumulator, (client, self._name, self._op, self._definition, self._found)

@@ -2,13 +2,16 @@
 
 import operator
 import sys
+import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tensord import _native
-from tensord._errors import InvalidError, RangeError, TimeoutError
+from tensord._definition import Definition
+from tensord._errors import InvalidError, NotFoundError, RangeError, TimeoutError
 from tensord._handle import Handle
 from tensord._values import as_array
 
@@ -18,18 +21,38 @@ if TYPE_CHECKING:
 Axis = int | str | None
 
 
+class Position(int):
+    """A row's position, which knows the `id` that its buffer had."""
+
+    id: str
+
+
 class Buffer(_native.Appender, Handle):
     """Rows of one spec, in order of arrival. Index it as you would an array."""
 
-    def __init__(self, client: "Client", name: str, max_rows: int | None = None) -> None:
-        super().__init__(client, name)
-        self._client = client
-        self._name = name
-        self._max_rows = max_rows
+    def __init__(
+        self,
+        client: "Client",
+        name: str,
+        max_rows: int | None = None,
+        id: str | None = None,
+        definition: Definition | None = None,
+        found: bool = False,
+    ) -> None:
+        self._open(client, name, None, found)
+        super().__init__(client, self._target)
+        self._cap = max_rows, id  # as it was under that id
+        self._last_latest: Position | None = None
+        if definition:
+            self._define(definition)
+
+    def _define(self, definition: Definition | None) -> None:
+        super()._define(definition)
+        self._carry(*(definition.packed, *definition.for_dense_rows()) if definition else ())
 
     def extend(self, rows: Any, *, wait: bool = True, **options: Any) -> int | None:
         """Appends rows that have the row axis first, and returns the new size."""
-        return self._client.extend(self._name, rows, wait=wait, **options)
+        return self._write("extend", self._client._as_columns(self._target, rows), options, wait)
 
     @property
     def values(self) -> Any:
@@ -108,15 +131,45 @@ class Buffer(_native.Appender, Handle):
             yield batch["rows"]
 
     def latest(self, after: int | None = None, timeout: float | None = 0) -> tuple[int, Any] | None:
-        """The newest row and its position, or None if none past `after` comes within `timeout`."""
-        position = -1 if after is None else max(after + 1, 0)
-        try:
-            batch = self._client.tail(self._name, position, limit=1, timeout=timeout)
-            if after is not None and self._max_rows != 1:
+        """The newest row and its position, or None if none past `after` comes within `timeout`.
+
+        If the buffer has been made anew since it gave `after`, every row counts as past it.
+        """
+        start = -1 if after is None else max(after + 1, 0)
+        # A position that has been through a file or a shared value is a bare int.
+        source = self._last_latest if not isinstance(after, Position) else after
+        id = source.id if source is not None and source == after else None
+        began, left = time.monotonic(), timeout
+        while True:
+            try:
+                batch = self._newest(start, id, left)
+                break
+            except TimeoutError:
+                return None
+            except NotFoundError:
+                if after is None:
+                    raise
+            start, id = -1, None
+            left = timeout and max(timeout - (time.monotonic() - began), 0)
+        position = Position(batch["first"])
+        position.id = batch["id"]
+        self._last_latest = position
+        return position, _first_row(batch["rows"])
+
+    def _newest(self, start: int, id: str | None, timeout: float | None) -> dict[str, Any]:
+        batch = self._client.tail(self._name, start, limit=1, id=id, timeout=timeout)
+        # That is the oldest row of those that came, unless the buffer holds only one.
+        if (start >= 0 or timeout != 0) and not self._holds_one_row(batch["id"]):
+            with suppress(TimeoutError):
                 batch = self._client.tail(self._name, -1, timeout=0)
-        except TimeoutError:
-            return None
-        return batch["first"], _first_row(batch["rows"])
+        return batch
+
+    def _holds_one_row(self, id: str) -> bool:
+        if self._cap[1] != id:
+            with suppress(NotFoundError):
+                info = self.info
+                self._cap = info["max_rows"], info["id"]
+        return self._cap == (1, id)
 
     def histogram(self, bins: int = 10, **options: Any) -> dict[str, Any]:
         """`counts` and `edges` of the finite elements."""
@@ -158,7 +211,8 @@ class Buffer(_native.Appender, Handle):
         return self.reduce("quantile", axis, q=q, **options)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Buffer, (self._client._for_handles(), self._name, self._max_rows)
+        client = self._client._for_handles()
+        return Buffer, (client, self._name, *self._cap, self._definition, self._found)
 
 
 def _as_index(key: Any) -> int | None:

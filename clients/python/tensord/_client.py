@@ -5,8 +5,10 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Never
 
+from tensord import _spec
 from tensord._accumulator import Accumulator
 from tensord._buffer import Buffer
+from tensord._definition import Definition
 from tensord._errors import ExistsError, InvalidError, NotFoundError
 from tensord._methods import Methods
 from tensord._patterns import escape
@@ -16,14 +18,19 @@ _Path = str | os.PathLike[str]
 
 
 def connect(
-    address: _Path | None = None, *, token: str | None = None, retry: float = 30
+    address: _Path | None = None,
+    *,
+    token: str | None = None,
+    retry: float = 30,
+    deadline: float | None = None,
 ) -> "Client":
     """Connects to a socket's path or `tcp://HOST:PORT`.
 
     With no address it takes TENSORD_ADDRESS, else the default socket, where it starts a daemon if
-    none listens. A daemon that is lost later is retried for `retry` seconds.
+    none listens. A daemon that is lost later is retried for `retry` seconds. With `deadline`, a
+    call raises ConnectionError once the daemon has been silent for that many seconds.
     """
-    client = Client(address, token=token, retry=retry)
+    client = Client(address, token=token, retry=retry, deadline=deadline)
     client._reach()
     return client
 
@@ -32,20 +39,31 @@ class Client(Methods):
     """One daemon. It may be shared by threads, inherited by a fork, and pickled."""
 
     def buffer(self, name: str, spec: Any = None, **options: Any) -> Buffer:
-        """Gets or creates a buffer. The keywords are those of `create`."""
-        info = self.create(name, spec, **{"exist_ok": True, **options})
-        return Buffer(self, name, info["max_rows"])
+        """Gets or creates a buffer. The keywords are those of `create`.
+
+        If the buffer goes, the handle's next write makes it again with the same ones.
+        """
+        wire = _take_spec(spec, options)
+        info = self._create(name, wire, {"exist_ok": True, **options})
+        given = Definition.of(wire, options)
+        # A name alone asks for an ordinary buffer, which the next row can define as the first did.
+        ordinary = info["persist"] and not info["max_rows"]
+        definition = given or (None if ordinary else Definition.found(info))
+        return Buffer(self, name, info["max_rows"], info["id"], definition, not given)
 
     def accumulator(self, name: str, op: str | None = None, **options: Any) -> Accumulator:
         """Gets or creates an accumulator. With no `op`, a new one sums."""
-        options = {"exist_ok": True, **options}
+        wire = _take_spec(options.pop("spec", None), options)
         try:
-            info = self.create(name, op=op or "sum", **options)
+            info = self._create(name, wire, {"exist_ok": True, **options, "op": op or "sum"})
         except ExistsError:
             if op or not (held := self.info(name)["op"]):
                 raise
-            info = self.create(name, op=held, **options)
-        return Accumulator(self, name, info["op"])
+            info = self._create(name, wire, {"exist_ok": True, **options, "op": held})
+        if op or Definition.of(wire, options):
+            given = Definition.of(wire, {**options, "op": info["op"]})
+            return Accumulator(self, name, info["op"], given)
+        return Accumulator(self, name, info["op"], Definition.found(info), True)
 
     def run(
         self,
@@ -77,8 +95,8 @@ class Client(Methods):
         """The Buffer or Accumulator of this name."""
         info = self.info(name)
         if info["kind"] == "accumulator":
-            return Accumulator(self, name, info["op"])
-        return Buffer(self, name, info["max_rows"])
+            return Accumulator(self, name, info["op"], Definition.found(info), True)
+        return Buffer(self, name, info["max_rows"], info["id"], Definition.found(info), True)
 
     def __contains__(self, name: object) -> bool:
         try:
@@ -120,7 +138,7 @@ class Client(Methods):
         return importlib.import_module("tensord._files").export(self, pattern, path, **options)
 
     def _settings(self) -> "_Settings":
-        return self.address, self._token, self._retry
+        return self.address, self._token, self._retry, self._deadline
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, self._settings()
@@ -132,11 +150,17 @@ class Client(Methods):
         return f"<tensord.Client {self.address!r}{', closed' if self._closed else ''}>"
 
 
-_Settings = tuple[str, str | None, float]
+def _take_spec(spec: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """Removes the keywords that make a spec."""
+    shape, dtype, layout = (options.pop(key, None) for key in ("shape", "dtype", "layout"))
+    return _spec.from_keywords(spec, shape, dtype, layout)
 
 
-def _reopen(address: str, token: str | None, retry: float) -> Client:
-    return Client(address, token=token, retry=retry)
+_Settings = tuple[str, str | None, float, float | None]
+
+
+def _reopen(address: str, token: str | None, retry: float, deadline: float | None = None) -> Client:
+    return Client(address, token=token, retry=retry, deadline=deadline)
 
 
 class _Shared:

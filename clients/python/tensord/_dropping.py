@@ -1,10 +1,10 @@
 """How a run with `on_error="warn"` keeps its troubles from the training loop."""
 
-import re
 import warnings
 from typing import TYPE_CHECKING
 
-from tensord import _exit
+from tensord import _exit, _native
+from tensord._errors import ConnectionError, Error
 from tensord._methods import Methods
 
 if TYPE_CHECKING:
@@ -23,13 +23,18 @@ class Drops:
         self._kinds: set[type[Exception]] = set()
 
     def add(self, error: Exception) -> None:
-        self.count += max(_refusals(error), 1)
+        """For a `log` that raised. If it only tells of earlier ones, it has itself been made."""
+        self.count += _refusals(error, 1)
         self._warn_if_due(error)
 
     def note(self, error: Exception) -> None:
         """For a failure that is not itself a `log`, though it may tell of refused ones."""
-        self.count += _refusals(error)
+        self.count += _refusals(error, 0)
         self._warn_if_due(error)
+
+    def lose(self, count: int) -> None:
+        self.count += count
+        self._warn_if_due(ConnectionError(f"the daemon was away when the last {count} were due"))
 
     def _warn_if_due(self, error: Exception) -> None:
         if self.count < self._next_warning and type(error) in self._kinds:
@@ -43,17 +48,27 @@ class Drops:
             _exit.report(warning)
 
 
-def _refusals(error: Exception) -> int:
-    if not str(error).startswith("a no-wait write was refused"):
-        return 0
-    counted = re.search(r"\((\d+) refusals in all\)$", str(error))
-    return int(counted[1]) if counted else 1
+def _refusals(error: Exception, otherwise: int) -> int:
+    return int(error.data.get("count", otherwise)) if isinstance(error, Error) else otherwise
 
 
-def companion(client: "Client", drops: Drops) -> Methods:
+class Companion(Methods):
     """A connection for one run, so that its refusals are not raised by the client's other users."""
-    own = Methods(client.address, token=client._token, retry=min(client._retry, _WAIT_SECONDS))
-    own._wait_limit = _WAIT_SECONDS
-    own._report = drops.note
-    client._companions.add(own)
-    return own
+
+    def __init__(self, client: "Client", drops: Drops) -> None:
+        super().__init__(
+            client.address,
+            token=client._token,
+            retry=min(client._retry, _WAIT_SECONDS),
+            deadline=min(client._deadline or _WAIT_SECONDS, _WAIT_SECONDS),
+        )
+        self._drops = drops
+        self._report = drops.note
+        client._companions.add(self)
+
+    def _abandon(self) -> None:
+        self._settle()
+        if lost := _native.count_undelivered(self):
+            self._drops.lose(lost)
+        self._unflushed = False
+        super()._abandon()

@@ -1,13 +1,15 @@
 """What buffers and accumulators have in common."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from tensord import _dtypes
-from tensord._errors import DTypeError
+from tensord import _dtypes, _native, _older
+from tensord._definition import DefinedName, Definition
+from tensord._errors import DTypeError, ExistsError, NotFoundError
 
 if TYPE_CHECKING:
     from tensord._client import Client
@@ -16,8 +18,52 @@ if TYPE_CHECKING:
 class Handle:
     """A name in a daemon. It holds no data, so every property asks the daemon."""
 
-    _client: "Client"
-    _name: str
+    _trusted = (0, 0.0)  # for _older.py
+
+    def _open(
+        self, client: "Client", name: str, definition: Definition | None, found: bool
+    ) -> None:
+        """`found` says that the definition is the buffer's as it was met, not the caller's."""
+        self._client = client
+        self._name = name
+        self._found = found
+        self._target = DefinedName(name)
+        self._define(definition)
+
+    def _define(self, definition: Definition | None) -> None:
+        self._definition = definition
+        self._target.spec = definition.spec if definition else {}
+        if definition and definition.options.get("temporary"):
+            self._client._has_temporaries = True
+
+    def _restore(self) -> None:
+        if definition := self._definition:
+            with suppress(ExistsError):  # Another has made it again first.
+                self._client.call("create", self._name, definition.spec, **definition.options)
+
+    def _restore_if_gone(self) -> None:
+        _older.restore_if_gone(self)
+
+    def _write(self, method: str, value: Any, options: dict[str, Any], wait: bool) -> int | None:
+        """A write that makes a missing buffer by the definition.
+
+        One that waits is told if the buffer is missing, so only the rest need carry it.
+        """
+        client, definition = self._client, self._definition
+        arguments = self._target, value
+        if definition and options.get("create") in (None, True):
+            carried = _native.takes_definitions(client)
+            if wait and (carried or method != "accumulate"):
+                options["create"] = False
+                try:
+                    return client._write(method, arguments, options, True)
+                except NotFoundError:
+                    self._restore()
+            elif not carried:
+                self._restore_if_gone()
+            options["create"] = definition.packed if carried else None
+        count: int | None = client._call(method, arguments, options, wait)
+        return count
 
     @property
     def client(self) -> "Client":
@@ -55,6 +101,9 @@ class Handle:
         return _dtype_of(self.info["spec"])
 
     def delete(self) -> bool:
+        # To delete what one has only found is to start afresh.
+        if self._found:
+            self._define(None)
         return self._client.delete(self._name)
 
     def flush(self, *, sync: bool = False) -> None:

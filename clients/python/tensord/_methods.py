@@ -6,9 +6,10 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from tensord import _spec
+from tensord import _native, _spec
 from tensord._connection import Connection
-from tensord._errors import InvalidError, NotFoundError, ShapeError
+from tensord._definition import DefinedName
+from tensord._errors import InvalidError, LimitError, NotFoundError, ShapeError
 
 _Map = dict[str, Any]
 _PAGE = 1000
@@ -19,6 +20,23 @@ _REMEMBER_NAMES = 1024
 
 
 class Methods(Connection):
+    _deletes = 0
+    _has_temporaries = False
+
+    def call(self, method: str, /, *arguments: Any, wait: bool = True, **options: Any) -> Any:
+        """Any method of the protocol. With `wait=False` a write returns None at once."""
+        if not wait and (
+            options.get("temporary") or isinstance(options.get("create"), Mapping | bytes)
+        ):
+            self._has_temporaries = True
+        return self._call(method, arguments, options, wait)
+
+    def _rest(self) -> None:
+        """Gives the daemon back its ring and idle connections, until the next call."""
+        # A temporary buffer that a write made goes with the connection that carried the write.
+        if not self._has_temporaries:
+            _native.rest(self)
+
     @functools.cached_property
     def _settled(self) -> dict[str, tuple[float, _Map]]:
         return {}
@@ -43,7 +61,7 @@ class Methods(Connection):
         try:
             spec: _Map = self.info(name)["spec"]
         except NotFoundError:
-            return None
+            return (name.spec or None) if isinstance(name, DefinedName) else None
         if not spec:
             return None
         if len(self._settled) >= _REMEMBER_NAMES:
@@ -53,9 +71,16 @@ class Methods(Connection):
 
     def _pages(self, method: str, limit: int | None, options: _Map) -> builtins.list[_Map]:
         found: builtins.list[_Map] = []
+        size = _PAGE
         while True:
-            wanted = _PAGE if limit is None else min(_PAGE, limit - len(found))
-            page = self._call(method, (), {**options, "limit": wanted})
+            wanted = size if limit is None else min(size, limit - len(found))
+            try:
+                page = self._call(method, (), {**options, "limit": wanted})
+            except LimitError:  # The page is too large for a message, or for the memory left.
+                if wanted <= 1:
+                    raise
+                size = wanted // 2
+                continue
             found += page
             if len(page) < wanted or len(found) == limit:
                 return found
@@ -72,26 +97,27 @@ class Methods(Connection):
         **options: Any,
     ) -> _Map:
         """Takes a `spec`, or an array's `shape`, `dtype` and `layout`. Returns the info."""
-        wire = _spec.array_spec(dtype, shape, layout)
-        if spec is not None:
-            if wire:
-                raise InvalidError("give either a spec, or a shape and a dtype, not both")
-            wire = _spec.to_wire(spec)
+        return self._create(name, _spec.from_keywords(spec, shape, dtype, layout), options)
+
+    def _create(self, name: str, spec: _Map, options: _Map) -> _Map:
         try:
-            return self._ask("create", (name, wire), options)
+            return self._ask("create", (name, spec), options)
         except InvalidError as error:
             # The daemon lists its own options, and knows nothing of those that make the spec.
-            if str(error).startswith("create: unknown option"):
+            if error.data.get("unknown"):
                 error.args = (f"{error}, shape, dtype, layout",)
             raise
 
     def extend(self, name: str, rows: Any, *, wait: bool = True, **options: Any) -> int | None:
         """Takes rows with the row axis first, or a list of rows. Returns the new size."""
+        return self._write("extend", (name, self._as_columns(name, rows)), options, wait)
+
+    def _as_columns(self, name: str, rows: Any) -> Any:
         if type(rows) is builtins.list and rows and isinstance(rows[0], tuple):
             spec = self._settled_spec(name)
             if spec is None or "tuple" in spec:
-                rows = _columns(rows, spec)
-        return self._write("extend", (name, rows), options, wait)
+                return _columns(rows, spec)
+        return rows
 
     def values(self, name: str, **options: Any) -> Any:
         return self._call("values", (name,), options)
@@ -119,6 +145,7 @@ class Methods(Connection):
 
     def delete(self, name: str, **options: Any) -> bool:
         self._settled.clear()
+        self._deletes += 1
         return bool(self._call("delete", (name,), options))
 
     def gather(self, name: str, indices: Any, **options: Any) -> Any:

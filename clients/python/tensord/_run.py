@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from tensord import _dropping, _exit, _native
+from tensord import _dropping, _exit, _native, _older
 from tensord._buffer import Buffer, split_rows
-from tensord._errors import ConnectionError, Error, ExistsError, InvalidError, NotFoundError
+from tensord._errors import ConnectionError, Error, InvalidError, NotFoundError
 from tensord._methods import Methods
 from tensord._patterns import escape
 
@@ -27,7 +27,7 @@ class Run(_native.Logger):
         self._name = name
         self._options = options
         self._drops = _dropping.Drops(name) if lenient else None
-        self._writer = _dropping.companion(client, self._drops) if self._drops else client
+        self._writer = _dropping.Companion(client, self._drops) if self._drops else client
         super().__init__(self._writer, name, options, self._drops.add if self._drops else None)
 
     @property
@@ -115,7 +115,15 @@ class Run(_native.Logger):
             if not isinstance(error, ConnectionError):
                 self.set_attrs({"status": "failed"})
             raise
-        self.set_attrs({"status": status})
+        else:
+            self.set_attrs({"status": status})
+        finally:
+            self._rest()
+
+    def _rest(self) -> None:
+        """Programs keep finished runs by the hundred, so those hold nothing in the daemon."""
+        self._writer._rest()
+        self._client._rest()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Run, (self._client._for_handles(), self._name, self._options, bool(self._drops))
@@ -150,8 +158,10 @@ def open_run(
         if mode == "replace":
             writer.delete_run(name)
         # A run that is only opened to be read keeps its time of last change.
-        if attrs or not _exists(writer, name):
-            writer.set_run(name, attrs or {})
+        if attrs:
+            writer.set_run(name, attrs)
+        elif mode != "new":
+            _older.create_run(writer, name)
         if resume_step is not None:
             writer.rewind(name, resume_step, worker=options["worker"])
 
@@ -159,28 +169,9 @@ def open_run(
     return run
 
 
-def _exists(client: Methods, run: str) -> bool:
-    return bool(client.runs(escape(run), limit=1))
-
-
 def _claim_free_name(client: Methods, name: str) -> str:
     """Creates the first of NAME, NAME-2, NAME-3... that is free, even among racing processes."""
     taken = {run["name"] for run in client.runs(escape(name) + "*")}
     names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    return next(each for each in names if each not in taken and _claim(client, each))
-
-
-def _claim(client: Methods, run: str) -> bool:
-    # No method creates a run only if it is missing, so a temporary buffer serves as a lock.
-    lock = f"{run}/.claim"
-    try:
-        client.create(lock, temporary=True)
-    except ExistsError:
-        return False
-    try:
-        if _exists(client, run):
-            return False
-        client.set_run(run, {})
-        return True
-    finally:
-        client.delete(lock)
+    free = (each for each in names if each not in taken)
+    return next(each for each in free if _older.create_run(client, each, racing=True))

@@ -90,6 +90,13 @@ def array_spec(dtype: Any = None, shape: Any = None, layout: Any = None) -> dict
     return {key: value for key, value in spec.items() if value is not None}
 
 
+def from_keywords(spec: Any, shape: Any, dtype: Any, layout: Any) -> dict[str, Any]:
+    wire = array_spec(dtype, shape, layout)
+    if spec is not None and wire:
+        raise InvalidError("give either a spec, or a shape and a dtype, not both")
+    return wire if spec is None else to_wire(spec)
+
+
 def to_wire(spec: Any) -> dict[str, Any]:
     """The protocol's form of any way to write a spec."""
     if isinstance(spec, Spec):

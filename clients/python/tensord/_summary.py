@@ -139,8 +139,11 @@ class SummaryWriter:
         self._run.flush()
 
     def close(self) -> None:
-        """Flushes. As with TensorBoard's, the writer may be used again."""
-        self.flush()
+        """Flushes and disconnects. As with TensorBoard's, the writer may be used again."""
+        try:
+            self.flush()
+        finally:
+            self._run._rest()
 
     def __enter__(self) -> Self:
         return self

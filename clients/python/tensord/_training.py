@@ -29,8 +29,7 @@ def rewind(run: Run, step: int) -> None:
 
 
 def finish(run: Run, status: str) -> None:
-    run.flush()
-    run.set_attrs({"status": status})
+    run._finish(status)
 
 
 def to_attrs(settings: Mapping[Any, Any]) -> dict[str, Any]:

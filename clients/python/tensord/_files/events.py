@@ -52,7 +52,10 @@ def _read_file(file: Path, run: str, alone: bool, sink: Sink) -> None:
             described = manifest.Manifest(event.log_message.message)
             with manifest.trusting():
                 [(recorded, attrs)] = described.runs.items()
-                options = {entry["attrs"]["key"]: _options(entry) for entry in described.buffers}
+                options = {
+                    manifest.run_and_key(entry)[1]: manifest.options_of(entry)
+                    for entry in described.buffers
+                }
             sink.run_attrs(run := sink.run_for(recorded, alone), attrs)
             reader.is_ours = True
         reader.add(event)
@@ -63,11 +66,6 @@ def _read_file(file: Path, run: str, alone: bool, sink: Sink) -> None:
     _send(reader, run, options, sink)
     if reader.hparams:
         sink.run_attrs(run, reader.hparams)
-
-
-def _options(entry: manifest.Entry) -> dict[str, Any]:
-    attrs = {name: value for name, value in entry["attrs"].items() if name not in ("run", "key")}
-    return {"attrs": attrs, "max_rows": entry["max_rows"]}
 
 
 def _send(reader: summaries.Reader, run: str, options: dict[str, Any], sink: Sink) -> None:

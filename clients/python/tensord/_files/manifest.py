@@ -28,6 +28,7 @@ def dump(sources: list[Source], extras: Iterable[Entry] | None = None) -> str:
             "metric": source.is_metric,
             "max_rows": source.info["max_rows"],
             "attrs": source.info["attrs"],
+            **({"run": source.run, "key": source.key} if source.is_metric else {}),
             **extra,
         }
         for source, extra in zip(sources, extras or [{}] * len(sources), strict=True)
@@ -63,9 +64,9 @@ class Manifest:
                 _native.check_spec(entry["spec"])
 
     def restore(self, sink: Sink, entry: Entry, pages: Iterable[Any]) -> None:
-        attrs, alone = dict(entry["attrs"]), len(self.buffers) == 1
-        run, key = (attrs.pop("run"), attrs.pop("key")) if entry["metric"] else ("", "")
-        options = {"attrs": attrs, "max_rows": entry["max_rows"]}
+        alone = len(self.buffers) == 1
+        run, key = run_and_key(entry) if entry["metric"] else ("", "")
+        options = options_of(entry)
         if entry["metric"] and (sink.name is None or not alone):
             target = sink.run_for(run, len(self.runs) == 1)
             sink.run_attrs(target, self.runs.get(run, {}))
@@ -76,6 +77,29 @@ class Manifest:
         else:
             name = sink.name if alone else f"{sink.name}/{entry['name']}"
             sink.buffer(name, entry["spec"], pages, **options)
+
+
+def run_and_key(entry: Entry) -> tuple[str, str]:
+    """Of a metric. The first release recorded them only as attrs, which may have been changed."""
+    if "run" in entry:
+        return entry["run"], entry["key"]
+    name, run, key = entry["name"], entry["attrs"].get("run"), entry["attrs"].get("key")
+    if isinstance(key, str) and name.endswith(f"/{key}"):
+        return name[: -len(key) - 1], key
+    if isinstance(run, str) and name.startswith(f"{run}/"):
+        return run, name[len(run) + 1 :]
+    run, _, key = name.rpartition("/")
+    return run, key
+
+
+def options_of(entry: Entry) -> dict[str, Any]:
+    """For making it again. The attrs that a metric starts with are left to its new name."""
+    attrs = dict(entry["attrs"])
+    if entry["metric"]:
+        for label, own in zip(("run", "key"), run_and_key(entry), strict=True):
+            if attrs.setdefault(label, None) == own:
+                del attrs[label]
+    return {"attrs": attrs, "max_rows": entry["max_rows"]}
 
 
 def _revive(found: dict[str, Any]) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tensord import _older
 from tensord._client import Client
 from tensord._errors import InvalidError, NotFoundError, RangeError, TimeoutError
 from tensord._files import columns
@@ -22,8 +23,7 @@ class Source:
         self.info = info
         self.name: str = info["name"]
         self.is_metric: bool = info["kind"] == "metric"
-        self.run: str = info["attrs"]["run"] if self.is_metric else ""
-        self.key: str = info["attrs"]["key"] if self.is_metric else ""
+        self.run, self.key = _older.run_and_key(client, info) if self.is_metric else ("", "")
         self.size: int = info["size"]
         self.written = 0
         self._progress = progress
@@ -70,8 +70,8 @@ def select(client: Client, pattern: str, progress: Progress) -> list[Source]:
         raise InvalidError(f"expected a pattern, got {pattern!r}")
     infos = client.list(pattern)
     if not infos and (runs := {run["name"] for run in client.runs(pattern)}):
-        within = client.list(pattern + "/*")
-        infos = [i for i in within if i["kind"] == "metric" and i["attrs"]["run"] in runs]
+        within = (info for info in client.list(pattern + "/*") if info["kind"] == "metric")
+        infos = [info for info in within if _older.run_and_key(client, info)[0] in runs]
     if not infos:
         raise NotFoundError(f"no buffer matches {pattern!r}")
     sources = [Source(client, info, progress) for info in infos]

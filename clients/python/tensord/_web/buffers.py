@@ -54,7 +54,7 @@ def rows(client: Client, query: QueryParams) -> dict[str, Any]:
     if len(shown) < len(columns):
         note = note or f"The first {len(shown)} of {len(columns)} fields."
     return {
-        "info": {**summary(info), "attrs": info["attrs"]},
+        "info": {**summary(client, info), "attrs": info["attrs"]},
         "columns": [
             {"label": each.label, "real": each.is_real, "scalar": each.spec.get("shape") == []}
             for each in shown

@@ -5,7 +5,7 @@ from typing import Any
 
 from starlette.datastructures import QueryParams
 
-from tensord import Client, NotFoundError
+from tensord import Client, NotFoundError, _older
 from tensord._patterns import escape
 from tensord._web.encoding import clamp, number
 
@@ -52,7 +52,7 @@ def buffers(client: Client, query: QueryParams) -> dict[str, Any]:
         for info in page:
             after = info["name"]
             if info["kind"] != "metric" or "metrics" in query:
-                found.append(summary(info))
+                found.append(summary(client, info))
             if len(found) == _BUFFERS_LISTED:
                 return {"buffers": found, "after": after}
         if len(page) < _PAGE:
@@ -64,13 +64,13 @@ def named_buffers(client: Client, query: QueryParams) -> list[dict[str, Any]]:
     found = []
     for name in query.getlist("name"):
         with suppress(NotFoundError):
-            found.append(summary(client.info(name)))
+            found.append(summary(client, client.info(name)))
     return found
 
 
-def summary(info: dict[str, Any]) -> dict[str, Any]:
+def summary(client: Client, info: dict[str, Any]) -> dict[str, Any]:
     facts = {key: value for key, value in info.items() if key != "attrs"}
-    run = info["attrs"].get("run") if info["kind"] == "metric" else None
+    run = _older.run_and_key(client, info)[0] if info["kind"] == "metric" else None
     return {**facts, "spec": describe(info["spec"]), "run": run}
 
 

@@ -59,7 +59,7 @@ export function forgetVersions() {
   catalog.epoch++;
 }
 
-export async function reloadRuns(names) {
+async function reloadRuns(names) {
   if (names.length === 0) return;
   if (names.length > MOST_NAMES) return loadAll();
   const found = await api.get("named-runs", { name: names });
@@ -76,9 +76,9 @@ export function runOf(name) {
   return null;
 }
 
-/** Catches up with buffers that changed or were deleted. */
-export async function absorb(names) {
-  const touched = new Set();
+/** Catches up with buffers and runs that changed or were deleted. */
+export async function absorb(names, runs) {
+  const touched = new Set(runs);
   const strangers = [];
   for (const name of names) {
     versions.set(name, (versions.get(name) ?? 0) + 1);

@@ -1,6 +1,6 @@
 // Follows the daemon's changes while the page is visible, and reconnects by itself.
 import * as api from "./api.js";
-import { absorb, catalog, forgetVersions, loadAll, reloadRuns } from "./catalog.js";
+import { absorb, catalog, forgetVersions, loadAll } from "./catalog.js";
 import { paced, sleep } from "./pace.js";
 
 const RETRY_MS = 1500;
@@ -30,28 +30,28 @@ function runningRuns() {
 
 /** `changed(names)` follows each update. `status(error)` gets null while all is well. */
 export async function follow(changed, status) {
-  const pending = { reset: false, statuses: false, names: new Set() };
+  const pending = { reset: false, runs: new Set(), names: new Set() };
   let connection = new AbortController();
-  let online = false;
+  let mustPoll = false;
 
   const catchUp = paced(async () => {
-    const { reset, statuses } = pending;
+    const { reset, runs } = pending;
     const names = [...pending.names];
-    Object.assign(pending, { reset: false, statuses: false, names: new Set() });
+    Object.assign(pending, { reset: false, runs: new Set(), names: new Set() });
     try {
       if (reset) await loadAll().then(forgetVersions);
-      else await absorb(names);
-      if (statuses) await reloadRuns(runningRuns());
+      else await absorb(names, runs);
       changed(names);
     } catch (error) {
       connection.abort(error); // The next connection begins with a reset, so nothing is missed.
     }
   });
 
-  // The daemon announces changes to buffers only, so the end of a run has to be asked for.
+  // The first release's daemon tells only of buffers, so the end of a run has to be asked for.
   setInterval(() => {
-    pending.statuses = online && runningRuns().length > 0;
-    if (pending.statuses) catchUp();
+    if (!mustPoll) return;
+    for (const name of runningRuns()) pending.runs.add(name);
+    if (pending.runs.size > 0) catchUp();
   }, STATUS_POLL_MS);
 
   // A hidden tab gives up its connection, of which a browser allows few for each server.
@@ -62,16 +62,18 @@ export async function follow(changed, status) {
     connection = new AbortController();
     try {
       for await (const event of events(connection.signal)) {
-        online = event.problem === null;
+        const online = event.problem === null;
+        mustPoll = online && event.poll;
         status(online ? null : new Error(event.problem));
         pending.reset ||= event.reset;
         for (const name of event.names) pending.names.add(name);
+        for (const name of event.runs ?? []) pending.runs.add(name);
         if (online) catchUp();
       }
     } catch (error) {
       if (error.name !== "AbortError") status(error);
     }
-    online = false;
+    mustPoll = false;
     if (!document.hidden) await sleep(RETRY_MS);
   }
 }

@@ -1,0 +1,73 @@
+"""Stands in for what the first release's daemon lacks, which may outlive an upgrade."""
+
+import time
+from typing import TYPE_CHECKING, Any
+
+from tensord._errors import ExistsError, InvalidError
+from tensord._patterns import escape
+
+if TYPE_CHECKING:
+    from tensord._handle import Handle
+    from tensord._methods import Methods
+
+_TRUST_SECONDS = 0.005
+
+
+def restore_if_gone(handle: "Handle") -> None:
+    """Before a write that cannot carry its definition. A tight loop looks only now and then."""
+    client = handle.client
+    deletes, until = handle._trusted
+    if deletes == client._deletes and time.monotonic() < until:
+        return
+    if handle.name not in client:
+        handle._restore()
+    handle._trusted = client._deletes, time.monotonic() + _TRUST_SECONDS
+
+
+def create_run(client: "Methods", run: str, *, racing: bool = False) -> bool:
+    """Makes a run unless it exists, and says whether it did: to one caller only, if `racing`."""
+    try:
+        client.set_run(run, {}, exist_ok=False)
+    except ExistsError:
+        return False
+    except InvalidError:
+        return _create_under_lock(client, run) if racing else _create_if_unlisted(client, run)
+    return True
+
+
+def _create_if_unlisted(client: "Methods", run: str) -> bool:
+    if client.runs(escape(run), limit=1):
+        return False
+    client.set_run(run, {})
+    return True
+
+
+def _create_under_lock(client: "Methods", run: str) -> bool:
+    lock = f"{run}/.claim"
+    try:
+        client.create(lock, temporary=True)
+    except ExistsError:
+        return False
+    try:
+        return _create_if_unlisted(client, run)
+    finally:
+        client.delete(lock)
+
+
+def run_and_key(client: "Methods", info: dict[str, Any]) -> tuple[str, str]:
+    """Of a metric."""
+    if "run" in info:
+        return info["run"], info["key"]
+    name = info["name"]
+    splits = [(name[:at], name[at + 1 :]) for at, letter in enumerate(name) if letter == "/"]
+    if (labels := (info["attrs"].get("run"), info["attrs"].get("key"))) in splits:
+        return labels
+    for run, key in splits:
+        if any(key in found["metrics"] for found in client.runs(escape(run), limit=1)):
+            return run, key
+    return splits[-1]
+
+
+def reports_runs(client: "Methods") -> bool:
+    """Whether `changes` can tell of runs."""
+    return "runs" in client.hello()["features"]

@@ -1,0 +1,72 @@
+"""What today's Python client does in place of the features that a released daemon lacks."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import tensord
+from support.daemon import Daemon
+
+pytestmark = [pytest.mark.unsanitized, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
+
+
+@pytest.fixture
+def td(release, folder):
+    daemon = Daemon(folder)
+    daemon.command[0] = release.build / "bin/tensord"
+    try:
+        with tensord.connect(daemon.start().address) as client:
+            yield client
+    finally:
+        daemon.stop()
+
+
+@pytest.mark.parametrize("wait", [True, False])
+def test_handles_make_their_buffers_again(td, wait):
+    ring = td.buffer("ring", dtype="float32", max_rows=5)
+    total = td.accumulator("total", "max", dtype="int8", attrs={"k": 1})
+    for write in (lambda: ring.append(np.float64(1), wait=wait), lambda: ring.extend([1], wait=wait)):
+        td.delete("ring")
+        td.delete("total")
+        for _ in range(8):
+            write()
+            total.add(3, wait=wait)
+        td.flush()
+        assert (len(ring), ring.total, ring.dtype) == (5, 8, np.float32)
+        assert (total.count, total.dtype, total.attrs) == (8, np.int8, {"k": 1})
+
+
+def test_latest_sees_a_buffer_made_anew(td):
+    weights = td.buffer("weights", max_rows=1)
+    weights.extend(np.arange(10))
+    seen, _ = weights.latest()
+    td.delete("weights")
+    td.extend("weights", [4, 5])
+    assert weights.latest(after=seen) == (1, 5)
+
+
+def test_after_the_first_report_each_refusal_is_counted(td):
+    td.buffer("r/taken")
+    with td.run("r", on_error="warn") as run:
+        run.log({"taken": 1})
+        run.flush()
+        for _ in range(500):
+            run.log({"taken": 1})
+            run.log({"free": 1})
+    assert (run.dropped, len(run["free"])) == (501, 500)
+
+
+def test_new_runs_get_names_of_their_own(td):
+    with ThreadPoolExecutor(4) as pool:
+        names = set(pool.map(lambda _: td.run("r", mode="new").name, range(4)))
+    assert (names, td.list()) == ({"r", "r-2", "r-3", "r-4"}, [])
+
+
+def test_attrs_do_not_change_what_is_exported(td, folder):
+    td.log("a/b", {"c/d": 1, "e": 2})
+    td.set_attrs("a/b/c/d", {"run": "a", "key": None})
+    assert sorted(td.export("a/b", folder / "out.jsonl")) == ["a/b/c/d", "a/b/e"]
+    rows = map(json.loads, (folder / "out.jsonl").read_text().splitlines())
+    assert [(row["run"], row["key"]) for row in rows] == [("a/b", "c/d"), ("a/b", "e")]
