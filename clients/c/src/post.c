@@ -1,4 +1,5 @@
 /* No-wait writes. */
+#include "client/abandoned.h"
 #include "client/client.h"
 #include "client/request.h"
 
@@ -100,9 +101,8 @@ static td_code write_entered(td_feed *feed, const td_record *record, td_wait *wa
     td_code code = alone || td_feed_look(feed).refused ? td_feed_confirm(feed, true, wait, err)
                                                        : td_feed_deliver(feed, wait, err);
     if (code == TD_ERR_CONNECTION || code == TD_ERR_LIMIT) { /* of connecting again */
-        td_error_append(err, ", so the outcome is unknown");
         td_error_add_number(err, "count", 0); /* the ring keeps it, so nothing is lost yet */
-        return code;
+        return td_outcome_unknown(err);
     }
     return unless_kept(feed, code);
 }
@@ -111,6 +111,7 @@ static td_code write_waiting(td_feed *feed, const td_record *record, td_wait *wa
                              td_error *err)
 {
     TD_TRY(td_client_check_open(wait->client, err));
+    TD_TRY(td_abandoned_await(wait, err)); /* so that this write does not overtake them */
     TD_TRY(td_feed_enter(feed, wait, err));
     td_code code = write_entered(feed, record, wait, written, err);
     td_feed_leave(feed, wait);
