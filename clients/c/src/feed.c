@@ -6,8 +6,6 @@
 #include "base/clock.h"
 #include "client/client.h"
 
-#define ONE_BY_ONE_WRITES 1000
-
 void td_feed_init(td_feed *feed, td_client *client)
 {
     *feed = (td_feed){0};
@@ -135,9 +133,6 @@ void td_feed_notice_loss(td_feed *feed)
 void td_feed_defer(td_feed *feed, const td_error *refusal)
 {
     int64_t count = td_error_number(refusal, "count");
-    if (count < 0) {
-        feed->one_by_one = ONE_BY_ONE_WRITES;
-    }
     td_lock *lock = &feed->link.client->lock;
     td_lock_take(lock);
     feed->more_refusals = feed->has_refusal;

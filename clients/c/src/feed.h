@@ -34,7 +34,7 @@ typedef struct td_feed {
     atomic_size_t fast_max;   /* the largest record that needs no link; 0 when all need it */
     atomic_bool bell_wanted;  /* by a writer that found the link in use */
     atomic_bool has_refusal;
-    atomic_uint one_by_one; /* how many more writes get a verdict each; see td_feed_defer */
+    atomic_bool one_by_one; /* each write asks for its own verdict */
 
     pthread_mutex_t link_mutex;
     td_link link;
@@ -100,8 +100,7 @@ typedef struct td_feed_state {
 td_feed_state td_feed_look(td_feed *feed);
 
 /* Keeps a refusal for td_feed_report, which gives it once, with the `count` of all since the last
- * report. A refusal with no `count` is taken for one write. The first release's daemon gives none,
- * so for a while after that, a writer that counts its losses asks about each write. */
+ * report. A refusal with no `count` is taken for one write. */
 void td_feed_defer(td_feed *feed, const td_error *refusal);
 td_code td_feed_report(td_feed *feed, td_error *err);
 

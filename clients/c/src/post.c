@@ -96,8 +96,10 @@ static td_code write_entered(td_feed *feed, const td_record *record, td_wait *wa
         TD_TRY(td_feed_confirm(feed, false, wait, err));
     }
     *written = true;
-    bool alone = wait->brief && feed->one_by_one > 0;
-    feed->one_by_one = alone ? feed->one_by_one - 1 : 0;
+    /* A brief writer counts what it loses, and the daemon of 1.0 does not say how many it refused.
+     */
+    bool alone = wait->brief && !(feed->link.features & TD_FEATURE_ERRORS);
+    feed->one_by_one = alone;
     td_code code = alone || td_feed_look(feed).refused ? td_feed_confirm(feed, true, wait, err)
                                                        : td_feed_deliver(feed, wait, err);
     if (code == TD_ERR_CONNECTION || code == TD_ERR_LIMIT) { /* of connecting again */

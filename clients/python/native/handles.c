@@ -4,6 +4,7 @@
 #include "connection.h"
 #include "pack.h"
 #include "protocol/message.h"
+#include "protocol/methods.h"
 #include "results.h"
 
 static PyObject *pack_options(PyObject *module, PyObject *options)
@@ -28,6 +29,18 @@ static PyObject *unpack(PyObject *module, PyObject *bytes)
                            : tdpy_raise(&err);
     td_arena_free(&arena);
     return result;
+}
+
+static PyObject *takes_option(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *name = NULL, *option = NULL;
+    if (!PyArg_ParseTuple(arguments, "ss", &name, &option)) {
+        return NULL;
+    }
+    const td_method *method = td_method_find(td_str_from(name));
+    return PyBool_FromLong(method &&
+                           td_option_find(td_str_from(option), method->options) != TD_NO_OPTION);
 }
 
 static PyObject *takes_definitions(PyObject *module, PyObject *object)
@@ -58,9 +71,13 @@ static PyObject *count_undelivered(PyObject *module, PyObject *object)
 bool tdpy_add_handle_functions(PyObject *module)
 {
     static PyMethodDef functions[] = {
-        {"pack_options", pack_options, METH_O, NULL},           {"unpack", unpack, METH_O, NULL},
-        {"takes_definitions", takes_definitions, METH_O, NULL}, {"rest", rest, METH_O, NULL},
-        {"count_undelivered", count_undelivered, METH_O, NULL}, {0},
+        {"pack_options", pack_options, METH_O, NULL},
+        {"unpack", unpack, METH_O, NULL},
+        {"takes_option", takes_option, METH_VARARGS, NULL},
+        {"takes_definitions", takes_definitions, METH_O, NULL},
+        {"rest", rest, METH_O, NULL},
+        {"count_undelivered", count_undelivered, METH_O, NULL},
+        {0},
     };
     return PyModule_AddFunctions(module, functions) == 0;
 }

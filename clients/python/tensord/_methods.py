@@ -104,7 +104,7 @@ class Methods(Connection):
             return self._ask("create", (name, spec), options)
         except InvalidError as error:
             # The daemon lists its own options, and knows nothing of those that make the spec.
-            if error.data.get("unknown"):
+            if not all(_native.takes_option("create", option) for option in options):
                 error.args = (f"{error}, shape, dtype, layout",)
             raise
 

@@ -36,7 +36,7 @@ def main(client: Client, arguments: list[str], as_json: bool) -> int:
             from tensord._web.server import serve
 
             # Closing it ends the queries under way, which the exit would wait for.
-            with Client(client.address, retry=_RETRY_SECONDS) as own:
+            with Client(client.address, retry=_RETRY_SECONDS, deadline=client._deadline) as own:
                 serve(own, listener, token)
     except KeyboardInterrupt:
         return 0
