@@ -176,13 +176,13 @@ static td_code carry_out(td_call *call, td_workspace **workspace, td_error *err)
 
 static td_code run(td_call *call, const td_message *message, td_error *err)
 {
-    td_bytes *responses = &call->connection->outbox.bytes;
-    size_t size_before = responses->size;
     td_workspace *workspace = NULL;
     TD_TRY(read_parameters(call, message->params, err));
     td_code code = carry_out(call, &workspace, err);
     if (code != TD_OK || call->notification) {
-        responses->size = size_before;
+        if (call->state == TD_CALL_PACKING) { /* what came before it answers other requests */
+            call->packer.out->size = call->packer.start;
+        }
         td_workspace_free(workspace);
         return code;
     }

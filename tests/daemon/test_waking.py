@@ -48,6 +48,14 @@ def test_cancel_withdraws_one_wait_of_this_connection(daemon, wire, kind):
     assert answers_before_stats(wire) == {other: {"count": 1, "value": 6}}
 
 
+def test_a_call_that_gets_no_result_keeps_the_answers_that_it_gave_others(wire):
+    request = wire.send("take", "a")
+    wire.notify("cancel", request)
+    assert answers_before_stats(wire).keys() == {request}
+    parties = {wire.send("allreduce", "round", 1, 3, timeout=timeout) for timeout in (60, 0)}
+    assert answers_before_stats(wire).keys() == parties
+
+
 def test_the_others_of_a_cancelled_party_only_time_out(daemon, wire):
     with daemon.connect() as other:
         other.call("hello", errors="data")
