@@ -213,18 +213,27 @@ td_code td_backlog_take_mark(td_backlog *backlog, const td_effect *effect, td_er
     return TD_OK;
 }
 
+static td_code close_lanes(td_backlog *backlog, td_error *err)
+{
+    for (size_t i = 0; i < LANES; i++) {
+        TD_TRY(close_lane(backlog, &backlog->lanes[i], err));
+    }
+    return TD_OK;
+}
+
 td_code td_backlog_clear(td_backlog *backlog, const td_effect *next, td_error *err)
 {
-    if (!next || next->type == TD_EFFECT_DELETE_RUN) {
-        for (size_t i = 0; i < LANES; i++) {
-            TD_TRY(close_lane(backlog, &backlog->lanes[i], err));
-        }
-        for (size_t i = 0; !next && i < MARKS; i++) {
+    td_effect_subject subject = next ? td_effect_subject_of(next->type) : TD_ON_STORE;
+    if (subject == TD_ON_STORE) {
+        for (size_t i = 0; i < MARKS; i++) {
             TD_TRY(apply_mark(backlog, &backlog->marks[i], err));
         }
-        return TD_OK;
+        return close_lanes(backlog, err);
     }
-    if (next->type == TD_EFFECT_WRITER || next->type == TD_EFFECT_FORGET_WRITER) {
+    if (subject == TD_ON_RUN) { /* its attrs alone have nothing to do with its metrics' rows */
+        return next->type == TD_EFFECT_RUN ? TD_OK : close_lanes(backlog, err);
+    }
+    if (subject == TD_ON_WRITER) {
         return apply_mark(backlog, &backlog->marks[next->writer.id % MARKS], err);
     }
     lane *self = &backlog->lanes[next->key % LANES];

@@ -1,5 +1,8 @@
 #include "journal/decode.h"
 
+/* A type of effect that is left out below fails every build. */
+#pragma GCC diagnostic error "-Wswitch"
+
 static td_attrs get_attrs(td_input *in)
 {
     size_t count = td_input_count(in);

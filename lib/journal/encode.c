@@ -1,5 +1,8 @@
 #include "journal/encode.h"
 
+/* A type of effect that is left out below fails every build. */
+#pragma GCC diagnostic error "-Wswitch"
+
 static inline void put_number(td_encoder *out, uint64_t number)
 {
     if (TD_LIKELY(number < 0x80 && out->extent.copied < out->bytes.capacity)) {

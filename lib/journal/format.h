@@ -62,11 +62,6 @@ uint64_t td_frame_digest(const td_frame_header *header, uint64_t offset);
 /* In a body, this comes in place of an effect's type, before the time of those that follow. */
 #define TD_TIME_TAG 0
 
-static inline bool td_effect_has_key(td_effect_type type)
-{
-    return type < TD_EFFECT_RUN || type > TD_EFFECT_RENEW_IDS;
-}
-
 /* In place of a dtype: a tuple or record. */
 #define TD_MEMBERS_TAG 0
 

@@ -59,7 +59,7 @@ td_code td_player_play(td_player *player, td_str body, td_error *err)
             td_input_word(&in, &effect.time);
         } else if (tag == TD_EFFECT_APPEND) {
             TD_TRY(td_backlog_take_append(player->backlog, &in, effect.time, &taken, err));
-        } else if (tag > TD_EFFECT_NEXT_KEY) {
+        } else if (!td_effect_subject_of(tag)) {
             return td_fail(err, TD_ERR_INVALID, "an effect has the unknown type %d", tag);
         }
         if (!taken) {

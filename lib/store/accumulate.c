@@ -51,12 +51,13 @@ td_code td_stage_accumulate(td_change *change, td_entry *entry, const td_spec *s
     if (entry->first + entry->size == INT64_MAX) {
         return td_fail(err, TD_ERR_RANGE, "another contribution would overflow its count");
     }
-    bool persist = entry->persist && (spec == entry->spec || !entry->persist_if_small ||
-                                      td_accumulator_is_small(spec));
-    td_effect *effect = td_stage_on(change, TD_EFFECT_ACCUMULATE, entry, persist);
+    td_effect *effect = td_stage_on(change, TD_EFFECT_ACCUMULATE, entry);
     if (!effect) {
         return td_fail_memory(err);
     }
+    /* A spec that this change settles may end its persisting. */
+    effect->journalled &=
+        spec == entry->spec || !entry->persist_if_small || td_accumulator_is_small(spec);
     effect->accumulate = accumulate;
     TD_TRY(reserve_state(effect, spec, err));
     td_fold fold = td_entry_fold(entry);
@@ -120,7 +121,7 @@ td_code td_prepare_accumulate(td_change *change, td_str name, td_entry *entry,
 
 td_code td_stage_fold(td_change *change, td_entry *entry, td_fold_effect fold, td_error *err)
 {
-    td_effect *effect = td_stage_on(change, TD_EFFECT_FOLD, entry, entry->persist);
+    td_effect *effect = td_stage_on(change, TD_EFFECT_FOLD, entry);
     if (!effect) {
         return td_fail_memory(err);
     }
@@ -144,8 +145,7 @@ td_code td_prepare_take(td_change *change, td_entry *entry, td_error *err)
 {
     td_code code = td_entry_check_kind(entry, TD_KIND_ACCUMULATOR, err);
     change->outcome = entry->size;
-    if (code == TD_OK && entry->size > 0 &&
-        !td_stage_on(change, TD_EFFECT_TAKE, entry, entry->persist)) {
+    if (code == TD_OK && entry->size > 0 && !td_stage_on(change, TD_EFFECT_TAKE, entry)) {
         code = td_fail_memory(err);
     }
     return td_prepared(change, td_entry_name(entry), code, err);

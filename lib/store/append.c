@@ -65,7 +65,7 @@ td_code td_stage_append(td_change *change, td_entry *entry, const td_spec *spec,
         return td_fail(err, TD_ERR_LIMIT, "%" PRId64 " more rows would overflow its positions",
                        append.count);
     }
-    td_effect *effect = td_stage_on(change, TD_EFFECT_APPEND, entry, entry->persist);
+    td_effect *effect = td_stage_on(change, TD_EFFECT_APPEND, entry);
     if (!effect) {
         return td_fail_memory(err);
     }
@@ -223,7 +223,7 @@ static td_code drain(td_change *change, td_entry *entry, int64_t count, td_error
     if (count == 0) {
         return TD_OK;
     }
-    td_effect *effect = td_stage_on(change, TD_EFFECT_DRAIN, entry, entry->persist);
+    td_effect *effect = td_stage_on(change, TD_EFFECT_DRAIN, entry);
     if (!effect) {
         return td_fail_memory(err);
     }

@@ -3,26 +3,12 @@
 
 static const struct {
     td_effect_step *apply, *abandon;
-    bool frees;
+    td_effect_growth growth;
 } steps[] = {
-    [TD_EFFECT_CREATE] = {td_apply_create, td_abandon_create, false},
-    [TD_EFFECT_SPEC] = {td_apply_spec, td_abandon_spec, false},
-    [TD_EFFECT_APPEND] = {td_apply_append, td_abandon_append, false},
-    [TD_EFFECT_DRAIN] = {td_apply_drain, NULL, true},
-    [TD_EFFECT_ATTRS] = {td_apply_attrs, td_abandon_attrs, false},
-    [TD_EFFECT_DELETE] = {td_apply_delete, NULL, true},
-    [TD_EFFECT_ACCUMULATE] = {td_apply_accumulate, td_abandon_fold, false},
-    [TD_EFFECT_TAKE] = {td_apply_take, NULL, true},
-    [TD_EFFECT_PRIORITIES] = {td_apply_priorities, td_abandon_priorities, false},
-    [TD_EFFECT_REWIND] = {td_apply_rewind, td_abandon_rewind, false},
-    [TD_EFFECT_RUN] = {td_apply_run, td_abandon_run, false},
-    [TD_EFFECT_DELETE_RUN] = {td_apply_delete_run, NULL, true},
-    [TD_EFFECT_WRITER_MARK] = {td_apply_writer_mark, NULL, true},
-    [TD_EFFECT_WRITER] = {td_apply_writer, td_abandon_writer, false},
-    [TD_EFFECT_FORGET_WRITER] = {td_apply_writer, NULL, true},
-    [TD_EFFECT_RENEW_IDS] = {td_apply_renew_ids, NULL, false},
-    [TD_EFFECT_FOLD] = {td_apply_fold, td_abandon_fold, false},
-    [TD_EFFECT_STEPS] = {td_apply_steps, NULL, false},
+#define X(name, number, subject, growth, apply, abandon, replay)                                   \
+    [number] = {apply, abandon, growth},
+    TD_EFFECT_TYPES(X)
+#undef X
 };
 
 void td_change_apply(td_change *change)
@@ -70,7 +56,7 @@ bool td_change_is_journalled(const td_change *change)
 bool td_change_only_frees(const td_change *change)
 {
     const td_effect *effect = change->first;
-    while (effect && steps[effect->type].frees) {
+    while (effect && steps[effect->type].growth == TD_ADDS_NOTHING) {
         effect = effect->next;
     }
     return effect == NULL;

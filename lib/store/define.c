@@ -15,7 +15,7 @@ td_code td_stage_create(td_change *change, const td_definition *definition, uint
     if (!made) {
         return td_fail_memory(err);
     }
-    td_effect *effect = td_stage_on(change, TD_EFFECT_CREATE, made, td_entry_is_journalled(made));
+    td_effect *effect = td_stage_on(change, TD_EFFECT_CREATE, made);
     if (!effect) {
         td_entry_free(made);
         return td_fail_memory(err);
@@ -136,8 +136,7 @@ typedef struct new_spec {
 td_code td_stage_spec(td_change *change, td_entry *entry, const td_spec *spec, td_error *err)
 {
     new_spec *fresh = td_arena_zeroed(change->arena, 1, sizeof *fresh);
-    td_effect *effect =
-        fresh ? td_stage_on(change, TD_EFFECT_SPEC, entry, td_entry_is_journalled(entry)) : NULL;
+    td_effect *effect = fresh ? td_stage_on(change, TD_EFFECT_SPEC, entry) : NULL;
     if (!effect) {
         return td_fail_memory(err);
     }
@@ -195,7 +194,7 @@ td_code td_prepare_set_shape(td_change *change, td_str name, td_member_keys fiel
 
 td_code td_stage_attrs(td_change *change, td_entry *entry, td_attrs attrs, td_error *err)
 {
-    td_effect *effect = td_stage_on(change, TD_EFFECT_ATTRS, entry, td_entry_is_journalled(entry));
+    td_effect *effect = td_stage_on(change, TD_EFFECT_ATTRS, entry);
     td_attrset *set = NULL;
     if (!effect || !td_attrset_create(change->store->config.budget, attrs, &set)) {
         return td_fail_memory(err);
@@ -240,7 +239,7 @@ td_code td_prepare_delete(td_change *change, td_str name, td_error *err)
 {
     td_entry *entry = td_store_find(change->store, name);
     change->outcome = entry != NULL;
-    if (entry && !td_stage_on(change, TD_EFFECT_DELETE, entry, td_entry_is_journalled(entry))) {
+    if (entry && !td_stage_on(change, TD_EFFECT_DELETE, entry)) {
         return td_prepared(change, name, td_fail_memory(err), err);
     }
     return TD_OK;

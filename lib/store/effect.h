@@ -3,33 +3,8 @@
 #ifndef TD_STORE_EFFECT_H
 #define TD_STORE_EFFECT_H
 
+#include "store/effect_types.h"
 #include "store/writers.h"
-
-/* Beside each type: whether it has a `key`, and the member of the union that it uses. The numbers
- * are stored on disk, and never change. */
-typedef enum td_effect_type {
-    TD_EFFECT_CREATE = 1,         /* key, create */
-    TD_EFFECT_SPEC = 2,           /* key, spec: settles it, or fixes ragged dimensions */
-    TD_EFFECT_APPEND = 3,         /* key, append: the oldest rows give way to max_rows */
-    TD_EFFECT_DRAIN = 4,          /* key, drain_count */
-    TD_EFFECT_ATTRS = 5,          /* key, attrs: all of them */
-    TD_EFFECT_DELETE = 6,         /* key */
-    TD_EFFECT_ACCUMULATE = 7,     /* key, accumulate */
-    TD_EFFECT_TAKE = 8,           /* key */
-    TD_EFFECT_PRIORITIES = 9,     /* key, priorities */
-    TD_EFFECT_REWIND = 10,        /* key, rewind: one for each metric that loses rows */
-    TD_EFFECT_RUN = 11,           /* run: makes it, or replaces its attrs */
-    TD_EFFECT_DELETE_RUN = 12,    /* run.name: its metrics go too */
-    TD_EFFECT_WRITER_MARK = 13,   /* writer.id, .last and .outcome: its refusals stay */
-    TD_EFFECT_WRITER = 14,        /* writer: all of its state */
-    TD_EFFECT_FORGET_WRITER = 15, /* writer.id */
-    TD_EFFECT_RENEW_IDS = 16,     /* salt: every entry's id becomes a function of it */
-
-    /* Only snapshots have these. */
-    TD_EFFECT_FOLD = 17,     /* key, fold */
-    TD_EFFECT_STEPS = 18,    /* key, steps */
-    TD_EFFECT_NEXT_KEY = 19, /* key: the lowest that has never been used */
-} td_effect_type;
 
 /* Attrs in an effect have no repeated key and no TD_ATTR_REMOVE. A spec's `dtype_guessed`, names
  * of dimensions and layout all count. */
@@ -104,20 +79,24 @@ typedef struct td_effect {
     bool journalled;
     uint64_t key; /* names an entry: small, above 0, and never used for another */
     double time;  /* Unix seconds; within a change, the same in every effect */
+    /* DELETE and TAKE have only their key. So has NEXT_KEY: the lowest that was never used. */
     union {
         const td_definition *create;
-        const td_spec *spec;
-        td_append_effect append;
+        const td_spec *spec;     /* settles it, or fixes ragged dimensions */
+        td_append_effect append; /* the oldest rows give way to max_rows */
         int64_t drain_count;
-        td_attrs attrs;
+        td_attrs attrs; /* all of them */
         td_accumulate_effect accumulate;
         td_priorities_effect priorities;
-        td_rewind_effect rewind;
+        td_rewind_effect rewind; /* one for each metric that loses rows */
+        /* RUN makes it, or replaces its attrs. DELETE_RUN has only the name; its metrics go too. */
         td_run_effect run;
-        td_writer_state writer; /* `refusals.message` is NULL while their count is 0 */
-        uint64_t salt;
-        td_fold_effect fold;
-        td_steps_effect steps;
+        /* WRITER has all of it, WRITER_MARK all but the refusals, and FORGET_WRITER the id.
+         * `refusals.message` is NULL while their count is 0. */
+        td_writer_state writer;
+        uint64_t salt;         /* RENEW_IDS: every entry's id becomes a function of it */
+        td_fold_effect fold;   /* only in snapshots */
+        td_steps_effect steps; /* only in snapshots */
     };
     void *target, *reserved; /* the store's own */
 } td_effect;
@@ -125,7 +104,7 @@ typedef struct td_effect {
 /* Whether any of its effects is. */
 bool td_change_is_journalled(const td_change *change);
 
-/* Whether it only removes things (delete, drain, take, delete_run), writers' marks aside. */
+/* Whether it adds nothing to the data, as a removal does. */
 bool td_change_only_frees(const td_change *change);
 
 /* Gives every entry a new id, after a restart that may have lost rows. It has to be journalled

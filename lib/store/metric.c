@@ -133,7 +133,7 @@ td_metric_summary td_metric_summarize(td_entry *entry)
 
 td_code td_stage_steps(td_change *change, td_entry *entry, td_steps_effect steps, td_error *err)
 {
-    td_effect *effect = td_stage_on(change, TD_EFFECT_STEPS, entry, entry->persist);
+    td_effect *effect = td_stage_on(change, TD_EFFECT_STEPS, entry);
     if (!effect || !claim(entry, steps.workers, (int64_t)steps.count)) {
         return td_fail_memory(err);
     }

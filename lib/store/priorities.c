@@ -8,7 +8,7 @@
 td_code td_stage_priorities(td_change *change, td_entry *entry, td_priorities_effect priorities,
                             td_error *err)
 {
-    td_effect *effect = td_stage_on(change, TD_EFFECT_PRIORITIES, entry, entry->persist);
+    td_effect *effect = td_stage_on(change, TD_EFFECT_PRIORITIES, entry);
     if (!effect) {
         return td_fail_memory(err);
     }

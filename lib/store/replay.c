@@ -84,9 +84,16 @@ static bool is_key(uint64_t key)
     return key > 0 && key < INT64_MAX;
 }
 
-static td_code replay_create(td_replay *replay, td_change *change, const td_effect *effect,
-                             td_error *err)
+/* Each replay_ function checks an effect of its type and stages it. */
+typedef struct replaying {
+    td_replay *replay;
+    td_change *change;
+    td_entry *entry; /* that the effect's key names, which is of a kind that suits its subject */
+} replaying;
+
+static td_code replay_create(const replaying *on, const td_effect *effect, td_error *err)
 {
+    td_replay *replay = on->replay;
     if (!is_key(effect->key) || find(replay, effect->key) ||
         !td_verify_definition(replay->store, effect->create)) {
         return unsound(effect, err);
@@ -96,109 +103,102 @@ static td_code replay_create(td_replay *replay, td_change *change, const td_effe
         return td_fail_memory(err);
     }
     td_entry *entry = NULL;
-    TD_TRY(td_stage_create(change, effect->create, effect->key, 0, &entry, err));
+    TD_TRY(td_stage_create(on->change, effect->create, effect->key, 0, &entry, err));
     slot->value = (intptr_t)entry;
     slot->has_value = true;
     return TD_OK;
 }
 
-static td_code replay_on_rows(td_change *change, td_entry *entry, const td_effect *effect,
-                              td_error *err)
+static td_code replay_spec(const replaying *on, const td_effect *effect, td_error *err)
 {
-    switch (effect->type) {
-    case TD_EFFECT_APPEND:
-        return td_verify_rows(entry, effect->append.rows, effect->append.count)
-                   ? td_stage_append(change, entry, entry->spec, effect->append, err)
-                   : unsound(effect, err);
-    case TD_EFFECT_DRAIN:
-        return td_prepare_drain(change, entry, effect->drain_count, err);
-    case TD_EFFECT_PRIORITIES:
-        return td_verify_priorities(entry, &effect->priorities)
-                   ? td_stage_priorities(change, entry, effect->priorities, err)
-                   : unsound(effect, err);
-    case TD_EFFECT_REWIND:
-        return entry->metric ? td_stage_rewind(change, entry, effect->rewind, err)
-                             : unsound(effect, err);
-    case TD_EFFECT_STEPS:
-        return entry->metric ? td_stage_steps(change, entry, effect->steps, err)
-                             : unsound(effect, err);
-    default:
+    if (!td_verify_spec(on->entry, effect->spec)) {
         return unsound(effect, err);
     }
+    TD_TRY(
+        td_entry_check_rows(on->entry, (td_member_keys){0}, effect->spec, on->change->arena, err));
+    return td_stage_spec(on->change, on->entry, effect->spec, err);
 }
 
-static td_code replay_on_accumulator(td_change *change, td_entry *entry, const td_effect *effect,
-                                     td_error *err)
+static td_code replay_append(const replaying *on, const td_effect *effect, td_error *err)
 {
-    switch (effect->type) {
-    case TD_EFFECT_ACCUMULATE:
-        if (!td_verify_rows(entry, effect->accumulate.row, 1)) {
-            return unsound(effect, err);
-        }
-        if (effect->accumulate.weight != 1) {
-            TD_TRY(td_fold_check_weight(entry->op, effect->accumulate.weight, err));
-        }
-        return td_stage_accumulate(change, entry, entry->spec, effect->accumulate, err);
-    case TD_EFFECT_TAKE:
-        return td_prepare_take(change, entry, err);
-    case TD_EFFECT_FOLD:
-        return td_verify_fold(entry, &effect->fold)
-                   ? td_stage_fold(change, entry, effect->fold, err)
-                   : unsound(effect, err);
-    default:
+    return td_verify_rows(on->entry, effect->append.rows, effect->append.count)
+               ? td_stage_append(on->change, on->entry, on->entry->spec, effect->append, err)
+               : unsound(effect, err);
+}
+
+static td_code replay_drain(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return td_prepare_drain(on->change, on->entry, effect->drain_count, err);
+}
+
+static td_code replay_attrs(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return td_verify_attrs(effect->attrs)
+               ? td_stage_attrs(on->change, on->entry, effect->attrs, err)
+               : unsound(effect, err);
+}
+
+static td_code replay_delete(const replaying *on, const td_effect *effect, td_error *err)
+{
+    (void)effect;
+    TD_TRY(td_prepare_delete(on->change, td_entry_name(on->entry), err));
+    forget(on->replay, on->entry);
+    return TD_OK;
+}
+
+static td_code replay_accumulate(const replaying *on, const td_effect *effect, td_error *err)
+{
+    if (!td_verify_rows(on->entry, effect->accumulate.row, 1)) {
         return unsound(effect, err);
     }
+    if (effect->accumulate.weight != 1) {
+        TD_TRY(td_fold_check_weight(on->entry->op, effect->accumulate.weight, err));
+    }
+    return td_stage_accumulate(on->change, on->entry, on->entry->spec, effect->accumulate, err);
 }
 
-static td_code replay_on_entry(td_replay *replay, td_change *change, const td_effect *effect,
-                               td_error *err)
+static td_code replay_take(const replaying *on, const td_effect *effect, td_error *err)
 {
-    td_entry *entry = find(replay, effect->key);
-    if (!entry) {
-        return td_fail(err, TD_ERR_NOT_FOUND, "no buffer has the key %" PRIu64, effect->key);
-    }
-    switch (effect->type) {
-    case TD_EFFECT_SPEC:
-        if (!td_verify_spec(entry, effect->spec)) {
-            return unsound(effect, err);
-        }
-        TD_TRY(td_entry_check_rows(entry, (td_member_keys){0}, effect->spec, change->arena, err));
-        return td_stage_spec(change, entry, effect->spec, err);
-    case TD_EFFECT_ATTRS:
-        return td_verify_attrs(effect->attrs) ? td_stage_attrs(change, entry, effect->attrs, err)
-                                              : unsound(effect, err);
-    case TD_EFFECT_DELETE:
-        TD_TRY(td_prepare_delete(change, td_entry_name(entry), err));
-        forget(replay, entry);
-        return TD_OK;
-    default:
-        return entry->kind == TD_KIND_ACCUMULATOR
-                   ? replay_on_accumulator(change, entry, effect, err)
-                   : replay_on_rows(change, entry, effect, err);
-    }
+    (void)effect;
+    return td_prepare_take(on->change, on->entry, err);
 }
 
-static td_code replay_on_run(td_replay *replay, td_change *change, const td_effect *effect,
-                             td_error *err)
+static td_code replay_priorities(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return td_verify_priorities(on->entry, &effect->priorities)
+               ? td_stage_priorities(on->change, on->entry, effect->priorities, err)
+               : unsound(effect, err);
+}
+
+static td_code replay_rewind(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return td_stage_rewind(on->change, on->entry, effect->rewind, err);
+}
+
+static td_code replay_run(const replaying *on, const td_effect *effect, td_error *err)
 {
     TD_TRY(td_name_check(effect->run.name, err));
-    if (effect->type == TD_EFFECT_RUN) {
-        return td_verify_attrs(effect->run.attrs) ? td_stage_run(change, effect->run, err)
-                                                  : unsound(effect, err);
-    }
-    td_run *run = td_run_find(replay->store, effect->run.name);
+    return td_verify_attrs(effect->run.attrs) ? td_stage_run(on->change, effect->run, err)
+                                              : unsound(effect, err);
+}
+
+static td_code replay_delete_run(const replaying *on, const td_effect *effect, td_error *err)
+{
+    TD_TRY(td_name_check(effect->run.name, err));
+    td_run *run = td_run_find(on->replay->store, effect->run.name);
     if (!run) {
         return unsound(effect, err);
     }
-    TD_TRY(td_prepare_delete_run(change, effect->run.name, err));
+    TD_TRY(td_prepare_delete_run(on->change, effect->run.name, err));
     TD_LIST_FOREACH (link, &run->metrics) {
-        forget(replay, TD_OWNER(link, td_entry, siblings));
+        forget(on->replay, TD_OWNER(link, td_entry, siblings));
     }
     return TD_OK;
 }
 
-static td_code replay_on_writer(td_change *change, const td_effect *effect, td_error *err)
+static td_code replay_writer(const replaying *on, const td_effect *effect, td_error *err)
 {
+    td_change *change = on->change;
     td_writer_state state = {.id = effect->writer.id};
     if (effect->type != TD_EFFECT_FORGET_WRITER) {
         state.last = effect->writer.last;
@@ -218,31 +218,73 @@ static td_code replay_on_writer(td_change *change, const td_effect *effect, td_e
     return code;
 }
 
+static td_code replay_renew_ids(const replaying *on, const td_effect *effect, td_error *err)
+{
+    TD_TRY(td_prepare_renew_ids(on->change, err));
+    on->change->last->salt = effect->salt;
+    return TD_OK;
+}
+
+static td_code replay_fold(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return td_verify_fold(on->entry, &effect->fold)
+               ? td_stage_fold(on->change, on->entry, effect->fold, err)
+               : unsound(effect, err);
+}
+
+static td_code replay_steps(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return td_stage_steps(on->change, on->entry, effect->steps, err);
+}
+
+static td_code replay_next_key(const replaying *on, const td_effect *effect, td_error *err)
+{
+    if (!is_key(effect->key)) {
+        return unsound(effect, err);
+    }
+    td_store *store = on->replay->store;
+    store->next_key = TD_MAX(store->next_key, effect->key);
+    return TD_OK;
+}
+
+/* 0 if the subject is no entry. */
+static unsigned kinds_for(td_effect_subject subject)
+{
+    switch (subject) {
+    case TD_ON_ENTRY:
+        return TD_ALL_KINDS;
+    case TD_ON_ROWS:
+        return TD_KINDS_WITH_ROWS;
+    case TD_ON_METRIC:
+        return TD_KIND_METRIC;
+    case TD_ON_ACCUMULATOR:
+        return TD_KIND_ACCUMULATOR;
+    case TD_ON_STORE:
+    case TD_ON_RUN:
+    case TD_ON_WRITER:
+    case TD_ON_UNUSED_KEY:
+        break;
+    }
+    return 0;
+}
+
 static td_code stage(td_replay *replay, td_change *change, const td_effect *effect, td_error *err)
 {
-    switch (effect->type) {
-    case TD_EFFECT_CREATE:
-        return replay_create(replay, change, effect, err);
-    case TD_EFFECT_RUN:
-    case TD_EFFECT_DELETE_RUN:
-        return replay_on_run(replay, change, effect, err);
-    case TD_EFFECT_WRITER_MARK:
-    case TD_EFFECT_WRITER:
-    case TD_EFFECT_FORGET_WRITER:
-        return replay_on_writer(change, effect, err);
-    case TD_EFFECT_RENEW_IDS:
-        TD_TRY(td_prepare_renew_ids(change, err));
-        change->last->salt = effect->salt;
-        return TD_OK;
-    case TD_EFFECT_NEXT_KEY:
-        if (!is_key(effect->key)) {
-            return unsound(effect, err);
-        }
-        replay->store->next_key = TD_MAX(replay->store->next_key, effect->key);
-        return TD_OK;
-    default:
-        return replay_on_entry(replay, change, effect, err);
+    static td_code (*const replays[])(const replaying *, const td_effect *, td_error *) = {
+#define X(name, number, subject, growth, apply, abandon, replay) [number] = (replay),
+        TD_EFFECT_TYPES(X)
+#undef X
+    };
+    td_effect_subject subject = td_effect_subject_of(effect->type);
+    unsigned kinds = kinds_for(subject);
+    replaying on = {replay, change, kinds ? find(replay, effect->key) : NULL};
+    if (kinds && !on.entry) {
+        return td_fail(err, TD_ERR_NOT_FOUND, "no buffer has the key %" PRIu64, effect->key);
     }
+    if (!subject || (kinds && !(on.entry->kind & kinds))) {
+        return unsound(effect, err);
+    }
+    return replays[effect->type](&on, effect, err);
 }
 
 td_code td_replay_apply(td_replay *replay, const td_effect *effect, td_error *err)

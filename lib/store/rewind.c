@@ -74,7 +74,7 @@ td_code td_stage_rewind(td_change *change, td_entry *entry, td_rewind_effect rew
     }
     change->outcome += lost;
     survivors *kept = td_arena_zeroed(change->arena, 1, sizeof *kept);
-    td_effect *effect = kept ? td_stage_on(change, TD_EFFECT_REWIND, entry, entry->persist) : NULL;
+    td_effect *effect = kept ? td_stage_on(change, TD_EFFECT_REWIND, entry) : NULL;
     if (!effect) {
         return td_fail_memory(err);
     }

@@ -24,9 +24,10 @@ static inline td_effect *td_stage(td_change *change, td_effect_type type, void *
     return effect;
 }
 
-static inline td_effect *td_stage_on(td_change *change, td_effect_type type, td_entry *entry,
-                                     bool journalled)
+static inline td_effect *td_stage_on(td_change *change, td_effect_type type, td_entry *entry)
 {
+    bool journalled =
+        td_effect_is_on_contents(type) ? entry->persist : td_entry_is_journalled(entry);
     td_effect *effect = td_stage(change, type, entry, journalled);
     if (TD_LIKELY(effect)) {
         effect->key = entry->key;

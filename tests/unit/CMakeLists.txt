@@ -26,3 +26,4 @@ foreach(program ${programs})
 endforeach()
 
 target_link_libraries(unit_daemon_memory fuzz_harness test_protocol)
+target_compile_definitions(unit_journal_effects PRIVATE TD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
