@@ -17,35 +17,63 @@ static void note_success(td_durability *self)
     uint64_t size = self->earlier_size = compacting->job.snapshot.size;
     compacting->excess = size - TD_MIN(size, compacting->job.live_size);
     compacting->failures = 0;
+    td_inventory_replace(&self->inventory, &compacting->job.snapshot);
+    if (!td_watching_check(self, true)) {
+        return;
+    }
+    self->place = TD_PLACE_KEPT;
     self->written = TD_MAX(self->written, compacting->ticket);
     self->synced = TD_MAX(self->synced, compacting->ticket);
     if (self->broken && !td_outfile_failed(&self->journal)) {
-        self->broken = false;
+        self->staged += self->unsaved; /* one ticket for those that the new journal has */
+        self->broken = self->lacks_room = self->unsaved = false;
         td_log("all data is in a new file, and writes resume");
         td_durability_write(self);
     }
+    td_room_check(self);
     if (self->full) {
+        td_room_keep(self);
         td_durability_retry_in(self, 0);
     }
+}
+
+static void retry_later(td_durability *self)
+{
+    td_compacting *compacting = &self->compacting;
+    if (compacting->failures == 0) {
+        td_log("compaction failed, and will be tried again: %s", compacting->error.message);
+    }
+    unsigned most = self->full || self->broken ? DOUBLINGS_WHILE_FAILING : DOUBLINGS;
+    td_durability_retry_in(self, (uint64_t)RETRY_MS << TD_MIN(compacting->failures, most));
+    compacting->failures++;
 }
 
 static void note_failure(td_durability *self)
 {
     td_compacting *compacting = &self->compacting;
+    if (compacting->job.snapshot.published) {
+        td_inventory_add(&self->inventory, &compacting->job.snapshot);
+    }
     if (compacting->unlinked) {
         if (!compacting->job.snapshot.published) {
             td_directory_remove(&self->directory, self->journal.id, "");
         }
         self->journal.failure = self->cause;
     } else if (!self->broken) {
-        td_outfile_keep(&self->journal, TD_DISK_RESERVE);
+        td_room_keep(self);
     }
-    if (compacting->failures == 0 && !atomic_load(&compacting->job.cancelled)) {
-        td_log("compaction failed, and will be tried again: %s", compacting->error.message);
+    if (atomic_load(&compacting->job.cancelled) || !td_watching_check(self, false)) {
+        return;
     }
-    unsigned most = self->full || self->broken ? DOUBLINGS_WHILE_FAILING : DOUBLINGS;
-    td_durability_retry_in(self, (uint64_t)RETRY_MS << TD_MIN(compacting->failures, most));
-    compacting->failures++;
+    retry_later(self);
+    if (td_error_is_full_disk(&compacting->error)) {
+        if (self->broken) {
+            td_durability_note_no_room(self);
+        }
+        if ((self->full || self->broken) && td_room_discard_if_empty(self, &compacting->error)) {
+            uv_timer_stop(&self->retry);
+        }
+    }
 }
 
 static void end(td_durability *self)
@@ -80,7 +108,9 @@ static void capture_next(void *context)
     td_durability *self = context;
     td_compacting *compacting = &self->compacting;
     if (goes_on(compacting) &&
-        td_compaction_capture(&compacting->job, &compacting->error) == TD_OK) {
+        td_compaction_capture(&compacting->job, &compacting->error) == TD_OK &&
+        /* The last step removes files, which must still be our own. */
+        (compacting->job.capture || td_watching_check(self, false))) {
         td_worker_submit(&compacting->worker, write_capture, capture_next);
     } else {
         end(self);
@@ -101,9 +131,11 @@ static void switch_journal(td_durability *self)
     compacting->ticket = self->staged;
     compacting->job.live_size = td_store_persistent_bytes(self->store);
     self->earlier_size += self->journal.size;
+    td_inventory_add(&self->inventory, &self->journal);
     self->syncing.retired_fd = td_outfile_detach(&self->journal);
     self->journal = compacting->job.journal;
     compacting->job.journal = (td_outfile){0};
+    td_room_weigh(self);
     td_syncing_start_if_wanted(self);
 }
 
@@ -129,9 +161,15 @@ void td_compacting_start(td_durability *self)
 {
     td_compacting *compacting = &self->compacting;
     uint64_t live = td_store_persistent_bytes(self->store);
-    /* On a full disk the reserve is the only room, and it is enough if little is left alive. */
-    if (self->full && !self->broken && live < TD_DISK_RESERVE / 2) {
-        td_outfile_keep(&self->journal, TD_DISK_RESERVE / 8);
+    if (self->place != TD_PLACE_KEPT) {
+        if (td_watching_reclaim(self, &compacting->error) != TD_OK) {
+            retry_later(self);
+            return;
+        }
+    } else if (!td_watching_check(self, false)) {
+        return;
+    } else if (self->full || self->lacks_room) {
+        td_room_yield(self, live);
     }
     compacting->job = (td_compaction){.directory = &self->directory,
                                       .budget = self->config.budget,
@@ -145,20 +183,35 @@ void td_compacting_start(td_durability *self)
     td_worker_submit(&compacting->worker, prepare, on_prepared);
 }
 
+/* Small removals may use up the reserve and yet leave little garbage to show for it. */
+static bool gains_room(const td_durability *self, uint64_t size, uint64_t live)
+{
+    const td_outfile *journal = &self->journal;
+    return size > live + live / 4 + LEAST_GAIN ||
+           (journal->size > LEAST_GAIN &&
+            td_outfile_room(journal) + LEAST_GAIN < journal->reserve.size);
+}
+
 static bool is_due(const td_durability *self)
 {
-    uint64_t live = td_store_persistent_bytes(self->store) + self->compacting.excess;
-    uint64_t size = td_durability_disk_size(self);
+    uint64_t live = td_durability_live_size(self), size = td_durability_disk_size(self);
     /* The slack is never less than an empty journal, which no compaction makes smaller. */
     uint64_t slack = TD_MAX(self->config.compact_slack, TD_KIB);
     return self->broken || (size > 2 * live && size - 2 * live > slack) ||
-           (self->full && size > live + live / 4 + LEAST_GAIN);
+           (self->full && gains_room(self, size, live));
+}
+
+/* While the disk is merely full, the timer only looks for room. */
+static bool must_wait(const td_durability *self)
+{
+    return uv_is_active((const uv_handle_t *)&self->retry) &&
+           (self->broken || self->compacting.failures > 0);
 }
 
 void td_compacting_start_if_due(td_durability *self)
 {
     if (!self->compacting.running && is_due(self) && !self->closing &&
-        self->syncing.retired_fd < 0 && !uv_is_active((uv_handle_t *)&self->retry)) {
+        self->syncing.retired_fd < 0 && !must_wait(self)) {
         td_compacting_start(self);
     }
 }

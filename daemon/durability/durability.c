@@ -2,7 +2,6 @@
 #include "daemon/durability/state.h"
 #include "daemon/log.h"
 
-#define FIRST_RETRY_MS 10
 #define FULL_RETRY_MS 200
 
 void td_durability_announce(td_durability *self)
@@ -12,24 +11,14 @@ void td_durability_announce(td_durability *self)
     }
 }
 
-static void check_for_room(td_durability *self)
-{
-    td_error ignored;
-    /* Asking for more than the least keeps a disk that is nearly full from coming and going. */
-    if (td_outfile_reserve(&self->journal, 2 * TD_DISK_RESERVE, &ignored) == TD_OK) {
-        self->full = false;
-        td_log("the disk has room again, and writes resume");
-    }
-}
-
 static void on_retry(uv_timer_t *timer)
 {
     td_durability *self = timer->data;
     if (self->full && !self->broken && !self->compacting.running) {
-        check_for_room(self);
+        td_room_look_for(self);
     }
     td_compacting_start_if_due(self);
-    if (self->full && !self->compacting.running) {
+    if (self->full && !self->compacting.running && !uv_is_active((uv_handle_t *)timer)) {
         td_durability_retry_in(self, FULL_RETRY_MS);
     }
     td_durability_announce(self);
@@ -40,35 +29,52 @@ void td_durability_retry_in(td_durability *self, uint64_t milliseconds)
     uv_timer_start(&self->retry, on_retry, milliseconds, 0);
 }
 
+static void note_unsaved(td_durability *self)
+{
+    if (!self->unsaved) {
+        td_log("there is no room to record removals. They go on, but until all data is in a new "
+               "file, a restart would undo them");
+    }
+    self->unsaved = true;
+}
+
+void td_durability_note_no_room(td_durability *self)
+{
+    uint64_t safe = td_durability_safe(self);
+    self->lacks_room = true;
+    if (self->last_addition <= safe && safe < self->staged) {
+        self->excused = self->staged;
+        note_unsaved(self);
+    }
+}
+
 void td_durability_break(td_durability *self, const td_error *cause)
 {
     if (!self->broken) {
         td_log("%s. Writes wait or are refused until all data is in a new file", cause->message);
-        td_durability_retry_in(self, FIRST_RETRY_MS);
+        td_durability_retry_in(self, TD_FIRST_RETRY_MS);
     }
     self->broken = true;
     self->cause = *cause;
     self->journal.failure = self->cause;
+    if (td_error_is_full_disk(cause)) {
+        td_durability_note_no_room(self);
+    }
 }
 
-static void note_refusal(td_durability *self, const td_error *refusal)
+static td_code refuse(const td_durability *self, td_error *err)
 {
-    if (td_outfile_failed(&self->journal)) {
-        td_durability_break(self, refusal);
-    } else if (refusal->code == TD_ERR_IO && !self->full) {
-        td_log("%s. Writes wait or are refused until there is room", refusal->message);
-        self->full = true;
-        td_durability_retry_in(self, FIRST_RETRY_MS);
-    }
+    *err = self->cause;
+    return err->code;
 }
 
 /* Removals go on, since they may be what lets a snapshot fit. One that finds no usable file is
  * written by no frame, but by the next snapshot. */
 static td_code stage_while_broken(td_durability *self, const td_change *change, td_error *err)
 {
-    if (!td_change_only_frees(change)) {
-        *err = self->cause;
-        return err->code;
+    if (!td_change_only_frees(change) ||
+        (self->place == TD_PLACE_LOST && self->compacting.failures > 0)) {
+        return refuse(self, err);
     }
     td_error problem;
     if (!td_outfile_failed(&self->journal) &&
@@ -76,8 +82,27 @@ static td_code stage_while_broken(td_durability *self, const td_change *change, 
         problem.code = TD_ERR_IO;
         td_durability_break(self, &problem);
     }
-    self->staged++;
+    if (self->lacks_room) {
+        note_unsaved(self);
+    } else {
+        self->staged++;
+    }
     return TD_OK;
+}
+
+static td_code on_refusal(td_durability *self, const td_change *change, td_error *err)
+{
+    if (td_change_only_frees(change) && td_error_is_full_disk(err)) {
+        td_durability_write(self);
+        td_durability_break(self, err);
+        return stage_while_broken(self, change, err);
+    }
+    if (td_outfile_failed(&self->journal)) {
+        td_durability_break(self, err);
+    } else if (err->code == TD_ERR_IO) {
+        td_room_note_full(self, err);
+    }
+    return err->code;
 }
 
 td_code td_durability_stage(td_durability *self, const td_change *change, td_error *err)
@@ -88,11 +113,16 @@ td_code td_durability_stage(td_durability *self, const td_change *change, td_err
     if (TD_UNLIKELY(self->broken)) {
         return stage_while_broken(self, change, err);
     }
+    if (TD_UNLIKELY(self->weighed_at != self->journal.size)) {
+        td_room_weigh(self);
+    }
     if (TD_UNLIKELY(td_outfile_stage(&self->journal, change, err) != TD_OK)) {
-        note_refusal(self, err);
-        return err->code;
+        return on_refusal(self, change, err);
     }
     self->staged++;
+    if (!td_change_only_frees(change)) {
+        self->last_addition = self->staged;
+    }
     return TD_OK;
 }
 
@@ -104,15 +134,34 @@ void td_durability_write(td_durability *self)
     } else if (!self->broken && self->written < self->staged) {
         self->written = self->staged;
         td_syncing_schedule(self);
+        td_watching_schedule(self);
     }
 }
 
 void td_durability_commit(td_durability *self)
 {
-    if (self->written < self->staged) {
+    if (self->written < self->staged || self->unsaved) {
         td_durability_write(self);
+        td_room_check(self);
         td_compacting_start_if_due(self);
     }
+}
+
+td_code td_durability_flush(td_durability *self, uint64_t *ticket, td_error *err)
+{
+    td_durability_write(self);
+    if (!td_watching_check(self, !self->broken) &&
+        (self->compacting.running || td_watching_reclaim(self, err) != TD_OK)) {
+        return refuse(self, err);
+    }
+    if (self->unsaved) {
+        return refuse(self, err);
+    }
+    /* Of what was synced before the files went, nothing is on the disk. */
+    self->staged += self->place != TD_PLACE_KEPT;
+    *ticket = self->syncing.wanted = self->staged;
+    td_syncing_start_if_wanted(self);
+    return TD_OK;
 }
 
 uint64_t td_durability_staged(const td_durability *self)
@@ -122,7 +171,8 @@ uint64_t td_durability_staged(const td_durability *self)
 
 uint64_t td_durability_safe(const td_durability *self)
 {
-    return self->config.fsync == TD_FSYNC_ALWAYS ? self->synced : self->written;
+    uint64_t safe = self->config.fsync == TD_FSYNC_ALWAYS ? self->synced : self->written;
+    return TD_MAX(safe, self->excused);
 }
 
 uint64_t td_durability_synced(const td_durability *self)
@@ -133,7 +183,9 @@ uint64_t td_durability_synced(const td_durability *self)
 td_disk_state td_durability_state(const td_durability *self)
 {
     if (self->full || self->broken) {
-        return TD_DISK_FAILING;
+        /* Writers wait for the first try at a cure that is likely to work. */
+        bool mending = self->place != TD_PLACE_KEPT || (self->compacting.running && !self->broken);
+        return mending && self->compacting.failures == 0 ? TD_DISK_BEHIND : TD_DISK_FAILING;
     }
     return self->compacting.running && td_durability_disk_size(self) > self->compacting.behind_at
                ? TD_DISK_BEHIND

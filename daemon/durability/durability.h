@@ -41,17 +41,19 @@ void td_durability_commit(td_durability *durability);
 /* A ticket that rises with each journalled change. */
 uint64_t td_durability_staged(const td_durability *durability);
 
-/* Replies up to this ticket may leave: it is written or, under TD_FSYNC_ALWAYS, synced. */
+/* Replies up to this ticket may leave: it is written or, under TD_FSYNC_ALWAYS, synced, or it is
+ * a removal that a full disk has no room to record. */
 uint64_t td_durability_safe(const td_durability *durability);
 
 uint64_t td_durability_synced(const td_durability *durability);
 
-/* Asks for all that is staged to be synced now. */
-void td_durability_sync(td_durability *durability);
+/* Asks for all that is staged to be synced now, which it is once td_durability_synced has reached
+ * the ticket. Fails with `io` if the data directory is lost, or has no room to record removals. */
+td_code td_durability_flush(td_durability *durability, uint64_t *ticket, td_error *err);
 
 typedef enum td_disk_state {
     TD_DISK_READY,
-    TD_DISK_BEHIND,  /* compaction is outrun: writers wait */
+    TD_DISK_BEHIND,  /* a compaction is outrun, or is making room: writers wait */
     TD_DISK_FAILING, /* writes get `io`, and ring writers wait; removals may still be staged */
 } td_disk_state;
 

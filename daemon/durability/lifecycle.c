@@ -34,8 +34,28 @@ static void release(td_durability *self)
     stop_worker(self, &self->syncing.worker);
     close_handle(self, &self->syncing.timer);
     close_handle(self, &self->retry);
+    close_handle(self, &self->watching.timer);
+    if (self->watching.fd >= 0) {
+        close_handle(self, &self->watching.poll);
+        close(self->watching.fd);
+    }
+    td_inventory_free(&self->inventory);
     td_outfile_close(&self->journal);
     td_directory_close(&self->directory);
+}
+
+static void log_weaknesses(const td_directory *directory)
+{
+    if (directory->lock.socket >= 0) {
+        td_log("the file system of %s has no locks. A second daemon is still kept out, unless it "
+               "starts on another host at the same moment",
+               directory->path);
+    }
+    if (!td_directory_can_sync(directory)) {
+        td_log("the file system of %s cannot sync a directory, so whether a new file outlasts a "
+               "power cut is up to it",
+               directory->path);
+    }
 }
 
 static td_code recover(td_durability *self, td_error *err)
@@ -44,8 +64,14 @@ static td_code recover(td_durability *self, td_error *err)
     td_recovery recovery = {&self->directory, self->store,     config->budget,
                             td_log,           config->context, config->on_replay};
     TD_TRY(td_directory_open(&self->directory, config->data_dir, err));
+    log_weaknesses(&self->directory);
     td_code code = td_recover(&recovery, &self->journal, &self->earlier_size, err);
+    if (code == TD_OK) {
+        code = td_inventory_take(&self->inventory, &self->journal, err);
+    }
     if (code != TD_OK) {
+        td_inventory_free(&self->inventory);
+        td_outfile_close(&self->journal);
         td_directory_close(&self->directory);
     }
     return code;
@@ -68,12 +94,15 @@ td_code td_durability_open(uv_loop_t *loop, const td_durability_config *config, 
     uv_timer_init(loop, &self->retry);
     uv_timer_init(loop, &self->syncing.timer);
     self->retry.data = self->syncing.timer.data = self;
+    td_watching_start(self, loop);
     if (td_worker_start(&self->syncing.worker, loop, self, err) != TD_OK ||
         td_worker_start(&self->compacting.worker, loop, self, err) != TD_OK) {
         release(self);
         return err->code;
     }
     td_durability_write(self); /* finds out whether the journal has failed already */
+    td_room_keep(self);
+    td_room_check(self);
     td_durability_retry_in(self, 0);
     *durability = self;
     return TD_OK;
@@ -88,7 +117,7 @@ static void wait_for_workers(td_durability *self)
 static bool mark_stop(td_durability *self)
 {
     td_error err;
-    if (self->broken) {
+    if (!td_watching_check(self, !self->broken) || self->broken) {
         return false;
     }
     if (td_outfile_sync(&self->journal, &err) != TD_OK ||
@@ -97,8 +126,8 @@ static bool mark_stop(td_durability *self)
         td_durability_break(self, &err);
         return false;
     }
-    td_outfile_keep(&self->journal, TD_DISK_RESERVE);
-    return true;
+    td_room_keep(self);
+    return td_watching_check(self, true);
 }
 
 td_code td_durability_close(td_durability *self, td_error *err)
@@ -107,14 +136,15 @@ td_code td_durability_close(td_durability *self, td_error *err)
     atomic_store(&self->compacting.job.cancelled, true);
     wait_for_workers(self);
     bool stopped = mark_stop(self);
-    if (!stopped) {
+    /* The first try may only discard the files of an empty store, to make room for the second. */
+    for (int tries = 0; !stopped && tries < 2; tries++) {
         td_compacting_start(self);
         wait_for_workers(self);
         stopped = mark_stop(self);
     }
+    const char *lost = self->place == TD_PLACE_KEPT ? "the latest writes" : "all data";
     td_code code =
-        stopped ? TD_OK
-                : td_fail(err, TD_ERR_IO, "the latest writes may be lost: %s", self->cause.message);
+        stopped ? TD_OK : td_fail(err, TD_ERR_IO, "%s may be lost: %s", lost, self->cause.message);
     release(self);
     return code;
 }

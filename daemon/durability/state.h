@@ -3,13 +3,20 @@
  * A disk goes wrong in two ways. When it is *full*, a reservation fails before anything is written,
  * the change is refused, and a timer tries again. When a write or sync fails the journal is
  * *broken*: what its file holds is unknown, and a second fsync would lie. Memory is then the only
- * whole copy, so the cure is a compaction, and until one finishes no ticket becomes safe. */
+ * whole copy, so the cure is a compaction, and until one finishes no ticket becomes safe. Files
+ * that are removed from under the daemon break the journal too.
+ *
+ * Removals are the exception. If the cure lacks room, only they can make it, and whoever deletes
+ * waits for one answer before the next call. So they are answered *unsaved*, from memory alone. */
 #ifndef TD_DAEMON_DURABILITY_STATE_H
 #define TD_DAEMON_DURABILITY_STATE_H
 
 #include "daemon/durability/durability.h"
 #include "daemon/durability/worker.h"
 #include "journal/compaction.h"
+#include "journal/inventory.h"
+
+#define TD_FIRST_RETRY_MS 10
 
 typedef struct td_sync_job {
     int retired_fd; /* or -1: synced first, and closed */
@@ -17,6 +24,7 @@ typedef struct td_sync_job {
     td_file_id id;
     uint64_t size, ticket; /* that had been written when it began */
     int error;
+    bool misplaced; /* the journal's path did not lead to it afterwards */
 } td_sync_job;
 
 typedef struct td_syncing {
@@ -39,13 +47,33 @@ typedef struct td_compacting {
     unsigned failures;  /* in a row */
 } td_compacting;
 
+typedef struct td_watching {
+    uv_timer_t timer;
+    uv_poll_t poll;
+    int fd, watch; /* of inotify; the first is -1 if the system has none to spare */
+} td_watching;
+
+typedef enum td_place {
+    TD_PLACE_KEPT,
+    TD_PLACE_LOST,      /* the data directory's path does not lead to the data */
+    TD_PLACE_RECLAIMED, /* it is locked again, and awaits a snapshot */
+} td_place;
+
 struct td_durability {
     uint64_t staged, written, synced; /* tickets */
+    uint64_t last_addition;           /* the ticket of the last change that was no removal */
+    uint64_t excused;                 /* up to this ticket, what is not safe is unsaved */
     bool full, broken, closing;
+    bool lacks_room; /* it is broken, and that or a failed cure is for want of room */
+    bool unsaved;    /* some removal is */
+    td_place place;
     td_durability_config config;
     td_store *store;
     td_outfile journal;
     uint64_t earlier_size; /* of the files before the journal */
+    uint64_t weighed_at;   /* the journal's size when its reserve was last worked out */
+    td_inventory inventory;
+    td_watching watching;
     td_syncing syncing;
     td_compacting compacting;
     uv_timer_t retry; /* while it runs, no compaction starts */
@@ -59,9 +87,16 @@ static inline uint64_t td_durability_disk_size(const td_durability *self)
     return self->earlier_size + self->journal.size;
 }
 
+/* About what a snapshot would take. */
+static inline uint64_t td_durability_live_size(const td_durability *self)
+{
+    return td_store_persistent_bytes(self->store) + self->compacting.excess;
+}
+
 /* Writes what is staged, and breaks the journal if that fails. */
 void td_durability_write(td_durability *self);
 void td_durability_break(td_durability *self, const td_error *cause);
+void td_durability_note_no_room(td_durability *self);
 void td_durability_retry_in(td_durability *self, uint64_t milliseconds);
 void td_durability_announce(td_durability *self);
 
@@ -71,5 +106,31 @@ void td_syncing_start_if_wanted(td_durability *self);
 
 void td_compacting_start_if_due(td_durability *self);
 void td_compacting_start(td_durability *self);
+
+/* Works out the journal's reserve. The second also allocates as much of it as it can. */
+void td_room_weigh(td_durability *self);
+void td_room_keep(td_durability *self);
+
+/* These set `full` if the reserve has been eaten into, and clear it if there is room again. */
+void td_room_check(td_durability *self);
+void td_room_note_full(td_durability *self, const td_error *refusal);
+void td_room_look_for(td_durability *self);
+
+/* Gives the reserve up to a snapshot. */
+void td_room_yield(td_durability *self, uint64_t snapshot_size);
+
+/* With nothing left to keep, the files can go before the snapshot that they leave no room for.
+ * Returns whether that freed anything. */
+bool td_room_discard_if_empty(td_durability *self, const td_error *cause);
+
+void td_watching_start(td_durability *self, uv_loop_t *loop);
+void td_watching_schedule(td_durability *self);
+
+/* Whether the directory, and with `files` all that it should hold, is in its place. If not, the
+ * journal is broken. */
+bool td_watching_check(td_durability *self, bool files);
+
+/* While no compaction runs. */
+td_code td_watching_reclaim(td_durability *self, td_error *err);
 
 #endif

@@ -8,11 +8,14 @@
 
 static void sync_files(void *context)
 {
-    td_sync_job *job = &((td_durability *)context)->syncing.job;
+    td_durability *self = context;
+    td_sync_job *job = &self->syncing.job;
     if (job->fd >= 0 &&
         ((job->retired_fd >= 0 && fdatasync(job->retired_fd) != 0) || fdatasync(job->fd) != 0)) {
         job->error = errno;
     }
+    job->misplaced = job->fd >= 0 && !td_directory_has(&self->directory,
+                                                       td_file_name_of(job->id, "").text, job->fd);
     if (job->retired_fd >= 0) {
         close(job->retired_fd);
     }
@@ -42,7 +45,8 @@ static void on_synced(void *context)
         errno = job->error;
         td_directory_blame(&self->directory, "sync", name.text, &err);
         td_durability_break(self, &err);
-    } else if (job->fd >= 0 && !self->broken) {
+    } else if (job->fd >= 0 && !self->broken &&
+               (!job->misplaced || td_watching_check(self, true))) {
         note_synced(self, job);
     }
     td_syncing_start_if_wanted(self);
@@ -82,12 +86,5 @@ void td_syncing_schedule(td_durability *self)
     if (self->config.fsync == TD_FSYNC_SECOND && !uv_is_active((uv_handle_t *)&syncing->timer)) {
         uv_timer_start(&syncing->timer, on_period, PERIOD_MS, 0);
     }
-    td_syncing_start_if_wanted(self);
-}
-
-void td_durability_sync(td_durability *self)
-{
-    self->syncing.wanted = self->staged;
-    td_durability_write(self);
     td_syncing_start_if_wanted(self);
 }

@@ -112,8 +112,7 @@ td_code td_answer_flush(td_call *call, td_error *err)
 {
     td_durability *durability = call->server->durability;
     if (durability && td_option_flag(&call->options, TD_OPT_SYNC, false)) {
-        call->connection->sync_ticket = td_durability_staged(durability);
-        td_durability_sync(durability);
+        TD_TRY(td_durability_flush(durability, &call->connection->sync_ticket, err));
     }
     return call->notification ? TD_OK : report_refusals(call, err);
 }

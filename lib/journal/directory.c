@@ -7,19 +7,29 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 
-#define LOCK_NAME "lock"
-
 void td_directory_blame(const td_directory *directory, const char *verb, const char *name,
                         td_error *err)
 {
+    int cause = errno;
     td_error_set(err, TD_ERR_IO, "cannot %s %s/%s: %s", verb, directory->path, name,
-                 strerror(errno));
+                 strerror(cause));
+    if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG) {
+        td_error_append(
+            err, ". To make room, delete buffers or runs (tensorctl rm), drain rows, or %s",
+            cause == EFBIG ? "raise the limit on a file's size" : "free space on that disk");
+        td_error_add_text(err, "limit", "disk");
+    }
+}
+
+bool td_error_is_full_disk(const td_error *err)
+{
+    const char *limit = td_error_text(err, "limit");
+    return limit && strcmp(limit, "disk") == 0;
 }
 
 /* A new directory is lost in a power cut unless its parent is synced. */
@@ -62,24 +72,9 @@ static void read_boot_id(char *boot_id)
     }
 }
 
-/* The lock is on a file, because NFS does not share one on a directory between hosts. */
-static td_code take_lock(td_directory *directory, td_error *err)
+td_code td_directory_open_unlocked(td_directory *directory, const char *path, td_error *err)
 {
-    directory->lock = openat(directory->fd, LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (directory->lock >= 0 && flock(directory->lock, LOCK_EX | LOCK_NB) == 0) {
-        return TD_OK;
-    }
-    if (errno == EWOULDBLOCK) {
-        return td_fail(err, TD_ERR_EXISTS,
-                       "the data directory %s is locked: another tensord is using it",
-                       directory->path);
-    }
-    return td_directory_fail(directory, "lock", LOCK_NAME, err);
-}
-
-td_code td_directory_open(td_directory *directory, const char *path, td_error *err)
-{
-    *directory = (td_directory){.fd = -1, .lock = -1};
+    *directory = (td_directory){.fd = -1, .lock = TD_NO_LOCK};
     size_t size = strlen(path);
     if (size == 0 || size >= sizeof directory->path) {
         return td_fail(err, TD_ERR_INVALID,
@@ -95,7 +90,13 @@ td_code td_directory_open(td_directory *directory, const char *path, td_error *e
                        strerror(errno));
     }
     read_boot_id(directory->boot_id);
-    td_code code = take_lock(directory, err);
+    return TD_OK;
+}
+
+td_code td_directory_open(td_directory *directory, const char *path, td_error *err)
+{
+    TD_TRY(td_directory_open_unlocked(directory, path, err));
+    td_code code = td_lock_take(&directory->lock, directory->fd, path, err);
     if (code != TD_OK) {
         td_directory_close(directory);
     }
@@ -104,16 +105,55 @@ td_code td_directory_open(td_directory *directory, const char *path, td_error *e
 
 void td_directory_close(td_directory *directory)
 {
-    if (directory->lock >= 0) {
-        close(directory->lock);
-    }
+    td_lock_release(&directory->lock);
     close(directory->fd);
-    directory->fd = directory->lock = -1;
+    directory->fd = -1;
+}
+
+static bool is_unsupported(void)
+{
+    return errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP;
+}
+
+bool td_folder_sync(int fd)
+{
+    return fsync(fd) == 0 || is_unsupported();
 }
 
 td_code td_directory_sync(const td_directory *directory, td_error *err)
 {
-    return fsync(directory->fd) == 0 ? TD_OK : td_directory_fail(directory, "sync", "", err);
+    return td_folder_sync(directory->fd) ? TD_OK : td_directory_fail(directory, "sync", "", err);
+}
+
+bool td_directory_can_sync(const td_directory *directory)
+{
+    return fsync(directory->fd) == 0 || !is_unsupported();
+}
+
+bool td_directory_has(const td_directory *directory, const char *name, int fd)
+{
+    char path[PATH_MAX + sizeof(td_file_name)];
+    snprintf(path, sizeof path, "%s/%s", directory->path, name);
+    struct stat named, open;
+    if (stat(path, &named) != 0 || fstat(fd, &open) != 0) {
+        return fd >= 0 && !td_errno_says_gone();
+    }
+    return named.st_dev == open.st_dev && named.st_ino == open.st_ino;
+}
+
+td_code td_directory_fail_gone(const td_directory *directory, const char *name, td_error *err)
+{
+    return td_fail(err, TD_ERR_IO, "%s/%s was removed or replaced", directory->path, name);
+}
+
+td_code td_directory_check_place(const td_directory *directory, td_error *err)
+{
+    if (!td_directory_has(directory, "", directory->fd)) {
+        return td_directory_fail_gone(directory, "", err);
+    }
+    return td_directory_has(directory, TD_LOCK_NAME, directory->lock.fd)
+               ? TD_OK
+               : td_directory_fail_gone(directory, TD_LOCK_NAME, err);
 }
 
 td_file_name td_file_name_of(td_file_id id, const char *suffix)

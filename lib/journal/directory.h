@@ -3,22 +3,42 @@
 #ifndef TD_JOURNAL_DIRECTORY_H
 #define TD_JOURNAL_DIRECTORY_H
 
+#include <errno.h>
 #include <limits.h>
 
 #include "base/error.h"
 #include "journal/format.h"
+#include "journal/lock.h"
 
 typedef struct td_directory {
-    int fd, lock;
+    int fd;
+    td_lock lock;
     char path[PATH_MAX];
     char boot_id[TD_BOOT_ID_SIZE + 1]; /* empty if the system does not tell */
 } td_directory;
 
 /* Makes the directory if it is missing. Fails with `exists` if another process has it open. */
 td_code td_directory_open(td_directory *directory, const char *path, td_error *err);
+td_code td_directory_open_unlocked(td_directory *directory, const char *path, td_error *err);
 void td_directory_close(td_directory *directory);
 
+/* Some file systems cannot sync a directory. That counts as a success, since they offer no more. */
+bool td_folder_sync(int fd);
 td_code td_directory_sync(const td_directory *directory, td_error *err);
+bool td_directory_can_sync(const td_directory *directory);
+
+static inline bool td_errno_says_gone(void)
+{
+    return errno == ENOENT || errno == ENOTDIR || errno == ESTALE;
+}
+
+/* False if the directory's path and `name` are known not to lead to this open file. It uses nothing
+ * of the directory but its path, which never changes. */
+bool td_directory_has(const td_directory *directory, const char *name, int fd);
+
+/* Fails with `io` unless its path still leads to it, and to its lock. */
+td_code td_directory_check_place(const td_directory *directory, td_error *err);
+td_code td_directory_fail_gone(const td_directory *directory, const char *name, td_error *err);
 
 typedef struct td_file_name {
     char text[80];
@@ -28,11 +48,14 @@ typedef struct td_file_name {
 
 td_file_name td_file_name_of(td_file_id id, const char *suffix);
 
-/* Fails with `io`: "cannot VERB PATH/NAME: ", and what errno says. */
+/* Fails with `io`: "cannot VERB PATH/NAME: ", and what errno says. If that is a lack of room,
+ * it adds how to make some, and the error's `limit` is "disk". */
 #define td_directory_fail(directory, verb, name, err)                                              \
     (td_directory_blame(directory, verb, name, err), TD_ERR_IO)
 void td_directory_blame(const td_directory *directory, const char *verb, const char *name,
                         td_error *err);
+
+bool td_error_is_full_disk(const td_error *err);
 
 /* The files that count, in the order of replay: the newest snapshot, and the journals from it on.
  */

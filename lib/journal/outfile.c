@@ -12,6 +12,9 @@
 /* Room for the frames that follow a change but are no part of it. */
 #define ROOM_FOR_MARKS (4 * TD_KIB)
 
+/* So that the last of a disk is not taken a row at a time, in as many pieces. */
+#define LEAST_STEP (64 * TD_KIB)
+
 #define GROWTH_MIN TD_MIB
 #define GROWTH_MAX (16 * TD_MIB)
 
@@ -53,6 +56,7 @@ static td_code fail_for_good(td_outfile *file, const char *verb, td_error *err)
 
 static td_code open_file(td_outfile *file, int flags, td_budget *budget, td_error *err)
 {
+    file->reserve = (td_reserve){TD_DISK_RESERVE, TD_DISK_RESERVE};
     file->fd = openat(file->directory->fd, name_of(file).text, O_WRONLY | O_CLOEXEC | flags, 0600);
     if (file->fd < 0) {
         fail(file, "open", err);
@@ -144,6 +148,12 @@ static td_code write_frame(td_outfile *file, td_frame_kind kind, td_error *err)
         file->size += size;
     } else {
         code = fail_for_good(file, "write", err);
+        /* Readers may see these changes while the daemon lives on. A frame of full length that
+         * fails its checksum tells the next start so, where one cut short would pass for a kill's.
+         */
+        if (kind == TD_FRAME_EFFECTS) {
+            TEMP_FAILURE_RETRY(ftruncate(file->fd, (off_t)(file->size + size)));
+        }
     }
     td_encoder_reset(&file->staged);
     return code;
@@ -185,8 +195,12 @@ static td_code allocate(td_outfile *file, uint64_t size, bool if_free, td_error 
     if (end <= start) {
         return TD_OK;
     }
-    if ((if_free && !td_space_is_free(file->fd, end - start)) ||
-        !td_space_allocate(file->fd, start, end)) {
+    end = if_free ? td_round_up(end, LEAST_STEP) : end;
+    if (if_free && td_space_free(file->fd) < end - start) {
+        errno = ENOSPC;
+        return fail(file, "make room in", err);
+    }
+    if (!td_space_allocate(file->fd, start, end)) {
         return fail(file, "make room in", err);
     }
     file->reserved = end;
@@ -198,25 +212,47 @@ td_code td_outfile_reserve(td_outfile *file, uint64_t size, td_error *err)
     return allocate(file, size, true, err);
 }
 
+void td_outfile_release(td_outfile *file)
+{
+    /* What a failed write left has to stay. */
+    if (ftruncate(file->fd, (off_t)TD_MAX(td_space_size(file->fd), file->size)) == 0) {
+        file->reserved = file->size;
+    }
+}
+
 void td_outfile_keep(td_outfile *file, uint64_t size)
 {
     td_error ignored;
-    if (file->reserved > file->size + size && ftruncate(file->fd, (off_t)file->size) == 0) {
-        file->reserved = file->size;
+    if (td_outfile_room(file) > size) {
+        td_outfile_release(file);
     }
-    allocate(file, size, false, &ignored);
+    uint64_t within_reach = td_space_held(file->fd) + td_space_free(file->fd);
+    size = TD_MIN(size, within_reach);
+    /* Only trying finds a quota. */
+    for (uint64_t cut = ROOM_FOR_MARKS;
+         allocate(file, size, false, &ignored) != TD_OK && size > ROOM_FOR_MARKS;
+         cut = TD_MIN(2 * cut, size / 2)) {
+        size -= cut;
+    }
+}
+
+/* For what is staged, and the reserve behind it. */
+static uint64_t room_needed(const td_outfile *file)
+{
+    uint64_t size = td_encoder_size(&file->staged);
+    return size + TD_MIN(file->reserve.size + size, file->reserve.most);
 }
 
 static td_code make_room(td_outfile *file, const td_change *change, td_error *err)
 {
-    uint64_t size = td_encoder_size(&file->staged);
     uint64_t growth = TD_MIN(TD_MAX(file->size / 4, GROWTH_MIN), GROWTH_MAX);
     td_error ignored;
-    if (allocate(file, size + TD_DISK_RESERVE + growth, true, &ignored) == TD_OK) {
+    if (allocate(file, room_needed(file) + growth, true, &ignored) == TD_OK) {
         return TD_OK;
     }
-    return td_change_only_frees(change) ? allocate(file, size + ROOM_FOR_MARKS, false, err)
-                                        : allocate(file, size + TD_DISK_RESERVE, true, err);
+    return td_change_only_frees(change)
+               ? allocate(file, td_encoder_size(&file->staged) + ROOM_FOR_MARKS, false, err)
+               : allocate(file, room_needed(file), true, err);
 }
 
 static td_code take_back(td_outfile *file, const td_encoder_extent *before, td_code code)
@@ -246,8 +282,7 @@ td_code td_outfile_stage(td_outfile *file, const td_change *change, td_error *er
     if (TD_UNLIKELY(file->staged.failed)) {
         return take_back(file, &before, td_fail_memory(err));
     }
-    if (TD_UNLIKELY(file->size + td_encoder_size(&file->staged) + TD_DISK_RESERVE >
-                    file->reserved) &&
+    if (TD_UNLIKELY(file->size + room_needed(file) > file->reserved) &&
         make_room(file, change, err) != TD_OK) {
         return take_back(file, &before, TD_ERR_IO);
     }

@@ -6,7 +6,13 @@
 #include "journal/directory.h"
 #include "journal/encode.h"
 
-/* Disk that is kept allocated past the end of a journal, and that only removals may use. */
+/* Disk that is kept allocated past the end of a journal, and that only removals may use. It is
+ * `size`, and grows with what is staged up to `most`. */
+typedef struct td_reserve {
+    uint64_t size, most;
+} td_reserve;
+
+/* The least reserve, and a new file's. */
 #define TD_DISK_RESERVE TD_MIB
 
 /* It may be moved by assignment. One thread uses it at a time. */
@@ -19,6 +25,7 @@ typedef struct td_outfile {
     uint64_t size;     /* written */
     uint64_t reserved; /* writes below this offset will find room */
     uint64_t synced;   /* what the next frame will say */
+    td_reserve reserve;
     td_encoder staged;
     td_error failure; /* its code is TD_OK until a write or sync fails */
 } td_outfile;
@@ -64,6 +71,14 @@ td_code td_outfile_sync(td_outfile *file, td_error *err);
 
 /* Makes sure of `size` more bytes of disk, if it has them free. */
 td_code td_outfile_reserve(td_outfile *file, uint64_t size, td_error *err);
+
+static inline uint64_t td_outfile_room(const td_outfile *file)
+{
+    return file->reserved - TD_MIN(file->size, file->reserved);
+}
+
+/* Gives back all that is allocated past its end. */
+void td_outfile_release(td_outfile *file);
 
 /* Sets what is reserved to `size`, as far as the disk allows. */
 void td_outfile_keep(td_outfile *file, uint64_t size);

@@ -128,6 +128,11 @@ td_code td_check_formats(const td_directory *directory, const td_listing *listin
     return TD_OK;
 }
 
+static inline bool is_kind(td_frame_kind kind)
+{
+    return kind >= TD_FRAME_EFFECTS && kind <= TD_FRAME_END;
+}
+
 /* Whether the bytes at `offset` could be a frame's header, and under which salt. */
 static inline bool peek(td_reader *reader, uint64_t offset, td_frame_header *header, uint64_t *salt)
 {
@@ -135,8 +140,7 @@ static inline bool peek(td_reader *reader, uint64_t offset, td_frame_header *hea
         return false;
     }
     memcpy(header, reader->data + offset, sizeof *header);
-    td_frame_kind kind = td_frame_kind_of(header);
-    if (kind < TD_FRAME_EFFECTS || kind > TD_FRAME_END || header->synced > offset) {
+    if (!is_kind(td_frame_kind_of(header)) || header->synced > offset) {
         return false;
     }
     *salt = header->check ^ td_frame_digest(header, offset);
@@ -174,6 +178,17 @@ bool td_reader_frame(td_reader *reader, uint64_t offset, td_frame *frame)
     td_str body = {reader->data + offset + sizeof header, td_frame_size_of(&header)};
     *frame = (td_frame){td_frame_kind_of(&header), header.synced, body, end_of(&header, offset)};
     return td_checksum_of(body.data, body.size) == header.body_check;
+}
+
+bool td_reader_ends_within_frame(td_reader *reader, uint64_t offset)
+{
+    td_frame_header header;
+    uint64_t salt = 0;
+    if (reader->size - offset < sizeof header) {
+        return load(reader, offset, 1) && is_kind((td_frame_kind)(uint8_t)reader->data[offset]);
+    }
+    return peek(reader, offset, &header, &salt) && salt == reader->salt &&
+           end_of(&header, offset) > reader->size;
 }
 
 uint64_t td_reader_find(td_reader *reader, uint64_t offset, td_frame *frame)

@@ -48,6 +48,9 @@ typedef struct td_frame {
 /* False unless a whole, sound frame starts at `offset`. */
 bool td_reader_frame(td_reader *reader, uint64_t offset, td_frame *frame);
 
+/* Whether all that is left from `offset` on is the start of one frame. */
+bool td_reader_ends_within_frame(td_reader *reader, uint64_t offset);
+
 /* The offset of the first sound header from `offset` on, or the file's size. The frame's body is
  * left out, and its end is at most the file's. */
 uint64_t td_reader_find(td_reader *reader, uint64_t offset, td_frame *frame);

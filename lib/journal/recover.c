@@ -10,6 +10,9 @@
 #include "journal/reader.h"
 #include "journal/replay.h"
 
+/* Longer than the frame that renews the ids, so that no part of that passes for the file's end. */
+#define STUB_SIZE (2 * sizeof(td_frame_header))
+
 static td_file_name name_for_torn(const td_directory *directory, td_file_id id)
 {
     return td_directory_unused_name(directory, td_file_name_of(id, ".torn").text);
@@ -54,7 +57,40 @@ static td_code cut_and_sync(const td_directory *directory, td_file_id id, off_t 
     return code;
 }
 
-/* One byte of the tail stays until the frame that renews the ids overwrites it. */
+/* A stub of zeros stays until the frame that renews the ids overwrites it. What the tail held
+ * might, once cut, pass for an interrupted write, which renews none. */
+static td_code leave_stub(const td_directory *directory, td_file_id id, uint64_t offset,
+                          td_error *err)
+{
+    if (offset == 0) { /* a header that is cut short is torn anyway */
+        return cut_and_sync(directory, id, 1, err);
+    }
+    int fd = openat(directory->fd, td_file_name_of(id, "").text, O_WRONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        char zeros[STUB_SIZE] = {0};
+        td_write_pieces(fd, &(struct iovec){zeros, sizeof zeros}, 1, offset);
+        close(fd);
+    }
+    return cut_and_sync(directory, id, (off_t)(offset + STUB_SIZE), err);
+}
+
+static td_code keep_tail(const td_recovery *recovery, const td_reader *reader, uint64_t offset,
+                         td_error *err)
+{
+    td_code code = copy_tail(recovery, reader, offset, err);
+    if (code != TD_OK && td_error_is_full_disk(err)) {
+        /* Cutting a file to its own size gives back its reserve. */
+        TD_TRY(cut_and_sync(recovery->directory, reader->id, (off_t)reader->size, err));
+        code = copy_tail(recovery, reader, offset, err);
+    }
+    /* A daemon that does not start cannot be asked to make room. */
+    if (code != TD_OK && td_error_is_full_disk(err)) {
+        recovery->report("the disk has no room for a copy of the torn tail");
+        return TD_OK;
+    }
+    return code;
+}
+
 static td_code cut_tail(const td_recovery *recovery, td_file_id id, uint64_t offset, td_error *err)
 {
     const td_directory *directory = recovery->directory;
@@ -63,8 +99,8 @@ static td_code cut_tail(const td_recovery *recovery, td_file_id id, uint64_t off
                      directory->path, td_file_name_of(id, "").text, offset);
     td_reader reader;
     TD_TRY(td_reader_open(&reader, directory, id, err));
-    TD_TRY(td_reader_close(&reader, copy_tail(recovery, &reader, offset, err), err));
-    return cut_and_sync(directory, id, (off_t)offset + 1, err);
+    TD_TRY(td_reader_close(&reader, keep_tail(recovery, &reader, offset, err), err));
+    return leave_stub(directory, id, offset, err);
 }
 
 static td_code drop_later_file(const td_recovery *recovery, td_file_id id, td_error *err)
@@ -97,6 +133,9 @@ static td_code tidy(const td_recovery *recovery, const td_listing *listing,
     }
     if (outcome->torn) {
         TD_TRY(cut_tail(recovery, listing->files[outcome->index], outcome->offset, err));
+    } else if (outcome->interrupted) {
+        TD_TRY(
+            cut_and_sync(directory, listing->files[outcome->index], (off_t)outcome->offset, err));
     }
     for (size_t i = outcome->index + 1; i < listing->count; i++) {
         TD_TRY(drop_later_file(recovery, listing->files[i], err));

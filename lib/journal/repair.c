@@ -113,7 +113,7 @@ static td_code keep_originals(const repair *self, const char *folder_name, td_er
         td_file_name name = td_file_name_of(self->listing.files[i], "");
         kept = linkat(directory->fd, name.text, folder, name.text, 0) == 0;
     }
-    td_code code = kept && fsync(folder) == 0
+    td_code code = kept && td_folder_sync(folder)
                        ? TD_OK
                        : td_directory_fail(directory, "keep the originals in", folder_name, err);
     if (folder >= 0) {

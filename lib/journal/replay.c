@@ -99,6 +99,12 @@ static td_code play_file(replay *self, td_reader *reader, td_error *err)
         return refuse_damage(self, "a frame that was synced is cut short or fails its checksum",
                              err);
     }
+    /* While the machine stays up, no write that returned is lost. And until one returns, no
+     * response leaves that could show its rows, not even to a reader. */
+    if (outcome->vouched_for && td_reader_ends_within_frame(reader, outcome->offset)) {
+        outcome->interrupted = true;
+        outcome->torn = false;
+    }
     return TD_OK;
 }
 

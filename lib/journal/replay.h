@@ -11,7 +11,8 @@ typedef struct td_replay_outcome {
     uint64_t salt;
     uint64_t offset; /* 0 if not even its header is whole */
     uint64_t earlier_size;
-    bool torn;        /* something was written past that point, there or in later files */
+    bool torn;        /* something else was written past that point, there or in later files */
+    bool interrupted; /* all that lies past it is a write that the last daemon died in */
     bool vouched_for; /* by a clean stop, or by a machine that has stayed up since the last start */
 } td_replay_outcome;
 

@@ -3,18 +3,30 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-bool td_space_is_free(int fd, uint64_t size)
+uint64_t td_space_free(int fd)
 {
     struct statvfs disk;
     if (fstatvfs(fd, &disk) != 0 || disk.f_blocks == 0) {
-        return true;
+        return INT64_MAX;
     }
-    uint64_t blocks = geteuid() == 0 ? disk.f_bfree : disk.f_bavail;
-    errno = ENOSPC;
-    return blocks * disk.f_frsize >= size;
+    return (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+}
+
+uint64_t td_space_size(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+uint64_t td_space_held(int fd)
+{
+    struct stat status;
+    off_t held = fstat(fd, &status) == 0 ? status.st_blocks * S_BLKSIZE - status.st_size : 0;
+    return held > 0 ? (uint64_t)held : 0;
 }
 
 bool td_space_allocate(int fd, uint64_t start, uint64_t end)

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from durability.disk import clear_fault, preload_faults
+from durability.disk import clear_fault, preload_faults, set_fault
 from support.daemon import Daemon
 
 
@@ -11,9 +11,11 @@ from support.daemon import Daemon
 def start_on_faulty_disk(folder):
     with ExitStack() as stack:
 
-        def start(*flags):
+        def start(*flags, **faults):
             daemon = Daemon(tempfile.mkdtemp(dir=folder), *flags, persist=True)
             preload_faults(daemon)
+            for fault, number in faults.items():
+                set_fault(daemon, fault, number)
             stack.callback(daemon.stop)
             for fault in ("fail_write", "fail_sync", "hold_sync", "hold_snapshot", "quota"):
                 stack.callback(clear_fault, daemon, fault)

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from support.daemon import wait_until
 from support.places import BIN
+from support.wire import Refused
 
 MIB = 1 << 20
 
@@ -72,3 +73,27 @@ def compact(daemon):
 
 def run_to_exit(daemon, *flags):
     return subprocess.run([*daemon.command, *flags], capture_output=True, text=True, timeout=60)
+
+
+def is_accepted(wire, *request, **options):
+    try:
+        wire.call(*request, **options)
+    except Refused as refusal:
+        assert refusal.code == "io"
+        return False
+    return True
+
+
+def fill(wire, name):
+    """Appends until not even a small row fits."""
+    count = 0
+    for size in (256 << 10, 8 << 10, 100):
+        while is_accepted(wire, "append", name, bytes(size)):
+            count += 1
+    return count
+
+
+def rows_after_a_kill(daemon, name):
+    daemon.kill()
+    with daemon.start().connect() as wire:
+        return wire.call("values", name, plain=True)

@@ -5,6 +5,9 @@
  *   hold_sync               hold syncs of journals
  *   hold_snapshot           hold syncs of snapshots
  *   quota                   the bytes that the data directory may take
+ *   no_reserving            fallocate is not supported
+ *   no_locks                nor is flock; if the number is 1, nor are fcntl's locks
+ *   no_folder_sync          nor is the sync of a directory
  *   crash_at                die in this call, counting those that change the disk
  *
  * Each sync adds the file's inode and the size that it covered to `synced`. */
@@ -14,12 +17,14 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -138,6 +143,10 @@ ssize_t pwritev(int fd, const struct iovec *pieces, int count, off_t offset)
 int fallocate(int fd, int mode, off_t offset, off_t size)
 {
     crash_if_due(fd);
+    if (setting("no_reserving") >= 0) {
+        errno = EOPNOTSUPP;
+        return -1;
+    }
     return is_data(fd) && passes_quota(fd, offset + size) ? -1
                                                           : REAL(fallocate)(fd, mode, offset, size);
 }
@@ -164,7 +173,31 @@ int fdatasync(int fd)
 int fsync(int fd)
 {
     crash_if_due(fd);
-    return 0;
+    bool supported = setting("no_folder_sync") < 0;
+    errno = EINVAL;
+    return supported ? 0 : -1;
+}
+
+int flock(int fd, int operation)
+{
+    if (setting("no_locks") >= 0 && is_data(fd)) {
+        errno = ENOSYS;
+        return -1;
+    }
+    return REAL(flock)(fd, operation);
+}
+
+int fcntl(int fd, int command, ...)
+{
+    va_list arguments;
+    va_start(arguments, command);
+    void *argument = va_arg(arguments, void *);
+    va_end(arguments);
+    if (command == F_OFD_SETLK && setting("no_locks") == 1) {
+        errno = ENOSYS;
+        return -1;
+    }
+    return REAL(fcntl)(fd, command, argument);
 }
 
 int ftruncate(int fd, off_t size)

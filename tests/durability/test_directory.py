@@ -1,5 +1,7 @@
 """The data directory as its user meets it: its lock, modes, size, damage and repair."""
 
+import os
+import socket
 import stat
 import subprocess
 
@@ -119,3 +121,43 @@ def test_many_runs_restart_with_few_descriptors(start_daemon, slack):
         assert len(names) == 5 * runs
         assert wire.call("series", names[-7], plain=True)["mean"] == list(range(20))
         assert descriptor_count(daemon.process.pid) <= at_first + 4
+
+
+def start_second(daemon):
+    command = [BIN / "tensord", "--data-dir", daemon.data_dir, "--listen", daemon.folder / "second"]
+    environment = {**os.environ, **daemon.env}
+    return subprocess.run(command, capture_output=True, text=True, timeout=60, env=environment)
+
+
+@pytest.mark.parametrize("has_other_locks", [True, False])
+def test_without_flock_it_starts_and_still_keeps_out_a_second(start_on_faulty_disk, has_other_locks):
+    daemon = start_on_faulty_disk(no_locks=0 if has_other_locks else 1)
+    assert ("has no locks" in daemon.log) != has_other_locks
+    with daemon.connect() as wire:
+        wire.call("append", "n", 1)
+    second = start_second(daemon)
+    assert second.returncode == 1 and "is locked" in second.stderr
+    assert disk.rows_after_a_kill(daemon, "n") == [1]
+
+
+def test_without_locks_another_hosts_claim_holds_until_it_is_removed(start_on_faulty_disk):
+    daemon = start_on_faulty_disk(no_locks=1)
+    lock = daemon.data_dir / "lock"
+    assert lock.read_text() == socket.gethostname()
+    daemon.stop()
+    assert lock.read_text() == ""
+    lock.write_text("node7")
+    refused = start_second(daemon)
+    assert refused.returncode == 1
+    assert "the host node7" in refused.stderr and f"remove {lock}" in refused.stderr
+    lock.unlink()
+    daemon.start()
+
+
+def test_a_directory_that_cannot_be_synced_is_used_with_a_warning(start_on_faulty_disk):
+    daemon = start_on_faulty_disk("--compact-slack", "4K", no_folder_sync=0)
+    assert "cannot sync a directory" in daemon.log
+    with daemon.connect() as wire:
+        wire.call("append", "n", 1)
+    disk.compact(daemon)
+    assert disk.rows_after_a_kill(daemon, "n") == [1]

@@ -12,7 +12,7 @@ import msgpack
 import pytest
 
 from durability import disk
-from durability.disk import MIB
+from durability.disk import MIB, fill, is_accepted, rows_after_a_kill
 from durability.writers import RingWriter
 from support.daemon import wait_until
 from support.process import wakeups
@@ -23,30 +23,6 @@ PAGE = 4096
 
 def is_unanswered(wire):
     return not select.select([wire.socket], [], [], 0.15)[0]
-
-
-def is_accepted(wire, *request):
-    try:
-        wire.call(*request)
-    except Refused as refusal:
-        assert refusal.code == "io"
-        return False
-    return True
-
-
-def fill(wire, name):
-    """Appends until not even a small row fits."""
-    count = 0
-    for size in (256 << 10, 8 << 10, 100):
-        while is_accepted(wire, "append", name, bytes(size)):
-            count += 1
-    return count
-
-
-def rows_after_a_kill(daemon, name):
-    daemon.kill()
-    with daemon.start().connect() as wire:
-        return wire.call("values", name, plain=True)
 
 
 def test_full_disk_refuses_writes_but_not_reads_or_removals(start_on_faulty_disk):

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import random
 import shutil
 import signal
@@ -152,3 +153,34 @@ def test_refusal_in_a_feed_is_reported_once_after_a_kill(start_daemon):
     daemon.start()
     writer.flush()
     writer.close()
+
+
+def test_a_kill_within_a_write_changes_no_id_and_leaves_no_file(start_on_faulty_disk):
+    daemon = start_on_faulty_disk("--fsync", "never")
+    with daemon.connect() as wire:
+        wire.call("append", "rows", b"answered")
+        old_id = wire.call("info", "rows")["id"]
+        wire.call("append", "rows", bytes(disk.MIB))
+    daemon.kill()
+    journal = disk.last_journal(daemon)
+    os.truncate(journal, journal.stat().st_size - disk.MIB // 2)
+    for _ in range(2):
+        assert disk.rows_after_a_kill(daemon, "rows") == [b"answered"]
+        with daemon.connect() as wire:
+            assert wire.call("info", "rows")["id"] == old_id
+    assert not disk.files(daemon, "*.torn*")
+
+
+def test_losing_rows_that_a_reader_saw_changes_the_ids(start_on_faulty_disk):
+    daemon = start_on_faulty_disk("--fsync", "never")
+    with daemon.connect() as writer, daemon.connect() as reader:
+        writer.call("append", "n", 0)
+        old_id = reader.call("info", "n")["id"]
+        disk.set_fault(daemon, "fail_write")
+        writer.send("append", "n", 1)
+        wait_until(lambda: reader.call("values", "n", plain=True) == [0, 1])
+        daemon.kill()
+    disk.clear_fault(daemon, "fail_write")
+    with daemon.start().connect() as wire:
+        assert wire.call("values", "n", plain=True) == [0]
+        assert wire.call("info", "n")["id"] != old_id

@@ -1,0 +1,89 @@
+/* The disk that is kept allocated ahead of the journal, so that a full disk can be emptied. Only a
+ * compaction gives room back, so the reserve has to hold the removals and then the snapshot. */
+#include <unistd.h>
+
+#include "daemon/durability/state.h"
+#include "daemon/log.h"
+#include "journal/space.h"
+
+/* A delete in a frame of its own, with its writer's mark and the mark of a sync. */
+#define REMOVAL_SIZE 128
+
+/* What a compaction's new files take beside the data. */
+#define NEW_FILES_SIZE (32 * TD_KIB)
+
+void td_room_weigh(td_durability *self)
+{
+    size_t things = td_store_entry_count(self->store) + td_store_run_count(self->store);
+    uint64_t removals = (uint64_t)things * REMOVAL_SIZE;
+    /* A snapshot that is being written has its room already. */
+    const td_compacting *compacting = &self->compacting;
+    bool under_way = compacting->running && compacting->job.number == self->journal.id.number;
+    uint64_t for_snapshot = under_way ? 0 : TD_MIN(self->config.compact_slack, (uint64_t)INT64_MAX);
+    uint64_t most = TD_MAX(removals, for_snapshot);
+    uint64_t size = TD_MAX(removals, TD_MIN(td_durability_live_size(self), most));
+    self->journal.reserve = (td_reserve){TD_DISK_RESERVE + size, TD_DISK_RESERVE + most};
+    self->weighed_at = self->journal.size;
+}
+
+void td_room_keep(td_durability *self)
+{
+    td_room_weigh(self);
+    td_outfile_keep(&self->journal, self->journal.reserve.size);
+}
+
+void td_room_note_full(td_durability *self, const td_error *refusal)
+{
+    if (!self->full) {
+        td_log("%s. Writes wait or are refused until there is room", refusal->message);
+        self->full = true;
+        td_durability_retry_in(self, TD_FIRST_RETRY_MS);
+    }
+}
+
+void td_room_check(td_durability *self)
+{
+    td_error err;
+    td_room_weigh(self);
+    if (TD_UNLIKELY(td_outfile_room(&self->journal) < self->journal.reserve.size) && !self->full &&
+        !self->broken &&
+        td_outfile_reserve(&self->journal, self->journal.reserve.size, &err) != TD_OK) {
+        td_room_note_full(self, &err);
+    }
+}
+
+void td_room_look_for(td_durability *self)
+{
+    td_error ignored;
+    td_room_weigh(self);
+    /* Asking for more than the least keeps a disk that is nearly full from coming and going. */
+    uint64_t wanted = self->journal.reserve.size + TD_DISK_RESERVE;
+    if (td_outfile_reserve(&self->journal, wanted, &ignored) == TD_OK) {
+        self->full = false;
+        td_log("the disk has room again, and writes resume");
+    }
+}
+
+/* Room that is given up may go to another program, so it stays unless the snapshot would fit. */
+void td_room_yield(td_durability *self, uint64_t snapshot_size)
+{
+    int fd = self->journal.fd;
+    uint64_t room = td_space_held(fd) + td_space_free(fd), needed = snapshot_size + NEW_FILES_SIZE;
+    if (room >= needed) {
+        uint64_t for_removals = TD_MIN((room - needed) / 2, TD_DISK_RESERVE / 8);
+        td_outfile_release(&self->journal);
+        td_outfile_keep(&self->journal, self->broken ? 0 : for_removals);
+    }
+}
+
+bool td_room_discard_if_empty(td_durability *self, const td_error *cause)
+{
+    if (td_store_entry_count(self->store) > 0 || td_store_run_count(self->store) > 0 ||
+        !td_watching_check(self, false) || self->place != TD_PLACE_KEPT) {
+        return false;
+    }
+    td_durability_break(self, cause);
+    td_directory_prune(&self->directory, self->journal.id.number + 1);
+    bool held = td_space_size(self->journal.fd) > 0;
+    return ftruncate(self->journal.fd, 0) == 0 && held;
+}
