@@ -150,9 +150,11 @@ void td_durability_commit(td_durability *self)
 td_code td_durability_flush(td_durability *self, uint64_t *ticket, td_error *err)
 {
     td_durability_write(self);
-    if (!td_watching_check(self, !self->broken) &&
-        (self->compacting.running || td_watching_reclaim(self, err) != TD_OK)) {
-        return refuse(self, err);
+    if (!td_watching_check(self, !self->broken)) {
+        /* A compaction that has yet to heed its cancelling still uses the old directory. */
+        TD_TRY(self->compacting.running
+                   ? td_inventory_check_path(&self->inventory, &self->journal, err)
+                   : td_watching_reclaim(self, err));
     }
     if (self->unsaved) {
         return refuse(self, err);

@@ -165,6 +165,16 @@ static td_code check_owner(const td_inventory *inventory, const td_outfile *jour
     return code;
 }
 
+td_code td_inventory_check_path(const td_inventory *inventory, const td_outfile *journal,
+                                td_error *err)
+{
+    td_directory found;
+    TD_TRY(td_directory_open_unlocked(&found, journal->directory->path, err));
+    td_code code = check_owner(inventory, journal, &found, err);
+    td_directory_close(&found);
+    return code;
+}
+
 td_code td_inventory_reclaim(const td_inventory *inventory, const td_outfile *journal,
                              td_directory *directory, td_error *err)
 {

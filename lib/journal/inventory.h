@@ -22,6 +22,10 @@ void td_inventory_replace(td_inventory *inventory, const td_outfile *snapshot);
 /* Fails with `io` if the journal or a file before it was removed, replaced or cut. */
 td_code td_inventory_check(const td_inventory *inventory, const td_outfile *journal, td_error *err);
 
+/* Fails with `io` if td_inventory_reclaim would find the path unusable, or taken. */
+td_code td_inventory_check_path(const td_inventory *inventory, const td_outfile *journal,
+                                td_error *err);
+
 /* Opens and locks whatever is at the directory's path by now, or makes it anew. It fails rather
  * than take a directory whose data another daemon may have written, since a compaction would remove
  * that. No other thread may be using the directory's descriptor. */

@@ -130,7 +130,9 @@ def start_second(daemon):
 
 
 @pytest.mark.parametrize("has_other_locks", [True, False])
-def test_without_flock_it_starts_and_still_keeps_out_a_second(start_on_faulty_disk, has_other_locks):
+def test_without_flock_it_starts_and_still_keeps_out_a_second(
+    start_on_faulty_disk, has_other_locks
+):
     daemon = start_on_faulty_disk(no_locks=0 if has_other_locks else 1)
     assert ("has no locks" in daemon.log) != has_other_locks
     with daemon.connect() as wire:

@@ -42,9 +42,10 @@ def daemon(start_on_faulty_disk):
     with daemon.connect() as wire:
         wire.call("append", "n", 0)
     disk.compact(daemon)
+    daemon.command += ["--compact-slack", "64M"]
     with daemon.restart().connect() as wire:
         wire.call("append", "n", 1)
-        wait_until(lambda: wire.call("flush", sync=True) or not disk.is_compacting(daemon))
+        wire.call("flush", sync=True)
     return daemon
 
 
@@ -102,6 +103,20 @@ def test_under_fsync_always_an_answered_write_is_never_in_a_removed_file(start_o
             shutil.rmtree(daemon.data_dir)
         wire.result()
     assert rows_after_a_kill(daemon, "n") == [0, 1]
+
+
+def test_a_directory_may_go_in_the_middle_of_a_compaction(start_on_faulty_disk):
+    daemon = start_on_faulty_disk("--compact-slack", "16K", hold_snapshot=0)
+    with daemon.connect() as wire:
+        wire.call("append", "n", 0)
+        disk.make_garbage(wire)
+        wait_until(lambda: disk.last_journal(daemon).name == "00000002.journal")
+        shutil.rmtree(daemon.data_dir)
+        wire.send("flush", sync=True)
+        wait_until(lambda: "was removed or replaced" in daemon.log)
+        disk.clear_fault(daemon, "hold_snapshot")
+        wire.result()
+    assert rows_after_a_kill(daemon, "n") == [0]
 
 
 @pytest.fixture
