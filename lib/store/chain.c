@@ -1,9 +1,17 @@
+/* A chain's addresses, in order:
+ *
+ *   first->address   data        data + size   + room      mapped_end     reserved_end
+ *   | dropped rows   | rows held | paid for    | not yet   | no memory    |
+ *
+ * Segments are sparse, so mapping one costs no memory, and the budget is charged only up to the end
+ * of the room. Dropped rows stay charged until their whole segment goes: a client may have mapped
+ * it, so no hole can be punched in it. */
 #include "store/chain.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
 
-#define LEAST_SEGMENT TD_MIB
+#define LEAST_SEGMENT TD_MIB /* each takes a mapping and a descriptor, and both are limited */
 #define LEAST_RESERVATION (64 * TD_MIB)
 #define BATCH (256 * TD_KIB) /* faulted in at once, ahead of small writes */
 #define WORTH_A_THREAD (16 * TD_MIB)
@@ -54,6 +62,8 @@ static void push(td_chain *chain, td_segment *segment)
     chain->mapped_end = end_of(segment);
 }
 
+/* A segment that is pinned stays mapped where it is until its pin goes, so only the unused end of
+ * the reservation is unmapped here. */
 static void unmap(td_block_pool *pool, const td_chain *chain)
 {
     for (td_segment *segment = chain->first, *next = NULL; segment; segment = next) {
@@ -65,7 +75,9 @@ static void unmap(td_block_pool *pool, const td_chain *chain)
     }
 }
 
-/* Maps the chain again, where `extra` more bytes fit after it. */
+/* Maps the chain again, where `extra` more bytes fit after it. mremap would take the old addresses
+ * from under a query that is reading them, so each segment is mirrored, and no byte is copied. A
+ * capped column walks through its reservation for ever; four times its size makes moves rare. */
 static bool relocate(td_block_pool *pool, td_column *column, size_t extra)
 {
     td_chain *chain = column->chain;
@@ -75,7 +87,8 @@ static bool relocate(td_block_pool *pool, td_column *column, size_t extra)
     if (space == MAP_FAILED) {
         return false;
     }
-    /* At the same offset in a page table, the kernel moves whole tables. */
+    /* At the same offset in a page table, the kernel moves whole tables, and huge pages stay whole.
+     */
     size_t lead = (start - (uintptr_t)space) % TD_HUGE_PAGE;
     if (lead > 0) {
         munmap(space, lead);
@@ -95,6 +108,8 @@ static bool relocate(td_block_pool *pool, td_column *column, size_t extra)
     return true;
 }
 
+/* Maps segments of `each` bytes until `room` bytes follow the rows. Those that it made stay if a
+ * later one fails, which is harmless, since nothing is charged for them. */
 static bool map_room(td_block_pool *pool, td_column *column, size_t room, size_t each)
 {
     td_chain *chain = column->chain;
@@ -103,7 +118,7 @@ static bool map_room(td_block_pool *pool, td_column *column, size_t room, size_t
         return true;
     }
     /* A huge page must be aligned both in its file and in memory, so a large segment starts on one.
-     */
+     * A short one of `lead` bytes fills the gap up to there. */
     size_t lead = each >= 2 * TD_HUGE_PAGE ? -(uintptr_t)chain->mapped_end % TD_HUGE_PAGE : 0;
     size_t missing = room - mapped - TD_MIN(lead, room - mapped);
     size_t extra = lead + (missing + each - 1) / each * each;
@@ -141,6 +156,7 @@ td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t ad
     }
     td_chain *chain = column->chain;
     size_t room = room_to_take(pool, column, added, fullness > 0);
+    /* Credit is spent last of all, so that a failure has only the new charge to undo. */
     size_t growth = room - column->room, from_credit = TD_MIN(growth, chain->credit);
     if (growth > from_credit && !td_budget_charge(pool->budget, growth - from_credit)) {
         return TD_CHAIN_NO_MEMORY;
@@ -149,6 +165,8 @@ td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t ad
         td_budget_refund(pool->budget, growth - from_credit);
         return TD_CHAIN_CANNOT_MAP;
     }
+    /* Small writes would fault page by page. A large one brings in its own pages as it is copied,
+     * unless it leaves part of a huge page for those that follow. */
     if (added < TD_LARGE_WRITE || (growth == TD_HUGE_PAGE && added < growth)) {
         td_pages_populate(pool, charged_end(column), growth);
     }
@@ -185,6 +203,7 @@ static void *write_slice(void *context)
 void td_chain_write(td_block_pool *pool, td_chain *chain, char *target, const char *data,
                     size_t size)
 {
+    /* They part at the edge of a huge page, so that the threads never make the same one. */
     size_t half = size / 2 - TD_MIN(((uintptr_t)target + size / 2) % TD_HUGE_PAGE, size / 2);
     slice first = {pool, chain, target, data, half};
     slice second = {pool, chain, target + half, data + half, size - half};
@@ -202,6 +221,8 @@ void td_chain_drop(td_block_pool *pool, td_column *column, bool keep_credit)
 {
     td_chain *chain = column->chain;
     size_t dropped = 0;
+    /* The last one stays, since the next rows go there. A segment carries its charge with it, and
+     * is refunded only when the last pin lets go of its memory. */
     while (chain->first != chain->last && end_of(chain->first) <= column->data) {
         td_segment *segment = chain->first;
         chain->first = segment->next;
@@ -209,12 +230,17 @@ void td_chain_drop(td_block_pool *pool, td_column *column, bool keep_credit)
         td_block_release(pool, &segment->block);
     }
     if (!keep_credit) {
+        /* A drain is meant to free memory. It keeps only the room whose pages may be in already. */
         size_t room = TD_MIN(column->room, TD_MAX(room_for(pool, column, BATCH),
                                                   room_to_take(pool, column, 0, false)));
         td_budget_refund(pool->budget, column->room - room + chain->credit);
         column->room = room;
         chain->credit = 0;
     } else if (dropped > 0) {
+        /* Eviction frees memory a segment at a time, but rows come one by one. Were that refund
+         * taken by other buffers, a capped one at the memory limit could not reach its next. So it
+         * holds on to a segment's worth, less what it has toward that already. Failing to is no
+         * error. */
         size_t spare = (size_t)(column->data - chain->first->address) + chain->credit;
         if (dropped > spare && td_budget_charge(pool->budget, dropped - spare)) {
             chain->credit += dropped - spare;
@@ -225,6 +251,7 @@ void td_chain_drop(td_block_pool *pool, td_column *column, bool keep_credit)
 void td_chain_free(td_block_pool *pool, td_column *column)
 {
     td_chain *chain = column->chain;
+    /* Each segment takes over its part of the charge, for as long as a pin keeps it. */
     for (td_segment *segment = chain->first; segment; segment = segment->next) {
         char *end = TD_MIN(charged_end(column), end_of(segment));
         segment->pages->charged = end > segment->address ? (size_t)(end - segment->address) : 0;
