@@ -34,7 +34,7 @@ td_slab *td_slab_new(td_budget *budget, size_t size, size_t descriptor_ceiling)
         td_free(budget, slab, sizeof *slab);
         return NULL;
     }
-    *slab = (td_slab){.size = size, .fd = td_shared_file_open(size)};
+    *slab = (td_slab){.size = size, .fd = td_shared_file_open("tensord", size)};
     if (slab->fd >= 0 && (size_t)slab->fd < descriptor_ceiling) {
         slab->data = map_aligned(slab->fd, size);
     }

@@ -47,8 +47,7 @@ static inline void *td_arena_alloc(td_arena *arena, size_t size)
 
 static inline void *td_arena_array(td_arena *arena, size_t count, size_t size)
 {
-    size_t total = 0;
-    return __builtin_mul_overflow(count, size, &total) ? NULL : td_arena_alloc(arena, total);
+    return td_arena_alloc(arena, td_size_multiply(count, size));
 }
 
 #define TD_ARENA_NEW(arena, type, count) ((type *)td_arena_array(arena, count, sizeof(type)))
@@ -56,7 +55,9 @@ static inline void *td_arena_array(td_arena *arena, size_t count, size_t size)
 /* For the elements of an array that a query gives. */
 static inline void *td_arena_alloc_result(td_arena *arena, size_t size, td_filling filling)
 {
-    void *placed = arena->place_result ? arena->place_result(arena, size, filling) : NULL;
+    void *placed = arena->place_result && size <= SIZE_MAX / 2
+                       ? arena->place_result(arena, size, filling)
+                       : NULL;
     return placed ? placed : td_arena_alloc(arena, size);
 }
 

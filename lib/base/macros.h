@@ -2,6 +2,7 @@
 #define TD_BASE_MACROS_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define TD_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define TD_MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -15,6 +16,13 @@
 #define TD_MIB ((size_t)1 << 20)
 #define TD_GIB ((size_t)1 << 30)
 #define TD_HUGE_PAGE (2 * TD_MIB)
+
+/* SIZE_MAX if it overflows, which no arena gives. */
+static inline size_t td_size_multiply(size_t a, size_t b)
+{
+    size_t product = 0;
+    return __builtin_mul_overflow(a, b, &product) ? SIZE_MAX : product;
+}
 
 /* `multiple` is a power of two. */
 static inline size_t td_round_up(size_t size, size_t multiple)

@@ -16,10 +16,11 @@ td_code td_result_check_size(size_t size, size_t max_size, const char *advice, t
 {
     max_size = TD_MIN(max_size, (size_t)INT64_MAX);
     if (size > max_size) {
-        return td_fail(err, TD_ERR_LIMIT,
-                       "the result would have at least %zu bytes, and the limit (max_message) is "
-                       "%zu: %s",
-                       size, max_size, advice);
+        return td_fail_limit(
+            err, "max_message", max_size, size,
+            "the result would have at least %zu bytes, and the limit (max_message) is "
+            "%zu: %s",
+            size, max_size, advice);
     }
     return TD_OK;
 }

@@ -15,12 +15,6 @@ static inline size_t td_size_add(size_t a, size_t b)
     return __builtin_add_overflow(a, b, &sum) ? SIZE_MAX : sum;
 }
 
-static inline size_t td_size_multiply(size_t a, size_t b)
-{
-    size_t product = 0;
-    return __builtin_mul_overflow(a, b, &product) ? SIZE_MAX : product;
-}
-
 size_t td_size_product(const int64_t *dims, int count);
 
 /* `limit` if `size` passes `max_size`. `advice` tells the user what to change. */

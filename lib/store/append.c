@@ -153,12 +153,6 @@ static bool take_as_it_is(const td_value *value, const td_spec *spec, td_arena *
     return true;
 }
 
-static td_code advise(td_error *err, const char *advice)
-{
-    td_error cause = *err;
-    return td_fail(err, cause.code, "%s; %s", cause.message, advice);
-}
-
 /* A value of the wrong shape has often gone to the wrong one of append and extend. */
 static td_code advise_form(td_change *change, const td_value *value, td_form form,
                            const td_spec *spec, td_error *err)
@@ -170,9 +164,10 @@ static td_code advise_form(td_change *change, const td_value *value, td_form for
                    &change->store->config.limits, change->arena, &rows, &unused) != TD_OK) {
         return err->code;
     }
-    return advise(err, form == TD_ONE_ROW
-                           ? "this fits as rows, with the row axis first, so use extend"
-                           : "this fits as one row, and extend takes several, so use append");
+    return td_error_append(err, "; %s",
+                           form == TD_ONE_ROW
+                               ? "this fits as rows, with the row axis first, so use extend"
+                               : "this fits as one row, and extend takes several, so use append");
 }
 
 static td_code append(td_change *change, td_str name, td_entry *entry, const td_value *value,
@@ -184,8 +179,9 @@ static td_code append(td_change *change, td_str name, td_entry *entry, const td_
     }
     if (TD_UNLIKELY(entry && entry->kind != TD_KIND_BUFFER)) {
         td_entry_check_kind(entry, TD_KIND_BUFFER, err);
-        return advise(err, entry->kind == TD_KIND_METRIC ? "log to its run instead"
-                                                         : "use accumulate instead");
+        return td_error_append(err, "; %s",
+                               entry->kind == TD_KIND_METRIC ? "log to its run instead"
+                                                             : "use accumulate instead");
     }
     td_rows *rows = TD_ARENA_NEW(change->arena, td_rows, 1);
     if (!rows) {

@@ -122,8 +122,9 @@ td_code td_attrs_merge(td_attrs held, td_attrs update, size_t max_attrs, td_aren
     *merged = (td_attrs){items, collapse(items, sorted, count)};
     size_t size = encoded_size(*merged);
     if (size > max_attrs) {
-        return td_fail(err, TD_ERR_LIMIT,
-                       "expected attrs of at most %zu bytes (max_attrs), got %zu", max_attrs, size);
+        return td_fail_limit(err, "max_attrs", max_attrs, size,
+                             "expected attrs of at most %zu bytes (max_attrs), got %zu", max_attrs,
+                             size);
     }
     return TD_OK;
 }

@@ -110,7 +110,7 @@ td_segment *td_segment_create(td_block_pool *pool, char *address, size_t size)
 {
     td_segment *segment = pool->mappings_left ? td_alloc(NULL, sizeof *segment) : NULL;
     td_pages *pages = segment ? td_alloc(NULL, sizeof *pages) : NULL;
-    int fd = pages && pool->descriptors_left ? td_shared_file_open(size) : -1;
+    int fd = pages && pool->descriptors_left ? td_shared_file_open("tensord", size) : -1;
     int flags = MAP_SHARED | MAP_FIXED | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
     if (!pages || mmap(address, size, PROT_READ | PROT_WRITE, flags, fd, 0) == MAP_FAILED) {
         if (fd >= 0) {

@@ -46,8 +46,9 @@ td_code td_stage_new_entry(td_change *change, td_definition definition, td_attrs
     td_store *store = change->store;
     const td_limits *limits = &store->config.limits;
     if (store->entries.table.count >= limits->max_buffers) {
-        return td_fail(err, TD_ERR_LIMIT, "there may be at most %zu buffers (max_buffers)",
-                       limits->max_buffers);
+        return td_fail_limit(err, "max_buffers", limits->max_buffers,
+                             store->entries.table.count + 1,
+                             "there may be at most %zu buffers (max_buffers)", limits->max_buffers);
     }
     TD_TRY(td_attrs_merge(definition.attrs, update, limits->max_attrs, change->arena,
                           &definition.attrs, err));

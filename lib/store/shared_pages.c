@@ -1,28 +1,12 @@
 #include "store/shared_pages.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include "base/macros.h"
 
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25 /* in Linux 6.1, but only in glibc 2.37 */
 #endif
-
-int td_shared_file_open(size_t size)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur) {
-        return -1;
-    }
-    int fd = memfd_create("tensord", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd >= 0 && ftruncate(fd, (off_t)size) != 0) {
-        close(fd);
-        return -1;
-    }
-    return fd;
-}
 
 bool td_shared_file_seal(int fd)
 {

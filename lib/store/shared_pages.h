@@ -1,4 +1,4 @@
-/* Memory in a file that has no name, which a client can be given. */
+/* What the daemon does with a shared file before a client is given it. */
 #ifndef TD_STORE_SHARED_PAGES_H
 #define TD_STORE_SHARED_PAGES_H
 
@@ -6,12 +6,11 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
+#include "base/shared_file.h"
+
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23 /* in Linux 5.14, but only in glibc 2.35 */
 #endif
-
-/* A sparse file. -1 when descriptors have run out, or files may not be so large. */
-int td_shared_file_open(size_t size);
 
 /* From now on it keeps its size, and only mappings that exist already can write to it. */
 bool td_shared_file_seal(int fd);

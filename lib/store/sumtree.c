@@ -153,9 +153,11 @@ td_code td_sumtree_sample(td_sumtree *tree, int64_t first, const td_sample_optio
                           size_t max_size, td_arena *arena, td_draws *draws, td_error *err)
 {
     size_t wanted = (size_t)options->count;
-    if (wanted > max_size / (sizeof(int64_t) + sizeof(double))) {
-        return td_fail(err, TD_ERR_LIMIT, "a sample of %zu rows would pass the limit of %zu bytes",
-                       wanted, max_size);
+    size_t size = td_size_multiply(wanted, sizeof(int64_t) + sizeof(double));
+    if (size > TD_MIN(max_size, (size_t)INT64_MAX)) {
+        return td_fail_limit(err, "max_message", max_size, size,
+                             "a sample of %zu rows would pass the limit of %zu bytes", wanted,
+                             max_size);
     }
     draws->indices = TD_ARENA_NEW(arena, int64_t, wanted);
     draws->probabilities = TD_ARENA_NEW(arena, double, wanted);

@@ -32,7 +32,8 @@ td_code td_writer_attach(td_store *store, uint64_t id, td_writer **writer, td_er
     if (!found) {
         size_t most = TD_MAX(store->config.limits.max_buffers, LEAST_LIMIT);
         if (store->writers.count >= most) {
-            return td_fail(err, TD_ERR_LIMIT, "there may be at most %zu writers in a day", most);
+            return td_fail_limit(err, "max_buffers", most, store->writers.count + 1,
+                                 "there may be at most %zu writers in a day", most);
         }
         found = td_alloc_zeroed(store->config.writer_budget, sizeof *found);
         if (!found) {

@@ -21,8 +21,9 @@ td_code td_field_count_check(size_t count, const td_limits *limits, td_error *er
 {
     return count <= limits->max_fields
                ? TD_OK
-               : td_fail(err, TD_ERR_LIMIT, "%zu or more members are past max_fields, %zu", count,
-                         limits->max_fields);
+               : td_fail_limit(err, "max_fields", limits->max_fields, count,
+                               "%zu or more members are past max_fields, %zu", count,
+                               limits->max_fields);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -150,9 +151,7 @@ static td_code fail_field(td_members members, td_str name, td_error *err)
     td_error_set(err, TD_ERR_INVALID, "no field \"%.*s\" in a record of %zu members",
                  TD_STR_ARG(name), members.count);
     for (size_t i = 0; i < TD_MIN(members.count, FEW); i++) {
-        td_error so_far = *err;
-        td_error_set(err, TD_ERR_INVALID, "%s%s \"%.*s\"", so_far.message, i ? "," : ":",
-                     TD_STR_ARG(members.names[i]));
+        td_error_append(err, "%s \"%.*s\"", i ? "," : ":", TD_STR_ARG(members.names[i]));
     }
     return TD_ERR_INVALID;
 }

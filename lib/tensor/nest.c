@@ -33,8 +33,11 @@ static td_code measure_lists(td_nest *nest, int depth, int64_t length, int64_t r
                              td_error *err)
 {
     if (depth >= TD_RANK_CEILING) {
-        return td_fail(err, TD_ERR_LIMIT, "more than %d dimensions are past max_rank",
-                       TD_RANK_CEILING);
+        /* The limit's own figure is not known here, only that it is lower. */
+        td_error_set(err, TD_ERR_LIMIT, "more than %d dimensions are past max_rank",
+                     TD_RANK_CEILING);
+        td_error_add_text(err, "limit", "max_rank");
+        return TD_ERR_LIMIT;
     }
     td_nest_level *level = &nest->levels[depth];
     if (depth == nest->rank) {

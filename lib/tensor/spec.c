@@ -27,7 +27,8 @@ static td_code check_array(const td_spec *spec, const td_limits *limits, td_erro
         return td_fail(err, TD_ERR_INVALID, "no dtype has the number %d", (int)spec->dtype);
     }
     if (shape->rank > max_rank) {
-        return td_fail(err, TD_ERR_LIMIT, "rank %d is past max_rank, %d", shape->rank, max_rank);
+        return td_fail_limit(err, "max_rank", (size_t)max_rank, (size_t)shape->rank,
+                             "rank %d is past max_rank, %d", shape->rank, max_rank);
     }
     for (int i = 0; i < shape->rank; i++) {
         if (shape->dims[i] < TD_RAGGED) {
@@ -53,8 +54,9 @@ static td_code check_nested(const td_spec *spec, const td_limits *limits, size_t
         return check_array(spec, limits, err);
     }
     if (depth >= limits->max_depth) {
-        return td_fail(err, TD_ERR_LIMIT, "tuples and records nest deeper than max_depth, %zu",
-                       limits->max_depth);
+        return td_fail_limit(err, "max_depth", limits->max_depth, TD_NOT_KNOWN,
+                             "tuples and records nest deeper than max_depth, %zu",
+                             limits->max_depth);
     }
     if (spec->count == 0) {
         return td_fail(err, TD_ERR_INVALID, "%s needs at least one member",

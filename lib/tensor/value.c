@@ -21,10 +21,8 @@ void *td_value_alloc(td_value *value, td_dtype dtype, int rank, const int64_t *d
         return NULL;
     }
     *value = td_value_dense(dtype, rank, own_dims, NULL);
-    size_t size = 0;
-    void *data = __builtin_mul_overflow((size_t)value->array.count, td_dtype_size(dtype), &size)
-                     ? NULL
-                     : td_arena_alloc_result(arena, size, TD_FILLED_NOW);
+    size_t size = td_size_multiply((size_t)value->array.count, td_dtype_size(dtype));
+    void *data = td_arena_alloc_result(arena, size, TD_FILLED_NOW);
     value->array.data = data;
     return data;
 }

@@ -2,8 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
+
+#include "base/shared_file.h"
 
 static bool map(td_memfd *memory, int fd, int flags, size_t size)
 {
@@ -16,16 +17,11 @@ static bool map(td_memfd *memory, int fd, int flags, size_t size)
 
 bool td_memfd_new(td_memfd *memory, const char *name, size_t size)
 {
-    struct rlimit limit; /* passing it would raise SIGXFSZ */
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur) {
-        return false;
-    }
-    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int fd = td_shared_file_open(name, size);
     if (fd < 0) {
         return false;
     }
-    bool made = ftruncate(fd, (off_t)size) == 0 &&
-                fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
+    bool made = fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
                 map(memory, fd, MAP_SHARED, size);
     if (!made) {
         close(fd);
