@@ -65,6 +65,10 @@ static void note_failure(td_durability *self)
     if (atomic_load(&compacting->job.cancelled) || !td_watching_check(self, false)) {
         return;
     }
+    /* A disk that is mended from outside may take writes, and still have no room for a snapshot. */
+    if (self->full && !self->broken) {
+        td_room_look_for(self);
+    }
     retry_later(self);
     if (td_error_is_full_disk(&compacting->error)) {
         if (self->broken) {
@@ -187,7 +191,7 @@ void td_compacting_start(td_durability *self)
 static bool gains_room(const td_durability *self, uint64_t size, uint64_t live)
 {
     const td_outfile *journal = &self->journal;
-    return size > live + live / 4 + LEAST_GAIN ||
+    return size > live + live / 16 + LEAST_GAIN ||
            (journal->size > LEAST_GAIN &&
             td_outfile_room(journal) + LEAST_GAIN < journal->reserve.size);
 }

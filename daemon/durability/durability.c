@@ -14,10 +14,11 @@ void td_durability_announce(td_durability *self)
 static void on_retry(uv_timer_t *timer)
 {
     td_durability *self = timer->data;
+    /* This comes first, since the room that is found may be too little for what was refused. */
+    td_compacting_start_if_due(self);
     if (self->full && !self->broken && !self->compacting.running) {
         td_room_look_for(self);
     }
-    td_compacting_start_if_due(self);
     if (self->full && !self->compacting.running && !uv_is_active((uv_handle_t *)timer)) {
         td_durability_retry_in(self, FULL_RETRY_MS);
     }
