@@ -1,5 +1,6 @@
 """What today's Python client does in place of the features that a released daemon lacks."""
 
+import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import pytest
 
 import tensord
 from support.daemon import Daemon
+from tensord._web.changes import Changes
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
@@ -71,3 +73,15 @@ def test_attrs_do_not_change_what_is_exported(td, folder):
     assert sorted(td.export("a/b", folder / "out.jsonl")) == ["a/b/c/d", "a/b/e"]
     rows = map(json.loads, (folder / "out.jsonl").read_text().splitlines())
     assert [(row["run"], row["key"]) for row in rows] == [("a/b", "c/d"), ("a/b", "e")]
+
+
+def test_the_dashboard_is_told_to_ask_about_runs(td, monkeypatch):
+    monkeypatch.setattr("tensord._web.changes._PAUSE", 3600)  # Its thread then outlasts the loop.
+
+    async def listen(lines):
+        first = json.loads(await anext(lines))
+        td.log("r", {"loss": 1})
+        return first, json.loads(await anext(lines))
+
+    first, second = asyncio.run(listen(Changes(td).lines()))
+    assert (first["reset"], first["poll"], second["names"]) == (True, True, ["r/loss"])
