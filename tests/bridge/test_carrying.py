@@ -56,6 +56,14 @@ def test_metrics_and_attrs_follow_as_they_change(a, hub, flags, run):
     assert hub("runs", pattern="*unwanted") == []
 
 
+def test_attrs_do_not_change_a_metrics_run(site, a, hub):
+    a("log", "exp/1", {"loss": 0.5})
+    a("set_attrs", "exp/1/loss", {"run": "exp", "key": "1/loss"})
+    site.carry(a, hub)
+    info = hub("info", "exp/1/loss")
+    assert (info["run"], info["key"]) == ("exp/1", "loss")
+
+
 def test_rows_and_batches_past_the_payload_limit(site, a, hub):
     random = np.random.default_rng(1)
     a("extend", "huge", tensor(random.integers(0, 256, (2, 5_000_000), "uint8")))

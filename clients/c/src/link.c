@@ -111,7 +111,8 @@ static unsigned read_features(const td_item *list, bool tcp)
         {"resume", TD_FEATURE_RESUME, false},  {"feed", TD_FEATURE_FEED, false},
         {"ring", TD_FEATURE_RING, true},       {"mapped", TD_FEATURE_MAPPED, true},
         {"scratch", TD_FEATURE_SCRATCH, true}, {"mailbox", TD_FEATURE_MAILBOX, true},
-        {"define", TD_FEATURE_DEFINE, false},  {"errors", TD_FEATURE_ERRORS, false},
+        {"cancel", TD_FEATURE_CANCEL, false},  {"define", TD_FEATURE_DEFINE, false},
+        {"errors", TD_FEATURE_ERRORS, false},
     };
     unsigned features = 0;
     for (size_t i = 0; i < td_item_count(list); i++) {

@@ -13,6 +13,7 @@ _REFUSED, _NO_DAEMON, _INTERRUPTED = 1, 3, 130
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 -m tensord", description=__doc__)
     parser.add_argument("-a", "--address", help="a socket's path, or tcp://HOST:PORT")
+    parser.add_argument("--deadline", type=float, help="seconds of silence to give up after")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument("command", choices=_MODULES)
     parser.add_argument("arguments", nargs=argparse.REMAINDER)
@@ -23,7 +24,7 @@ def _main() -> int:
     given = _parse()
     try:
         module = importlib.import_module(f"tensord.{_MODULES[given.command]}")
-        with Client(given.address) as client:
+        with Client(given.address, deadline=given.deadline) as client:
             return int(module.main(client, [given.command, *given.arguments], given.json))
     except Error as error:
         line = "".join(c if c.isprintable() else " " for c in str(error))

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from support.pausing import paused
+from support.places import sanitized
+
 
 def listener_pid(address):
     with socket.socket(socket.AF_UNIX) as probe:
@@ -52,3 +55,16 @@ def test_a_command_starts_the_default_daemon_but_stop_does_not(alone, monkeypatc
 def test_start_says_why_it_failed(alone, place, monkeypatch):
     monkeypatch.setenv("TENSORD_MAX_MEMORY", "plenty")
     assert "plenty" in alone("start", *place, status=3)
+
+
+@pytest.mark.parametrize("command", [["stats"], ["start"], ["stop"], ["export", "*", "out.npz"]])
+def test_a_deadline_bounds_a_paused_daemon(ctl, daemon, folder, monkeypatch, command):
+    if command[0] == "export" and sanitized():
+        pytest.skip("needs a build without sanitizers")
+    monkeypatch.chdir(folder)
+    with paused(daemon):
+        assert "deadline of 0.1 seconds" in ctl(*command, "--deadline", "0.1", status=3)
+
+
+def test_a_deadline_is_positive(ctl):
+    assert "more than 0" in ctl("--deadline", "0", "stats", status=2)
