@@ -11,6 +11,11 @@
 /* On a full disk, garbage is worth clearing well before it has doubled the data. */
 #define LEAST_GAIN (256 * TD_KIB)
 
+static bool is_short_of_room(const td_durability *self)
+{
+    return self->full || self->journal.cramped;
+}
+
 static void note_success(td_durability *self)
 {
     td_compacting *compacting = &self->compacting;
@@ -83,7 +88,7 @@ static void note_failure(td_durability *self)
 static void end(td_durability *self)
 {
     td_compaction_end(&self->compacting.job);
-    self->compacting.running = false;
+    self->compacting.running = self->compacting.urgent = false;
     if (self->compacting.job.finished) {
         note_success(self);
     } else {
@@ -172,7 +177,7 @@ void td_compacting_start(td_durability *self)
         }
     } else if (!td_watching_check(self, false)) {
         return;
-    } else if (self->full || self->lacks_room) {
+    } else if (is_short_of_room(self) || self->lacks_room) {
         td_room_yield(self, live);
     }
     compacting->job = (td_compaction){.directory = &self->directory,
@@ -181,6 +186,7 @@ void td_compacting_start(td_durability *self)
                                       .live_size = live};
     compacting->error.code = TD_OK;
     compacting->running = true;
+    compacting->urgent = is_short_of_room(self) && !self->broken;
     compacting->unlinked = false;
     compacting->behind_at = td_durability_disk_size(self) + live +
                             TD_MIN(self->config.compact_slack, (uint64_t)INT64_MAX);
@@ -202,7 +208,7 @@ static bool is_due(const td_durability *self)
     /* The slack is never less than an empty journal, which no compaction makes smaller. */
     uint64_t slack = TD_MAX(self->config.compact_slack, TD_KIB);
     return self->broken || (size > 2 * live && size - 2 * live > slack) ||
-           (self->full && gains_room(self, size, live));
+           (is_short_of_room(self) && gains_room(self, size, live));
 }
 
 /* While the disk is merely full, the timer only looks for room. */

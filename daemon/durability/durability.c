@@ -117,11 +117,13 @@ td_code td_durability_stage(td_durability *self, const td_change *change, td_err
     if (TD_UNLIKELY(self->weighed_at != self->journal.size)) {
         td_room_weigh(self);
     }
-    if (TD_UNLIKELY(td_outfile_stage(&self->journal, change, err) != TD_OK)) {
+    bool removal = td_change_only_frees(change);
+    if (TD_UNLIKELY(self->full && removal && td_room_admit_removal(self, err) != TD_OK) ||
+        TD_UNLIKELY(td_outfile_stage(&self->journal, change, err) != TD_OK)) {
         return on_refusal(self, change, err);
     }
     self->staged++;
-    if (!td_change_only_frees(change)) {
+    if (!removal) {
         self->last_addition = self->staged;
     }
     return TD_OK;
@@ -185,10 +187,13 @@ uint64_t td_durability_synced(const td_durability *self)
 
 td_disk_state td_durability_state(const td_durability *self)
 {
+    /* Writers wait for the first try at a cure that is likely to work. */
+    if (TD_UNLIKELY(self->place != TD_PLACE_KEPT || self->compacting.urgent) &&
+        self->compacting.failures == 0) {
+        return TD_DISK_BEHIND;
+    }
     if (self->full || self->broken) {
-        /* Writers wait for the first try at a cure that is likely to work. */
-        bool mending = self->place != TD_PLACE_KEPT || (self->compacting.running && !self->broken);
-        return mending && self->compacting.failures == 0 ? TD_DISK_BEHIND : TD_DISK_FAILING;
+        return TD_DISK_FAILING;
     }
     return self->compacting.running && td_durability_disk_size(self) > self->compacting.behind_at
                ? TD_DISK_BEHIND

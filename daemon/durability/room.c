@@ -37,6 +37,7 @@ void td_room_note_full(td_durability *self, const td_error *refusal)
     if (!self->full) {
         td_log("%s. Writes wait or are refused until there is room", refusal->message);
         self->full = true;
+        self->room_when_full = td_outfile_room(&self->journal);
         td_durability_retry_in(self, TD_FIRST_RETRY_MS);
     }
 }
@@ -62,6 +63,12 @@ void td_room_look_for(td_durability *self)
         self->full = false;
         td_log("the disk has room again, and writes resume");
     }
+}
+
+td_code td_room_admit_removal(td_durability *self, td_error *err)
+{
+    uint64_t kept = TD_MIN(self->room_when_full, self->journal.reserve.size) / 2;
+    return self->compacting.running ? TD_OK : td_outfile_reserve(&self->journal, kept, err);
 }
 
 /* Room that is given up may go to another program, so it stays unless the snapshot would fit. */

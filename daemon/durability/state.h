@@ -40,6 +40,7 @@ typedef struct td_compacting {
     td_compaction job;
     td_error error; /* of the job */
     bool running;
+    bool urgent;        /* it is to make room on a disk that is full, or nearly */
     bool unlinked;      /* the journal before the job's had failed, and does not lead to it */
     uint64_t ticket;    /* the last that the snapshot holds */
     uint64_t behind_at; /* the size on disk from which writers wait for it */
@@ -70,8 +71,9 @@ struct td_durability {
     td_durability_config config;
     td_store *store;
     td_outfile journal;
-    uint64_t earlier_size; /* of the files before the journal */
-    uint64_t weighed_at;   /* the journal's size when its reserve was last worked out */
+    uint64_t earlier_size;   /* of the files before the journal */
+    uint64_t weighed_at;     /* the journal's size when its reserve was last worked out */
+    uint64_t room_when_full; /* what the journal had when the disk was last found full */
     td_inventory inventory;
     td_watching watching;
     td_syncing syncing;
@@ -115,6 +117,10 @@ void td_room_keep(td_durability *self);
 void td_room_check(td_durability *self);
 void td_room_note_full(td_durability *self, const td_error *refusal);
 void td_room_look_for(td_durability *self);
+
+/* On a full disk. Fails once removals have had their half of the reserve. The other is for a
+ * snapshot, without which no removal would ever give room back. */
+td_code td_room_admit_removal(td_durability *self, td_error *err);
 
 /* Gives the reserve up to a snapshot. */
 void td_room_yield(td_durability *self, uint64_t snapshot_size);

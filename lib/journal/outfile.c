@@ -247,7 +247,8 @@ static td_code make_room(td_outfile *file, const td_change *change, td_error *er
 {
     uint64_t growth = TD_MIN(TD_MAX(file->size / 4, GROWTH_MIN), GROWTH_MAX);
     td_error ignored;
-    if (allocate(file, room_needed(file) + growth, true, &ignored) == TD_OK) {
+    file->cramped = allocate(file, room_needed(file) + growth, true, &ignored) != TD_OK;
+    if (!file->cramped) {
         return TD_OK;
     }
     return td_change_only_frees(change)

@@ -26,6 +26,7 @@ typedef struct td_outfile {
     uint64_t reserved; /* writes below this offset will find room */
     uint64_t synced;   /* what the next frame will say */
     td_reserve reserve;
+    bool cramped; /* when it last needed room, the disk had little more than that */
     td_encoder staged;
     td_error failure; /* its code is TD_OK until a write or sync fails */
 } td_outfile;

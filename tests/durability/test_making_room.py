@@ -98,6 +98,31 @@ def test_a_consumer_outlasts_the_reserve(start_on_faulty_disk):
     assert disk.rows_after_a_kill(daemon, "queue") == [count]
 
 
+def test_a_consumer_leaves_room_for_a_snapshot_of_what_a_delete_keeps(start_on_faulty_disk):
+    daemon = start_on_faulty_disk("--compact-slack", "64K", "--fsync", "never", quota=QUOTA)
+    count = 20_000
+    with daemon.connect() as wire:
+        wire.call("extend", "queue", tensor(np.arange(count + 1)))
+        fill(wire, "big")
+        disk.set_fault(daemon, "quota", disk.disk_usage(daemon))
+        wire.call("hello", writer=1)
+        for n in range(count):
+            assert wire.call("drain", "queue", limit=1, plain=True) == [n]
+        assert "no room to record" in daemon.log
+        wire.call("delete", "big")
+        wait_for_room(wire, MIB)
+    assert disk.rows_after_a_kill(daemon, "queue") == [count]
+
+
+def test_garbage_goes_before_it_has_filled_a_small_disk(start_on_faulty_disk):
+    daemon = start_on_faulty_disk(quota=2 * QUOTA)
+    with daemon.connect() as wire:
+        wire.call("create", "capped", {}, max_rows=20)
+        for _ in range(400):
+            wire.call("append", "capped", bytes(100_000))
+        assert wire.call("info", "capped")["total"] == 400
+
+
 @pytest.fixture
 def cornered(start_on_faulty_disk):
     """Its disk cannot reserve room, and has none at all."""
