@@ -37,7 +37,6 @@ static void note_success(td_durability *self)
     }
     td_room_check(self);
     if (self->full) {
-        td_room_keep(self);
         td_durability_retry_in(self, 0);
     }
 }
@@ -85,16 +84,30 @@ static void note_failure(td_durability *self)
     }
 }
 
+/* A removed file keeps its room until its last descriptor is closed. */
+void td_compacting_settle(td_durability *self)
+{
+    const td_syncing *syncing = &self->syncing;
+    if (self->compacting.urgent && !self->compacting.running && syncing->retired_fd < 0 &&
+        !(syncing->worker.busy && syncing->job.retired_fd >= 0)) {
+        self->compacting.urgent = false;
+        if (!self->broken) {
+            td_room_keep(self);
+        }
+    }
+    td_compacting_start_if_due(self);
+}
+
 static void end(td_durability *self)
 {
     td_compaction_end(&self->compacting.job);
-    self->compacting.running = self->compacting.urgent = false;
+    self->compacting.running = false;
     if (self->compacting.job.finished) {
         note_success(self);
     } else {
         note_failure(self);
     }
-    td_compacting_start_if_due(self);
+    td_compacting_settle(self);
     td_durability_announce(self);
 }
 

@@ -47,7 +47,7 @@ void td_room_check(td_durability *self)
     td_error err;
     td_room_weigh(self);
     if (TD_UNLIKELY(td_outfile_room(&self->journal) < self->journal.reserve.size) && !self->full &&
-        !self->broken &&
+        !self->broken && !self->compacting.urgent &&
         td_outfile_reserve(&self->journal, self->journal.reserve.size, &err) != TD_OK) {
         td_room_note_full(self, &err);
     }
@@ -68,7 +68,9 @@ void td_room_look_for(td_durability *self)
 td_code td_room_admit_removal(td_durability *self, td_error *err)
 {
     uint64_t kept = TD_MIN(self->room_when_full, self->journal.reserve.size) / 2;
-    return self->compacting.running ? TD_OK : td_outfile_reserve(&self->journal, kept, err);
+    return self->compacting.running || self->compacting.urgent
+               ? TD_OK
+               : td_outfile_reserve(&self->journal, kept, err);
 }
 
 /* Room that is given up may go to another program, so it stays unless the snapshot would fit. */

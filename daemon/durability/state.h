@@ -40,9 +40,9 @@ typedef struct td_compacting {
     td_compaction job;
     td_error error; /* of the job */
     bool running;
-    bool urgent;        /* it is to make room on a disk that is full, or nearly */
-    bool unlinked;      /* the journal before the job's had failed, and does not lead to it */
-    uint64_t ticket;    /* the last that the snapshot holds */
+    bool urgent;     /* it is to make room on a disk that is nearly full, which has yet to show */
+    bool unlinked;   /* the journal before the job's had failed, and does not lead to it */
+    uint64_t ticket; /* the last that the snapshot holds */
     uint64_t behind_at; /* the size on disk from which writers wait for it */
     uint64_t excess;    /* by how much the last snapshot was larger than the store's estimate */
     unsigned failures;  /* in a row */
@@ -106,6 +106,8 @@ void td_durability_announce(td_durability *self);
 void td_syncing_schedule(td_durability *self);
 void td_syncing_start_if_wanted(td_durability *self);
 
+/* After a compaction or a sync has ended. */
+void td_compacting_settle(td_durability *self);
 void td_compacting_start_if_due(td_durability *self);
 void td_compacting_start(td_durability *self);
 

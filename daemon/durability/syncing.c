@@ -50,7 +50,7 @@ static void on_synced(void *context)
         note_synced(self, job);
     }
     td_syncing_start_if_wanted(self);
-    td_compacting_start_if_due(self);
+    td_compacting_settle(self);
     td_durability_announce(self);
 }
 

@@ -15,6 +15,9 @@
 /* So that the last of a disk is not taken a row at a time, in as many pieces. */
 #define LEAST_STEP (64 * TD_KIB)
 
+/* More is asked for while this much is left, so that a disk shows cramped before it refuses. */
+#define LOOK_AHEAD (512 * TD_KIB)
+
 #define GROWTH_MIN TD_MIB
 #define GROWTH_MAX (16 * TD_MIB)
 
@@ -247,7 +250,8 @@ static td_code make_room(td_outfile *file, const td_change *change, td_error *er
 {
     uint64_t growth = TD_MIN(TD_MAX(file->size / 4, GROWTH_MIN), GROWTH_MAX);
     td_error ignored;
-    file->cramped = allocate(file, room_needed(file) + growth, true, &ignored) != TD_OK;
+    file->cramped =
+        allocate(file, room_needed(file) + LOOK_AHEAD + growth, true, &ignored) != TD_OK;
     if (!file->cramped) {
         return TD_OK;
     }
@@ -283,7 +287,7 @@ td_code td_outfile_stage(td_outfile *file, const td_change *change, td_error *er
     if (TD_UNLIKELY(file->staged.failed)) {
         return take_back(file, &before, td_fail_memory(err));
     }
-    if (TD_UNLIKELY(file->size + room_needed(file) > file->reserved) &&
+    if (TD_UNLIKELY(file->size + room_needed(file) + LOOK_AHEAD > file->reserved) &&
         make_room(file, change, err) != TD_OK) {
         return take_back(file, &before, TD_ERR_IO);
     }
