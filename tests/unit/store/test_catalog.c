@@ -69,7 +69,8 @@ static td_code ask(td_changes *names, int64_t limit)
 {
     td_changes last = *names;
     td_str cursor = td_str_from(last.cursor[0] ? last.cursor : NULL);
-    return td_store_changes(f.store, &(td_changes_query){.cursor = cursor, .limit = limit}, &f.arena, names, &err);
+    return td_store_changes(f.store, &(td_changes_query){.cursor = cursor, .limit = limit},
+                            &f.arena, names, &err);
 }
 
 static size_t mirror_changes(td_changes *names, const bool *exists, int64_t *totals)
