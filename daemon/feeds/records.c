@@ -4,9 +4,9 @@
 
 #include "base/name.h"
 #include "daemon/calls/commit.h"
+#include "daemon/calls/definition.h"
 #include "daemon/calls/parameters.h"
 #include "daemon/calls/watches.h"
-#include "daemon/methods/definition.h"
 #include "protocol/ring.h"
 
 #define RETRY_SECONDS 1.0

@@ -1,7 +1,7 @@
+#include "daemon/calls/definition.h"
 #include "daemon/calls/parameters.h"
 #include "daemon/calls/query.h"
 #include "daemon/calls/watches.h"
-#include "daemon/methods/definition.h"
 #include "daemon/methods/methods.h"
 
 td_code td_write_accumulate(td_call *call, td_error *err)
@@ -15,8 +15,7 @@ td_code td_write_accumulate(td_call *call, td_error *err)
     td_value value;
     td_creation creation;
     TD_TRY(td_call_op(call, &options.op, err));
-    TD_TRY(td_creation_read(td_option_object(&call->options, TD_OPT_CREATE), entry,
-                            call->connection, call->arena, &creation, err));
+    TD_TRY(td_call_creation(call, entry, &creation, err));
     if (!entry && !creation.allowed) {
         return td_call_entry(call, TD_KIND_ACCUMULATOR, &entry, err);
     }

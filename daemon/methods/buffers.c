@@ -1,7 +1,7 @@
 /* Making, filling, describing and removing buffers. */
+#include "daemon/calls/attrs.h"
+#include "daemon/calls/definition.h"
 #include "daemon/calls/parameters.h"
-#include "daemon/methods/attrs.h"
-#include "daemon/methods/definition.h"
 #include "daemon/methods/methods.h"
 
 td_code td_write_create(td_call *call, td_error *err)
@@ -25,8 +25,7 @@ static td_code write_rows(td_call *call, td_form form, td_error *err)
     td_str name = call->arguments[0].text;
     td_entry *entry = td_store_find(call->store, name);
     td_creation creation;
-    TD_TRY(td_creation_read(td_option_object(&call->options, TD_OPT_CREATE), entry,
-                            call->connection, call->arena, &creation, err));
+    TD_TRY(td_call_creation(call, entry, &creation, err));
     td_append_options options = {.create = creation.allowed};
     td_value value;
     TD_TRY(

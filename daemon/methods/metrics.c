@@ -1,7 +1,7 @@
 /* Metrics and runs. */
 #include "base/name.h"
+#include "daemon/calls/attrs.h"
 #include "daemon/calls/parameters.h"
-#include "daemon/methods/attrs.h"
 #include "daemon/methods/methods.h"
 #include "query/series.h"
 #include "store/runs.h"

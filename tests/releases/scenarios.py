@@ -109,7 +109,9 @@ def test_warn_counts_each_refused_log(anywhere, daemon, count):
         run.log({"good": 0})
         run.flush()
         # Paused, it refuses them all at once, and so has to say how many there were.
-        daemon.process.send_signal(signal.SIGSTOP)
+        # Today's client reads no count from a message, so it asks an older daemon about each log.
+        if "errors" in anywhere.call("hello")["features"] or not hasattr(tensord.Error, "data"):
+            daemon.process.send_signal(signal.SIGSTOP)
         for _ in range(count):
             run.log({"taken": 1})
         run.log({"good": 1})

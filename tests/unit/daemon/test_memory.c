@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "daemon/methods/attrs.h"
+#include "daemon/calls/attrs.h"
 #include "harness.h"
 #include "protocol/literal.h"
 #include "store/read.h"

@@ -33,6 +33,16 @@ static inline td_code td_creation_read(const msgpack_object *create, const td_en
     return td_creation_read_definition(create, connection, arena, creation, err);
 }
 
+/* The same for a request's option. */
+static inline td_code td_call_creation(td_call *call, const td_entry *entry, td_creation *creation,
+                                       td_error *err)
+{
+    const msgpack_object *create = td_option_object(&call->options, TD_OPT_CREATE);
+    return td_creation_read(create, entry, call->connection, call->arena, creation, err) == TD_OK
+               ? TD_OK
+               : td_error_prefix(err, "%s", call->method->name.data);
+}
+
 /* Stages the buffer that the write defines, if it does, and gives it in `entry`. */
 static inline td_code td_creation_prepare(td_change *change, td_str name,
                                           const td_creation *creation, const td_value *value,

@@ -1,4 +1,4 @@
-#include "daemon/methods/attrs.h"
+#include "daemon/calls/attrs.h"
 
 #include "daemon/calls/parameters.h"
 

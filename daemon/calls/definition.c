@@ -1,7 +1,7 @@
-#include "daemon/methods/definition.h"
+#include "daemon/calls/definition.h"
 
+#include "daemon/calls/attrs.h"
 #include "daemon/calls/parameters.h"
-#include "daemon/methods/attrs.h"
 
 td_code td_create_options_read(const td_options *given, const td_connection *connection,
                                td_arena *arena, td_create_options *options, td_error *err)
