@@ -5,6 +5,8 @@
 #include "journal/player.h"
 #include "journal/reader.h"
 
+#define LEAST_PAGE 4096
+
 #define PROGRESS_STEP (16 * TD_MIB)
 
 typedef struct replay {
@@ -100,8 +102,11 @@ static td_code play_file(replay *self, td_reader *reader, td_error *err)
                              err);
     }
     /* While the machine stays up, no write that returned is lost. And until one returns, no
-     * response leaves that could show its rows, not even to a reader. */
-    if (outcome->vouched_for && td_reader_ends_within_frame(reader, outcome->offset)) {
+     * response leaves that could show its rows, not even to a reader. A kill stops a write between
+     * two pages, so a file that ends anywhere else was cut by something that may have taken more.
+     */
+    if (outcome->vouched_for && reader->size % LEAST_PAGE == 0 &&
+        td_reader_ends_within_frame(reader, outcome->offset)) {
         outcome->interrupted = true;
         outcome->torn = false;
     }

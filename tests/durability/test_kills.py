@@ -163,7 +163,7 @@ def test_a_kill_within_a_write_changes_no_id_and_leaves_no_file(start_on_faulty_
         wire.call("append", "rows", bytes(disk.MIB))
     daemon.kill()
     journal = disk.last_journal(daemon)
-    os.truncate(journal, journal.stat().st_size - disk.MIB // 2)
+    os.truncate(journal, disk.MIB // 2)  # between two pages, as a kill does
     for _ in range(2):
         assert disk.rows_after_a_kill(daemon, "rows") == [b"answered"]
         with daemon.connect() as wire:

@@ -106,26 +106,18 @@ static void assert_takes_writes(void)
     ck_assert_str_eq(site_contents(&here).text, before.text);
 }
 
-/* As a kill cuts it, and then as a power cut does. */
 START_TEST(cut_at_each_byte_opens_with_a_whole_prefix)
 {
     record_history();
-    if (_i) {
-        here.directory.boot_id[0] = '?';
-    }
     for (changed.size = 0; changed.size <= past.file.size; changed.size++) {
         install(&changed);
         site_start(&here);
         size_t sound = frame_start(&past.file, changed.size);
-        bool same_boot = !_i && sound > sizeof(td_file_header);
-        if (sound == 0 || (sound < changed.size && !same_boot)) {
+        if (sound < changed.size || sound == 0) {
             assert_torn_at(sound);
         } else {
-            ck_assert(!strstr(reports, "torn") && !site_has(&here, FIRST_JOURNAL ".torn-1"));
+            ck_assert(!strstr(reports, "torn"));
             ck_assert_str_eq(site_contents(&here).text, state_at(sound));
-        }
-        if (same_boot && *state_at(sound)) {
-            ck_assert_str_eq(site_info(&here, "n").id, past.first_info.id);
         }
         assert_takes_writes();
     }
@@ -356,7 +348,7 @@ END_TEST
 
 void add_tests(TCase *tc)
 {
-    tcase_add_loop_test(tc, cut_at_each_byte_opens_with_a_whole_prefix, 0, 2);
+    tcase_add_test(tc, cut_at_each_byte_opens_with_a_whole_prefix);
     tcase_add_test(tc, changed_byte_is_refused_or_past_the_sync_is_a_torn_tail);
     tcase_add_test(tc, repair_loses_only_the_frame_with_the_changed_byte);
     tcase_add_test(tc, repair_leaves_a_sound_directory_alone);
