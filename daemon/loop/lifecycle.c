@@ -147,7 +147,8 @@ void td_connection_close(td_connection *connection)
         td_log("a client left without hearing that a no-wait write was refused: %s",
                unseen.message);
     }
-    connection->closed = connection->gone = true;
+    connection->closed = true;
+    connection->gone = true;
     td_connection_finish(connection);
     td_feed_close(connection->feed);
     connection->feed = NULL;

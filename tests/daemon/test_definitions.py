@@ -31,7 +31,10 @@ def test_each_write_makes_a_missing_buffer_by_it(wire, form):
     assert wire.call("extend", "b", [1, 2, 3], create=form(CAPPED)) == 2
     assert wire.call("accumulate", "c", 1, op="max", create=form({"spec": {"dtype": "int8"}})) == 1
     assert [facts(wire.call("info", name)) for name in "ab"] == [made(1), made(3)]
-    assert [wire.call("info", "c")[key] for key in ("op", "spec")] == ["max", {"dtype": "int8", "shape": []}]
+    assert [wire.call("info", "c")[key] for key in ("op", "spec")] == [
+        "max",
+        {"dtype": "int8", "shape": []},
+    ]
 
 
 @FORMS
