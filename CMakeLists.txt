@@ -5,7 +5,7 @@ project(tensord VERSION 1.1.0 LANGUAGES C CXX
 option(TENSORD_TESTS "Build the tests, examples and benchmarks" OFF)
 option(TENSORD_WERROR "Treat warnings as errors" OFF)
 option(TENSORD_FUZZ "Build for libFuzzer, with clang" OFF)
-option(TENSORD_STATIC_DEPENDENCIES "Link libuv, msgpack-c and json-c statically" OFF)
+option(TENSORD_STATIC_DEPENDENCIES "Link libuv, msgpack-c, json-c and zstd statically" OFF)
 set(TENSORD_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 include(GNUInstallDirs)

@@ -32,6 +32,7 @@ td_dependency(uv HEADER uv.h PACKAGE libuv1-dev SHARED uv STATIC libuv.a libuv_a
 td_dependency(msgpack HEADER msgpack.h PACKAGE libmsgpack-dev
               SHARED msgpack-c msgpackc STATIC libmsgpack-c.a libmsgpackc.a)
 td_dependency(json HEADER json-c/json.h PACKAGE libjson-c-dev SHARED json-c STATIC libjson-c.a)
+td_dependency(zstd HEADER zstd.h PACKAGE libzstd-dev SHARED zstd STATIC libzstd.a)
 td_dependency(xxhash HEADER xxhash.h PACKAGE libxxhash-dev)
 td_dependency(dlpack HEADER dlpack/dlpack.h PACKAGE libdlpack-dev)
 if(TENSORD_TESTS AND PKG_CONFIG_FOUND)

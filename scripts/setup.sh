@@ -50,7 +50,7 @@ need_python_packages() {
 
 need_build_tools() {
     need_packages gcc g++ cmake ninja-build pkg-config ccache python3-dev python3-venv \
-        libuv1-dev libmsgpack-dev libjson-c-dev libxxhash-dev libdlpack-dev \
+        libuv1-dev libmsgpack-dev libjson-c-dev libzstd-dev libxxhash-dev libdlpack-dev \
         check libhiredis-dev
     need_python_packages base
 }
