@@ -6,7 +6,7 @@ td_room(disk disk td_query dep::zstd)
 td_room(store store td_disk)
 td_room(journal journal td_store)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  set_source_files_properties(journal/checksum_avx2.c PROPERTIES COMPILE_OPTIONS -mavx2)
+  set_source_files_properties(disk/checksum_avx2.c PROPERTIES COMPILE_OPTIONS -mavx2)
 endif()
 
 td_room(core core td_store)

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/random.h"
-#include "journal/checksum.h"
+#include "disk/checksum.h"
 #include "journal/space.h"
 
 /* Room for the frames that follow a change but are no part of it. */

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "journal/checksum.h"
+#include "disk/checksum.h"
 
 /* A multiple of any page size. */
 #define WINDOW (4 * TD_MIB)

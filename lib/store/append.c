@@ -19,7 +19,7 @@ static bool reserve_in_headroom(td_entry *entry, const td_part *parts, int64_t c
         return false;
     }
     size_t added = 0, headroom = budget->headroom;
-    for (size_t i = 0; i < entry->rows->count; i++) {
+    for (size_t i = 0; i < entry->rows->forms.count; i++) {
         added += parts[i].size;
     }
     if (added / (size_t)count > 2 * (entry->rows->live / (size_t)entry->size)) {
@@ -38,7 +38,7 @@ static bool reserve(td_change *change, td_effect *effect, const td_spec *spec)
     if (TD_UNLIKELY(!entry->rows) && !(entry->rows = td_rowset_create(pool, spec))) {
         return false;
     }
-    td_part *parts = TD_ARENA_NEW(change->arena, td_part, entry->rows->count);
+    td_part *parts = TD_ARENA_NEW(change->arena, td_part, entry->rows->forms.count);
     if (!parts) {
         return false;
     }
@@ -46,7 +46,7 @@ static bool reserve(td_change *change, td_effect *effect, const td_spec *spec)
     td_parts_of(effect->append.rows, parts);
     int64_t count = effect->append.count, stored = capped(entry, count);
     if (TD_UNLIKELY(stored < count)) {
-        td_rowset_slice(entry->rows, parts, count - stored, count, parts);
+        td_parts_slice(entry->rows->forms, parts, count - stored, count, parts);
     }
     double fullness =
         entry->max_rows ? (double)(entry->size + stored) / (double)entry->max_rows : 0;

@@ -152,7 +152,7 @@ void td_apply_spec(td_store *store, const td_effect *effect)
     td_entry *entry = effect->target;
     const new_spec *fresh = effect->reserved;
     if (fresh->rows) {
-        td_rowset_transfer(&store->pool, entry->rows, entry->spec, fresh->rows, effect->spec);
+        td_rowset_transfer(&store->pool, entry->rows, fresh->rows);
         entry->rows = fresh->rows;
     }
     td_spec_release(store, entry->spec, entry->spec_size);

@@ -26,7 +26,7 @@ static inline bool td_metric_holds_scalars(const td_spec *spec, td_dtype dtype)
 /* One of the members before `value`, or that too if it is a scalar. The metric has rows. */
 static inline const void *td_metric_column(const td_entry *entry, size_t member)
 {
-    return entry->rows->columns[member].bytes.data;
+    return entry->rows->columns[member].data;
 }
 
 /* The two halves of an append: before it may be refused, and once its rows are held. */

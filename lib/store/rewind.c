@@ -21,8 +21,8 @@ static bool goes(const td_entry *entry, const td_rewind_effect *rewind, int64_t 
 static bool keep(td_entry *entry, int64_t start, int64_t stop, td_part *parts, survivors *kept)
 {
     td_block_pool *pool = &entry->store->pool;
-    td_part *slice = parts + entry->rows->count;
-    td_rowset_slice(entry->rows, parts, start, stop, slice);
+    td_part *slice = parts + entry->rows->forms.count;
+    td_parts_slice(entry->rows->forms, parts, start, stop, slice);
     double fullness =
         entry->max_rows ? (double)(kept->size + stop - start) / (double)entry->max_rows : 0;
     if (!td_rowset_reserve(pool, kept->rows, slice, fullness)) {
@@ -41,7 +41,7 @@ static bool copy_survivors(td_entry *entry, const td_rewind_effect *rewind, int6
                            td_arena *arena, survivors *kept)
 {
     td_block_pool *pool = &entry->store->pool;
-    td_part *parts = TD_ARENA_NEW(arena, td_part, 2 * entry->rows->count);
+    td_part *parts = TD_ARENA_NEW(arena, td_part, 2 * entry->rows->forms.count);
     kept->rows = td_rowset_create(pool, entry->spec);
     kept->priorities = entry->priorities ? td_sumtree_create(pool->budget, size) : NULL;
     if (!parts || !kept->rows || (entry->priorities && !kept->priorities)) {

@@ -11,15 +11,15 @@ struct td_pin {
 static td_pin *pin_rows(td_block_pool *pool, const td_rowset *rows, td_arena *arena)
 {
     size_t count = 0;
-    for (size_t i = 0; i < rows->count; i++) {
-        count += td_column_pin(&rows->columns[i].bytes, NULL);
+    for (size_t i = 0; i < rows->forms.count; i++) {
+        count += td_column_pin(&rows->columns[i], NULL);
     }
     td_pin *pin = td_arena_alloc(arena, sizeof *pin + count * sizeof(td_block *));
     if (pin) {
         pin->pool = pool;
         pin->count = 0;
-        for (size_t i = 0; i < rows->count; i++) {
-            pin->count += td_column_pin(&rows->columns[i].bytes, pin->blocks + pin->count);
+        for (size_t i = 0; i < rows->forms.count; i++) {
+            pin->count += td_column_pin(&rows->columns[i], pin->blocks + pin->count);
         }
     }
     return pin;

@@ -3,7 +3,7 @@
 
 #include "base/cpu.h"
 #include "base/random.h"
-#include "journal/checksum.h"
+#include "disk/checksum.h"
 #include "site.h"
 
 static site here;

@@ -1,5 +1,5 @@
-#ifndef TD_JOURNAL_CHECKSUM_H
-#define TD_JOURNAL_CHECKSUM_H
+#ifndef TD_DISK_CHECKSUM_H
+#define TD_DISK_CHECKSUM_H
 
 #include <stdint.h>
 #include <sys/uio.h>

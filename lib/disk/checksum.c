@@ -1,5 +1,5 @@
 #include "base/cpu.h"
-#include "journal/checksum_kernel.h"
+#include "disk/checksum_kernel.h"
 
 uint64_t td_checksum(const struct iovec *pieces, size_t count)
 {

@@ -1,20 +1,26 @@
-#include "store/rowset.h"
+#include "tensor/parts.h"
 
 typedef struct reading {
-    const td_rowset_column *column;
+    const td_part *part;
     int64_t size;
     td_arena *arena;
 } reading;
 
+static td_part next_part(reading *at)
+{
+    td_part part = *at->part++;
+    return part.data ? part : td_part_empty();
+}
+
 static td_splits read_bounds(reading *at)
 {
-    td_part part = td_part_held(at->column++);
+    td_part part = next_part(at);
     return (td_splits){(const int64_t *)part.data, (int64_t)(part.size / sizeof(int64_t))};
 }
 
 static bool read_array(reading *at, const td_spec *spec, td_array *array)
 {
-    size_t rank = (size_t)spec->shape.rank, levels = td_split_levels(spec);
+    size_t rank = (size_t)spec->shape.rank, levels = (size_t)td_shape_last_ragged(&spec->shape) + 1;
     int64_t *dims = TD_ARENA_NEW(at->arena, int64_t, rank + 1);
     uint8_t *layout = TD_ARENA_NEW(at->arena, uint8_t, rank + 1);
     td_splits *splits = TD_ARENA_NEW(at->arena, td_splits, levels);
@@ -32,7 +38,7 @@ static bool read_array(reading *at, const td_spec *spec, td_array *array)
     }
     bool text = td_dtype_is_text(spec->dtype);
     td_splits offsets = text ? read_bounds(at) : (td_splits){0};
-    td_part data = td_part_held(at->column++);
+    td_part data = next_part(at);
     *array = (td_array){
         .dtype = spec->dtype,
         .rank = (int)rank + 1,
@@ -64,8 +70,8 @@ static bool read_value(reading *at, const td_spec *spec, td_value *value)
     return done;
 }
 
-bool td_rowset_value(const td_rowset *set, const td_spec *spec, int64_t size, td_arena *arena,
-                     td_value *rows)
+bool td_parts_value(const td_part *parts, const td_spec *spec, int64_t size, td_arena *arena,
+                    td_value *rows)
 {
-    return read_value(&(reading){set->columns, size, arena}, spec, rows);
+    return read_value(&(reading){parts, size, arena}, spec, rows);
 }

@@ -1,10 +1,10 @@
 /* xxHash picks its instructions when it is compiled, so this is compiled once for each set. */
-#ifndef TD_JOURNAL_CHECKSUM_KERNEL_H
-#define TD_JOURNAL_CHECKSUM_KERNEL_H
+#ifndef TD_DISK_CHECKSUM_KERNEL_H
+#define TD_DISK_CHECKSUM_KERNEL_H
 
 #include <xxhash.h>
 
-#include "journal/checksum.h"
+#include "disk/checksum.h"
 
 uint64_t td_checksum_avx2(const struct iovec *pieces, size_t count);
 
