@@ -135,7 +135,9 @@ typedef struct series_query {
 static td_code compute_series(td_query *query, td_error *err)
 {
     series_query *self = (series_query *)query;
-    return td_series_compute(&self->view.rows, &self->options, query->max_size, query->arena,
+    td_memory_reader rows;
+    td_memory_reader_start(&rows, &self->view.rows, 0, NULL, 0);
+    return td_series_compute(&rows.reader, &self->options, query->max_size, query->arena,
                              &query->result, err);
 }
 
@@ -178,6 +180,9 @@ td_code td_answer_series(td_call *call, td_error *err)
     }
     TD_TRY(read_series_options(call, &self->options, err));
     TD_TRY(td_call_entry(call, TD_KIND_METRIC, &entry, err));
+    if (td_series_check(td_entry_spec(entry), &self->options, self->query.max_size, err) != TD_OK) {
+        return td_call_blame(call, err);
+    }
     TD_TRY(td_call_view(call, entry, &self->view, err));
     self->query.compute = compute_series;
     self->query.pack = td_query_pack_members;

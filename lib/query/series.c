@@ -3,17 +3,10 @@
 #include <inttypes.h>
 
 #include "query/result.h"
-#include "query/scan.h"
 #include "query/series_groups.h"
 
-/* Shorter runs of rows in one group are not worth a kernel's start. */
-#define LONG_RUN 32
 #define LOOKS_LONG 8
 #define LEAP ((size_t)64)
-
-/* Values past this could overflow a sum, so they are summed apart, at a smaller scale. */
-#define VAST 0x1p900
-#define VAST_SCALE 0x1p-100
 
 enum {
     X,
@@ -25,44 +18,12 @@ enum {
     COLUMN_COUNT
 };
 
-typedef struct point {
-    int64_t least_key;
-    int64_t count, nonfinite;
-    double sum, vast_sum, min, max;
-} point;
-
-static void add_value(point *into, double x)
-{
-    if (TD_LIKELY(fabs(x) < VAST)) {
-        into->sum += x;
-    } else if (isfinite(x)) {
-        into->vast_sum += x * VAST_SCALE;
-    } else {
-        into->nonfinite++;
-        return;
-    }
-    into->count++;
-    into->min = TD_MIN(into->min, x);
-    into->max = TD_MAX(into->max, x);
-}
-
-static void add_run(point *into, const double *values, size_t count)
-{
-    if (count >= LONG_RUN) {
-        double min = td_scan_reals(TD_SCAN_MIN, values, count);
-        double max = td_scan_reals(TD_SCAN_MAX_OF_NUMBERS, values, count);
-        if (min > -VAST && max < VAST) {
-            into->count += (int64_t)count;
-            into->sum += td_scan_reals(TD_SCAN_SUM, values, count);
-            into->min = TD_MIN(into->min, min);
-            into->max = TD_MAX(into->max, max);
-            return;
-        }
-    }
-    for (size_t i = 0; i < count; i++) {
-        add_value(into, values[i]);
-    }
-}
+/* A point is a digest of its group, but of the ranges only the least x is kept up. */
+typedef struct filling {
+    td_series_walk walk;
+    td_series_groups groups;
+    td_digest *points;
+} filling;
 
 /* Counts the keys at the front that are within `bounds`, and lowers `least` to theirs. */
 static size_t measure_run(const int64_t *keys, size_t count, td_key_range bounds, int64_t *least)
@@ -87,42 +48,64 @@ static size_t measure_run(const int64_t *keys, size_t count, td_key_range bounds
     return length;
 }
 
+static bool has_group(const td_series_groups *groups, int64_t key)
+{
+    return groups->count > 0 && key >= groups->starts[0] && key <= groups->last_key;
+}
+
 /* Rows mostly come in order, so a group is looked up once for each run of rows that share it. */
-static void add_batch(const td_series_groups *groups, const td_series_rows *batch, point *points)
+static td_code add_batch(td_series_walk *walk, td_series_batch batch, td_error *err)
 {
-    for (size_t row = 0, length = 0; row < batch->count; row += length) {
-        size_t group = td_series_group_of(groups, batch->keys[row]);
-        td_key_range bounds = {groups->starts[group], group + 1 < groups->count
-                                                          ? groups->starts[group + 1] - 1
-                                                          : groups->last_key};
+    const filling *self = TD_OWNER(walk, filling, walk);
+    const td_series_groups groups = self->groups;
+    for (size_t row = 0, length = 0; row < batch.count; row += length) {
+        if (!has_group(&groups, batch.keys[row])) {
+            return td_fail(err, TD_ERR_IO, "stored rows do not match their summary");
+        }
+        size_t group = td_series_group_of(&groups, batch.keys[row]);
+        td_digest *point = &self->points[group];
         length =
-            measure_run(batch->keys + row, batch->count - row, bounds, &points[group].least_key);
-        add_run(&points[group], batch->values + row, length);
+            measure_run(batch.keys + row, batch.count - row, td_series_group_keys(&groups, group),
+                        groups.by_time ? &point->least_time : &point->least_step);
+        point->rows += (int64_t)length;
+        if (length == 1) {
+            td_digest_add_value(point, batch.values[row]);
+        } else {
+            td_digest_add_values(point, batch.values + row, length);
+        }
     }
+    return TD_OK;
 }
 
-static double mean_of(const point *group)
+static bool add_stretch(td_series_walk *walk, const td_series_stretch *stretch)
 {
-    double count = (double)group->count;
-    double mean = group->sum / count + group->vast_sum / count / VAST_SCALE;
-    return fmin(fmax(mean, group->min), group->max); /* rounding must not take it outside them */
+    const filling *self = TD_OWNER(walk, filling, walk);
+    if (!stretch->whole || !has_group(&self->groups, stretch->keys.least)) {
+        return false;
+    }
+    size_t group = td_series_group_of(&self->groups, stretch->keys.least);
+    if (stretch->keys.greatest > td_series_group_keys(&self->groups, group).greatest) {
+        return false;
+    }
+    td_digest_merge(&self->points[group], stretch->digest);
+    return true;
 }
 
-static void store_point(const point *group, bool by_time, void *const *columns, size_t at)
+static void store_point(const td_digest *point, bool by_time, void *const *columns, size_t at)
 {
     if (by_time) {
-        ((double *)columns[X])[at] = td_series_time_of(group->least_key);
+        ((double *)columns[X])[at] = td_time_of_key(point->least_time);
     } else {
-        ((int64_t *)columns[X])[at] = group->least_key;
+        ((int64_t *)columns[X])[at] = point->least_step;
     }
-    ((double *)columns[MEAN])[at] = group->count ? mean_of(group) : NAN;
-    ((double *)columns[MIN])[at] = group->count ? group->min : NAN;
-    ((double *)columns[MAX])[at] = group->count ? group->max : NAN;
-    ((int64_t *)columns[COUNT])[at] = group->count;
-    ((int64_t *)columns[NONFINITE])[at] = group->nonfinite;
+    ((double *)columns[MEAN])[at] = td_digest_mean(point);
+    ((double *)columns[MIN])[at] = point->finite ? point->min : NAN;
+    ((double *)columns[MAX])[at] = point->finite ? point->max : NAN;
+    ((int64_t *)columns[COUNT])[at] = point->finite;
+    ((int64_t *)columns[NONFINITE])[at] = point->rows - point->finite;
 }
 
-static td_code build_result(point *points, size_t count, bool by_time, td_arena *arena,
+static td_code build_result(td_digest *points, size_t count, bool by_time, td_arena *arena,
                             td_value *result, td_error *err)
 {
     static const td_str names[COLUMN_COUNT] = {TD_STR_INIT("x"),     TD_STR_INIT("mean"),
@@ -131,7 +114,7 @@ static td_code build_result(point *points, size_t count, bool by_time, td_arena 
     int64_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         points[kept] = points[i];
-        kept += points[i].count + points[i].nonfinite > 0;
+        kept += points[i].rows > 0;
     }
     td_value *members = TD_ARENA_NEW(arena, td_value, COLUMN_COUNT);
     void *columns[COLUMN_COUNT];
@@ -152,14 +135,24 @@ static td_code build_result(point *points, size_t count, bool by_time, td_arena 
     return TD_OK;
 }
 
-static td_code check_options(const td_array *values, const td_series_options *options,
-                             size_t max_size, td_error *err)
+static td_code check_values(const td_spec *value, td_error *err)
 {
-    if (values->rank != 1 || !td_dtype_is_real(values->dtype)) {
-        td_shape shape = {.rank = values->rank - 1, .dims = values->dims + 1};
-        return td_fail(err, TD_ERR_INVALID, "series expects scalar numbers, got %s of shape %s",
-                       td_dtype_name(values->dtype), td_shape_format(&shape).text);
+    if (value->structure != TD_ARRAY) {
+        return td_fail(err, TD_ERR_INVALID, "series expects scalar numbers, got a %s",
+                       value->structure == TD_TUPLE ? "tuple" : "record");
     }
+    /* What no row has settled yet reads as empty rows of float64. */
+    td_dtype dtype = value->dtype == TD_DTYPE_UNKNOWN ? TD_FLOAT64 : value->dtype;
+    td_shape shape = {.rank = TD_MAX(value->shape.rank, 0), .dims = value->shape.dims};
+    if (shape.rank > 0 || dtype != TD_FLOAT64) {
+        return td_fail(err, TD_ERR_INVALID, "series expects scalar numbers, got %s of shape %s",
+                       td_dtype_name(dtype), td_shape_format(&shape).text);
+    }
+    return TD_OK;
+}
+
+static td_code check_options(const td_series_options *options, size_t max_size, td_error *err)
+{
     if (options->points < 1) {
         return td_fail(err, TD_ERR_INVALID, "points must be at least 1, got %" PRId64,
                        options->points);
@@ -173,23 +166,33 @@ static td_code check_options(const td_array *values, const td_series_options *op
         "ask for fewer points", err);
 }
 
-td_code td_series_compute(const td_value *rows, const td_series_options *options, size_t max_size,
-                          td_arena *arena, td_value *result, td_error *err)
+td_code td_series_check(const td_spec *metric_spec, const td_series_options *options,
+                        size_t max_size, td_error *err)
 {
-    TD_TRY(check_options(&rows->members[TD_METRIC_VALUE].array, options, max_size, err));
-    td_series_groups groups;
-    TD_TRY(td_series_groups_find(rows, options, arena, &groups, err));
-    point *points = TD_ARENA_NEW(arena, point, groups.count);
-    if (!points) {
+    TD_TRY(check_values(&metric_spec->members[TD_METRIC_VALUE], err));
+    return check_options(options, max_size, err);
+}
+
+td_code td_series_compute(td_metric_reader *reader, const td_series_options *options,
+                          size_t max_size, td_arena *arena, td_value *result, td_error *err)
+{
+    filling self = {.walk = {.reader = reader,
+                             .options = options,
+                             .arena = arena,
+                             .with_values = true,
+                             .take_stretch = add_stretch,
+                             .take_batch = add_batch}};
+    TD_TRY(check_options(options, max_size, err));
+    TD_TRY(td_series_groups_find(reader, options, arena, &self.groups, err));
+    self.points = TD_ARENA_NEW(arena, td_digest, self.groups.count);
+    if (!self.points) {
         return td_fail_memory(err);
     }
-    for (size_t i = 0; i < groups.count; i++) {
-        points[i] = (point){.least_key = INT64_MAX, .min = INFINITY, .max = -INFINITY};
+    for (size_t i = 0; i < self.groups.count; i++) {
+        self.points[i] = TD_BLANK_DIGEST;
     }
-    td_series_rows batch;
-    for (td_series_rows_start(&batch, rows, options);
-         !td_arena_is_unwanted(arena) && td_series_rows_next(&batch, true);) {
-        add_batch(&groups, &batch, points);
+    if (self.groups.count > 0) {
+        TD_TRY(td_series_walk_run(&self.walk, err));
     }
-    return build_result(points, groups.count, options->by_time, arena, result, err);
+    return build_result(self.points, self.groups.count, options->by_time, arena, result, err);
 }

@@ -1,16 +1,7 @@
 #ifndef TD_QUERY_SERIES_H
 #define TD_QUERY_SERIES_H
 
-#include "tensor/value.h"
-
-/* The members of a metric's row, in order. */
-enum {
-    TD_METRIC_STEP,
-    TD_METRIC_TIME,
-    TD_METRIC_WORKER,
-    TD_METRIC_VALUE,
-    TD_METRIC_MEMBER_COUNT,
-};
+#include "query/metric_reader.h"
 
 typedef struct td_series_bound {
     bool given;
@@ -26,9 +17,13 @@ typedef struct td_series_options {
     int32_t worker;
 } td_series_options;
 
-/* Groups a metric's rows into the record {x, mean, min, max, count, nonfinite}. Values that are
- * not scalar numbers are `invalid`. */
-td_code td_series_compute(const td_value *rows, const td_series_options *options, size_t max_size,
-                          td_arena *arena, td_value *result, td_error *err);
+/* Values that are not scalar numbers are `invalid`. A metric holds those as float64. */
+td_code td_series_check(const td_spec *metric_spec, const td_series_options *options,
+                        size_t max_size, td_error *err);
+
+/* Groups the rows of a metric that has passed the check into the record {x, mean, min, max, count,
+ * nonfinite}. Where rows are in order of x, it reads about one leaf for each point. */
+td_code td_series_compute(td_metric_reader *reader, const td_series_options *options,
+                          size_t max_size, td_arena *arena, td_value *result, td_error *err);
 
 #endif

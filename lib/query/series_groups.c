@@ -1,149 +1,30 @@
 #include "query/series_groups.h"
 
-#include <float.h>
-#include <math.h>
 #include <stdlib.h>
 
-#include "query/kernels.h"
 #include "query/key_set.h"
-#include "tensor/convert.h"
 
 /* How many keys a computed bound may be off by, before a longer search is needed. */
 #define NEARBY 4
 
-/* A float's bits are a sign and a magnitude. Both zeros get the key 0. */
-static int64_t key_of_bits(int64_t bits)
+static uint64_t keys_between(int64_t low, int64_t high)
 {
-    return bits < 0 ? INT64_MIN - bits : bits;
-}
-
-static int64_t key_of_time(double time)
-{
-    int64_t bits = 0;
-    memcpy(&bits, &time, sizeof(bits));
-    return key_of_bits(bits);
-}
-
-double td_series_time_of(int64_t key)
-{
-    int64_t bits = key_of_bits(key);
-    double time = 0;
-    memcpy(&time, &bits, sizeof(time));
-    return time;
-}
-
-static int64_t key_of_bound(const td_series_options *options, const td_series_bound *bound)
-{
-    return options->by_time ? key_of_time(bound->time) : bound->step;
-}
-
-void td_series_rows_start(td_series_rows *batch, const td_value *rows,
-                          const td_series_options *options)
-{
-    /* A time that is not finite has no place on the axis. */
-    int64_t least = options->by_time ? key_of_time(-DBL_MAX) : INT64_MIN;
-    int64_t greatest = options->by_time ? key_of_time(DBL_MAX) : INT64_MAX;
-    batch->rows = rows;
-    batch->options = options;
-    batch->next = 0;
-    batch->least =
-        options->start.given ? TD_MAX(least, key_of_bound(options, &options->start)) : least;
-    batch->greatest = greatest;
-    if (options->stop.given) {
-        int64_t stop = key_of_bound(options, &options->stop);
-        if (stop <= batch->least) {
-            batch->next = SIZE_MAX;
-        } else {
-            batch->greatest = TD_MIN(greatest, stop - 1);
-        }
-    }
-}
-
-static const char *column_at(const td_series_rows *batch, int member)
-{
-    const td_array *column = &batch->rows->members[member].array;
-    return (const char *)column->data + batch->next * td_dtype_size(column->dtype);
-}
-
-static void drop_unselected(td_series_rows *batch, bool with_values)
-{
-    const char *workers = column_at(batch, TD_METRIC_WORKER);
-    const int64_t *keys = batch->keys;
-    const double *values = batch->values;
-    td_series_options options = *batch->options;
-    int64_t least = batch->least, greatest = batch->greatest;
-    size_t kept = 0;
-    for (size_t i = 0, count = batch->count; i < count; i++) {
-        int64_t key = options.by_time ? key_of_bits(keys[i]) : keys[i];
-        int32_t worker = options.worker;
-        if (options.has_worker) {
-            memcpy(&worker, workers + i * sizeof(worker), sizeof(worker));
-        }
-        batch->copied_keys[kept] = key;
-        if (with_values) {
-            batch->copied_values[kept] = values[i];
-        }
-        kept += (key >= least) & (key <= greatest) & (worker == options.worker);
-    }
-    batch->keys = batch->copied_keys;
-    batch->values = batch->copied_values;
-    batch->count = kept;
-}
-
-/* Most batches are selected whole or not at all, and need no look at each row. */
-static void select_rows(td_series_rows *batch, bool with_values)
-{
-    td_key_range held = td_kernels_chosen()->find_key_range(batch->keys, batch->count);
-    bool bits_are_keys = !batch->options->by_time || held.least >= 0;
-    if (bits_are_keys && (held.greatest < batch->least || held.least > batch->greatest)) {
-        batch->count = 0;
-    } else if (!bits_are_keys || batch->options->has_worker || held.least < batch->least ||
-               held.greatest > batch->greatest) {
-        drop_unselected(batch, with_values);
-    }
-}
-
-static bool is_aligned(const void *data)
-{
-    return (uintptr_t)data % sizeof(int64_t) == 0;
-}
-
-bool td_series_rows_next(td_series_rows *batch, bool with_values)
-{
-    const td_series_options *options = batch->options;
-    const td_array *column = &batch->rows->members[TD_METRIC_VALUE].array;
-    if (batch->next >= (size_t)column->count) {
-        return false;
-    }
-    size_t count = batch->count = TD_MIN(TD_SERIES_BATCH, (size_t)column->count - batch->next);
-    const void *keys = column_at(batch, options->by_time ? TD_METRIC_TIME : TD_METRIC_STEP);
-    const void *values = column_at(batch, TD_METRIC_VALUE);
-    batch->keys =
-        is_aligned(keys) ? keys : memcpy(batch->copied_keys, keys, count * sizeof(int64_t));
-    if (with_values && (column->dtype != TD_FLOAT64 || !is_aligned(values))) {
-        td_widen(column->dtype, values, batch->copied_values, count);
-        values = batch->copied_values;
-    }
-    batch->values = with_values ? values : NULL;
-    if (options->by_time || options->has_worker || options->start.given || options->stop.given) {
-        select_rows(batch, with_values);
-    }
-    batch->next += count;
-    return true;
+    return (uint64_t)high - (uint64_t)low;
 }
 
 /* What a first look at the selected keys finds. */
 typedef struct survey {
+    td_series_walk walk;
     int64_t least, greatest;
-    size_t distinct; /* counted up to `room` */
+    int64_t greatest_unread; /* that a stretch which was passed over may hold */
+    size_t distinct;         /* counted up to `room` */
     size_t room;
     int64_t *keys; /* the distinct ones */
     td_key_set seen;
 } survey;
 
-static void survey_batch(survey *found, const int64_t *keys, size_t count)
+static void survey_keys(survey *found, const int64_t *keys, size_t count, td_key_range held)
 {
-    td_key_range held = td_kernels_chosen()->find_key_range(keys, count);
     found->least = TD_MIN(found->least, held.least);
     found->greatest = TD_MAX(found->greatest, held.greatest);
     for (size_t i = 0; i < count && found->distinct < found->room; i++) {
@@ -153,15 +34,77 @@ static void survey_batch(survey *found, const int64_t *keys, size_t count)
     }
 }
 
+static td_code survey_batch(td_series_walk *walk, td_series_batch batch, td_error *err)
+{
+    (void)err;
+    survey_keys(TD_OWNER(walk, survey, walk), batch.keys, batch.count,
+                td_kernels_chosen()->find_key_range(batch.keys, batch.count));
+    return TD_OK;
+}
+
+/* Where keys rise and workers take turns, every leaf might hold the greatest key so far. So that is
+ * left to a walk from the other end, where the first leaf settles it. */
+static bool survey_stretch(td_series_walk *walk, const td_series_stretch *stretch)
+{
+    survey *found = TD_OWNER(walk, survey, walk);
+    td_key_range keys = stretch->keys;
+    if (stretch->whole) {
+        survey_keys(found, (int64_t[]){keys.least, keys.greatest}, 2, keys);
+        return found->distinct == found->room || keys_between(keys.least, keys.greatest) <= 1;
+    }
+    if (walk->backward) {
+        return keys.greatest <= found->greatest;
+    }
+    if (found->distinct < found->room || keys.least < found->least) {
+        return false;
+    }
+    found->greatest_unread = TD_MAX(found->greatest_unread, keys.greatest);
+    return true;
+}
+
+/* No fewer than the rows, or `enough` if that is less. */
+static td_code bound_rows(td_metric_reader *reader, size_t enough, size_t *rows, td_error *err)
+{
+    size_t total = 0;
+    for (size_t section = 0; section < reader->section_count && total < enough; section++) {
+        const td_digest *digest = reader->digest(reader, section);
+        if (digest && digest->rows > 0) {
+            total += (size_t)digest->rows;
+        } else {
+            size_t leaves = 0;
+            TD_TRY(reader->leaves(reader, section, &digest, &leaves, err));
+            total += leaves * TD_LEAF_ROWS;
+        }
+    }
+    *rows = TD_MIN(total, enough);
+    return TD_OK;
+}
+
+static td_code take_survey(td_metric_reader *reader, const td_series_options *options,
+                           td_arena *arena, survey *found, td_error *err)
+{
+    *found = (survey){.walk = {.reader = reader,
+                               .options = options,
+                               .arena = arena,
+                               .take_stretch = survey_stretch,
+                               .take_batch = survey_batch},
+                      .least = INT64_MAX,
+                      .greatest = INT64_MIN,
+                      .greatest_unread = INT64_MIN};
+    TD_TRY(bound_rows(reader, (size_t)options->points + 1, &found->room, err));
+    found->keys = TD_ARENA_NEW(arena, int64_t, found->room);
+    if (!found->keys || !td_key_set_init(&found->seen, found->room, arena)) {
+        return td_fail_memory(err);
+    }
+    TD_TRY(td_series_walk_run(&found->walk, err));
+    found->walk.backward = true;
+    return found->greatest_unread > found->greatest ? td_series_walk_run(&found->walk, err) : TD_OK;
+}
+
 static int compare_keys(const void *a, const void *b)
 {
     int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
     return (x > y) - (x < y);
-}
-
-static uint64_t keys_between(int64_t low, int64_t high)
-{
-    return (uint64_t)high - (uint64_t)low;
 }
 
 static void divide_steps(td_series_groups *groups, int64_t least)
@@ -181,7 +124,7 @@ typedef struct time_scale {
 
 static bool reaches_group(const time_scale *scale, int64_t key, size_t group)
 {
-    double distance = td_series_time_of(key) * scale->factor - scale->low;
+    double distance = td_time_of_key(key) * scale->factor - scale->low;
     return distance * scale->points / scale->width >= (double)group;
 }
 
@@ -189,7 +132,7 @@ static bool reaches_group(const time_scale *scale, int64_t key, size_t group)
 static int64_t find_time_bound(const time_scale *scale, size_t group, int64_t low, int64_t high)
 {
     double estimate = scale->low + scale->width * ((double)group / scale->points);
-    int64_t near = key_of_time(estimate / scale->factor);
+    int64_t near = td_key_of_time(estimate / scale->factor);
     if (near - NEARBY > low && near + NEARBY < high &&
         !reaches_group(scale, near - NEARBY, group) && reaches_group(scale, near + NEARBY, group)) {
         low = near - NEARBY;
@@ -208,7 +151,7 @@ static int64_t find_time_bound(const time_scale *scale, size_t group, int64_t lo
 
 static void divide_times(td_series_groups *groups, int64_t least)
 {
-    double low = td_series_time_of(least), high = td_series_time_of(groups->last_key);
+    double low = td_time_of_key(least), high = td_time_of_key(groups->last_key);
     double points = (double)groups->count;
     double factor = isfinite((high - low) * points) ? 1 : 0x1p-66;
     time_scale scale = {factor, low * factor, high * factor - low * factor, points};
@@ -221,26 +164,16 @@ static void divide_times(td_series_groups *groups, int64_t least)
 /* How far x lies past the least. */
 static double distance_of(const td_series_groups *groups, int64_t key)
 {
-    return groups->by_time ? td_series_time_of(key) - groups->first_time
+    return groups->by_time ? td_time_of_key(key) - groups->first_time
                            : (double)keys_between(groups->starts[0], key);
 }
 
-td_code td_series_groups_find(const td_value *rows, const td_series_options *options,
+td_code td_series_groups_find(td_metric_reader *reader, const td_series_options *options,
                               td_arena *arena, td_series_groups *groups, td_error *err)
 {
     size_t points = (size_t)options->points;
-    size_t room = TD_MIN(points + 1, (size_t)td_value_row_count(rows));
-    survey found = {.least = INT64_MAX,
-                    .greatest = INT64_MIN,
-                    .room = room,
-                    .keys = TD_ARENA_NEW(arena, int64_t, room)};
-    if (!found.keys || !td_key_set_init(&found.seen, room, arena)) {
-        return td_fail_memory(err);
-    }
-    td_series_rows batch;
-    for (td_series_rows_start(&batch, rows, options); td_series_rows_next(&batch, false);) {
-        survey_batch(&found, batch.keys, batch.count);
-    }
+    survey found;
+    TD_TRY(take_survey(reader, options, arena, &found, err));
     *groups = (td_series_groups){.count = TD_MIN(found.distinct, points),
                                  .starts = found.keys,
                                  .last_key = found.greatest,
@@ -253,7 +186,7 @@ td_code td_series_groups_find(const td_value *rows, const td_series_options *opt
         divide_steps(groups, found.least);
     }
     if (groups->count > 1) {
-        groups->first_time = options->by_time ? td_series_time_of(found.least) : 0;
+        groups->first_time = options->by_time ? td_time_of_key(found.least) : 0;
         groups->per_unit = (double)groups->count / distance_of(groups, groups->last_key);
     }
     return TD_OK;

@@ -105,12 +105,16 @@ START_TEST(kernels_agree_on_series_and_histograms)
     td_value members[] = {td_value_dense(TD_INT64, 1, &count, steps),
                           random_array(TD_FLOAT64, 1, &count), random_array(TD_INT32, 1, &count),
                           random_array(TD_FLOAT64, 1, &count)};
-    td_value rows = {.structure = TD_RECORD, .count = TD_COUNT(members), .members = members};
-    td_value series[2], histograms[2];
+    td_value rows = {.structure = TD_TUPLE, .count = TD_COUNT(members), .members = members};
+    td_value aligned, series[2], histograms[2];
+    td_memory_reader memory;
+    assert_ok(td_value_copy(&rows, &arena, &aligned, &err));
+    td_memory_reader_start(&memory, &aligned, 0, NULL, 0);
     for (int portable = 0; portable < 2; portable++) {
         use_kernels(portable);
-        assert_ok(td_series_compute(&rows, &(td_series_options){.points = 17, .by_time = _i},
-                                    TD_GIB, &arena, &series[portable], &err));
+        assert_ok(td_series_compute(&memory.reader,
+                                    &(td_series_options){.points = 17, .by_time = _i}, TD_GIB,
+                                    &arena, &series[portable], &err));
         assert_ok(td_histogram_compute(&members[TD_METRIC_VALUE].array,
                                        &(td_histogram_options){.bins = 9}, TD_GIB, &arena,
                                        &histograms[portable], &err));

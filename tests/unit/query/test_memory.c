@@ -55,11 +55,15 @@ static td_code run_histogram(size_t max_size)
 
 static td_code run_series(size_t max_size)
 {
-    td_value column = td_value_dense(TD_INT64, 1, &row_count, numbers);
-    td_value members[] = {column, column, column, column};
+    static const double zeros[ROWS];
+    td_value steps = td_value_dense(TD_INT64, 1, &row_count, numbers);
+    td_value reals = td_value_dense(TD_FLOAT64, 1, &row_count, zeros);
+    td_value members[] = {steps, reals, td_value_dense(TD_INT32, 1, &row_count, zeros), reals};
     td_value rows = {.structure = TD_RECORD, .count = TD_COUNT(members), .members = members};
-    return td_series_compute(&rows, &(td_series_options){.points = 1000}, max_size, &arena, &result,
-                             &err);
+    td_memory_reader memory;
+    td_memory_reader_start(&memory, &rows, 0, NULL, 0);
+    return td_series_compute(&memory.reader, &(td_series_options){.points = 1000}, max_size, &arena,
+                             &result, &err);
 }
 
 static td_code (*const queries[])(size_t) = {run_gather, run_sample, run_quantile, run_histogram,
