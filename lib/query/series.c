@@ -48,9 +48,10 @@ static size_t measure_run(const int64_t *keys, size_t count, td_key_range bounds
     return length;
 }
 
+/* Every selected key has, unless stored digests are wrong. There is at least one group. */
 static bool has_group(const td_series_groups *groups, int64_t key)
 {
-    return groups->count > 0 && key >= groups->starts[0] && key <= groups->last_key;
+    return key >= groups->starts[0] && key <= groups->last_key;
 }
 
 /* Rows mostly come in order, so a group is looked up once for each run of rows that share it. */
