@@ -154,16 +154,26 @@ void td_column_drain(td_block_pool *pool, td_column *column, size_t size)
     }
 }
 
-size_t td_column_pin(const td_column *column, td_block **blocks)
+static size_t pin(td_block *block, td_block **blocks, size_t count)
 {
+    if (blocks) {
+        block->references++;
+        blocks[count] = block;
+    }
+    return count + 1;
+}
+
+size_t td_column_pin(const td_column *column, const char *data, size_t size, td_block **blocks)
+{
+    if (size == 0 || !column->chain) {
+        return size ? pin(column->block, blocks, 0) : 0;
+    }
     size_t count = 0;
-    td_block *block = column->chain ? &column->chain->first->block : column->block;
-    for (; block; count++) {
-        if (blocks) {
-            block->references++;
-            blocks[count] = block;
+    for (td_segment *segment = column->chain->first; segment && segment->address < data + size;
+         segment = segment->next) {
+        if (data < segment->address + segment->block.size) {
+            count = pin(&segment->block, blocks, count);
         }
-        block = block->mapped ? (td_block *)((td_segment *)block)->next : NULL;
     }
     return count;
 }

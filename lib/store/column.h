@@ -55,8 +55,9 @@ void td_column_drain(td_block_pool *pool, td_column *column, size_t size);
 /* The memory that it holds. */
 size_t td_column_held(const td_column *column);
 
-/* Adds a reference to each of its blocks, and returns how many there are. NULL only counts. */
-size_t td_column_pin(const td_column *column, td_block **blocks);
+/* Adds a reference to each block that has some of these bytes of the column, and returns how many
+ * there are. With `blocks` NULL it only counts. */
+size_t td_column_pin(const td_column *column, const char *data, size_t size, td_block **blocks);
 
 /* Leaves it empty. */
 void td_column_free(td_block_pool *pool, td_column *column);

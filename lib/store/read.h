@@ -3,13 +3,8 @@
 #define TD_STORE_READ_H
 
 #include "query/sample.h"
+#include "store/pin.h"
 #include "store/store.h"
-
-/* Keeps stored bytes in place and unchanged, whatever happens to their entry. */
-typedef struct td_pin td_pin;
-
-/* Called by the store's thread, before the view's arena is freed. NULL is harmless. */
-void td_pin_release(td_pin *pin);
 
 /* All the rows held, in canonical form. With its arena and its pin it stands alone, and any thread
  * may read it. Making one takes no time that grows with the rows. */
@@ -20,17 +15,6 @@ typedef struct td_view {
 } td_view;
 
 td_code td_entry_view(td_entry *entry, td_arena *arena, td_view *view, td_error *err);
-
-/* Part of a sealed memfd. The descriptor stays open while the pin is held. */
-typedef struct td_extent {
-    int fd;
-    size_t offset, size;
-} td_extent;
-
-/* Finds pinned bytes in files that a client can map side by side: every extent but the first
- * starts at offset 0, and every one but the last ends on a page. Returns how many there are, or 0
- * if the bytes are not this pin's, not all in such files, or in more than `most`. */
-size_t td_pin_share(td_pin *pin, const void *data, size_t size, td_extent *extents, size_t most);
 
 /* The array at `field` of a view of `entry`, where `field` defaults to a metric's value. */
 td_code td_view_field(const td_view *view, const td_entry *entry, td_member_keys field,

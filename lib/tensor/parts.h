@@ -37,6 +37,10 @@ static inline td_part td_part_empty(void)
     return (td_part){(const char *)no_runs, 0};
 }
 
+typedef struct td_row_range {
+    int64_t start, stop;
+} td_row_range;
+
 /* Each fills one part for each column. A slice may overwrite its `whole`. */
 void td_parts_of(const td_value *rows, td_part *parts);
 void td_parts_slice(td_column_forms forms, const td_part *whole, int64_t start, int64_t stop,
