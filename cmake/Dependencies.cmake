@@ -50,3 +50,5 @@ endif()
 
 target_compile_definitions(dep::xxhash INTERFACE XXH_INLINE_ALL)
 target_link_libraries(dep::uv INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+# The archive links into a shared library only if its symbols stay hidden there.
+target_link_options(dep::zstd INTERFACE LINKER:--exclude-libs,libzstd.a)
