@@ -5,11 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/macros.h"
 #include "store/shared_pages.h"
 
-#define SLOW_TO_FREE (4 * TD_MIB)
 #define DEFAULT_MAX_MAP_COUNT 65530
+
+/* A response carries 64 descriptors. This leaves half for a column's smaller, first segments. */
+#define SEGMENTS_IN_MEMORY 32
 
 /* Blocks are charged here and not by td_alloc, so that the budget has its bytes back at once even
  * when another thread does the freeing. This is for the header, ours and malloc's. */
@@ -29,9 +30,11 @@ static size_t max_map_count(void)
 
 td_block_pool td_block_pool_make(td_budget *budget, size_t max_descriptors)
 {
+    const td_budget *root = budget && budget->parent ? budget->parent : budget;
     /* At the kernel's limit even malloc fails, so half is left for others. */
     return (td_block_pool){.budget = budget,
                            .page_size = (size_t)sysconf(_SC_PAGESIZE),
+                           .largest_segment = (root ? root->limit : SIZE_MAX) / SEGMENTS_IN_MEMORY,
                            .descriptors_left = max_descriptors,
                            .mappings_left = max_descriptors ? max_map_count() / 2 : 0};
 }
@@ -90,7 +93,7 @@ void td_block_release(td_block_pool *pool, td_block *block)
     } else {
         td_budget_refund(pool->budget, block->size + OVERHEAD);
     }
-    if (pool->dispose && block->size >= SLOW_TO_FREE) {
+    if (pool->dispose && (block->size >= TD_SLOW_TO_FREE || block->one_of_many)) {
         pool->dispose(pool->context, destroy, block);
     } else {
         destroy(block);
@@ -120,15 +123,15 @@ td_segment *td_segment_create(td_block_pool *pool, char *address, size_t size)
         free(segment);
         return NULL;
     }
-    *pages = (td_pages){.fd = fd};
+    *pages = (td_pages){.fd = fd, .size = size};
     pool->descriptors_left -= fd >= 0;
     return adopt(pool, segment, pages, address, size);
 }
 
-td_segment *td_segment_mirror(td_block_pool *pool, const td_segment *segment, char *address)
+td_segment *td_segment_mirror(td_block_pool *pool, const td_segment *segment, char *address,
+                              size_t size)
 {
     td_segment *mirror = pool->mappings_left ? td_alloc(NULL, sizeof *mirror) : NULL;
-    size_t size = segment->block.size;
     int flags = MREMAP_MAYMOVE | MREMAP_FIXED;
     /* The first way takes the page tables along, and needs Linux 5.13. */
     if (!mirror ||
@@ -196,6 +199,8 @@ bool td_segment_seal(td_segment *segment)
 {
     td_pages *pages = segment->pages;
     if (!pages->sealed && pages->fd >= 0) {
+        /* Another thread may not have finished the hole yet, and the seal would stop it. */
+        td_shared_pages_free(segment->address, pages->freed);
         pages->sealed = td_shared_file_seal(pages->fd);
     }
     return pages->sealed;

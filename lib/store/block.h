@@ -6,13 +6,16 @@
 #include <stdalign.h>
 #include <stdint.h>
 
+#include "base/macros.h"
 #include "base/memory.h"
 #include "base/str.h"
+
+#define TD_SLOW_TO_FREE (4 * TD_MIB)
 
 /* What all of a store's blocks draw on. */
 typedef struct td_block_pool {
     td_budget *budget;
-    size_t page_size;
+    size_t page_size, largest_segment;
     size_t descriptors_left, mappings_left;
     td_str expendable; /* see td_store_expend */
     void *context;
@@ -27,6 +30,7 @@ typedef struct td_block {
     alignas(16) size_t size;
     uint32_t references;
     bool mapped;
+    bool one_of_many; /* that go at once, and together are slow to free */
 } td_block;
 
 static inline char *td_block_bytes(td_block *block)
@@ -45,7 +49,13 @@ typedef struct td_pages {
     uint32_t references;
     int fd; /* -1 if the memory is anonymous */
     bool sealed;
-    size_t charged; /* refunded when the last reference goes */
+    size_t size;
+    size_t charged;           /* apart from what its chain pays; refunded with the last reference */
+    struct td_segment *owner; /* the one that is in a chain, if any */
+
+    /* See store/trim.h. */
+    size_t dead, freed; /* whole pages at the start: drained, and of those, given back */
+    size_t column_size; /* when it last left some behind */
 } td_pages;
 
 typedef struct td_segment {
@@ -56,9 +66,15 @@ typedef struct td_segment {
 } td_segment;
 
 /* Both map over address space that the caller has reserved, and return NULL if they cannot. The
- * second shows the same pages at another address, and leaves the first valid. */
+ * second shows the first `size` bytes at another address too. */
 td_segment *td_segment_create(td_block_pool *pool, char *address, size_t size);
-td_segment *td_segment_mirror(td_block_pool *pool, const td_segment *segment, char *address);
+td_segment *td_segment_mirror(td_block_pool *pool, const td_segment *segment, char *address,
+                              size_t size);
+
+static inline bool td_segment_is_pinned(const td_segment *segment)
+{
+    return segment->block.references > 1 || segment->pages->references > 1;
+}
 
 /* Copies many bytes to a place inside the segment, faster than memcpy would fault them in. */
 void td_segment_write(const td_block_pool *pool, td_segment *segment, char *target,

@@ -4,14 +4,16 @@
  *   | dropped rows   | rows held | paid for    | not yet   | no memory    |
  *
  * Segments are sparse, so mapping one costs no memory, and the budget is charged only up to the end
- * of the room. Dropped rows stay charged until their whole segment goes: a client may have mapped
- * it, so no hole can be punched in it. */
+ * of the room. Dropped rows stay charged until their whole segment goes, or a drain trims it. */
 #include "store/chain.h"
 
 #include <pthread.h>
-#include <sys/mman.h>
+
+#include "store/shared_pages.h"
+#include "store/trim.h"
 
 #define LEAST_SEGMENT TD_MIB /* each takes a mapping and a descriptor, and both are limited */
+#define SLIVER (512 * TD_KIB)
 #define LEAST_RESERVATION (64 * TD_MIB)
 #define BATCH (256 * TD_KIB) /* faulted in at once, ahead of small writes */
 #define WORTH_A_THREAD (16 * TD_MIB)
@@ -48,11 +50,11 @@ static size_t room_to_take(const td_block_pool *pool, const td_column *column, s
 
 /* Growing by half keeps segments few. A capped column wastes up to one, so its own stay within an
  * eighth of what it will hold when it is full. */
-static size_t segment_size(size_t size, double fullness)
+static size_t segment_size(const td_block_pool *pool, size_t size, double fullness)
 {
-    double wanted = (double)size / TD_MAX(2, fullness * 8);
-    size_t unit = wanted < (double)(2 * TD_HUGE_PAGE) ? LEAST_SEGMENT : TD_HUGE_PAGE;
-    return TD_MAX((size_t)wanted / unit * unit, LEAST_SEGMENT);
+    size_t wanted = TD_MIN((size_t)((double)size / TD_MAX(2, fullness * 8)), pool->largest_segment);
+    size_t unit = wanted < 2 * TD_HUGE_PAGE ? LEAST_SEGMENT : TD_HUGE_PAGE;
+    return TD_MAX(wanted / unit * unit, LEAST_SEGMENT);
 }
 
 static void push(td_chain *chain, td_segment *segment)
@@ -62,30 +64,54 @@ static void push(td_chain *chain, td_segment *segment)
     chain->mapped_end = end_of(segment);
 }
 
+/* Releases the segments from `segment` up to `stop`. */
+static void release(td_block_pool *pool, td_segment *segment, const td_segment *stop)
+{
+    size_t total = 0;
+    for (const td_segment *each = segment; each != stop; each = each->next) {
+        total += each->pages->owner == each ? each->block.size : 0;
+    }
+    for (td_segment *next = NULL; segment != stop; segment = next) {
+        next = segment->next;
+        if (segment->pages->owner == segment) {
+            segment->pages->owner = NULL;
+            segment->block.one_of_many = total >= TD_SLOW_TO_FREE;
+        }
+        td_block_release(pool, &segment->block);
+    }
+}
+
 /* A segment that is pinned stays mapped where it is until its pin goes, so only the unused end of
  * the reservation is unmapped here. */
 static void unmap(td_block_pool *pool, const td_chain *chain)
 {
-    for (td_segment *segment = chain->first, *next = NULL; segment; segment = next) {
-        next = segment->next;
-        td_block_release(pool, &segment->block);
-    }
+    release(pool, chain->first, NULL);
     if (chain->reserved_end != chain->mapped_end) {
         munmap(chain->mapped_end, (size_t)(chain->reserved_end - chain->mapped_end));
     }
 }
 
-/* Maps the chain again, where `extra` more bytes fit after it. mremap would take the old addresses
- * from under a query that is reading them, so each segment is mirrored, and no byte is copied. A
- * capped column walks through its reservation for ever; four times its size makes moves rare. */
-static bool relocate(td_block_pool *pool, td_column *column, size_t extra)
+/* From now on, the segment's pages pay for their bytes from `start` on, and not the chain. */
+static void hand_over(const td_column *column, td_segment *segment, const char *start)
 {
-    td_chain *chain = column->chain;
+    const char *end = TD_MIN(charged_end(column), end_of(segment));
+    start = TD_MAX(start, segment->address + segment->pages->freed);
+    segment->pages->charged += end > start ? (size_t)(end - start) : 0;
+}
+
+/* Maps what the chain has before `stop` again, where `extra` more bytes fit after it. Returns where
+ * the column's data is in `moved`, or NULL. mremap would take the old addresses from under a query
+ * that is reading them. A capped column walks through its reservation for ever; four times its size
+ * makes moves rare. */
+static char *mirror(td_block_pool *pool, const td_column *column, const char *stop, size_t extra,
+                    td_chain *moved)
+{
+    const td_chain *chain = column->chain;
     uintptr_t start = chain->first ? (uintptr_t)chain->first->address : 0;
-    size_t size = TD_MAX(4 * ((uintptr_t)chain->mapped_end - start + extra), LEAST_RESERVATION);
+    size_t size = TD_MAX(4 * ((uintptr_t)stop - start + extra), LEAST_RESERVATION);
     char *space = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (space == MAP_FAILED) {
-        return false;
+        return NULL;
     }
     /* At the same offset in a page table, the kernel moves whole tables, and huge pages stay whole.
      */
@@ -93,19 +119,38 @@ static bool relocate(td_block_pool *pool, td_column *column, size_t extra)
     if (lead > 0) {
         munmap(space, lead);
     }
-    td_chain moved = {NULL, NULL, space + lead, space + size, chain->credit};
-    for (const td_segment *segment = chain->first; segment; segment = segment->next) {
-        td_segment *mirror = td_segment_mirror(pool, segment, moved.mapped_end);
-        if (!mirror) {
-            unmap(pool, &moved);
-            return false;
+    *moved = (td_chain){.mapped_end = space + lead, .reserved_end = space + size};
+    for (const td_segment *old = chain->first; old && old->address < stop; old = old->next) {
+        size_t part = TD_MIN(old->block.size, (size_t)(stop - old->address));
+        td_segment *segment = td_segment_mirror(pool, old, moved->mapped_end, part);
+        if (!segment) {
+            unmap(pool, moved);
+            return NULL;
         }
-        push(&moved, mirror);
+        push(moved, segment);
     }
-    column->data = space + lead + ((uintptr_t)column->data - start);
+    return space + lead + ((uintptr_t)column->data - start);
+}
+
+static void replace(td_block_pool *pool, td_chain *chain, td_chain moved)
+{
+    for (td_segment *segment = moved.first; segment; segment = segment->next) {
+        segment->pages->owner = segment;
+    }
+    moved.credit = chain->credit;
     unmap(pool, chain);
     *chain = moved;
-    return true;
+}
+
+static bool relocate(td_block_pool *pool, td_column *column, size_t extra)
+{
+    td_chain moved;
+    char *data = mirror(pool, column, column->chain->mapped_end, extra, &moved);
+    if (data) {
+        column->data = data;
+        replace(pool, column->chain, moved);
+    }
+    return data != NULL;
 }
 
 /* Maps segments of `each` bytes until `room` bytes follow the rows. Those that it made stay if a
@@ -131,6 +176,7 @@ static bool map_room(td_block_pool *pool, td_column *column, size_t room, size_t
         if (!segment) {
             return false;
         }
+        segment->pages->owner = segment;
         push(chain, segment);
     }
     return true;
@@ -147,6 +193,13 @@ static td_chain_outcome begin(td_block_pool *pool, td_column *column)
     return column->chain ? TD_CHAIN_GROWN : TD_CHAIN_NO_MEMORY;
 }
 
+/* Charges what the credit does not cover. */
+static bool pay_for(td_block_pool *pool, const td_column *column, size_t room)
+{
+    size_t paid = column->room + column->chain->credit;
+    return room <= paid || td_budget_charge(pool->budget, room - paid);
+}
+
 td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t added,
                                double fullness)
 {
@@ -156,12 +209,16 @@ td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t ad
     }
     td_chain *chain = column->chain;
     size_t room = room_to_take(pool, column, added, fullness > 0);
+    if (!pay_for(pool, column, room)) {
+        size_t least = room_for(pool, column, added);
+        if (least == room || !pay_for(pool, column, least)) {
+            return TD_CHAIN_NO_MEMORY;
+        }
+        room = least;
+    }
     /* Credit is spent last of all, so that a failure has only the new charge to undo. */
     size_t growth = room - column->room, from_credit = TD_MIN(growth, chain->credit);
-    if (growth > from_credit && !td_budget_charge(pool->budget, growth - from_credit)) {
-        return TD_CHAIN_NO_MEMORY;
-    }
-    if (!map_room(pool, column, room, segment_size(column->size + added, fullness))) {
+    if (!map_room(pool, column, room, segment_size(pool, column->size + added, fullness))) {
         td_budget_refund(pool->budget, growth - from_credit);
         return TD_CHAIN_CANNOT_MAP;
     }
@@ -217,35 +274,123 @@ void td_chain_write(td_block_pool *pool, td_chain *chain, char *target, const ch
     write_slice(&first);
 }
 
-void td_chain_drop(td_block_pool *pool, td_column *column, bool keep_credit)
+/* Returns the size of the last one that went, or 0. */
+static size_t drop_segments(td_block_pool *pool, td_column *column)
 {
     td_chain *chain = column->chain;
+    td_segment *oldest = chain->first;
     size_t dropped = 0;
     /* The last one stays, since the next rows go there. A segment carries its charge with it, and
      * is refunded only when the last pin lets go of its memory. */
     while (chain->first != chain->last && end_of(chain->first) <= column->data) {
-        td_segment *segment = chain->first;
-        chain->first = segment->next;
-        dropped = segment->pages->charged = segment->block.size;
-        td_block_release(pool, &segment->block);
+        hand_over(column, chain->first, chain->first->address);
+        dropped = chain->first->block.size;
+        chain->first = chain->first->next;
     }
-    if (!keep_credit) {
-        /* A drain is meant to free memory. It keeps only the room whose pages may be in already. */
-        size_t room = TD_MIN(column->room, TD_MAX(room_for(pool, column, BATCH),
-                                                  room_to_take(pool, column, 0, false)));
-        td_budget_refund(pool->budget, column->room - room + chain->credit);
-        column->room = room;
-        chain->credit = 0;
-    } else if (dropped > 0) {
-        /* Eviction frees memory a segment at a time, but rows come one by one. Were that refund
-         * taken by other buffers, a capped one at the memory limit could not reach its next. So it
-         * holds on to a segment's worth, less what it has toward that already. Failing to is no
-         * error. */
-        size_t spare = (size_t)(column->data - chain->first->address) + chain->credit;
-        if (dropped > spare && td_budget_charge(pool->budget, dropped - spare)) {
-            chain->credit += dropped - spare;
+    release(pool, oldest, chain->first);
+    return dropped;
+}
+
+/* Eviction frees memory a segment at a time, but rows come one by one. Were that refund taken by
+ * other buffers, a capped one at the memory limit could not reach its next. So it holds on to a
+ * segment's worth, less what it has toward that already. Failing to is no error. */
+void td_chain_evict(td_block_pool *pool, td_column *column)
+{
+    td_chain *chain = column->chain;
+    size_t dropped = drop_segments(pool, column), spare = td_chain_waste(column) + chain->credit;
+    if (dropped > spare && td_budget_charge(pool->budget, dropped - spare)) {
+        chain->credit += dropped - spare;
+    }
+}
+
+/* Keeps only the room whose pages may be in already. */
+static void refund_spare_room(td_block_pool *pool, td_column *column)
+{
+    size_t usual = TD_MAX(room_for(pool, column, BATCH), room_to_take(pool, column, 0, false));
+    size_t room = TD_MIN(column->room, usual);
+    td_budget_refund(pool->budget, column->room - room + column->chain->credit);
+    column->room = room;
+    column->chain->credit = 0;
+}
+
+static void trim(td_block_pool *pool, const td_column *column, td_pages *pages)
+{
+    pages->column_size = column->size;
+    td_pages_trim(pool, pages);
+}
+
+void td_chain_drain(td_block_pool *pool, td_column *column)
+{
+    drop_segments(pool, column);
+    refund_spare_room(pool, column);
+    td_segment *first = column->chain->first;
+    size_t drained = (size_t)(column->data - first->address);
+    first->pages->dead = drained - drained % pool->page_size;
+    trim(pool, column, first->pages);
+}
+
+/* The first segment that a pin or a client can see, of those with the bytes from `start` on. */
+static td_segment *first_seen(const td_column *column, const char *start)
+{
+    const char *end = column->data + column->size;
+    for (td_segment *segment = column->chain->first; segment && segment->address < end;
+         segment = segment->next) {
+        if (start < end_of(segment) && (segment->pages->sealed || td_segment_is_pinned(segment))) {
+            return segment;
         }
     }
+    return NULL;
+}
+
+/* Where the copy starts. A short start of a segment is copied too, so that slivers cannot add up.
+ */
+static char *place_to_cut(const td_block_pool *pool, const td_column *column,
+                          const td_segment *segment, char *start)
+{
+    char *page = start - (uintptr_t)start % pool->page_size;
+    char *live = TD_MAX(segment->address, column->data);
+    return page > live + SLIVER ? page : live;
+}
+
+/* Pins keep the old addresses, so what is not copied is mapped again at new ones. */
+td_chain_outcome td_chain_make_private(td_block_pool *pool, td_column *column, size_t offset)
+{
+    td_chain *chain = column->chain, moved = {0};
+    td_segment *seen = first_seen(column, column->data + offset);
+    if (!seen) {
+        return TD_CHAIN_GROWN;
+    }
+    char *cut = place_to_cut(pool, column, seen, column->data + offset);
+    td_column fresh = {.size = (size_t)(cut - column->data), .chain = &moved};
+    size_t copied = column->size - fresh.size;
+    if (fresh.size > 0 && !(fresh.data = mirror(pool, column, cut, column->size, &moved))) {
+        return TD_CHAIN_CANNOT_MAP;
+    }
+    td_chain_outcome outcome = td_chain_grow(pool, &fresh, copied, 1);
+    if (outcome != TD_CHAIN_GROWN) {
+        unmap(pool, &moved);
+        return outcome;
+    }
+    td_column_write(pool, &fresh, cut, copied);
+    for (td_segment *segment = chain->first; segment; segment = segment->next) {
+        hand_over(column, segment, cut == column->data ? segment->address : cut);
+    }
+    td_pages *split = cut > TD_MAX(seen->address, column->data) ? seen->pages : NULL;
+    replace(pool, chain, moved);
+    *column = (td_column){fresh.data, fresh.size, fresh.room, NULL, chain};
+    if (split) {
+        trim(pool, column, split);
+    }
+    return TD_CHAIN_GROWN;
+}
+
+/* The segments stay, empty, for the rows that will follow. Those may come at once, so no other
+ * thread can make the hole. */
+void td_chain_truncate(td_block_pool *pool, td_column *column)
+{
+    char *old_end = charged_end(column);
+    refund_spare_room(pool, column);
+    td_shared_pages_free(charged_end(column), (size_t)(old_end - charged_end(column)));
 }
 
 void td_chain_free(td_block_pool *pool, td_column *column)
@@ -253,8 +398,7 @@ void td_chain_free(td_block_pool *pool, td_column *column)
     td_chain *chain = column->chain;
     /* Each segment takes over its part of the charge, for as long as a pin keeps it. */
     for (td_segment *segment = chain->first; segment; segment = segment->next) {
-        char *end = TD_MIN(charged_end(column), end_of(segment));
-        segment->pages->charged = end > segment->address ? (size_t)(end - segment->address) : 0;
+        hand_over(column, segment, segment->address);
     }
     unmap(pool, chain);
     pool->mappings_left++;

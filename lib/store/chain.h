@@ -1,12 +1,12 @@
-/* A large column: segments mapped side by side, followed by address space kept for more. Bytes are
- * written once, and segments are dropped whole, because clients may have mapped them. When the
- * address space runs out, the same pages are mapped again in a larger stretch. */
+/* A large column: segments mapped side by side, followed by address space kept for more. Bytes that
+ * a pin or a client can see are never written again. When the address space runs out, the same
+ * pages are mapped again in a larger stretch. */
 #ifndef TD_STORE_CHAIN_H
 #define TD_STORE_CHAIN_H
 
 #include "store/column.h"
 
-/* The budget is charged from the first segment's start to the end of the column's room. */
+/* The budget is charged from the first page that is not freed to the end of the column's room. */
 typedef struct td_chain {
     td_segment *first, *last;
     char *mapped_end, *reserved_end;
@@ -26,8 +26,22 @@ td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t ad
 void td_chain_write(td_block_pool *pool, td_chain *chain, char *target, const char *data,
                     size_t size);
 
-/* Lets go of the segments before the column's data. Without `keep_credit`, also of spare room. */
-void td_chain_drop(td_block_pool *pool, td_column *column, bool keep_credit);
+/* Both let go of the segments before the column's data. The second also gives back spare room, and
+ * what it can of the first segment. */
+void td_chain_evict(td_block_pool *pool, td_column *column);
+void td_chain_drain(td_block_pool *pool, td_column *column);
+
+/* As td_column_make_private and td_column_truncate. The second is called with the bytes that went
+ * counted as room. */
+td_chain_outcome td_chain_make_private(td_block_pool *pool, td_column *column, size_t offset);
+void td_chain_truncate(td_block_pool *pool, td_column *column);
+
+/* The bytes before the column's data that are still paid for. */
+static inline size_t td_chain_waste(const td_column *column)
+{
+    const td_segment *first = column->chain->first;
+    return (size_t)(column->data - first->address) - first->pages->freed;
+}
 
 void td_chain_free(td_block_pool *pool, td_column *column);
 

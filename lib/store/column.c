@@ -4,7 +4,7 @@
 
 #define HEAP_MOST TD_MIB
 #define ALLOWED_WASTE (2 * TD_MIB)
-#define QUICK_TO_COPY (8 * TD_MIB)
+#define SMALL (256 * TD_KIB)
 
 static size_t slack_for(size_t size)
 {
@@ -110,7 +110,7 @@ void td_column_write_large(td_block_pool *pool, td_column *column, const char *d
 size_t td_column_held(const td_column *column)
 {
     if (column->chain) {
-        return (size_t)(column->data - column->chain->first->address) + column->size + column->room;
+        return td_chain_waste(column) + column->size + column->room;
     }
     return column->block ? column->block->size : 0;
 }
@@ -125,33 +125,68 @@ static void tighten(td_block_pool *pool, td_column *column, double fullness)
     }
 }
 
-static void drop(td_block_pool *pool, td_column *column, size_t size, bool keep_credit)
+static void skip(td_column *column, size_t size)
 {
     if (size > 0) {
         column->data += size;
         column->size -= size;
     }
-    if (column->chain) {
-        td_chain_drop(pool, column, keep_credit);
-    }
 }
 
 void td_column_evict(td_block_pool *pool, td_column *column, size_t size)
 {
-    drop(pool, column, size, true);
+    skip(column, size);
+    if (column->chain) {
+        td_chain_evict(pool, column);
+    }
     if (TD_UNLIKELY(td_column_held(column) > column->size + column->size / 4 + ALLOWED_WASTE)) {
         tighten(pool, column, 1);
     }
 }
 
+/* A chain trims itself, and moves to the heap only when little is left. */
+static bool is_worth_tightening(const td_column *column)
+{
+    size_t held = td_column_held(column);
+    if (!column->chain) {
+        return held > 4 * column->size + 4 * TD_KIB;
+    }
+    return column->size == 0 || (held > 4 * column->size + ALLOWED_WASTE && column->size <= SMALL);
+}
+
 void td_column_drain(td_block_pool *pool, td_column *column, size_t size)
 {
-    drop(pool, column, size, false);
-    bool mapped = column->chain && column->size > 0;
-    if (td_column_held(column) > 4 * column->size + (mapped ? ALLOWED_WASTE : 4 * TD_KIB) &&
-        (!mapped || column->size <= QUICK_TO_COPY)) {
+    skip(column, size);
+    if (column->chain && column->size > 0) {
+        td_chain_drain(pool, column);
+    }
+    if (is_worth_tightening(column)) {
         tighten(pool, column, 0);
     }
+}
+
+bool td_column_make_private(td_block_pool *pool, td_column *column, size_t offset)
+{
+    if (offset == column->size || owns_its_block(column)) {
+        return true;
+    }
+    td_chain_outcome outcome =
+        column->chain ? td_chain_make_private(pool, column, offset) : TD_CHAIN_CANNOT_MAP;
+    return outcome == TD_CHAIN_GROWN ||
+           (outcome == TD_CHAIN_CANNOT_MAP && move_to_heap(pool, column, column->size));
+}
+
+void td_column_truncate(td_block_pool *pool, td_column *column, size_t size)
+{
+    if (size == column->size) {
+        return;
+    }
+    column->room += column->size - size;
+    column->size = size;
+    if (column->chain && size > 0) {
+        td_chain_truncate(pool, column);
+    }
+    td_column_drain(pool, column, 0);
 }
 
 static size_t pin(td_block *block, td_block **blocks, size_t count)

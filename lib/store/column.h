@@ -52,6 +52,13 @@ static inline void td_column_write(td_block_pool *pool, td_column *column, const
 void td_column_evict(td_block_pool *pool, td_column *column, size_t size);
 void td_column_drain(td_block_pool *pool, td_column *column, size_t size);
 
+/* Makes it safe to write over the bytes from `offset` on: whatever a pin or a client can see of
+ * them is replaced by a copy. False when memory has run out. */
+bool td_column_make_private(td_block_pool *pool, td_column *column, size_t offset);
+
+/* Keeps the first `size` bytes. The rest have been made private, unless none is kept. */
+void td_column_truncate(td_block_pool *pool, td_column *column, size_t size);
+
 /* The memory that it holds. */
 size_t td_column_held(const td_column *column);
 

@@ -1,5 +1,9 @@
 #include "store/pin.h"
 
+#include "store/trim.h"
+
+#define MOST_KEPT_PER_BYTE 4
+
 /* Each column's blocks come together, in the order of their addresses. */
 struct td_pin {
     td_block_pool *pool;
@@ -45,27 +49,47 @@ td_pin *td_pin_rows(td_block_pool *pool, const td_rowset *set, td_arena *arena)
 void td_pin_release(td_pin *pin)
 {
     while (pin && pin->count > 0) {
-        td_block_release(pin->pool, pin->blocks[--pin->count]);
+        td_block *block = pin->blocks[--pin->count];
+        td_pages *pages = block->mapped ? ((td_segment *)block)->pages : NULL;
+        bool in_use = pages && pages->owner;
+        td_block_release(pin->pool, block);
+        if (in_use) {
+            td_pages_trim(pin->pool, pages);
+        }
     }
+}
+
+static td_segment *segment_at(const td_pin *pin, size_t index, uintptr_t address)
+{
+    td_block *block = index < pin->count ? pin->blocks[index] : NULL;
+    td_segment *segment = block && block->mapped ? (td_segment *)block : NULL;
+    return segment && address - (uintptr_t)segment->address < block->size ? segment : NULL;
 }
 
 size_t td_pin_share(td_pin *pin, const void *data, size_t size, td_extent *extents, size_t most)
 {
-    uintptr_t next = (uintptr_t)data;
-    size_t count = 0;
-    for (size_t i = 0; pin && i < pin->count && size > 0; i++) {
-        td_segment *segment = (td_segment *)pin->blocks[i];
-        if (!pin->blocks[i]->mapped || next - (uintptr_t)segment->address >= segment->block.size) {
-            continue;
-        }
-        if (count == most || !td_segment_seal(segment)) {
+    if (!pin) {
+        return 0;
+    }
+    uintptr_t start = (uintptr_t)data;
+    size_t first = 0, count = 0, kept = 0;
+    while (first < pin->count && !segment_at(pin, first, start)) {
+        first++;
+    }
+    for (size_t done = 0; done < size; done += extents[count++].size) {
+        const td_segment *segment = segment_at(pin, first + count, start + done);
+        if (!segment || segment->pages->fd < 0 || count == most) {
             return 0;
         }
-        size_t offset = next - (uintptr_t)segment->address;
-        size_t part = TD_MIN(size, segment->block.size - offset);
-        extents[count++] = (td_extent){segment->pages->fd, offset, part};
-        next += part;
-        size -= part;
+        size_t offset = start + done - (uintptr_t)segment->address;
+        size_t part = TD_MIN(size - done, segment->block.size - offset);
+        extents[count] = (td_extent){segment->pages->fd, offset, part};
+        kept += segment->pages->size - segment->pages->freed;
     }
-    return size == 0 ? count : 0;
+    /* Sealing comes last, since a sealed file cannot give pages back. */
+    bool shared = kept <= MOST_KEPT_PER_BYTE * size;
+    for (size_t i = 0; i < count && shared; i++) {
+        shared = td_segment_seal((td_segment *)pin->blocks[first + i]);
+    }
+    return shared ? count : 0;
 }

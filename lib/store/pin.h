@@ -25,7 +25,8 @@ typedef struct td_extent {
 
 /* Finds pinned bytes in files that a client can map side by side: every extent but the first
  * starts at offset 0, and every one but the last ends on a page. Returns how many there are, or 0
- * if the bytes are not this pin's, not all in such files, or in more than `most`. */
+ * if the bytes are not this pin's, not all in such files, or in more than `most`. A client keeps
+ * whole files alive, so it is also 0 if those could ever hold more than 4 times `size`. */
 size_t td_pin_share(td_pin *pin, const void *data, size_t size, td_extent *extents, size_t most);
 
 #endif

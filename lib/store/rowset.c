@@ -139,6 +139,78 @@ void td_rowset_drain(td_block_pool *pool, td_rowset *set, int64_t rows)
     drop(pool, set, rows, td_column_drain);
 }
 
+bool td_rowset_make_private(td_block_pool *pool, td_rowset *set, int64_t row)
+{
+    td_prefix walk = {(size_t)row, (size_t)row};
+    for (size_t i = 0; i < set->forms.count; i++) {
+        td_column *column = &set->columns[i];
+        size_t offset = td_prefix_size(&walk, &set->forms.items[i], column->data);
+        offset += set->forms.items[i].bounds && column->size ? TD_BOUND : 0;
+        if (!td_column_make_private(pool, column, offset)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Where a row starts in a column. It reads only the columns of bounds that come just before. */
+static size_t offset_of(const td_rowset *set, size_t index, int64_t row)
+{
+    size_t first = index;
+    while (first > 0 && set->forms.items[first - 1].bounds) {
+        first--;
+    }
+    td_prefix walk = {(size_t)row, (size_t)row};
+    for (size_t i = first; i < index; i++) {
+        td_prefix_size(&walk, &set->forms.items[i], set->columns[i].data);
+    }
+    return walk.items * set->forms.items[index].scale *
+           (set->forms.items[index].bounds ? TD_BOUND : 1);
+}
+
+/* Moves the bytes from `start` to `stop` down to `target`. Offsets leave out the leading bound. */
+static void move_down(char *data, bool bounds, size_t target, size_t start, size_t stop)
+{
+    if (target == start) {
+        return;
+    }
+    if (!bounds) {
+        memmove(data + target, data + start, stop - start);
+        return;
+    }
+    int64_t *to = (int64_t *)(data + target);
+    const int64_t *from = (const int64_t *)(data + start);
+    int64_t gap = from[0] - to[0];
+    for (size_t i = 1; i <= (stop - start) / TD_BOUND; i++) {
+        to[i] = from[i] - gap;
+    }
+}
+
+static int64_t clip(int64_t row, int64_t size)
+{
+    return TD_MIN(TD_MAX(row, 0), size);
+}
+
+/* The last column goes first, since each is found through the bounds before it. */
+void td_rowset_remove(td_block_pool *pool, td_rowset *set, int64_t size, const td_row_range *ranges,
+                      size_t count, int64_t shift)
+{
+    for (size_t i = set->forms.count; i-- > 0;) {
+        td_column *column = &set->columns[i];
+        bool bounds = set->forms.items[i].bounds;
+        size_t kept = 0, start = 0;
+        for (size_t k = 0; k <= count; k++) {
+            size_t stop = offset_of(set, i, k < count ? clip(ranges[k].start + shift, size) : size);
+            move_down(column->data, bounds, kept, start, stop);
+            kept += stop - start;
+            start = k < count ? offset_of(set, i, clip(ranges[k].stop + shift, size)) : stop;
+        }
+        kept += bounds && kept ? TD_BOUND : 0;
+        set->live -= column->size - kept;
+        td_column_truncate(pool, column, kept);
+    }
+}
+
 size_t td_rowset_held(const td_rowset *set)
 {
     size_t held = 0;

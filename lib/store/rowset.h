@@ -36,6 +36,19 @@ void td_rowset_write(td_block_pool *pool, td_rowset *set, const td_part *parts);
 void td_rowset_evict(td_block_pool *pool, td_rowset *set, int64_t rows);
 void td_rowset_drain(td_block_pool *pool, td_rowset *set, int64_t rows);
 
+/* Makes it safe to change the rows from `row` on in place, counting from the first that is held:
+ * whatever a pin or a client's mapping can see of them is first replaced by a private copy. The
+ * contents do not change, so nothing needs undoing, but they may move, and reserved room is lost.
+ * It costs at most what lies from that row on, and a bounded part of one block. False when memory
+ * has run out. */
+bool td_rowset_make_private(td_block_pool *pool, td_rowset *set, int64_t row);
+
+/* Follows td_rowset_make_private of the first range's start or earlier, with no pin taken between.
+ * Removes rising, disjoint ranges, each shifted by `shift` and clipped to the `size` rows held,
+ * closes the gaps in place, and gives back the memory freed. */
+void td_rowset_remove(td_block_pool *pool, td_rowset *set, int64_t size, const td_row_range *ranges,
+                      size_t count, int64_t shift);
+
 size_t td_rowset_held(const td_rowset *set);
 
 /* The `size` rows held, in canonical form. They borrow the columns, and the spec's names. */

@@ -14,6 +14,11 @@ bool td_shared_file_seal(int fd)
     return fcntl(fd, F_ADD_SEALS, seals) == 0;
 }
 
+void td_shared_pages_free(char *start, size_t size)
+{
+    madvise(start, size, MADV_REMOVE);
+}
+
 /* Only MADV_COLLAPSE works whatever the system's setting for shared memory, and it needs one page
  * to be there. */
 bool td_take_huge_page(char *start)

@@ -15,6 +15,9 @@
 /* From now on it keeps its size, and only mappings that exist already can write to it. */
 bool td_shared_file_seal(int fd);
 
+/* Makes a hole in the file that is mapped there, unless it is sealed. */
+void td_shared_pages_free(char *start, size_t size);
+
 /* Makes the aligned span at `start` one huge page, which is quicker to fill, to map in a client and
  * to free. It fails before Linux 6.1, and when memory is fragmented. */
 bool td_take_huge_page(char *start);
