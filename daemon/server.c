@@ -14,6 +14,7 @@
 #include "daemon/methods/methods.h"
 #include "daemon/process/machine.h"
 #include "daemon/process/systemd.h"
+#include "store/state.h"
 
 #define MOST_HEADROOM (256 * TD_MIB)
 #define LEAST_OTHER_DESCRIPTORS 64 /* or stored data could lock every client out */
@@ -69,6 +70,7 @@ td_code td_server_open(td_server *server, const td_config *config, td_error *err
         td_list_init(lists[i]);
     }
     divide_memory(server);
+    td_reclaim_tune_malloc(config->limits.max_memory);
     td_jobs_size_pool(server);
 
     int status = uv_loop_init(&server->loop);
@@ -200,6 +202,7 @@ td_code td_server_run(td_server *server, td_error *err)
         uv_update_time(&server->loop);
         uv_timer_start(&server->watchdog, feed_watchdog, interval, interval);
     }
+    td_reclaim_start(&server->reclaim, &server->loop, &server->memory, &server->store->pool.mapped);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     return TD_OK;
 }
@@ -248,8 +251,9 @@ static void send_last_responses(td_server *server)
 
 static void close_own_handles(td_server *server)
 {
-    void *handles[] = {&server->turn, &server->busy, &server->sweep, &server->feed_timer,
-                       &server->watchdog};
+    void *handles[] = {&server->turn,         &server->busy,     &server->sweep,
+                       &server->feed_timer,   &server->watchdog, &server->reclaim.activity,
+                       &server->reclaim.timer};
     for (size_t i = 0; i < TD_COUNT(handles); i++) {
         if (((uv_handle_t *)handles[i])->loop) {
             uv_close(handles[i], NULL);

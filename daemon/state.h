@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "base/table.h"
 #include "daemon/process/config.h"
+#include "daemon/process/reclaim.h"
 #include "daemon/waits/spin.h"
 #include "daemon/waits/waiter.h"
 #include "store/store.h"
@@ -30,6 +31,7 @@ typedef struct td_server {
     td_budget admitted; /* new connections and their feeds */
     td_budget work;     /* calls, and their responses */
     td_budget memory;   /* the whole, whose last part is for visitors and the journal */
+    td_reclaim reclaim;
     td_store *store;
     td_durability *durability; /* NULL under --no-persist */
 

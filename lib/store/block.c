@@ -35,6 +35,7 @@ td_block_pool td_block_pool_make(td_budget *budget, size_t max_descriptors)
     return (td_block_pool){.budget = budget,
                            .page_size = (size_t)sysconf(_SC_PAGESIZE),
                            .largest_segment = (root ? root->limit : SIZE_MAX) / SEGMENTS_IN_MEMORY,
+                           .heap.is_managed = max_descriptors > 0,
                            .descriptors_left = max_descriptors,
                            .mappings_left = max_descriptors ? max_map_count() / 2 : 0};
 }
@@ -44,15 +45,18 @@ td_block *td_block_resize(td_block_pool *pool, td_block *block, size_t size)
     if (size > SIZE_MAX / 2) {
         return NULL;
     }
+    size = td_heap_fit(&pool->heap, sizeof *block + size) - sizeof *block;
     size_t before = block ? block->size + OVERHEAD : 0, after = size + OVERHEAD;
     size_t growth = after > before ? after - before : 0;
     if (growth && !td_budget_charge(pool->budget, growth)) {
         return NULL;
     }
-    td_block *resized = td_realloc(NULL, block, before ? before - 16 : 0, sizeof *block + size);
+    uint16_t place = block ? block->place : 0;
+    td_block *resized = td_heap_resize(&pool->heap, block, block ? sizeof *block + block->size : 0,
+                                       sizeof *block + size, &place);
     td_budget_refund(pool->budget, resized ? before + growth - after : growth);
     if (resized) {
-        *resized = (td_block){.size = size, .references = 1};
+        *resized = (td_block){.size = size, .references = 1, .place = place};
     }
     return resized;
 }
@@ -72,6 +76,19 @@ static void destroy(void *garbage)
     free(block);
 }
 
+bool td_pages_charge(td_block_pool *pool, size_t size)
+{
+    bool charged = td_budget_charge(pool->budget, size);
+    pool->mapped += charged ? size : 0;
+    return charged;
+}
+
+void td_pages_refund(td_block_pool *pool, size_t size)
+{
+    td_budget_refund(pool->budget, size);
+    pool->mapped -= size;
+}
+
 static void refund_segment(td_block_pool *pool, td_segment *segment)
 {
     pool->mappings_left++;
@@ -80,7 +97,7 @@ static void refund_segment(td_block_pool *pool, td_segment *segment)
         return;
     }
     pool->descriptors_left += segment->pages->fd >= 0;
-    td_budget_refund(pool->budget, segment->pages->charged);
+    td_pages_refund(pool, segment->pages->charged);
 }
 
 void td_block_release(td_block_pool *pool, td_block *block)
@@ -95,8 +112,10 @@ void td_block_release(td_block_pool *pool, td_block *block)
     }
     if (pool->dispose && (block->size >= TD_SLOW_TO_FREE || block->one_of_many)) {
         pool->dispose(pool->context, destroy, block);
-    } else {
+    } else if (block->mapped) {
         destroy(block);
+    } else {
+        td_heap_free(&pool->heap, block, sizeof *block + block->size, block->place);
     }
 }
 

@@ -9,6 +9,7 @@
 #include "base/macros.h"
 #include "base/memory.h"
 #include "base/str.h"
+#include "store/heap.h"
 
 #define TD_SLOW_TO_FREE (4 * TD_MIB)
 
@@ -17,6 +18,8 @@ typedef struct td_block_pool {
     td_budget *budget;
     size_t page_size, largest_segment;
     size_t descriptors_left, mappings_left;
+    size_t mapped; /* the part of its charges that is for segments */
+    td_heap heap;
     td_str expendable; /* see td_store_expend */
     void *context;
     void (*dispose)(void *context, void (*release)(void *garbage), void *garbage);
@@ -31,6 +34,7 @@ typedef struct td_block {
     uint32_t references;
     bool mapped;
     bool one_of_many; /* that go at once, and together are slow to free */
+    uint16_t place;   /* see store/heap.h */
 } td_block;
 
 static inline char *td_block_bytes(td_block *block)
@@ -38,7 +42,8 @@ static inline char *td_block_bytes(td_block *block)
     return (char *)(block + 1);
 }
 
-/* Makes a heap block, or resizes one that has a single reference. NULL leaves it as it was. */
+/* Makes a heap block of at least `size` bytes, or resizes one that has a single reference. NULL
+ * leaves it as it was. */
 td_block *td_block_resize(td_block_pool *pool, td_block *block, size_t size);
 
 /* NULL is harmless. */
@@ -57,6 +62,10 @@ typedef struct td_pages {
     size_t dead, freed; /* whole pages at the start: drained, and of those, given back */
     size_t column_size; /* when it last left some behind */
 } td_pages;
+
+/* The budget, for the pages of segments. */
+bool td_pages_charge(td_block_pool *pool, size_t size);
+void td_pages_refund(td_block_pool *pool, size_t size);
 
 typedef struct td_segment {
     td_block block;

@@ -197,7 +197,7 @@ static td_chain_outcome begin(td_block_pool *pool, td_column *column)
 static bool pay_for(td_block_pool *pool, const td_column *column, size_t room)
 {
     size_t paid = column->room + column->chain->credit;
-    return room <= paid || td_budget_charge(pool->budget, room - paid);
+    return room <= paid || td_pages_charge(pool, room - paid);
 }
 
 td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t added,
@@ -219,7 +219,7 @@ td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t ad
     /* Credit is spent last of all, so that a failure has only the new charge to undo. */
     size_t growth = room - column->room, from_credit = TD_MIN(growth, chain->credit);
     if (!map_room(pool, column, room, segment_size(pool, column->size + added, fullness))) {
-        td_budget_refund(pool->budget, growth - from_credit);
+        td_pages_refund(pool, growth - from_credit);
         return TD_CHAIN_CANNOT_MAP;
     }
     /* Small writes would fault page by page. A large one brings in its own pages as it is copied,
@@ -298,7 +298,7 @@ void td_chain_evict(td_block_pool *pool, td_column *column)
 {
     td_chain *chain = column->chain;
     size_t dropped = drop_segments(pool, column), spare = td_chain_waste(column) + chain->credit;
-    if (dropped > spare && td_budget_charge(pool->budget, dropped - spare)) {
+    if (dropped > spare && td_pages_charge(pool, dropped - spare)) {
         chain->credit += dropped - spare;
     }
 }
@@ -308,7 +308,7 @@ static void refund_spare_room(td_block_pool *pool, td_column *column)
 {
     size_t usual = TD_MAX(room_for(pool, column, BATCH), room_to_take(pool, column, 0, false));
     size_t room = TD_MIN(column->room, usual);
-    td_budget_refund(pool->budget, column->room - room + column->chain->credit);
+    td_pages_refund(pool, column->room - room + column->chain->credit);
     column->room = room;
     column->chain->credit = 0;
 }
@@ -402,6 +402,6 @@ void td_chain_free(td_block_pool *pool, td_column *column)
     }
     unmap(pool, chain);
     pool->mappings_left++;
-    td_budget_refund(pool->budget, chain->credit);
+    td_pages_refund(pool, chain->credit);
     td_free(pool->budget, chain, sizeof *chain);
 }

@@ -68,6 +68,23 @@ static bool move_to_chain(td_block_pool *pool, td_column *column, size_t added, 
     return true;
 }
 
+/* It follows from the rows held, and not from how many came at once, so that a replay in large
+ * steps takes no more than the writes did. A column that loses rows needs room to slide. */
+static size_t heap_capacity(const td_column *column, size_t needed, double fullness)
+{
+    if (!column->data) {
+        return needed; /* many buffers never get a second row */
+    }
+    if (needed > HEAP_MOST) {
+        return needed + slack_for(needed);
+    }
+    if (fullness > 1 || (column->block && column->data != td_block_bytes(column->block))) {
+        return TD_MAX(needed, 2 * column->size);
+    }
+    size_t doubled = (size_t)2 << (63 - __builtin_clzll(needed + sizeof(td_block) - 1));
+    return TD_MIN(doubled - sizeof(td_block), HEAP_MOST);
+}
+
 bool td_column_grow(td_block_pool *pool, td_column *column, size_t added, double fullness)
 {
     if (added > SIZE_MAX / 16 - column->size) {
@@ -82,11 +99,11 @@ bool td_column_grow(td_block_pool *pool, td_column *column, size_t added, double
     } else if (needed > HEAP_MOST && move_to_chain(pool, column, added, fullness)) {
         return true;
     }
-    /* Many buffers never get a second row. */
-    size_t slack = column->data ? slack_for(needed) : 0;
+    size_t capacity = heap_capacity(column, needed, fullness), slack = capacity - needed;
     bool can_slide = owns_its_block(column) && column->block->size >= needed;
-    if (!can_slide || column->block->size < needed + slack / 2) {
-        if (move_to_heap(pool, column, needed + slack)) {
+    size_t leeway = needed > HEAP_MOST ? slack / 2 : slack / 16;
+    if (!can_slide || column->block->size < capacity - leeway) {
+        if (move_to_heap(pool, column, capacity)) {
             return true;
         }
         if (!can_slide) {

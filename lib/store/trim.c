@@ -67,11 +67,11 @@ static bool punch(const td_block_pool *pool, const td_pages *pages, size_t start
 static void punch_ends(td_block_pool *pool, td_pages *pages, size_t dead)
 {
     if (dead > pages->freed && punch(pool, pages, pages->freed, dead)) {
-        td_budget_refund(pool->budget, dead - pages->freed);
+        td_pages_refund(pool, dead - pages->freed);
         pages->freed = dead;
     }
     if (pages->charged && punch(pool, pages, pages->owner->block.size, pages->size)) {
-        td_budget_refund(pool->budget, pages->charged);
+        td_pages_refund(pool, pages->charged);
         pages->charged = 0;
     }
 }
@@ -96,7 +96,7 @@ static void replace_file(td_block_pool *pool, td_pages *pages)
         return;
     }
     old->fd = pages->fd;
-    td_budget_refund(pool->budget, dead - pages->freed + pages->charged);
+    td_pages_refund(pool, dead - pages->freed + pages->charged);
     *pages = (td_pages){
         .references = 1, .fd = fd, .size = size, .dead = dead, .freed = dead, .owner = segment};
     td_segment_write(pool, segment, segment->address + dead, old->address + dead,

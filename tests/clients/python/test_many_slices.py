@@ -14,7 +14,7 @@ def test_kept_slices_leave_the_process_mappings_to_allocate_with(td):
     def mappings():
         return Path("/proc/self/maps").read_text().count("/memfd:")
 
-    rows = np.random.default_rng(0).integers(0, 256, (16, 1 << 18), np.uint8)
+    rows = np.random.default_rng(0).integers(0, 256, (8, 1 << 18), np.uint8)
     td.extend("v", rows)
     kept = [td.values("v", start=1, stop=2) for _ in range(limit // 2 + 20)]
     assert limit // 4 < mappings() < limit // 2 + 10

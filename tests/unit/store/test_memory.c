@@ -2,9 +2,12 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/random.h"
 #include "fixture.h"
+#include "store/chain.h"
 #include "store/state.h"
 
 #define WORDS_IN_MIB ((int64_t)(TD_MIB / sizeof(int64_t)))
@@ -296,6 +299,136 @@ START_TEST(small_appends_do_not_allocate)
 }
 END_TEST
 
+static const struct queue_case {
+    int64_t width, size; /* of a row in numbers, and of the queue in MiB */
+    size_t limit;
+    bool maps;
+} queue_cases[] = {
+    {WORDS_IN_MIB, 40, 40 * TD_MIB, false},
+    {WORDS_IN_MIB, 40, 40 * TD_MIB, true},
+    {WORDS_IN_MIB, 40, TD_GIB, false},
+    {WORDS_IN_MIB, 40, TD_GIB, true},
+    {125, 3, TD_GIB, false},
+    {125, 12, TD_GIB, true},
+};
+
+static void fill(fixture *f, int64_t width)
+{
+    while (add_rows(f, 1, width) == TD_OK) {
+    }
+    ck_assert_int_eq(err.code, TD_ERR_LIMIT);
+}
+
+START_TEST(draining_a_sixteenth_of_a_full_queue_makes_room)
+{
+    const struct queue_case *c = &queue_cases[_i];
+    fixture f;
+    td_store_config config = usual_config();
+    config.limits.max_memory = c->limit;
+    open_store(&f, config);
+    size_t others = c->limit - (size_t)c->size * TD_MIB;
+    ck_assert(td_budget_charge(&f.budget, others));
+    fill(&f, c->width);
+    int64_t most = entry_of(&f, "b")->size;
+    for (int cycle = 0; cycle < 24; cycle++) {
+        td_arena arena = {0};
+        td_view view = view_of(&f, &arena);
+        assert_ok(drain(&f, "b", most / 16));
+        ck_assert(!c->maps || extent_count(view) > 0);
+        check_and_release(view);
+        td_arena_free(&arena);
+        fill(&f, c->width);
+        ck_assert_int_ge(entry_of(&f, "b")->size, most - most / 32);
+    }
+    td_budget_refund(&f.budget, others);
+    close_store(&f);
+}
+END_TEST
+
+static size_t bytes_in_files(const td_column *column)
+{
+    size_t size = 0;
+    for (const td_segment *segment = column->chain->first; segment; segment = segment->next) {
+        struct stat status;
+        ck_assert_int_eq(fstat(segment->pages->fd, &status), 0);
+        size += (size_t)status.st_blocks * 512;
+    }
+    return size;
+}
+
+START_TEST(draining_nearly_all_gives_nearly_all_back)
+{
+    fixture f;
+    open_store(&f, usual_config());
+    for (int i = 0; i < 72; i++) {
+        assert_ok(add_rows(&f, 1, WORDS_IN_MIB));
+    }
+    td_arena arena = {0};
+    td_view view = view_of(&f, &arena);
+    assert_ok(drain(&f, "b", 70));
+    ck_assert(!_i || extent_count(view) > 0);
+    check_and_release(view);
+    td_arena_free(&arena);
+    ck_assert_uint_le(f.root.used, 6 * TD_MIB);
+    ck_assert_uint_le(bytes_in_files(&entry_of(&f, "b")->rows->columns[0]), f.root.used);
+    assert_ok(add_rows(&f, 5, WORDS_IN_MIB));
+    check_and_release(view_of(&f, &f.arena));
+    close_store(&f);
+}
+END_TEST
+
+START_TEST(a_client_keeps_at_most_four_times_what_it_maps)
+{
+    fixture f;
+    open_store(&f, usual_config());
+    assert_ok(create_open(&f, "b", (td_create_options){.max_rows = _i}));
+    size_t shared = 0;
+    for (int i = 0; i < 40; i++) {
+        assert_ok(add_rows(&f, 1, WORDS_IN_MIB + 1));
+        td_view view = view_of(&f, &f.arena);
+        const int64_t *last =
+            (const int64_t *)view.rows.array.data + (view.size - 1) * (WORDS_IN_MIB + 1);
+        td_extent extents[64];
+        size_t count = td_pin_share(view.pin, last, TD_MIB, extents, TD_COUNT(extents)), kept = 0;
+        for (size_t k = 0; k < count; k++) {
+            kept += (size_t)lseek(extents[k].fd, 0, SEEK_END);
+        }
+        ck_assert_uint_le(kept, 4 * TD_MIB);
+        ck_assert_uint_gt(extent_count(view), 0);
+        shared += count > 0;
+        td_pin_release(view.pin);
+    }
+    ck_assert(_i ? shared == 40 : shared > 0 && shared < 40);
+    close_store(&f);
+}
+END_TEST
+
+static size_t memory_for(int64_t max_rows, int64_t count, int64_t at_once)
+{
+    fixture f;
+    open_store(&f, usual_config());
+    assert_ok(create_open(&f, "b", (td_create_options){.max_rows = max_rows}));
+    for (int64_t done = 0; done < count; done += at_once) {
+        assert_ok(add_rows(&f, TD_MIN(at_once, count - done), 1));
+    }
+    size_t held = td_rowset_held(entry_of(&f, "b")->rows);
+    close_store(&f);
+    return held;
+}
+
+START_TEST(rows_that_come_together_take_no_more_than_one_by_one)
+{
+    td_random random = {(uint64_t)_i};
+    for (int i = 0; i < 30; i++) {
+        int64_t count = 1 + (int64_t)td_random_below(&random, 700);
+        int64_t at_once = 1 + (int64_t)td_random_below(&random, (uint64_t)count);
+        int64_t max_rows = _i ? 1 + count / 4 : 0;
+        size_t alone = memory_for(max_rows, count, 1);
+        ck_assert_uint_le(memory_for(max_rows, count, at_once), alone + (_i ? alone / 8 : 0));
+    }
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     tcase_add_loop_test(tc, views_outlive_growth_drain_and_delete_whatever_runs_out, 0, SHORTAGES);
@@ -307,4 +440,9 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, a_drained_queue_gives_memory_back, 0, 2);
     tcase_add_loop_test(tc, a_large_write_that_fails_anywhere_keeps_rows_and_budget, 0, 2);
     tcase_add_test(tc, small_appends_do_not_allocate);
+    tcase_add_loop_test(tc, draining_a_sixteenth_of_a_full_queue_makes_room, 0,
+                        TD_COUNT(queue_cases));
+    tcase_add_loop_test(tc, draining_nearly_all_gives_nearly_all_back, 0, 2);
+    tcase_add_loop_test(tc, a_client_keeps_at_most_four_times_what_it_maps, 0, 2);
+    tcase_add_loop_test(tc, rows_that_come_together_take_no_more_than_one_by_one, 0, 2);
 }

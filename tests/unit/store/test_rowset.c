@@ -14,8 +14,8 @@
 static const int64_t ragged_dims[] = {TD_RAGGED, TD_RAGGED, 2}, dense_dims[] = {3};
 static const td_str names[] = {{"a", 1}, {"b", 1}, {"c", 1}};
 static const td_spec members[] = {
-    {.dtype = TD_INT32, .shape = {3, ragged_dims}},
-    {.dtype = TD_INT64, .shape = {1, dense_dims}},
+    {.dtype = TD_INT32, .shape = {3, ragged_dims, NULL}},
+    {.dtype = TD_INT64, .shape = {1, dense_dims, NULL}},
     {.dtype = TD_BYTES},
 };
 static const td_spec record = {.structure = TD_RECORD, .count = 3, members, names};
@@ -273,7 +273,8 @@ START_TEST(removing_the_newest_rows_needs_no_room_for_the_rest)
     static const int64_t dims[] = {sizeof row};
     td_budget budget = {.limit = TD_GIB};
     td_block_pool pool = td_block_pool_make(&budget, 256);
-    td_rowset *set = td_rowset_create(&pool, &(td_spec){.dtype = TD_UINT8, .shape = {1, dims}});
+    td_rowset *set =
+        td_rowset_create(&pool, &(td_spec){.dtype = TD_UINT8, .shape = {1, dims, NULL}});
     for (int i = 0; i < 40; i++) {
         ck_assert(td_rowset_reserve(&pool, set, &(td_part){row, sizeof row}, 0));
         td_rowset_write(&pool, set, &(td_part){row, sizeof row});
