@@ -5,19 +5,24 @@
 
 #include "base/clock.h"
 #include "daemon/calls/jobs.h"
+#include "daemon/calls/put_off.h"
+#include "daemon/calls/readers.h"
 #include "daemon/calls/watches.h"
 #include "daemon/feeds/feed.h"
 #include "daemon/log.h"
 #include "daemon/loop/lifecycle.h"
 #include "daemon/loop/listener.h"
+#include "daemon/loop/serve.h"
 #include "daemon/loop/turn.h"
 #include "daemon/methods/methods.h"
 #include "daemon/process/machine.h"
 #include "daemon/process/systemd.h"
+#include "store/spill.h"
 #include "store/state.h"
 
 #define MOST_HEADROOM (256 * TD_MIB)
 #define LEAST_OTHER_DESCRIPTORS 64 /* or stored data could lock every client out */
+#define MOST_LAST_TRIES 10000
 #define FAREWELL_SECONDS 1.0
 #define LONGEST_FAREWELL_SECONDS 30.0
 
@@ -29,6 +34,7 @@ static void divide_memory(td_server *server)
     server->held = (td_budget){.parent = &server->memory, .headroom = headroom / 2};
     server->admitted = (td_budget){.parent = &server->memory, .headroom = headroom / 4};
     server->work = (td_budget){.parent = &server->memory, .headroom = headroom / 16};
+    server->resting = (td_budget){.parent = &server->memory, .headroom = headroom / 16};
 }
 
 static td_code open_store(td_server *server, td_error *err)
@@ -37,13 +43,15 @@ static td_code open_store(td_server *server, td_error *err)
     td_store_config config = {
         .limits = server->config->limits,
         .budget = &server->stored,
-        .writer_budget = &server->work,
+        .work_budget = &server->resting,
+        .data_dir = server->config->no_persist ? NULL : server->config->data_dir,
         .persist = !server->config->no_persist,
         .max_descriptors = limit - TD_MIN(limit, TD_MAX(limit / 2, LEAST_OTHER_DESCRIPTORS)),
         .context = server,
         .on_touch = td_watches_on_touch,
         .on_change = td_watches_on_change,
         .dispose = td_jobs_dispose,
+        .dispose_mappings = td_jobs_dispose_later,
     };
     return td_store_open(&config, &server->store, err);
 }
@@ -59,8 +67,10 @@ td_code td_server_open(td_server *server, const td_config *config, td_error *err
         .descriptor_limit = td_machine_raise_descriptor_limit(),
         .handlers = td_method_handlers,
         .close_connection = td_connection_close,
+        .serve_connection = td_connection_serve,
     };
     td_condition_init(&server->disk);
+    td_condition_init(&server->room);
     td_condition_init(&server->watchers);
     td_condition_init(&server->matched_watchers);
     td_list *lists[] = {&server->listeners,   &server->connections, &server->visitors,
@@ -150,6 +160,12 @@ static void on_disk_progress(void *context)
     td_condition_signal(&server->disk, &server->signalled);
 }
 
+static void on_room(void *context)
+{
+    td_server *server = context;
+    td_condition_signal(&server->room, &server->signalled);
+}
+
 td_code td_server_recover(td_server *server, td_error *err)
 {
     if (server->config->no_persist) {
@@ -159,9 +175,11 @@ td_code td_server_recover(td_server *server, td_error *err)
         .data_dir = server->config->data_dir,
         .fsync = server->config->fsync,
         .compact_slack = server->config->compact_slack,
+        .idle_seconds = (double)server->config->idle_seconds,
         .budget = &server->memory,
         .context = server,
         .on_progress = on_disk_progress,
+        .on_room = on_room,
         .on_replay = ask_for_more_time,
     };
 
@@ -169,7 +187,9 @@ td_code td_server_recover(td_server *server, td_error *err)
     server->memory.limit = SIZE_MAX / 2;
     td_code code =
         td_durability_open(&server->loop, &config, server->store, &server->durability, err);
-    size_t limit = server->config->limits.max_memory, used = server->memory.used;
+    /* Rows that can leave memory soon will, so only the rest is past the limit for good. */
+    size_t limit = server->config->limits.max_memory;
+    size_t used = server->memory.used - td_store_residence(server->store).bytes;
     size_t excess =
         used > limit - server->stored.headroom ? used - (limit - server->stored.headroom) : 0;
     server->memory.limit = limit + excess;
@@ -207,13 +227,24 @@ td_code td_server_run(td_server *server, td_error *err)
     return TD_OK;
 }
 
-/* Applies what workers have put in their rings, and returns how many bytes of it could not be. */
+/* Applies what workers have put in their rings, and returns how many bytes of it could not be. A
+ * record that waits for room or for an errand is tried again for as long as that gets anywhere. */
 static uint64_t empty_feeds(td_server *server)
 {
     uint64_t left = 0;
     TD_LIST_FOREACH (link, &server->connections) {
-        td_feed_reader *feed = TD_OWNER(link, td_connection, link)->feed;
+        td_connection *connection = TD_OWNER(link, td_connection, link);
+        td_feed_reader *feed = connection->feed;
         td_feed_apply_all(feed);
+        for (int tries = 0;
+             feed && connection->waiter.condition == &server->room && tries < MOST_LAST_TRIES;
+             tries++) {
+            td_readers_wait(server);
+            if (server->durability) {
+                td_durability_wait_for_room(server->durability);
+            }
+            td_feed_apply_all(feed);
+        }
         left += feed && feed->position < feed->goal ? feed->goal - feed->position : 0;
     }
     return left;
@@ -271,7 +302,9 @@ td_code td_server_close(td_server *server, td_error *err)
     server->stopping = true;
     td_systemd_notify("STOPPING=1");
     td_waiting_calls_stop(server);
+    td_readers_give_up(server);
     uint64_t not_taken = empty_feeds(server);
+    td_readers_stop(server);
     td_code code = close_journal(server, err);
     TD_LIST_FOREACH (link, &server->listeners) {
         td_listener_close(link);

@@ -30,14 +30,16 @@ typedef struct td_server {
     td_budget held;     /* what clients may hold for long: rings, waits, large messages */
     td_budget admitted; /* new connections and their feeds */
     td_budget work;     /* calls, and their responses */
+    td_budget resting;  /* as `work`: the store's writers, and its records of rows at rest */
     td_budget memory;   /* the whole, whose last part is for visitors and the journal */
     td_reclaim reclaim;
     td_store *store;
     td_durability *durability; /* NULL under --no-persist */
 
-    /* The two ways in which a lower layer calls a higher one. */
+    /* The ways in which a lower layer calls a higher one. */
     const struct td_handlers *handlers; /* by method */
     void (*close_connection)(td_connection *connection);
+    void (*serve_connection)(td_connection *connection);
 
     td_list listeners, connections, visitors;
     size_t connection_count, visitor_count, unread_descriptors;
@@ -54,6 +56,10 @@ typedef struct td_server {
 
     td_list signalled; /* the conditions whose waiters are due a look */
     td_condition disk; /* the journal has moved on */
+    td_condition room; /* memory has come free, or an errand has ended */
+    size_t large_messages_size;
+    double large_message_ended;
+    struct td_readers *readers;
 
     /* See calls/watches.c and methods/round.c. */
     td_table watched_names, rounds;

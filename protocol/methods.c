@@ -118,7 +118,7 @@ const td_method td_methods[TD_METHOD_COUNT] = {
            .arguments = {RUN},
            .flags = TD_CHANGES_DATA | TD_ONLY_REMOVES),
     METHOD(HELLO, "hello", TD_RESEND_FREELY, TD_GIVES_OBJECT,
-           .options = {TD_OPT_TOKEN, TD_OPT_WRITER, TD_OPT_MAPPED, TD_OPT_ERRORS}),
+           .options = {TD_OPT_TOKEN, TD_OPT_WRITER, TD_OPT_MAPPED, TD_OPT_ERRORS, TD_OPT_FILES}),
     METHOD(FLUSH, "flush", TD_RESEND_FREELY, TD_GIVES_NIL,
            .options = {TD_OPT_SYNC}),
     METHOD(STATS, "stats", TD_RESEND_FREELY, TD_GIVES_OBJECT),

@@ -19,6 +19,7 @@
     EACH(EXPECT, "expect", OBJECT)                                                                 \
     EACH(FIELD, "field", OBJECT)                                                                   \
     EACH(FIELDS, "fields", OBJECT)                                                                 \
+    EACH(FILES, "files", BOOL)                                                                     \
     EACH(ID, "id", TEXT)                                                                           \
     EACH(LIMIT, "limit", POSITIVE)                                                                 \
     EACH(MAPPED, "mapped", BOOL)                                                                   \

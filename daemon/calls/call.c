@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/calls/commit.h"
+#include "daemon/calls/put_off.h"
 #include "daemon/calls/refuse.h"
 #include "daemon/calls/watches.h"
 #include "daemon/net/admission.h"
@@ -24,6 +25,7 @@ static void begin(td_call *call, td_connection *connection, td_str bytes)
     call->writer = NULL;
     call->number = 0;
     call->retry = NULL;
+    call->applied = false;
     call->state = TD_CALL_UNANSWERED;
     call->change = td_change_begin(server);
 }
@@ -168,6 +170,7 @@ static td_code carry_out(td_call *call, td_workspace **workspace, td_error *err)
         return pack_answer(call, workspace, err);
     }
     TD_TRY(write_change(call, err));
+    call->applied = true;
     if (!call->notification && !is_put_off(call) && pack_answer(call, workspace, err) != TD_OK) {
         return td_error_prefix(err, "the write was applied, but cannot be answered");
     }
@@ -195,6 +198,16 @@ static td_code run(td_call *call, const td_message *message, td_error *err)
     return TD_OK;
 }
 
+/* After a failure. Its memory goes first, so that it does not count as another's that will come
+ * free. The methods about a connection use up a descriptor or a refusal, even when they fail. */
+static bool may_repeat(td_call *call)
+{
+    const td_method *method = call->method;
+    td_workspace_reset(call->server->workspace);
+    return !call->applied && method->id != TD_METHOD_FLUSH &&
+           (method->resend != TD_RESEND_NEVER || td_method_needs_response(method));
+}
+
 static td_call_outcome dispatch(td_call *call, const td_scanner *scanner)
 {
     td_connection *connection = call->connection;
@@ -202,6 +215,9 @@ static td_call_outcome dispatch(td_call *call, const td_scanner *scanner)
     td_message message;
     td_error err;
     if (td_object_parse(call->bytes.data, scanner, call->arena, &object, &err) != TD_OK) {
+        if (td_put_off(connection, err.code, true, &err)) {
+            return TD_CALL_COMES_AGAIN;
+        }
         if (!td_message_peek(call->bytes.data, call->bytes.size, &message)) {
             message = (td_message){.type = TD_RESPONSE};
         }
@@ -216,10 +232,13 @@ static td_call_outcome dispatch(td_call *call, const td_scanner *scanner)
         td_call_refuse(connection, &message, &err);
         return TD_CALL_TOOK_TIME;
     }
-    if (run(call, &message, &err) != TD_OK) {
-        td_call_refuse(connection, &message, &err);
-    } else if (TD_UNLIKELY(call->state == TD_CALL_HELD_BACK)) {
+    td_code code = run(call, &message, &err);
+    if (TD_UNLIKELY(call->state == TD_CALL_HELD_BACK) ||
+        td_put_off(connection, code, code != TD_OK && may_repeat(call), &err)) {
         return TD_CALL_COMES_AGAIN;
+    }
+    if (code != TD_OK) {
+        td_call_refuse(connection, &message, &err);
     }
     call->server->request_count++;
     bool writes = call->method->resend == TD_RESEND_NUMBERED;

@@ -42,6 +42,7 @@ struct td_call {
     struct td_retry *retry; /* if it has waited, and is being tried again */
 
     td_call_state state;
+    bool applied;
     td_change change;
     td_parameter arguments[TD_ARGUMENTS_MAX];
     td_options options;

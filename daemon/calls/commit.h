@@ -3,6 +3,7 @@
 #define TD_DAEMON_COMMIT_H
 
 #include "daemon/net/connection.h"
+#include "store/errand.h"
 #include "store/writers.h"
 
 static inline td_change td_change_begin(td_server *server)
@@ -18,11 +19,13 @@ static inline bool td_disk_is_behind(const td_server *server)
            !server->stopping;
 }
 
-/* Stages the change and applies it, or abandons it. The end of the turn writes it to the journal.
+/* Stages the change and applies it, or abandons it, maybe as postponed (store/errand.h). The end of
+ * the turn writes it to the journal.
  */
 static inline td_code td_commit(td_server *server, td_change *change, td_error *err)
 {
-    if (server->durability && td_durability_stage(server->durability, change, err) != TD_OK) {
+    if (server->durability && (td_change_admit(change, err) != TD_OK ||
+                               td_durability_stage(server->durability, change, err) != TD_OK)) {
         td_change_abandon(change);
         return err->code;
     }

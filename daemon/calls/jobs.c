@@ -73,16 +73,25 @@ static void after_dispose(uv_work_t *worker, int status)
     td_free(&server->memory, worker->data, sizeof(disposal));
 }
 
-void td_jobs_dispose(void *context, void (*release)(void *garbage), void *garbage)
+void td_jobs_dispose_later(void *context, void (*release)(void *garbage), void *garbage)
 {
     td_server *server = context;
-    /* Near the limit, the very next write may be counting on this memory. */
-    bool can_wait = !server->stopping && server->memory.used < server->memory.limit / 2;
-    disposal *self = can_wait ? td_alloc(&server->memory, sizeof *self) : NULL;
+    disposal *self = server->stopping ? NULL : td_alloc(&server->memory, sizeof *self);
     if (!self) {
         release(garbage);
         return;
     }
     *self = (disposal){.worker.data = self, .release = release, .garbage = garbage};
     uv_queue_work(&server->loop, &self->worker, dispose, after_dispose);
+}
+
+/* Near the limit, the very next write may be counting on this memory. */
+void td_jobs_dispose(void *context, void (*release)(void *garbage), void *garbage)
+{
+    const td_server *server = context;
+    if (server->memory.used < server->memory.limit / 2) {
+        td_jobs_dispose_later(context, release, garbage);
+    } else {
+        release(garbage);
+    }
 }

@@ -28,7 +28,8 @@ void td_job_start(td_server *server, td_job *job);
 /* Before the pool's first use. */
 void td_jobs_size_pool(const td_server *server);
 
-/* The store's dispose. */
+/* The store's dispose_mappings and dispose. */
+void td_jobs_dispose_later(void *context, void (*release)(void *garbage), void *garbage);
 void td_jobs_dispose(void *context, void (*release)(void *garbage), void *garbage);
 
 #endif

@@ -13,23 +13,19 @@ td_code td_call_entry(td_call *call, unsigned kinds, td_entry **entry, td_error 
                         td_option_text(&call->options, TD_OPT_ID), entry, err);
 }
 
+td_code td_call_standing(td_call *call, unsigned kinds, td_entry **entry, td_standing *standing,
+                         td_error *err)
+{
+    TD_TRY(td_call_entry(call, kinds, entry, err));
+    *standing = td_entry_standing(*entry);
+    return TD_OK;
+}
+
 td_code td_call_info(td_call *call, unsigned kinds, td_entry **entry, td_info *info, td_error *err)
 {
     TD_TRY(td_call_entry(call, kinds, entry, err));
     td_entry_info(*entry, info);
     return TD_OK;
-}
-
-td_code td_call_view(td_call *call, td_entry *entry, td_view *view, td_error *err)
-{
-    td_member_keys fields;
-    TD_TRY(td_call_member_keys(call, TD_OPT_FIELDS, &fields, err));
-    TD_TRY(td_entry_view(entry, call->arena, view, err));
-    call->server->workspace->pin = view->pin;
-    td_value all = view->rows;
-    return td_value_select(&all, fields, call->arena, &view->rows, err) == TD_OK
-               ? TD_OK
-               : td_call_blame(call, err);
 }
 
 td_code td_call_value(td_call *call, const msgpack_object *object, const td_spec *hint,

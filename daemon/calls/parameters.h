@@ -10,10 +10,9 @@ td_code td_call_blame(const td_call *call, td_error *err);
 
 /* The entry that the first argument names, which must match the option `id` if that is given. */
 td_code td_call_entry(td_call *call, unsigned kinds, td_entry **entry, td_error *err);
+td_code td_call_standing(td_call *call, unsigned kinds, td_entry **entry, td_standing *standing,
+                         td_error *err);
 td_code td_call_info(td_call *call, unsigned kinds, td_entry **entry, td_info *info, td_error *err);
-
-/* The entry's rows, pinned for as long as the call's memory lives, and cut down to `fields`. */
-td_code td_call_view(td_call *call, td_entry *entry, td_view *view, td_error *err);
 
 /* `hint` is NULL for a buffer that does not exist yet. */
 td_code td_call_value(td_call *call, const msgpack_object *object, const td_spec *hint,

@@ -1,10 +1,14 @@
 #include "daemon/calls/query.h"
 
 #include "daemon/calls/jobs.h"
+#include "daemon/calls/parameters.h"
+#include "daemon/calls/readers.h"
 #include "daemon/calls/refuse.h"
+#include "store/reload.h"
 
-#define SMALL_RESULT (16 * TD_KIB) /* goes straight into the outbox */
-#define COST_PER_ITEM 64           /* of packing one number or string, in bytes copied */
+#define SMALL_RESULT (16 * TD_KIB)  /* goes straight into the outbox */
+#define COST_PER_PICK (16 * TD_KIB) /* of reading one row at rest on its own */
+#define COST_PER_ITEM 64            /* of packing one number or string, in bytes copied */
 
 /* Only a read can be asked for again, should its descriptors not reach the client. And a slab that
  * has been sent counts against no limit, so a client that does not read must not get a second. */
@@ -30,6 +34,34 @@ void *td_query_new(td_call *call, size_t size)
         td_workspace_use_slabs(call->server->workspace, call->server->descriptor_limit / 4 * 3);
     }
     return query;
+}
+
+td_code td_query_hold(td_call *call, td_query *query, td_entry *entry, int64_t first, int64_t end,
+                      int64_t picks, td_error *err)
+{
+    td_hold *hold = &call->server->workspace->hold;
+    td_member_keys fields;
+    TD_TRY(td_call_member_keys(call, TD_OPT_FIELDS, &fields, err));
+    TD_TRY(td_entry_hold(entry, first, end, call->arena, hold, err));
+    query->source = &hold->source;
+    double cost = td_source_needs_disk(query->source)
+                      ? TD_MIN((double)td_source_size(query->source), (double)picks * COST_PER_PICK)
+                      : 0;
+    td_entry_note_read(entry, call->server->now, (size_t)cost);
+    return td_source_select(query->source, fields, call->arena, err) == TD_OK
+               ? TD_OK
+               : td_call_blame(call, err);
+}
+
+td_code td_query_load_rows(td_query *query, td_error *err)
+{
+    return td_source_read(query->source, query->fetch, query->arena, &query->result, err);
+}
+
+bool td_query_may_share_files(td_call *call, const td_query *query)
+{
+    return !query->plain && call->connection->wants_files &&
+           td_connection_descriptor_room(call->connection) == TD_DESCRIPTORS_MAX;
 }
 
 void td_query_pack_members(td_packer *packer, const td_query *query)
@@ -108,6 +140,7 @@ static void share_result(td_query *query, td_connection *connection, td_workspac
 
 typedef struct query_job {
     td_job job;
+    td_read_job reading;
     td_query *query;
     td_workspace *workspace;
     td_connection *connection;
@@ -159,18 +192,82 @@ static void done(td_job *job)
     td_connection_release(connection);
 }
 
-static td_code hand_to_pool(td_call *call, td_query *query, td_error *err)
+static void start_parts(query_job *self)
+{
+    td_query *query = self->query;
+    self->job.part_count = query->reduction ? td_reduction_part_count(query->reduction) : 0;
+    td_job_start(self->connection->server, &self->job);
+}
+
+static td_code load(td_query *query, td_error *err)
+{
+    return !query->load || query->load(query, err) == TD_OK ? TD_OK : blame_buffer(query, err);
+}
+
+static void run_all_parts(td_query *query)
+{
+    for (size_t i = 0; query->reduction && i < td_reduction_part_count(query->reduction); i++) {
+        td_reduction_run_part(query->reduction, i);
+    }
+}
+
+/* Only a large reduction is worth the pool, whose threads share it. */
+static void read_from_disk(td_read_job *job)
+{
+    query_job *self = TD_OWNER(job, query_job, reading);
+    td_query *query = self->query;
+    if (!td_arena_is_unwanted(query->arena) && load(query, &self->error) == TD_OK &&
+        !(query->reduction && query->cost >= TD_JOB_LEAST_COST)) {
+        run_all_parts(query);
+        finish(&self->job);
+    }
+    td_fetch_pause(query->fetch);
+}
+
+static void on_read(td_read_job *job)
+{
+    query_job *self = TD_OWNER(job, query_job, reading);
+    if (self->error.code == TD_OK && self->query->reduction) {
+        start_parts(self);
+    } else {
+        done(&self->job);
+    }
+}
+
+/* With a fetch, a result that memory has no room for goes to a file. */
+static td_code add_fetch(td_call *call, td_query *query, bool from_disk, td_error *err)
+{
+    td_workspace *workspace = call->server->workspace;
+    workspace->store = call->store;
+    if (!(query->fetch = workspace->fetch = td_store_fetch(call->store, call->arena))) {
+        return td_fail_memory(err);
+    }
+    if (!from_disk) {
+        call->arena->overflow_size = SIZE_MAX;
+        return TD_OK;
+    }
+    if (call->method->flags & TD_PAGED_READ) {
+        query->fetch->max_size = query->max_size;
+        query->fetch->will_share = td_query_may_share_files(call, query);
+    }
+    return td_readers_prepare(call->server, err);
+}
+
+static td_code hand_on(td_call *call, td_query *query, bool from_disk, td_error *err)
 {
     query_job *self = td_arena_zeroed(call->arena, 1, sizeof *self);
     if (!self) {
         return td_fail_memory(err);
     }
+    if (from_disk || (call->server->durability && query->compute)) {
+        TD_TRY(add_fetch(call, query, from_disk, err));
+    }
     TD_TRY(td_call_take_workspace(call, &self->workspace, err));
-    self->job.part_count = query->reduction ? td_reduction_part_count(query->reduction) : 0;
     self->job.run_part = run_part;
     self->job.finish = finish;
     self->job.done = done;
     self->job.unwanted = self->workspace->arena.unwanted = &call->connection->gone;
+    self->reading = (td_read_job){.run = read_from_disk, .done = on_read};
     self->query = query;
     self->connection = call->connection;
     self->request = (td_message){
@@ -179,20 +276,26 @@ static td_code hand_to_pool(td_call *call, td_query *query, td_error *err)
     call->connection->busy |= self->in_order;
     call->connection->references++;
     call->state = TD_CALL_HANDED_ON;
-    td_job_start(call->server, &self->job);
+    if (from_disk) {
+        td_readers_submit(call->server, &self->reading);
+    } else {
+        start_parts(self);
+    }
     return TD_OK;
 }
 
 td_code td_query_answer(td_call *call, td_query *query, td_error *err)
 {
+    if (query->source && td_source_needs_disk(query->source)) {
+        return hand_on(call, query, true, err);
+    }
+    TD_TRY(load(query, err));
     bool may_use_pool = !(call->method->flags & TD_CONSUMES);
     bool computed = query->reduction || query->compute;
     if (computed && may_use_pool && query->cost >= TD_JOB_LEAST_COST) {
-        return hand_to_pool(call, query, err);
+        return hand_on(call, query, false, err);
     }
-    for (size_t i = 0; query->reduction && i < td_reduction_part_count(query->reduction); i++) {
-        td_reduction_run_part(query->reduction, i);
-    }
+    run_all_parts(query);
     TD_TRY(compute(query, err));
 
     double cost = packing_cost(&query->result, query->plain);
@@ -203,7 +306,7 @@ td_code td_query_answer(td_call *call, td_query *query, td_error *err)
     td_workspace *workspace = call->server->workspace;
     share_result(query, call->connection, workspace);
     if (may_use_pool && cost >= TD_JOB_LEAST_COST) {
-        return hand_to_pool(call, query, err);
+        return hand_on(call, query, false, err);
     }
     call->state = TD_CALL_IN_WORKSPACE;
     return pack_workspace(query, call->id, workspace, err);

@@ -215,11 +215,11 @@ static bool gains_room(const td_durability *self, uint64_t size, uint64_t live)
             td_outfile_room(journal) + LEAST_GAIN < journal->reserve.size);
 }
 
-static bool is_due(const td_durability *self)
+bool td_compacting_is_due(const td_durability *self)
 {
     uint64_t live = td_durability_live_size(self), size = td_durability_disk_size(self);
     /* The slack is never less than an empty journal, which no compaction makes smaller. */
-    uint64_t slack = TD_MAX(self->config.compact_slack, TD_KIB);
+    uint64_t slack = TD_MAX(td_durability_slack(self), TD_KIB);
     return self->broken || (size > 2 * live && size - 2 * live > slack) ||
            (is_short_of_room(self) && gains_room(self, size, live));
 }
@@ -233,7 +233,7 @@ static bool must_wait(const td_durability *self)
 
 void td_compacting_start_if_due(td_durability *self)
 {
-    if (!self->compacting.running && is_due(self) && !self->closing &&
+    if (!self->compacting.running && td_compacting_is_due(self) && !self->closing &&
         self->syncing.retired_fd < 0 && !must_wait(self)) {
         td_compacting_start(self);
     }

@@ -148,6 +148,8 @@ void td_durability_commit(td_durability *self)
         td_room_check(self);
         td_compacting_start_if_due(self);
     }
+    td_spilling_drive(self);
+    td_removing_drive(self);
 }
 
 td_code td_durability_flush(td_durability *self, uint64_t *ticket, td_error *err)

@@ -18,11 +18,14 @@ typedef struct td_durability_config {
     const char *data_dir; /* made, with its parents, if it is missing */
     td_fsync fsync;
     size_t compact_slack; /* compaction starts at twice the live data plus this */
-    td_budget *budget;
+    double idle_seconds;  /* after which rows leave memory */
+    td_budget *budget;    /* all of the daemon's memory */
     void *context;
     /* Safe or synced rose, or the state changed. It comes from the loop, and never from within a
      * call made here, so after a commit the caller looks at td_durability_safe itself. */
     void (*on_progress)(void *context);
+    /* Likewise, after rows have been written out or have left memory. */
+    void (*on_room)(void *context);
     /* Called now and then during replay. */
     void (*on_replay)(void *context);
 } td_durability_config;
@@ -58,6 +61,21 @@ typedef enum td_disk_state {
 } td_disk_state;
 
 td_disk_state td_durability_state(const td_durability *durability);
+
+typedef enum td_room_outlook {
+    TD_NO_ROOM_COMING,
+    TD_ROOM_COMING,
+    TD_ROOM_BLOCKED, /* rows could leave memory, but the disk does not take them */
+} td_room_outlook;
+
+/* For a call that lacks memory: moves rows out of it. If that is blocked, `cause` says why. */
+td_room_outlook td_durability_make_room(td_durability *durability, td_error *cause);
+
+/* At a stop, when the loop no longer runs: blocks for one step of that. */
+void td_durability_wait_for_room(td_durability *durability);
+
+/* For a write that the store has postponed. */
+void td_durability_write_out(td_durability *durability);
 
 /* Blocks: writes, syncs, marks a clean stop and closes its handles. The store is not used after
  * this, and the memory is freed as the loop runs out. */

@@ -31,6 +31,10 @@ static void stop_worker(td_durability *self, td_worker *worker)
 static void release(td_durability *self)
 {
     stop_worker(self, &self->compacting.worker);
+    stop_worker(self, &self->spilling.worker);
+    stop_worker(self, &self->removing.worker);
+    close_handle(self, &self->spilling.step);
+    close_handle(self, &self->spilling.tick);
     stop_worker(self, &self->syncing.worker);
     close_handle(self, &self->syncing.timer);
     close_handle(self, &self->retry);
@@ -69,6 +73,9 @@ static td_code recover(td_durability *self, td_error *err)
     if (code == TD_OK) {
         code = td_inventory_take(&self->inventory, &self->journal, err);
     }
+    if (code == TD_OK) { /* unless the journal is synced, it may yet come to name other files */
+        code = td_disk_survey(td_store_disk(self->store), !td_outfile_failed(&self->journal), err);
+    }
     if (code != TD_OK) {
         td_inventory_free(&self->inventory);
         td_outfile_close(&self->journal);
@@ -95,8 +102,11 @@ td_code td_durability_open(uv_loop_t *loop, const td_durability_config *config, 
     uv_timer_init(loop, &self->syncing.timer);
     self->retry.data = self->syncing.timer.data = self;
     td_watching_start(self, loop);
+    td_spilling_start(self, loop);
     if (td_worker_start(&self->syncing.worker, loop, self, err) != TD_OK ||
-        td_worker_start(&self->compacting.worker, loop, self, err) != TD_OK) {
+        td_worker_start(&self->compacting.worker, loop, self, err) != TD_OK ||
+        td_worker_start(&self->spilling.worker, loop, self, err) != TD_OK ||
+        td_worker_start(&self->removing.worker, loop, self, err) != TD_OK) {
         release(self);
         return err->code;
     }
@@ -130,11 +140,23 @@ static bool mark_stop(td_durability *self)
     return td_watching_check(self, true);
 }
 
+static void leave_little_to_replay(td_durability *self)
+{
+    td_spilling_finish(self);
+    td_durability_write(self);
+    td_worker_wait(&self->syncing.worker);
+    if (!self->broken && td_compacting_is_due(self)) {
+        td_compacting_start(self);
+        wait_for_workers(self);
+    }
+}
+
 td_code td_durability_close(td_durability *self, td_error *err)
 {
     self->closing = true;
     atomic_store(&self->compacting.job.cancelled, true);
     wait_for_workers(self);
+    leave_little_to_replay(self);
     bool stopped = mark_stop(self);
     /* The first try may only discard the files of an empty store, to make room for the second. */
     for (int tries = 0; !stopped && tries < 2; tries++) {
@@ -142,6 +164,10 @@ td_code td_durability_close(td_durability *self, td_error *err)
         wait_for_workers(self);
         stopped = mark_stop(self);
     }
+    self->synced = stopped ? self->staged : self->synced;
+    td_removing_drive(self);
+    td_worker_wait(&self->removing.worker);
+    td_worker_wait(&self->syncing.worker);
     const char *lost = self->place == TD_PLACE_KEPT ? "the latest writes" : "all data";
     td_code code =
         stopped ? TD_OK : td_fail(err, TD_ERR_IO, "%s may be lost: %s", lost, self->cause.message);

@@ -12,9 +12,11 @@
 #define TD_DAEMON_DURABILITY_STATE_H
 
 #include "daemon/durability/durability.h"
-#include "daemon/durability/worker.h"
+#include "daemon/waits/worker.h"
 #include "journal/compaction.h"
 #include "journal/inventory.h"
+#include "store/reload.h"
+#include "store/spill.h"
 
 #define TD_FIRST_RETRY_MS 10
 
@@ -48,6 +50,39 @@ typedef struct td_compacting {
     unsigned failures;  /* in a row */
 } td_compacting;
 
+typedef enum td_spill_goal {
+    TD_NO_GOAL,
+    TD_FREE_MEMORY,
+    TD_SHORTEN_JOURNAL,
+    TD_UNLOAD_IDLE,
+    TD_TIDY_PACKS,
+} td_spill_goal;
+
+typedef struct td_spilling {
+    td_worker worker;
+    uv_timer_t step, tick;
+    td_spill_goal goal;
+    td_spill_pass pass;
+    size_t tidy_cursor;
+    td_spill *batch;
+    td_reload *reload;
+    size_t left_unwritten;         /* by the last pass that shortened the journal */
+    bool room_wanted, writes_wait; /* since the last step */
+    bool quiet, idle_due, tidy_due;
+    uint64_t staged_at_tick;
+    double next_idle_pass;
+    unsigned failures; /* in a row */
+    td_error failure;
+} td_spilling;
+
+#define TD_REMOVED_AT_ONCE 256
+
+typedef struct td_removing {
+    td_worker worker;
+    td_disk_file *files[TD_REMOVED_AT_ONCE];
+    size_t count;
+} td_removing;
+
 typedef struct td_watching {
     uv_timer_t timer;
     uv_poll_t poll;
@@ -78,6 +113,8 @@ struct td_durability {
     td_watching watching;
     td_syncing syncing;
     td_compacting compacting;
+    td_spilling spilling;
+    td_removing removing;
     uv_timer_t retry; /* while it runs, no compaction starts */
     td_error cause;   /* of being broken */
     int open_handles;
@@ -108,8 +145,27 @@ void td_syncing_start_if_wanted(td_durability *self);
 
 /* After a compaction or a sync has ended. */
 void td_compacting_settle(td_durability *self);
+bool td_compacting_is_due(const td_durability *self);
 void td_compacting_start_if_due(td_durability *self);
 void td_compacting_start(td_durability *self);
+
+/* How far the files may outgrow twice the live data. While nothing is being written it is less, so
+ * that a start after a kill has little to replay. */
+static inline uint64_t td_durability_slack(const td_durability *self)
+{
+    return self->config.compact_slack / (self->spilling.quiet ? 16 : 1);
+}
+
+void td_spilling_start(td_durability *self, uv_loop_t *loop);
+
+/* Starts or goes on with whatever is most pressing. */
+void td_spilling_drive(td_durability *self);
+
+/* At a stop: blocks until all rows but the newest few are at rest, or that fails. */
+void td_spilling_finish(td_durability *self);
+
+/* Removes files that nothing refers to, once the journal says so for good. */
+void td_removing_drive(td_durability *self);
 
 /* Works out the journal's reserve. The second also allocates as much of it as it can. */
 void td_room_weigh(td_durability *self);

@@ -43,7 +43,7 @@ static void on_synced(void *context)
         td_error err;
         td_file_name name = td_file_name_of(job->id, "");
         errno = job->error;
-        td_directory_blame(&self->directory, "sync", name.text, &err);
+        td_file_blame(self->directory.path, "sync", name.text, &err);
         td_durability_break(self, &err);
     } else if (job->fd >= 0 && !self->broken &&
                (!job->misplaced || td_watching_check(self, true))) {

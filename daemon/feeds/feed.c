@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "daemon/calls/binding.h"
 #include "daemon/calls/commit.h"
+#include "daemon/calls/put_off.h"
 #include "daemon/feeds/records.h"
 
 #define AWAKE_MS 1000
@@ -138,9 +139,11 @@ td_code td_feed_receive(td_feed_reader *feed, uint64_t position, td_str records,
         return TD_OK;
     }
     if (!td_bytes_append(&feed->sent, records.data + known, records.size - known)) {
+        if (td_put_off(feed->connection, td_fail_memory(err), true, err)) {
+            return TD_OK;
+        }
         /* The message counts as one refusal, and each record is a write. */
         size_t count = td_records_count((td_str){records.data + known, records.size - known});
-        td_error_set_memory(err);
         if (feed->connection->refusal_count == 0) {
             feed->connection->first_refusal = *err;
         }

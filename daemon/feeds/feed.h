@@ -28,7 +28,7 @@ td_code td_feed_open(td_connection *connection, uint64_t writer, bool with_ring,
 /* NULL is harmless. */
 void td_feed_close(td_feed_reader *feed);
 
-/* Takes the records of a `feed` message. */
+/* Takes the records of a `feed` message, unless it parks the connection. */
 td_code td_feed_receive(td_feed_reader *feed, uint64_t position, td_str records, td_error *err);
 
 /* The client rang: its ring is polled again. */

@@ -6,6 +6,7 @@
 #include "daemon/calls/commit.h"
 #include "daemon/calls/definition.h"
 #include "daemon/calls/parameters.h"
+#include "daemon/calls/put_off.h"
 #include "daemon/calls/watches.h"
 #include "protocol/ring.h"
 
@@ -173,10 +174,12 @@ static td_code apply_run(td_connection *connection, td_writer *writer, const run
     td_server *server = connection->server;
     uint64_t end = *position + (size_t)records->count * records->stride;
     td_code code = write_run(connection, writer, records, end, err);
-    if (TD_UNLIKELY(td_connection_is_parked(connection))) {
-        td_workspace_reset(server->workspace);
+    td_workspace_reset(server->workspace);
+    if (TD_UNLIKELY(td_connection_is_parked(connection)) ||
+        td_put_off(connection, code, true, err)) {
         return TD_OK;
     }
+    code = code == TD_OK ? TD_OK : err->code;
     bool refused = code != TD_OK && code != TD_ERR_IO && code != TD_ERR_PROTOCOL;
     bool dealt_with = code == TD_OK || (refused && records->count == 1 &&
                                         count_refusal(connection, writer, end, err));

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "daemon/calls/binding.h"
+#include "daemon/calls/put_off.h"
 #include "daemon/calls/refuse.h"
 #include "daemon/feeds/feed.h"
 #include "daemon/log.h"
@@ -157,6 +158,9 @@ void td_connection_close(td_connection *connection)
     server->mailbox_owner = server->mailbox_owner == connection ? NULL : server->mailbox_owner;
     td_binding_drop(&connection->binding);
     td_visit_end(connection);
+    if (connection->large_message_size) {
+        td_large_message_end(connection);
+    }
     td_connection_forget_descriptors(connection);
     td_spin_on_close(&server->spin, connection);
     td_list_remove(&connection->link);

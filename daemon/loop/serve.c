@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "daemon/calls/call.h"
+#include "daemon/calls/put_off.h"
 #include "daemon/calls/refuse.h"
 #include "daemon/feeds/feed.h"
 #include "daemon/net/admission.h"
@@ -57,6 +58,9 @@ static void read_more(td_connection *connection)
     td_budget *share = connection->feed && connection->inbox.scanner.least <= TD_FEED_BATCH_SIZE
                            ? &server->admitted
                            : &server->held;
+    if (td_put_off_reading(connection, share)) {
+        return;
+    }
     connection->readable = false;
     connection->progressed |=
         td_inbox_read(&connection->inbox, connection->fd, with_descriptors, share);
@@ -101,6 +105,9 @@ static bool work(td_connection *connection)
             break;
         }
         connection->goal_is_for_message = false;
+        if (TD_UNLIKELY(connection->large_message_size)) {
+            td_large_message_end(connection);
+        }
         td_inbox_next(inbox, connection->trusted ? limits->max_message : inbox->scanner.max_size);
         effort += outcome == TD_CALL_WAS_QUICK ? 1 : WRITES_PER_CLOCK;
         if (effort >= WRITES_PER_CLOCK && inbox->scanned < inbox->bytes.size) {
@@ -115,6 +122,9 @@ static bool work(td_connection *connection)
 
 void td_connection_serve(td_connection *connection)
 {
+    if (TD_UNLIKELY(connection->server->stopping && connection->has_answers)) {
+        td_feed_apply_all(connection->feed);
+    }
     bool done = work(connection);
     connection->has_backlog = !done;
     if (done && connection->inbox.ended) {

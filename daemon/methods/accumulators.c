@@ -3,6 +3,7 @@
 #include "daemon/calls/query.h"
 #include "daemon/calls/watches.h"
 #include "daemon/methods/methods.h"
+#include "store/read.h"
 
 td_code td_write_accumulate(td_call *call, td_error *err)
 {

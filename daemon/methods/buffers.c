@@ -3,6 +3,7 @@
 #include "daemon/calls/definition.h"
 #include "daemon/calls/parameters.h"
 #include "daemon/methods/methods.h"
+#include "store/read.h"
 
 td_code td_write_create(td_call *call, td_error *err)
 {
@@ -109,7 +110,7 @@ static void pack_text_or_nil(td_packer *packer, const char *key, td_str text)
 
 static void pack_info(td_packer *packer, const td_info *info)
 {
-    td_pack_map(packer, 16);
+    td_pack_map(packer, 18);
     td_pack_str(td_pack_key(packer, "name"), info->name);
     td_pack_text(td_pack_key(packer, "id"), info->id);
     td_pack_text(td_pack_key(packer, "kind"), td_kind_name(info->kind));
@@ -127,6 +128,8 @@ static void pack_info(td_packer *packer, const td_info *info)
     td_pack_attrs(td_pack_key(packer, "attrs"), info->attrs);
     pack_text_or_nil(packer, "run", info->run);
     pack_text_or_nil(packer, "key", info->key);
+    td_pack_uint(td_pack_key(packer, "memory"), info->memory);
+    td_pack_uint(td_pack_key(packer, "disk"), info->disk);
 }
 
 td_code td_answer_info(td_call *call, td_error *err)

@@ -40,27 +40,26 @@ td_code td_answer_tail(td_call *call, td_error *err)
         return wait_for_row(call, TD_MAX(position, 0), 0, err);
     }
     td_entry *entry = NULL;
-    td_info info;
-    TD_TRY(td_call_info(call, TD_KINDS_WITH_ROWS, &entry, &info, err));
-    position = position < 0 ? TD_MAX(info.total + position, 0) : position;
-    if (info.size == 0 || position >= info.total) {
-        return wait_for_row(call, position, TD_MIN(TD_MAX(position, info.total), INT64_MAX - 1) + 1,
+    td_standing held;
+    TD_TRY(td_call_standing(call, TD_KINDS_WITH_ROWS, &entry, &held, err));
+    int64_t total = held.first + held.size;
+    position = position < 0 ? TD_MAX(total + position, 0) : position;
+    if (held.size == 0 || position >= total) {
+        return wait_for_row(call, position, TD_MIN(TD_MAX(position, total), INT64_MAX - 1) + 1,
                             err);
     }
-
     tail_query *self = td_query_new(call, sizeof *self);
-    td_view view;
     if (!self) {
         return td_fail_memory(err);
     }
-    TD_TRY(td_call_view(call, entry, &view, err));
-    int64_t limit = td_option_int(&call->options, TD_OPT_LIMIT, INT64_MAX);
-    memcpy(self->id, info.id, sizeof self->id);
-    self->first = TD_MAX(position, view.first);
-    self->next = self->first + TD_MIN(info.total - self->first, limit);
+    td_entry_id(entry, self->id);
+    self->first = TD_MAX(position, held.first);
+    self->next = self->first + TD_MIN(total - self->first,
+                                      td_option_int(&call->options, TD_OPT_LIMIT, INT64_MAX));
+    TD_TRY(td_query_hold(call, &self->query, entry, self->first, self->next,
+                         self->next - self->first, err));
+    self->query.load = td_query_load_rows;
     self->query.pack = pack_tail;
-    TD_TRY(td_value_slice(&view.rows, self->first - view.first, self->next - view.first,
-                          call->arena, &self->query.result, err));
     return td_query_answer(call, &self->query, err);
 }
 

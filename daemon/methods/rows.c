@@ -5,29 +5,30 @@
 #include "daemon/calls/parameters.h"
 #include "daemon/calls/query.h"
 #include "daemon/methods/methods.h"
+#include "store/read.h"
 
 #define COST_PER_ROW 64 /* a row picked at random is a cache miss, however small it is */
 
 typedef struct rows_query {
     td_query query;
-    td_view view;
     td_stride stride;
     td_repeats repeats;
     int64_t *indices;
     size_t index_count;
 } rows_query;
 
-static size_t cost_of_picking(const td_view *view, double count)
+static size_t cost_of_picking(const td_source *source, double count)
 {
-    double row_size = (double)td_value_size(&view->rows) / (double)TD_MAX(view->size, 1);
+    double row_size =
+        (double)td_source_size(source) / (double)TD_MAX(source->end - source->first, 1);
     return (size_t)TD_MIN(count * (row_size + COST_PER_ROW), 1e18);
 }
 
 static td_code compute_stride(td_query *query, td_error *err)
 {
     rows_query *self = (rows_query *)query;
-    return td_gather_stride(&self->view.rows, self->stride, self->repeats, query->max_size,
-                            query->arena, &query->result, err);
+    return td_source_gather_stride(query->source, query->fetch, self->stride, self->repeats,
+                                   query->max_size, query->arena, &query->result, err);
 }
 
 /* `most` is the largest count. */
@@ -61,7 +62,7 @@ td_code td_answer_values(td_call *call, td_error *err)
 {
     rows_query *self = td_query_new(call, sizeof *self);
     td_entry *entry = NULL;
-    td_info info;
+    td_standing held;
     td_slice slice;
     double most_repeats = 1;
     if (!self) {
@@ -69,58 +70,83 @@ td_code td_answer_values(td_call *call, td_error *err)
     }
     TD_TRY(td_call_slice(call, &slice, err));
     TD_TRY(read_repeats(call, &self->repeats, &most_repeats, err));
-    TD_TRY(td_call_info(call, TD_ALL_KINDS, &entry, &info, err));
-    if (info.kind == TD_KIND_ACCUMULATOR) {
+    TD_TRY(td_call_standing(call, TD_ALL_KINDS, &entry, &held, err));
+    if (held.kind == TD_KIND_ACCUMULATOR) {
         return answer_with_fold(call, entry, &self->query, err);
     }
-    TD_TRY(td_call_view(call, entry, &self->view, err));
-    self->stride = td_slice_resolve(slice, self->view.size);
+    td_stride stride = td_slice_resolve(slice, held.size);
+    int64_t last = stride.count ? stride.first + (stride.count - 1) * stride.step : 0;
+    int64_t low = stride.count ? TD_MIN(stride.first, last) : 0,
+            high = stride.count ? TD_MAX(stride.first, last) + 1 : 0;
+    TD_TRY(td_query_hold(call, &self->query, entry, held.first + low, held.first + high,
+                         stride.count, err));
+    self->stride = (td_stride){stride.count ? stride.first - low : 0, stride.step, stride.count};
     if (slice.step == 1 && !self->repeats.counts) {
-        TD_TRY(compute_stride(&self->query, err)); /* which copies nothing */
+        self->query.load = td_query_load_rows; /* which copies nothing that is in memory */
     } else {
         self->query.compute = compute_stride;
-        self->query.cost = cost_of_picking(&self->view, (double)self->stride.count * most_repeats);
+        self->query.cost = cost_of_picking(self->query.source, (double)stride.count * most_repeats);
     }
     return td_query_answer(call, &self->query, err);
 }
 
-static int64_t rows_to_drain(const td_call *call, const td_info *info)
+static int64_t rows_to_drain(const td_call *call, td_standing held)
 {
-    int64_t first = info->total - info->size;
-    int64_t before = TD_MAX(td_option_int(&call->options, TD_OPT_BEFORE, INT64_MAX), first);
+    int64_t before = TD_MAX(td_option_int(&call->options, TD_OPT_BEFORE, INT64_MAX), held.first);
     int64_t limit = td_option_int(&call->options, TD_OPT_LIMIT, INT64_MAX);
-    return TD_MIN(TD_MIN(info->size, limit), before - first);
+    return TD_MIN(TD_MIN(held.size, limit), before - held.first);
 }
 
+/* Rows at rest are fetched first, since they must be in the response before they go. */
 td_code td_answer_drain(td_call *call, td_error *err)
 {
     td_query *query = td_query_new(call, sizeof *query);
+    td_workspace *workspace = call->server->workspace;
     td_entry *entry = NULL;
-    td_info info;
-    td_view view;
+    td_standing held;
     if (!query) {
         return td_fail_memory(err);
     }
-    TD_TRY(td_call_info(call, TD_KINDS_WITH_ROWS, &entry, &info, err));
-    TD_TRY(td_call_view(call, entry, &view, err));
-    TD_TRY(td_value_slice(&view.rows, 0, rows_to_drain(call, &info), call->arena, &query->result,
-                          err));
+    TD_TRY(td_call_standing(call, TD_KINDS_WITH_ROWS, &entry, &held, err));
+    int64_t count = rows_to_drain(call, held);
+    TD_TRY(td_query_hold(call, query, entry, held.first, held.first + count, count, err));
+    if (td_source_needs_disk(query->source)) {
+        query->source = NULL;
+        TD_TRY(td_entry_fetch_oldest(entry, count, query->max_size,
+                                     td_query_may_share_files(call, query), &workspace->errand,
+                                     &query->result, err));
+    } else {
+        query->load = td_query_load_rows;
+    }
     return td_query_answer(call, query, err);
 }
 
 td_code td_write_drain(td_call *call, td_error *err)
 {
     td_entry *entry = NULL;
-    td_info info;
-    TD_TRY(td_call_info(call, TD_KINDS_WITH_ROWS, &entry, &info, err));
-    return td_prepare_drain(&call->change, entry, rows_to_drain(call, &info), err);
+    td_standing held;
+    TD_TRY(td_call_standing(call, TD_KINDS_WITH_ROWS, &entry, &held, err));
+    return td_prepare_drain(&call->change, entry, rows_to_drain(call, held), err);
 }
 
 static td_code compute_gather(td_query *query, td_error *err)
 {
     rows_query *self = (rows_query *)query;
-    return td_gather(&self->view.rows, self->indices, self->index_count, query->max_size,
-                     query->arena, &query->result, err);
+    return td_source_gather(query->source, query->fetch, self->indices, self->index_count,
+                            query->max_size, query->arena, &query->result, err);
+}
+
+/* Returns the rows that the indices span, so that the newest rows are read without the disk. */
+static td_row_range count_from_least(int64_t *indices, size_t count)
+{
+    td_row_range span = {count ? indices[0] : 0, 0};
+    for (size_t i = 0; i < count; i++) {
+        span = (td_row_range){TD_MIN(span.start, indices[i]), TD_MAX(span.stop, indices[i] + 1)};
+    }
+    for (size_t i = 0; i < count; i++) {
+        indices[i] -= span.start;
+    }
+    return span;
 }
 
 td_code td_answer_gather(td_call *call, td_error *err)
@@ -134,21 +160,23 @@ td_code td_answer_gather(td_call *call, td_error *err)
                        NULL, err) != TD_OK) {
         return td_error_prefix(err, "gather: indices");
     }
-    TD_TRY(td_call_entry(call, TD_KINDS_WITH_ROWS, &entry, err));
-    TD_TRY(td_call_view(call, entry, &self->view, err));
+    td_standing held;
+    TD_TRY(td_call_standing(call, TD_KINDS_WITH_ROWS, &entry, &held, err));
     if (td_indices_resolve(self->indices, self->index_count,
-                           td_option_flag(&call->options, TD_OPT_ABSOLUTE, false), self->view.first,
-                           self->view.size, err) != TD_OK) {
+                           td_option_flag(&call->options, TD_OPT_ABSOLUTE, false), held.first,
+                           held.size, err) != TD_OK) {
         return td_call_blame(call, err);
     }
+    td_row_range span = count_from_least(self->indices, self->index_count);
+    TD_TRY(td_query_hold(call, &self->query, entry, held.first + span.start, held.first + span.stop,
+                         (int64_t)self->index_count, err));
     self->query.compute = compute_gather;
-    self->query.cost = cost_of_picking(&self->view, (double)self->index_count);
+    self->query.cost = cost_of_picking(self->query.source, (double)self->index_count);
     return td_query_answer(call, &self->query, err);
 }
 
 typedef struct sample_query {
     td_query query;
-    td_view view;
     td_sample_options options;
     td_draws draws; /* made on the loop only if they need the priorities */
     td_value members[3];
@@ -161,13 +189,13 @@ static td_code compute_sample(td_query *query, td_error *err)
     sample_query *self = (sample_query *)query;
     const int64_t *count = &self->options.count;
     if (!self->options.prioritized) {
-        TD_TRY(td_sample_uniform(self->view.size, &self->options, query->max_size, query->arena,
-                                 &self->draws, err));
+        TD_TRY(td_sample_uniform(query->source->end - query->source->first, &self->options,
+                                 query->max_size, query->arena, &self->draws, err));
     }
-    TD_TRY(td_gather(&self->view.rows, self->draws.indices, (size_t)*count, query->max_size,
-                     query->arena, &self->members[2], err));
+    TD_TRY(td_source_gather(query->source, query->fetch, self->draws.indices, (size_t)*count,
+                            query->max_size, query->arena, &self->members[2], err));
     for (int64_t i = 0; i < *count; i++) {
-        self->draws.indices[i] += self->view.first;
+        self->draws.indices[i] += query->source->first;
     }
     self->members[0] = td_value_dense(TD_INT64, 1, count, self->draws.indices);
     self->members[1] = td_value_dense(TD_FLOAT64, 1, count, self->draws.probabilities);
@@ -195,15 +223,17 @@ td_code td_answer_sample(td_call *call, td_error *err)
         return td_fail(err, TD_ERR_INVALID, "sample: n: expected 0 or more, got %" PRId64,
                        self->options.count);
     }
-    TD_TRY(td_call_entry(call, TD_KINDS_WITH_ROWS, &entry, err));
-    TD_TRY(td_call_view(call, entry, &self->view, err));
+    td_standing held;
+    TD_TRY(td_call_standing(call, TD_KINDS_WITH_ROWS, &entry, &held, err));
+    TD_TRY(td_query_hold(call, &self->query, entry, held.first, held.first + held.size,
+                         self->options.count, err));
     if (self->options.prioritized) {
         TD_TRY(td_entry_sample(entry, &self->options, self->query.max_size, call->arena,
                                &self->draws, err));
     }
     self->query.compute = compute_sample;
     self->query.pack = td_query_pack_members;
-    self->query.cost = cost_of_picking(&self->view, (double)self->options.count);
+    self->query.cost = cost_of_picking(self->query.source, (double)self->options.count);
     return td_query_answer(call, &self->query, err);
 }
 

@@ -83,6 +83,7 @@ td_code td_answer_hello(td_call *call, td_error *err)
     connection->trusted = true;
     connection->wants_mapped =
         connection->local && td_option_flag(given, TD_OPT_MAPPED, connection->wants_mapped);
+    connection->wants_files = td_option_flag(given, TD_OPT_FILES, connection->wants_files);
 
     td_packer *packer = td_call_reply(call);
     td_pack_map(packer, 5);
@@ -166,8 +167,10 @@ td_code td_answer_feed(td_call *call, td_error *err)
     if (!call->connection->feed || !call->notification) {
         return td_fail(err, TD_ERR_INVALID, "feed is a notification that comes after open_feed");
     }
-    return td_feed_receive(call->connection->feed, (uint64_t)call->arguments[0].integer,
-                           call->arguments[1].text, err);
+    TD_TRY(td_feed_receive(call->connection->feed, (uint64_t)call->arguments[0].integer,
+                           call->arguments[1].text, err));
+    call->state = td_connection_is_parked(call->connection) ? TD_CALL_HELD_BACK : call->state;
+    return TD_OK;
 }
 
 /* As before any request, the feed's records have been applied already. */

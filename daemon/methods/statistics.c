@@ -4,25 +4,26 @@
 #include "daemon/calls/parameters.h"
 #include "daemon/calls/query.h"
 #include "daemon/methods/methods.h"
+#include "disk/metric_reader.h"
 #include "query/histogram.h"
 #include "query/series.h"
 
-/* The array that `field`, `start` and `stop` pick. */
-static td_code select_array(td_call *call, td_value *rows, td_error *err)
+/* Holds the array that `field`, `start` and `stop` pick. */
+static td_code hold_array(td_call *call, td_query *query, td_error *err)
 {
     td_entry *entry = NULL;
     td_member_keys field;
     td_slice slice;
-    td_view view;
-    const td_array *array = NULL;
+    td_standing held;
     TD_TRY(td_call_member_keys(call, TD_OPT_FIELD, &field, err));
     TD_TRY(td_call_slice(call, &slice, err));
-    TD_TRY(td_call_entry(call, TD_KINDS_WITH_ROWS, &entry, err));
-    TD_TRY(td_call_view(call, entry, &view, err));
-    TD_TRY(td_view_field(&view, entry, field, &array, err));
-    td_stride stride = td_slice_resolve(slice, view.size);
-    return td_value_slice(&(td_value){.array = *array}, stride.first, stride.first + stride.count,
-                          call->arena, rows, err);
+    TD_TRY(td_call_standing(call, TD_KINDS_WITH_ROWS, &entry, &held, err));
+    td_stride stride = td_slice_resolve(slice, held.size);
+    int64_t first = held.first + stride.first;
+    TD_TRY(td_query_hold(call, query, entry, first, first + stride.count, stride.count, err));
+    return td_source_choose_field(query->source, field, call->arena, err) == TD_OK
+               ? TD_OK
+               : td_call_blame(call, err);
 }
 
 /* Rows may hold no bytes and still each give a result, and narrow types cost as wide ones do. */
@@ -58,23 +59,33 @@ static td_code read_reduce_options(td_call *call, td_reduce_options *options, td
     return td_op_parse(call->arguments[1].text, &options->op, err);
 }
 
+typedef struct reduce_query {
+    td_query query;
+    td_reduce_options options;
+} reduce_query;
+
+static td_code plan_reduction(td_query *query, td_error *err)
+{
+    const td_reduce_options *options = &((reduce_query *)query)->options;
+    td_value rows;
+    TD_TRY(td_source_read(query->source, query->fetch, query->arena, &rows, err));
+    TD_TRY(td_reduction_plan(&rows.array, options, query->max_size, query->arena, &query->reduction,
+                             err));
+    size_t cost = cost_of_scanning(&rows.array);
+    query->cost = options->q ? 16 * TD_MIN(cost + options->q_count * sizeof(double), TD_GIB) : cost;
+    return TD_OK;
+}
+
 td_code td_answer_reduce(td_call *call, td_error *err)
 {
-    td_query *query = td_query_new(call, sizeof *query);
-    td_reduce_options options;
-    td_value rows;
-    if (!query) {
+    reduce_query *self = td_query_new(call, sizeof *self);
+    if (!self) {
         return td_fail_memory(err);
     }
-    TD_TRY(read_reduce_options(call, &options, err));
-    TD_TRY(select_array(call, &rows, err));
-    if (td_reduction_plan(&rows.array, &options, query->max_size, call->arena, &query->reduction,
-                          err) != TD_OK) {
-        return td_call_blame(call, err);
-    }
-    size_t cost = cost_of_scanning(&rows.array);
-    query->cost = options.q ? 16 * TD_MIN(cost + options.q_count * sizeof(double), TD_GIB) : cost;
-    return td_query_answer(call, query, err);
+    TD_TRY(read_reduce_options(call, &self->options, err));
+    TD_TRY(hold_array(call, &self->query, err));
+    self->query.load = plan_reduction;
+    return td_query_answer(call, &self->query, err);
 }
 
 typedef struct histogram_query {
@@ -82,6 +93,15 @@ typedef struct histogram_query {
     td_value rows;
     td_histogram_options options;
 } histogram_query;
+
+static td_code load_histogram(td_query *query, td_error *err)
+{
+    histogram_query *self = (histogram_query *)query;
+    TD_TRY(td_source_read(query->source, query->fetch, query->arena, &self->rows, err));
+    query->cost = cost_of_scanning(&self->rows.array) +
+                  TD_MIN((size_t)self->options.bins, TD_GIB) * 2 * sizeof(double);
+    return TD_OK;
+}
 
 static td_code compute_histogram(td_query *query, td_error *err)
 {
@@ -118,25 +138,23 @@ td_code td_answer_histogram(td_call *call, td_error *err)
     if (read_range(call, &self->options, err) != TD_OK) {
         return td_option_blame(TD_OPT_RANGE, err);
     }
-    TD_TRY(select_array(call, &self->rows, err));
+    TD_TRY(hold_array(call, &self->query, err));
+    self->query.load = load_histogram;
     self->query.compute = compute_histogram;
     self->query.pack = td_query_pack_members;
-    self->query.cost = cost_of_scanning(&self->rows.array) +
-                       TD_MIN((size_t)self->options.bins, TD_GIB) * 2 * sizeof(double);
     return td_query_answer(call, &self->query, err);
 }
 
 typedef struct series_query {
     td_query query;
-    td_view view;
     td_series_options options;
 } series_query;
 
 static td_code compute_series(td_query *query, td_error *err)
 {
     series_query *self = (series_query *)query;
-    td_memory_reader rows;
-    td_memory_reader_start(&rows, &self->view.rows, 0, NULL, 0);
+    td_source_reader rows;
+    TD_TRY(td_source_reader_start(&rows, query->source, query->fetch, query->arena, err));
     return td_series_compute(&rows.reader, &self->options, query->max_size, query->arena,
                              &query->result, err);
 }
@@ -183,9 +201,11 @@ td_code td_answer_series(td_call *call, td_error *err)
     if (td_series_check(td_entry_spec(entry), &self->options, self->query.max_size, err) != TD_OK) {
         return td_call_blame(call, err);
     }
-    TD_TRY(td_call_view(call, entry, &self->view, err));
+    td_standing held = td_entry_standing(entry);
+    TD_TRY(td_query_hold(call, &self->query, entry, held.first, held.first + held.size,
+                         self->options.points, err));
     self->query.compute = compute_series;
     self->query.pack = td_query_pack_members;
-    self->query.cost = td_value_size(&self->view.rows);
+    self->query.cost = td_source_size(self->query.source);
     return td_query_answer(call, &self->query, err);
 }

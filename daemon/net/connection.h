@@ -31,7 +31,7 @@ struct td_connection {
 
     bool local, from_own_user;
     bool trusted; /* local, or it has given the token */
-    bool wants_mapped;
+    bool wants_mapped, wants_files;
     td_error_form error_form;
     bool readable;    /* a read may find bytes, or the end */
     bool hung_up;     /* the poll handle has failed, so reads go on unprompted */
@@ -44,6 +44,11 @@ struct td_connection {
     bool closed;
     bool progressed; /* since the last sweep */
     unsigned stalled_sweeps;
+
+    /* See calls/put_off.c. */
+    bool has_answers;
+    double short_of_memory_since, queuing_since;
+    size_t large_message_size;
 
     td_inbox inbox;
     td_outbox outbox;

@@ -97,6 +97,14 @@ bool td_inbox_read(td_inbox *inbox, int fd, bool with_descriptors, td_budget *sh
     return true;
 }
 
+size_t td_inbox_growth(const td_inbox *inbox)
+{
+    size_t least = inbox->scanner.least, capacity = inbox->bytes.capacity;
+    return inbox->skipping || least + LEAST_ROOM <= TD_MAX(capacity, OWN_SIZE)
+               ? 0
+               : least + least / 4 + FIRST_SIZE - capacity;
+}
+
 bool td_inbox_add(td_inbox *inbox, const char *data, size_t size)
 {
     drop_used_bytes(inbox);

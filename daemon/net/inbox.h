@@ -26,6 +26,9 @@ void td_inbox_free(td_inbox *inbox);
  * small size only if `share` has room for it too. */
 bool td_inbox_read(td_inbox *inbox, int fd, bool with_descriptors, td_budget *share);
 
+/* The memory that it has yet to take for the current message, as far as the headers tell. */
+size_t td_inbox_growth(const td_inbox *inbox);
+
 /* Takes bytes that came another way than by the socket. */
 bool td_inbox_add(td_inbox *inbox, const char *data, size_t size);
 

@@ -40,9 +40,17 @@ td_workspace *td_workspace_new(td_budget *budget)
 
 void td_workspace_reset(td_workspace *workspace)
 {
-    if (workspace->pin) {
-        td_pin_release(workspace->pin);
-        workspace->pin = NULL;
+    if (workspace->hold.store) {
+        td_hold_release(&workspace->hold);
+    }
+    if (workspace->fetch) {
+        td_store_dispose_fetch(workspace->store, workspace->fetch);
+        workspace->fetch = NULL;
+        workspace->arena.overflow = NULL;
+    }
+    if (workspace->errand) {
+        td_errand_release(workspace->errand);
+        workspace->errand = NULL;
     }
     if (workspace->bytes.data) {
         td_bytes_free(&workspace->bytes);
@@ -69,8 +77,8 @@ void td_workspace_free(td_workspace *workspace)
 static void *place_in_slab(td_arena *arena, size_t size, td_filling filling)
 {
     td_workspace *workspace = TD_OWNER(arena, td_workspace, arena);
-    td_slab *slab =
-        size >= LEAST_SLAB ? td_slab_new(arena->budget, size, workspace->descriptor_ceiling) : NULL;
+    bool suits = size >= LEAST_SLAB && !(arena->overflow && size >= arena->overflow_size);
+    td_slab *slab = suits ? td_slab_new(arena->budget, size, workspace->descriptor_ceiling) : NULL;
     if (!slab) {
         return NULL;
     }
@@ -93,12 +101,18 @@ static size_t find_extents(const td_workspace *workspace, const void *data, size
                            td_extent *extents, size_t most)
 {
     for (const td_slab *slab = workspace->slabs; slab; slab = slab->older) {
-        if (slab->data == data) {
-            extents[0] = (td_extent){slab->fd, 0, size};
+        size_t offset = (uintptr_t)data - (uintptr_t)slab->data;
+        if (offset < slab->size) {
+            extents[0] = (td_extent){slab->fd, offset, size};
             return td_shared_file_seal(slab->fd);
         }
     }
-    return td_pin_share(workspace->pin, data, size, extents, most);
+    const td_errand *errand = workspace->errand;
+    const td_fetch *fetch = errand ? errand->fetch : workspace->fetch;
+    size_t count = fetch ? td_fetch_share(fetch, data, size, extents, most) : 0;
+    return count ? count
+                 : td_pin_share((errand ? &errand->hold : &workspace->hold)->pin, data, size,
+                                extents, most);
 }
 
 /* Returns where the next share is to be linked. Whatever cannot be shared is copied. */

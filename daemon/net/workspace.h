@@ -10,12 +10,15 @@
 #include "daemon/net/slab.h"
 #include "protocol/pack.h"
 #include "protocol/sharing.h"
-#include "store/read.h"
+#include "store/errand.h"
 
 typedef struct td_workspace {
     td_arena arena;
-    td_pin *pin;
-    td_slab *slabs; /* newest first */
+    td_store *store;
+    td_hold hold;      /* on the rows that the call reads */
+    td_fetch *fetch;   /* if it may need the disk */
+    td_errand *errand; /* that holds the rows instead */
+    td_slab *slabs;    /* newest first */
     size_t descriptor_ceiling;
 
     td_bytes bytes;               /* the packed response, but for its uncopied data */

@@ -135,6 +135,8 @@ static const flag flags[] = {
     {"fsync", "WHEN", set_fsync, 0, 0, 0, "always, second (the default) or never"},
     {"compact-slack", "SIZE", set_size, AT(compact_slack), TD_KIB, NO_BOUND,
      "compact at twice the live data plus this (64M)"},
+    {"idle-seconds", "N", set_size, AT(idle_seconds), 1, NO_BOUND,
+     "rows leave memory once unused for so long (30)"},
     {"repair", NULL, set_switch, AT(repair), 0, 0, "save what a damaged journal holds, and exit"},
     {"max-memory", "SIZE", set_size, AT(limits.max_memory), 4 * TD_MIB, NO_BOUND,
      "all that the daemon allocates (half of the machine's)"},
@@ -224,7 +226,8 @@ static td_code read_environment(td_config *config, const bool given[], td_error 
 td_code td_config_read(int argc, char **argv, td_config *config, td_error *err)
 {
     bool given[TD_COUNT(flags)] = {0};
-    *config = (td_config){.compact_slack = 64 * TD_MIB, .limits = TD_DEFAULT_LIMITS};
+    *config =
+        (td_config){.compact_slack = 64 * TD_MIB, .idle_seconds = 30, .limits = TD_DEFAULT_LIMITS};
     config->limits.max_memory = td_machine_memory() / 2;
     TD_TRY(read_arguments(argc, argv, config, given, err));
     if (config->help || config->version) {

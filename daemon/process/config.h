@@ -21,7 +21,7 @@ typedef struct td_config {
 
     char data_dir[PATH_MAX];
     td_fsync fsync;
-    size_t compact_slack;
+    size_t compact_slack, idle_seconds;
     td_limits limits;
 
     bool no_persist, no_spin, repair, help, version;

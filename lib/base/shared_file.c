@@ -1,5 +1,6 @@
 #include "base/shared_file.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -16,4 +17,10 @@ int td_shared_file_open(const char *name, size_t size)
         return -1;
     }
     return fd;
+}
+
+bool td_shared_file_seal(int fd)
+{
+    int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL;
+    return fcntl(fd, F_ADD_SEALS, seals) == 0;
 }

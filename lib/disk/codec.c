@@ -33,7 +33,8 @@ enum {
 
 enum {
     BLOCK_PLAIN,
-    BLOCK_DELTAS
+    BLOCK_DELTAS,
+    BLOCK_SHIFTED
 };
 
 enum {
@@ -152,6 +153,40 @@ INLINE void add_deltas(size_t width, uint8_t *elements, size_t count, uint64_t s
     }
 }
 
+/* How many low bits all the elements share, or 0 if they are all the same. */
+INLINE uint8_t count_shared_bits(size_t width, const uint8_t *elements, size_t count)
+{
+    uint64_t varying = 0;
+    for (size_t i = 1; i < count; i++) {
+        varying |= load(width, elements, i) ^ load(width, elements, 0);
+    }
+    return varying ? (uint8_t)__builtin_ctzll(varying) : 0;
+}
+
+/* Packs the bits that vary into whole planes, so that fewer need a frame, which is slow to decode.
+ */
+INLINE uint64_t shift_down(size_t width, const uint8_t *restrict elements, size_t count,
+                           uint8_t shift, uint8_t *restrict shifted)
+{
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; i < count; i++) {
+        least = TD_MIN(least, load(width, elements, i));
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint64_t element = (load(width, elements, i) - least) >> shift;
+        memcpy(shifted + i * width, &element, width);
+    }
+    return least;
+}
+
+INLINE void shift_up(size_t width, uint8_t *elements, size_t count, uint8_t shift, uint64_t least)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t element = (load(width, elements, i) << shift) + least;
+        memcpy(elements + i * width, &element, width);
+    }
+}
+
 /* Planes lie BLOCK / width apart. */
 INLINE void shuffle(size_t width, const uint8_t *restrict elements, size_t count,
                     uint8_t *restrict planes)
@@ -212,7 +247,7 @@ static td_code encode_plane(td_codec *codec, const uint8_t *plane, size_t count,
     if (ZSTD_isError(size)) {
         return td_fail_memory(err);
     }
-    if (size < count - count / 32) { /* a smaller gain is not worth decoding */
+    if (size < count - count / 4) { /* a smaller gain is not worth decoding */
         put_tagged(out, PLANE_FRAME, frame, size);
     } else {
         put_tagged(out, PLANE_RAW, plane, count);
@@ -223,13 +258,19 @@ static td_code encode_plane(td_codec *codec, const uint8_t *plane, size_t count,
 static td_code encode_block(td_codec *codec, size_t width, const uint8_t *elements, size_t count,
                             writer *out, td_error *err)
 {
+    uint8_t *spare = codec->scratch + BLOCK;
+    uint8_t shift = FOR_WIDTH(width, count_shared_bits, elements, count);
     if (FOR_WIDTH(width, drifts, elements, count)) {
-        uint8_t *deltas = codec->scratch + BLOCK;
-        uint64_t least = FOR_WIDTH(width, take_deltas, elements, count, deltas);
+        uint64_t least = FOR_WIDTH(width, take_deltas, elements, count, spare);
         uint64_t start = load(width, elements, 0) - least;
         put_tagged(out, BLOCK_DELTAS, &start, width);
         put(out, &least, width);
-        elements = deltas;
+        elements = spare;
+    } else if (shift % 8 != 0) {
+        uint64_t least = FOR_WIDTH(width, shift_down, elements, count, shift, spare);
+        put_tagged(out, BLOCK_SHIFTED, &shift, 1);
+        put(out, &least, width);
+        elements = spare;
     } else {
         put(out, &(uint8_t){BLOCK_PLAIN}, 1);
     }
@@ -320,13 +361,17 @@ static td_code decode_plane(td_codec *codec, td_str *in, uint8_t *plane, size_t 
 static td_code decode_block(td_codec *codec, size_t width, td_str *in, uint8_t *elements,
                             size_t count, td_error *err)
 {
-    uint8_t form = 0;
+    uint8_t form = 0, shift = 0;
     uint64_t start = 0, least = 0;
     TD_TRY(take(in, &form, 1, err));
     if (form == BLOCK_DELTAS) {
         TD_TRY(take(in, &start, width, err));
         TD_TRY(take(in, &least, width, err));
-    } else if (form != BLOCK_PLAIN) {
+    } else if (form == BLOCK_SHIFTED) {
+        TD_TRY(take(in, &shift, 1, err));
+        TD_TRY(take(in, &least, width, err));
+    }
+    if (form > BLOCK_SHIFTED || shift >= 8 * width) {
         return malformed("unknown kind of block", err);
     }
     for (size_t k = 0; k < width; k++) {
@@ -335,6 +380,8 @@ static td_code decode_block(td_codec *codec, size_t width, td_str *in, uint8_t *
     FOR_WIDTH(width, unshuffle, codec->scratch, count, elements);
     if (form == BLOCK_DELTAS) {
         FOR_WIDTH(width, add_deltas, elements, count, start, least);
+    } else if (form == BLOCK_SHIFTED) {
+        FOR_WIDTH(width, shift_up, elements, count, shift, least);
     }
     return TD_OK;
 }

@@ -1,13 +1,14 @@
 /* Lossless compression of one column of one leaf.
  *
- *   encoded = 0, the bytes | width, block...      width is 1, 2, 4 or 8
- *   block   = 0, planes | 1, start, least, planes  for each 64 KiB, and for the rest
+ *   encoded = 0, the bytes | width, block...      width is 1, 2, 4 or 8; a block is up to 64 KiB
+ *   block   = 0, planes | 1, start, least, planes | 2, shift, least, planes
  *   plane   = 0, a byte | 1, the bytes | 2, a zstd frame
  *
  * There are `width` planes: plane k holds byte k of each of the block's elements, or one byte that
  * they all share. Elements, `start` and `least` are little-endian unsigned integers of that width.
  * In the second form of block, an element is the one before it (at first, `start`), plus `least`,
- * plus what the planes hold. */
+ * plus what the planes hold. In the third, it is `least` plus what they hold shifted left, by as
+ * many bits as the byte `shift` says. */
 #ifndef TD_DISK_CODEC_H
 #define TD_DISK_CODEC_H
 

@@ -100,6 +100,47 @@ static void get_steps(td_input *in, td_steps_effect *steps)
     steps->steps = td_input_array(in, steps->count, sizeof(int64_t));
 }
 
+static void get_chunks(td_input *in, td_chunks_effect *chunks)
+{
+    chunks->count = td_input_count(in);
+    chunks->items = td_input_array(in, chunks->count, sizeof(td_chunk));
+    td_input_word(in, &chunks->last.step);
+    td_input_word(in, &chunks->last.value);
+}
+
+static const td_streams *get_streams(td_input *in)
+{
+    size_t size = td_input_count(in);
+    const td_streams *streams = td_input_array(in, size, 1);
+    if (streams && (size < sizeof *streams || size != td_streams_size(streams))) {
+        td_input_fail(in, TD_ERR_INVALID);
+    }
+    return streams;
+}
+
+static const td_remove_effect *get_remove(td_input *in)
+{
+    td_remove_effect *remove = td_input_alloc(in, 1, sizeof *remove);
+    if (!remove) {
+        return NULL;
+    }
+    td_input_word(in, &remove->id);
+    remove->range_count = td_input_count(in);
+    td_row_range *ranges = td_input_alloc(in, remove->range_count, sizeof *ranges);
+    int64_t at = 0;
+    for (size_t i = 0; ranges && i < remove->range_count; i++) {
+        ranges[i].start = at += (int64_t)td_input_number(in, (uint64_t)(INT64_MAX - at));
+        ranges[i].stop = at += (int64_t)td_input_number(in, (uint64_t)(INT64_MAX - at));
+    }
+    remove->ranges = ranges;
+    remove->worker_count = td_input_count(in);
+    remove->workers = td_input_array(in, remove->worker_count, sizeof(int32_t));
+    get_steps(in, &remove->steps);
+    remove->kept_chunks = td_input_number(in, SIZE_MAX);
+    get_chunks(in, &remove->chunks);
+    return remove;
+}
+
 void td_decode_effect(td_input *in, const td_replay *replay, td_effect *effect)
 {
     effect->key = td_effect_has_key(effect->type) ? td_input_number(in, UINT64_MAX) : 0;
@@ -158,6 +199,15 @@ void td_decode_effect(td_input *in, const td_replay *replay, td_effect *effect)
         break;
     case TD_EFFECT_STEPS:
         get_steps(in, &effect->steps);
+        break;
+    case TD_EFFECT_CHUNKS:
+        get_chunks(in, &effect->chunks);
+        break;
+    case TD_EFFECT_STREAMS:
+        effect->streams = get_streams(in);
+        break;
+    case TD_EFFECT_REMOVE:
+        effect->remove = get_remove(in);
         break;
     case TD_EFFECT_DELETE:
     case TD_EFFECT_TAKE:

@@ -12,53 +12,17 @@
 
 #include "base/memory.h"
 
-void td_directory_blame(const td_directory *directory, const char *verb, const char *name,
-                        td_error *err)
-{
-    int cause = errno;
-    td_error_set(err, TD_ERR_IO, "cannot %s %s/%s: %s", verb, directory->path, name,
-                 strerror(cause));
-    if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG) {
-        td_error_append(
-            err, ". To make room, delete buffers or runs (tensorctl rm), drain rows, or %s",
-            cause == EFBIG ? "raise the limit on a file's size" : "free space on that disk");
-        td_error_add_text(err, "limit", "disk");
-    }
-}
-
-bool td_error_is_full_disk(const td_error *err)
-{
-    const char *limit = td_error_text(err, "limit");
-    return limit && strcmp(limit, "disk") == 0;
-}
-
-/* A new directory is lost in a power cut unless its parent is synced. */
-static bool make_one(const char *path)
-{
-    if (mkdir(path, 0700) != 0) {
-        return errno == EEXIST;
-    }
-    char parent[PATH_MAX + sizeof "/.."];
-    snprintf(parent, sizeof parent, "%s/..", path);
-    int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0) {
-        fsync(fd);
-        close(fd);
-    }
-    return true;
-}
-
 static bool make_with_parents(char *path)
 {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        bool made = make_one(path);
+        bool made = td_folder_make(path);
         *slash = '/';
         if (!made) {
             return false;
         }
     }
-    return make_one(path);
+    return td_folder_make(path);
 }
 
 static void read_boot_id(char *boot_id)
@@ -110,16 +74,6 @@ void td_directory_close(td_directory *directory)
     directory->fd = -1;
 }
 
-static bool is_unsupported(void)
-{
-    return errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP;
-}
-
-bool td_folder_sync(int fd)
-{
-    return fsync(fd) == 0 || is_unsupported();
-}
-
 td_code td_directory_sync(const td_directory *directory, td_error *err)
 {
     return td_folder_sync(directory->fd) ? TD_OK : td_directory_fail(directory, "sync", "", err);
@@ -127,7 +81,7 @@ td_code td_directory_sync(const td_directory *directory, td_error *err)
 
 bool td_directory_can_sync(const td_directory *directory)
 {
-    return fsync(directory->fd) == 0 || !is_unsupported();
+    return fsync(directory->fd) == 0 || !td_errno_says_unsupported();
 }
 
 bool td_directory_has(const td_directory *directory, const char *name, int fd)

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <limits.h>
 
-#include "base/error.h"
+#include "disk/io.h"
 #include "journal/format.h"
 #include "journal/lock.h"
 
@@ -22,8 +22,6 @@ td_code td_directory_open(td_directory *directory, const char *path, td_error *e
 td_code td_directory_open_unlocked(td_directory *directory, const char *path, td_error *err);
 void td_directory_close(td_directory *directory);
 
-/* Some file systems cannot sync a directory. That counts as a success, since they offer no more. */
-bool td_folder_sync(int fd);
 td_code td_directory_sync(const td_directory *directory, td_error *err);
 bool td_directory_can_sync(const td_directory *directory);
 
@@ -48,14 +46,8 @@ typedef struct td_file_name {
 
 td_file_name td_file_name_of(td_file_id id, const char *suffix);
 
-/* Fails with `io`: "cannot VERB PATH/NAME: ", and what errno says. If that is a lack of room,
- * it adds how to make some, and the error's `limit` is "disk". */
-#define td_directory_fail(directory, verb, name, err)                                              \
-    (td_directory_blame(directory, verb, name, err), TD_ERR_IO)
-void td_directory_blame(const td_directory *directory, const char *verb, const char *name,
-                        td_error *err);
-
-bool td_error_is_full_disk(const td_error *err);
+#define td_directory_fail(directory, verb, name, err) \
+    (td_file_blame((directory)->path, verb, name, err), TD_ERR_IO)
 
 /* The files that count, in the order of replay: the newest snapshot, and the journals from it on.
  */

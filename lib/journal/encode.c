@@ -192,6 +192,28 @@ static void put_steps(td_encoder *out, const td_steps_effect *steps)
     td_encode_bytes(out, steps->steps, steps->count * sizeof(int64_t));
 }
 
+static void put_chunks(td_encoder *out, const td_chunks_effect *chunks)
+{
+    put_number(out, chunks->count);
+    td_encode_bytes(out, chunks->items, chunks->count * sizeof(td_chunk));
+    td_encode_bytes(out, &chunks->last, sizeof chunks->last);
+}
+
+static void put_remove(td_encoder *out, const td_remove_effect *remove)
+{
+    put_word(out, &remove->id);
+    put_number(out, remove->range_count);
+    for (size_t i = 0; i < remove->range_count; i++) {
+        put_number(out, (uint64_t)(remove->ranges[i].start - (i ? remove->ranges[i - 1].stop : 0)));
+        put_number(out, (uint64_t)(remove->ranges[i].stop - remove->ranges[i].start));
+    }
+    put_number(out, remove->worker_count);
+    td_encode_bytes(out, remove->workers, remove->worker_count * sizeof(int32_t));
+    put_steps(out, &remove->steps);
+    put_number(out, remove->kept_chunks);
+    put_chunks(out, &remove->chunks);
+}
+
 void td_encode_effect(td_encoder *out, const td_effect *effect)
 {
     uint64_t time = 0;
@@ -258,6 +280,15 @@ void td_encode_effect(td_encoder *out, const td_effect *effect)
         break;
     case TD_EFFECT_STEPS:
         put_steps(out, &effect->steps);
+        break;
+    case TD_EFFECT_CHUNKS:
+        put_chunks(out, &effect->chunks);
+        break;
+    case TD_EFFECT_STREAMS:
+        put_text(out, (td_str){(const char *)effect->streams, td_streams_size(effect->streams)});
+        break;
+    case TD_EFFECT_REMOVE:
+        put_remove(out, effect->remove);
         break;
     case TD_EFFECT_DELETE:
     case TD_EFFECT_TAKE:

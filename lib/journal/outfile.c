@@ -21,25 +21,6 @@
 #define GROWTH_MIN TD_MIB
 #define GROWTH_MAX (16 * TD_MIB)
 
-bool td_write_pieces(int fd, struct iovec *pieces, size_t count, uint64_t offset)
-{
-    while (count > 0) {
-        ssize_t written = pwritev(fd, pieces, (int)TD_MIN(count, IOV_MAX), (off_t)offset);
-        if (written < 0 && errno != EINTR) {
-            return false;
-        }
-        size_t left = (size_t)TD_MAX(written, 0);
-        offset += left;
-        for (; count > 0 && left >= pieces->iov_len; pieces++, count--) {
-            left -= pieces->iov_len;
-        }
-        if (count > 0) {
-            *pieces = (struct iovec){(char *)pieces->iov_base + left, pieces->iov_len - left};
-        }
-    }
-    return true;
-}
-
 static td_file_name name_of(const td_outfile *file)
 {
     return td_file_name_of(file->id, file->published ? "" : TD_UNFINISHED);

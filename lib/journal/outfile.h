@@ -84,7 +84,4 @@ void td_outfile_release(td_outfile *file);
 /* Sets what is reserved to `size`, as far as the disk allows. */
 void td_outfile_keep(td_outfile *file, uint64_t size);
 
-/* Writes all the pieces, which it uses up. On failure errno says why. */
-bool td_write_pieces(int fd, struct iovec *pieces, size_t count, uint64_t offset);
-
 #endif

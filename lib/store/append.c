@@ -3,6 +3,7 @@
 
 #include "store/entry.h"
 #include "store/metric.h"
+#include "store/resting.h"
 #include "store/stage.h"
 
 static int64_t capped(const td_entry *entry, int64_t rows)
@@ -15,7 +16,7 @@ static int64_t capped(const td_entry *entry, int64_t rows)
 static bool reserve_in_headroom(td_entry *entry, const td_part *parts, int64_t count)
 {
     td_budget *budget = entry->store->config.budget;
-    if (!budget || entry->size != entry->max_rows || entry->size == 0) {
+    if (!budget || entry->size != entry->max_rows || entry->size == 0 || entry->unloaded) {
         return false;
     }
     size_t added = 0, headroom = budget->headroom;
@@ -73,6 +74,14 @@ td_code td_stage_append(td_change *change, td_entry *entry, const td_spec *spec,
     return reserve(change, effect, spec) ? TD_OK : td_fail_memory(err);
 }
 
+/* Returns how many of the oldest `count` rows are in memory, and forgets the others. */
+static int64_t pass_unloaded(td_entry *entry, int64_t count)
+{
+    int64_t unloaded = TD_MIN(count, entry->unloaded);
+    entry->unloaded -= unloaded;
+    return count - unloaded;
+}
+
 void td_apply_append(td_store *store, const td_effect *effect)
 {
     td_entry *entry = effect->target;
@@ -80,8 +89,9 @@ void td_apply_append(td_store *store, const td_effect *effect)
     int64_t total = entry->first + entry->size + count, size = capped(entry, entry->size + count);
     int64_t evicted = entry->size + stored - size;
     td_rowset_write(&store->pool, entry->rows, effect->reserved);
-    if (evicted > 0) {
-        td_rowset_evict(&store->pool, entry->rows, evicted);
+    int64_t from_memory = evicted > 0 ? pass_unloaded(entry, evicted) : 0;
+    if (from_memory > 0) {
+        td_rowset_evict(&store->pool, entry->rows, from_memory);
     }
     if (entry->priorities) {
         td_sumtree_fill(entry->priorities, entry->first, evicted, 0);
@@ -89,6 +99,9 @@ void td_apply_append(td_store *store, const td_effect *effect)
     }
     entry->first = total - size;
     entry->size = size;
+    if (evicted > 0 && entry->resting) {
+        td_entry_trim_resting(entry);
+    }
     while (entry->capacity < size) {
         entry->capacity =
             capped(entry, entry->capacity > INT64_MAX / 2 ? INT64_MAX : 2 * entry->capacity);
@@ -99,11 +112,11 @@ void td_apply_append(td_store *store, const td_effect *effect)
     td_entry_touch(entry, effect->time, false);
 }
 
-/* With no rows held, the columns may be laid out for a spec that was abandoned too. */
+/* With no rows in them, the columns may be laid out for a spec that was abandoned too. */
 void td_abandon_append(td_store *store, const td_effect *effect)
 {
     td_entry *entry = effect->target;
-    if (entry->size == 0) {
+    if (entry->size == entry->unloaded) {
         td_rowset_free(&store->pool, entry->rows);
         entry->rows = NULL;
     } else {
@@ -236,9 +249,18 @@ void td_apply_drain(td_store *store, const td_effect *effect)
 {
     td_entry *entry = effect->target;
     int64_t count = effect->drain_count;
-    td_rowset_drain(&store->pool, entry->rows, count);
+    int64_t from_memory = pass_unloaded(entry, count);
+    if (from_memory > 0) {
+        td_rowset_drain(&store->pool, entry->rows, from_memory);
+    }
     entry->first += count;
     entry->size -= count;
+    if (entry->resting) {
+        td_entry_trim_resting(entry);
+    }
+    if (entry->metric) {
+        td_metric_keep_digests(entry);
+    }
     if (entry->priorities) {
         td_sumtree_fill(entry->priorities, entry->first - count, count, 0);
         if ((size_t)entry->size < entry->priorities->capacity / 8) {

@@ -1,9 +1,9 @@
 #include "store/capture.h"
 
-#include "store/read.h"
+#include "store/entry.h"
 #include "store/stage.h"
 
-/* An effect's `reserved` is the pin on its rows. */
+/* An effect's `reserved` is the hold on its rows. */
 struct td_capture {
     td_arena arena;
     td_change effects;
@@ -27,7 +27,9 @@ void td_capture_release(td_capture *capture)
 {
     if (capture) {
         for (const td_effect *effect = capture->effects.first; effect; effect = effect->next) {
-            td_pin_release(effect->reserved);
+            if (effect->reserved) {
+                td_hold_release(effect->reserved);
+            }
         }
         td_arena_free(&capture->arena);
         td_free(capture->arena.budget, capture, sizeof *capture);
@@ -105,17 +107,39 @@ static bool capture_definition(td_capture *capture, const td_entry *entry)
            td_attrs_copy(td_attrset_view(entry->attrs), &capture->arena, &definition->attrs);
 }
 
+static bool capture_rest(td_capture *capture, const td_entry *entry)
+{
+    const td_rest *rest = &entry->resting->rest;
+    td_effect *effect = add(capture, rest->streams ? TD_EFFECT_STREAMS : TD_EFFECT_CHUNKS,
+                            entry->key, entry->updated);
+    if (effect && rest->streams) {
+        return (effect->streams = td_arena_copy(&capture->arena, rest->streams,
+                                                td_streams_size(rest->streams))) != NULL;
+    }
+    const td_chunk *chunks =
+        effect ? td_arena_copy(&capture->arena, rest->chunks, rest->chunk_count * sizeof *chunks)
+               : NULL;
+    if (chunks) {
+        effect->chunks = (td_chunks_effect){chunks, rest->chunk_count, entry->resting->last};
+    }
+    return chunks != NULL;
+}
+
+/* Those that are not at rest. */
 static bool capture_rows(td_capture *capture, td_entry *entry)
 {
+    int64_t first = td_entry_rest_end(entry), end = td_entry_end(entry);
     td_effect *effect = add(capture, TD_EFFECT_APPEND, entry->key, entry->updated);
-    td_view *view = TD_ARENA_NEW(&capture->arena, td_view, 1);
+    td_hold *hold = TD_ARENA_NEW(&capture->arena, td_hold, 1);
+    td_value *rows = TD_ARENA_NEW(&capture->arena, td_value, 1);
     td_error ignored;
-    if (!effect || !view || td_entry_view(entry, &capture->arena, view, &ignored) != TD_OK) {
+    if (!effect || !hold || !rows ||
+        td_entry_hold(entry, first, end, &capture->arena, hold, &ignored) != TD_OK) {
         return false;
     }
-    effect->append = (td_append_effect){&view->rows, view->size};
-    effect->reserved = view->pin;
-    return true;
+    effect->append = (td_append_effect){rows, end - first};
+    effect->reserved = hold;
+    return td_source_read(&hold->source, NULL, &capture->arena, rows, &ignored) == TD_OK;
 }
 
 static bool capture_fold(td_capture *capture, const td_entry *entry)
@@ -169,7 +193,8 @@ static bool capture_contents(td_capture *capture, td_entry *entry)
     if (entry->kind == TD_KIND_ACCUMULATOR) {
         return entry->size == 0 || capture_fold(capture, entry);
     }
-    return (entry->size == 0 || capture_rows(capture, entry)) &&
+    return (!entry->resting || capture_rest(capture, entry)) &&
+           (td_entry_rest_end(entry) == td_entry_end(entry) || capture_rows(capture, entry)) &&
            (!entry->priorities || capture_priorities(capture, entry)) &&
            (!entry->metric || capture_steps(capture, entry));
 }

@@ -3,8 +3,10 @@
 #ifndef TD_STORE_EFFECT_H
 #define TD_STORE_EFFECT_H
 
+#include "disk/rest.h"
 #include "store/effect_types.h"
 #include "store/writers.h"
+#include "tensor/parts.h"
 
 /* Attrs in an effect have no repeated key and no TD_ATTR_REMOVE. A spec's `dtype_guessed`, names
  * of dimensions and layout all count. */
@@ -44,6 +46,7 @@ typedef struct td_priorities_effect {
     double highest; /* that any row has had, these included */
 } td_priorities_effect;
 
+/* What a rewind is asked. Only format 1 journals it; the store stages what it comes to. */
 typedef struct td_rewind_effect {
     int64_t step;
     bool has_worker;
@@ -71,6 +74,25 @@ typedef struct td_steps_effect {
     size_t count;
 } td_steps_effect;
 
+/* Rows that have been written to a pack, in place of any chunks at their positions. */
+typedef struct td_chunks_effect {
+    const td_chunk *items;
+    size_t count; /* at least 1 */
+    td_last_row last;
+} td_chunks_effect;
+
+/* What a rewind comes to. The rows that stay are numbered from 0. */
+typedef struct td_remove_effect {
+    uint64_t id;                /* the new one */
+    const td_row_range *ranges; /* of old positions: at least one, rising, and apart */
+    size_t range_count;
+    const int32_t *workers; /* that lose their last step, before some get another */
+    size_t worker_count;
+    td_steps_effect steps;
+    size_t kept_chunks;      /* that stay as they are */
+    td_chunks_effect chunks; /* maybe none: all that follow those, at their new positions */
+} td_remove_effect;
+
 typedef struct td_effect {
     struct td_effect *next;
     td_effect_type type;
@@ -97,6 +119,9 @@ typedef struct td_effect {
         uint64_t salt;         /* RENEW_IDS: every entry's id becomes a function of it */
         td_fold_effect fold;   /* only in snapshots */
         td_steps_effect steps; /* only in snapshots */
+        td_chunks_effect chunks;
+        const td_streams *streams; /* in place of all that the entry has at rest */
+        const td_remove_effect *remove;
     };
     void *target, *reserved; /* the store's own */
 } td_effect;

@@ -40,8 +40,7 @@ typedef enum td_effect_growth {
     X(TAKE, 8, TD_ON_ACCUMULATOR, TD_ADDS_NOTHING, td_apply_take, NULL, replay_take)               \
     X(PRIORITIES, 9, TD_ON_ROWS, TD_MAY_ADD,                                                       \
       td_apply_priorities, td_abandon_priorities, replay_priorities)                               \
-    X(REWIND, 10, TD_ON_METRIC, TD_ADDS_NOTHING,                                                   \
-      td_apply_rewind, td_abandon_rewind, replay_rewind)                                           \
+    X(REWIND, 10, TD_ON_METRIC, TD_ADDS_NOTHING, NULL, NULL, replay_rewind)                   \
     X(RUN, 11, TD_ON_RUN, TD_MAY_ADD, td_apply_run, td_abandon_run, replay_run)                    \
     X(DELETE_RUN, 12, TD_ON_RUN, TD_ADDS_NOTHING, td_apply_delete_run, NULL, replay_delete_run)    \
     X(WRITER_MARK, 13, TD_ON_WRITER, TD_ADDS_NOTHING, td_apply_writer_mark, NULL, replay_writer)   \
@@ -50,7 +49,10 @@ typedef enum td_effect_growth {
     X(RENEW_IDS, 16, TD_ON_STORE, TD_MAY_ADD, td_apply_renew_ids, NULL, replay_renew_ids)          \
     X(FOLD, 17, TD_ON_ACCUMULATOR, TD_MAY_ADD, td_apply_fold, td_abandon_fold, replay_fold)        \
     X(STEPS, 18, TD_ON_METRIC, TD_MAY_ADD, td_apply_steps, NULL, replay_steps)                     \
-    X(NEXT_KEY, 19, TD_ON_UNUSED_KEY, TD_MAY_ADD, NULL, NULL, replay_next_key)
+    X(NEXT_KEY, 19, TD_ON_UNUSED_KEY, TD_MAY_ADD, NULL, NULL, replay_next_key)                     \
+    X(CHUNKS, 20, TD_ON_ROWS, TD_ADDS_NOTHING, td_apply_rest, td_abandon_rest, replay_chunks)      \
+    X(STREAMS, 21, TD_ON_ROWS, TD_ADDS_NOTHING, td_apply_rest, td_abandon_rest, replay_streams)    \
+    X(REMOVE, 22, TD_ON_METRIC, TD_ADDS_NOTHING, td_apply_remove, td_abandon_remove, replay_remove)
 /* clang-format on */
 
 typedef enum td_effect_type {

@@ -3,6 +3,7 @@
 #include "base/name.h"
 #include "store/family.h"
 #include "store/metric.h"
+#include "store/resting.h"
 
 const td_spec *td_spec_keep(td_store *store, td_kind kind, const td_spec *spec, size_t *size)
 {
@@ -51,6 +52,7 @@ static bool join_run(td_entry *entry, size_t run_size)
         *entry->metric = (td_metric){
             .run = td_run_find(entry->store, (td_str){entry->name, run_size}),
             .extremes = TD_NO_EXTREMES,
+            .leaves.first = entry->first,
         };
     }
     return entry->metric != NULL;
@@ -80,6 +82,7 @@ td_entry *td_entry_create(td_store *store, const td_definition *definition, uint
     };
     memcpy(entry->name, name.data, name.size);
     td_list_init(&entry->siblings);
+    td_list_init(&entry->resident_link);
     td_table_add(&store->entries.table, &entry->named.link, (td_str){entry->name, name.size});
     entry->spec = td_spec_keep(store, entry->kind, definition->spec, &entry->spec_size);
     if (!entry->spec ||
@@ -107,6 +110,22 @@ void td_entry_publish(td_entry *entry, double time)
     td_entry_touch(entry, time, false);
 }
 
+static void set_resident(td_entry *entry, size_t resident, size_t unwritten)
+{
+    td_store *store = entry->store;
+    if (TD_UNLIKELY((resident > 0) != (entry->resident_bytes > 0))) {
+        store->resident_count += resident ? 1 : -1;
+        td_list_remove(&entry->resident_link);
+        if (resident) {
+            td_list_push(&store->resident, &entry->resident_link);
+        }
+    }
+    store->resident_bytes += resident - entry->resident_bytes;
+    store->unwritten_bytes += unwritten - entry->unwritten_bytes;
+    entry->resident_bytes = resident;
+    entry->unwritten_bytes = unwritten;
+}
+
 void td_entry_free(td_entry *entry)
 {
     td_store *store = entry->store;
@@ -119,11 +138,15 @@ void td_entry_free(td_entry *entry)
     }
     if (entry->metric) {
         td_intmap_free(&entry->metric->steps, budget);
+        td_block_release(&store->pool, entry->metric->leaves.block);
         td_free(budget, entry->metric, sizeof(td_metric));
     }
     td_free(budget, entry->state, entry->state_size);
     td_sumtree_free(budget, entry->priorities);
     td_rowset_free(&store->pool, entry->rows);
+    td_resting_free(store, entry->resting);
+    set_resident(entry, 0, 0);
+    store->due_for_reload = store->due_for_reload == entry ? NULL : store->due_for_reload;
     td_attrset_free(budget, entry->attrs);
     td_spec_release(store, entry->spec, entry->spec_size);
     td_free(budget, entry, sizeof *entry + td_entry_name(entry).size);
@@ -157,9 +180,18 @@ void td_entry_delete(td_entry *entry, double time)
     td_deletions_add(store, TD_ENTRIES, (td_str){name, size}, serial);
 }
 
-static size_t content_bytes(const td_entry *entry)
+static size_t weigh_rows(td_entry *entry)
 {
-    return (entry->rows ? entry->rows->live : 0) + (entry->size ? entry->state_size : 0) +
+    size_t live = entry->rows ? entry->rows->live : 0;
+    size_t unwritten = entry->resting ? td_entry_unwritten_size(entry) : live;
+    set_resident(entry, live >= TD_LEAST_SPILLED ? live : 0,
+                 unwritten >= TD_LEAST_SPILLED ? unwritten : 0);
+    return unwritten + (entry->resting ? td_resting_record_size(entry->resting) : 0);
+}
+
+static size_t content_bytes(td_entry *entry)
+{
+    return weigh_rows(entry) + (entry->size ? entry->state_size : 0) +
            (entry->priorities ? (size_t)entry->size * sizeof(double) : 0) +
            (entry->metric ? entry->metric->steps.count * 2 * sizeof(int64_t) : 0);
 }

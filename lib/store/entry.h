@@ -2,6 +2,7 @@
 #ifndef TD_STORE_ENTRY_H
 #define TD_STORE_ENTRY_H
 
+#include "store/hold.h"
 #include "store/state.h"
 
 /* Takes the name, but stays unseen until it is published. A metric's run is at least prepared.
@@ -20,6 +21,16 @@ void td_entry_touch(td_entry *entry, double time, bool gone);
 
 /* After any other. */
 void td_entry_reweigh(td_entry *entry);
+
+/* All its rows, as a source that borrows from it until the next change. */
+td_code td_entry_source(const td_entry *entry, td_arena *arena, td_source *source, td_error *err);
+
+/* About the bytes of the rows that are only at rest. */
+size_t td_entry_unloaded_size(const td_entry *entry);
+
+/* As td_entry_hold. `with_rest` also keeps what is at rest of rows that are in memory. */
+td_code td_entry_hold_rest(td_entry *entry, int64_t first, int64_t end, bool with_rest,
+                           td_arena *arena, td_hold *hold, td_error *err);
 
 /* A spec for an entry to keep, and the size to free it by. NULL when memory has run out. */
 const td_spec *td_spec_keep(td_store *store, td_kind kind, const td_spec *spec, size_t *size);

@@ -10,6 +10,9 @@
 
 #define TD_NO_EXTREMES ((td_extremes){INFINITY, -INFINITY, INT64_MAX, INT64_MAX})
 
+/* No value passes these, and the rows at their positions have gone. */
+#define TD_UNKNOWN_EXTREMES ((td_extremes){-INFINITY, INFINITY, -1, -1})
+
 /* Every metric of scalar numbers shares the first. The second leaves `value` open. */
 extern const td_spec td_scalar_metric_spec, td_open_metric_spec;
 
@@ -23,11 +26,15 @@ static inline bool td_metric_holds_scalars(const td_spec *spec, td_dtype dtype)
     return value->structure == TD_ARRAY && value->shape.rank == 0 && value->dtype == dtype;
 }
 
-/* One of the members before `value`, or that too if it is a scalar. The metric has rows. */
+/* One of the members before `value`, or that too if it is a scalar. The metric has rows in memory.
+ */
 static inline const void *td_metric_column(const td_entry *entry, size_t member)
 {
     return entry->rows->columns[member].data;
 }
+
+/* Makes a slot for the last step of each of these workers. */
+bool td_metric_claim(td_entry *entry, const void *workers, int64_t count);
 
 /* The two halves of an append: before it may be refused, and once its rows are held. */
 bool td_metric_reserve(td_entry *entry, const td_append_effect *append);
@@ -37,9 +44,20 @@ void td_metric_record(td_entry *entry, const td_append_effect *append);
  */
 void td_metric_follow(td_metric *metric, const void *workers, const void *steps, int64_t count);
 
-/* Finds the extremes again, from all the rows held. */
-void td_metric_rescan(td_entry *entry);
+static inline td_digest *td_leaves_digests(const td_leaves *leaves)
+{
+    return (td_digest *)td_block_bytes(leaves->block) + leaves->start;
+}
 
-td_metric_summary td_metric_summarize(td_entry *entry);
+/* After its rows in memory have changed at either end. Without memory, some leaves get no digest.
+ */
+void td_metric_keep_digests(td_entry *entry);
+
+/* Before the rows from this position on change. */
+void td_metric_cut_digests(td_entry *entry, int64_t position);
+
+/* It may be postponed (store/errand.h). */
+td_code td_metric_summarize(td_entry *entry, td_arena *arena, td_metric_summary *summary,
+                            td_error *err);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef TD_STORE_PIN_H
 #define TD_STORE_PIN_H
 
+#include "base/shared_file.h"
 #include "store/rowset.h"
 
 typedef struct td_pin td_pin;
@@ -16,12 +17,6 @@ td_pin *td_pin_rows(td_block_pool *pool, const td_rowset *set, td_arena *arena);
 
 /* Called by the store's thread, before the pin's arena is freed. NULL is harmless. */
 void td_pin_release(td_pin *pin);
-
-/* Part of a sealed memfd. The descriptor stays open while the pin is held. */
-typedef struct td_extent {
-    int fd;
-    size_t offset, size;
-} td_extent;
 
 /* Finds pinned bytes in files that a client can map side by side: every extent but the first
  * starts at offset 0, and every one but the last ends on a page. Returns how many there are, or 0

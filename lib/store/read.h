@@ -6,8 +6,9 @@
 #include "store/pin.h"
 #include "store/store.h"
 
-/* All the rows held, in canonical form. With its arena and its pin it stands alone, and any thread
- * may read it. Making one takes no time that grows with the rows. */
+/* The rows in memory, which in a store with no data directory are all, in canonical form. With its
+ * arena and its pin it stands alone, and any thread may read it. Making one takes no time that
+ * grows with the rows. */
 typedef struct td_view {
     td_value rows;
     int64_t first, size; /* `first` is the position of the first row */

@@ -1,6 +1,8 @@
 #include <inttypes.h>
 
 #include "base/name.h"
+#include "store/errand.h"
+#include "store/resting.h"
 #include "store/stage.h"
 #include "store/verify.h"
 
@@ -26,8 +28,9 @@ td_code td_replay_begin(td_store *store, td_replay **replay, td_error *err)
     }
     *made = (td_replay){.store = store, .limits = store->config.limits};
     size_t most = SIZE_MAX / 2;
-    store->config.limits =
-        (td_limits){most, TD_RANK_CEILING - 1, TD_NESTING_MAX, most, most, most, most};
+    store->replaying = true;
+    store->config.limits = (td_limits){most, TD_RANK_CEILING - 1,    TD_NESTING_MAX, most, most,
+                                       most, made->limits.max_memory};
     td_budget *root = root_budget(store);
     if (root) {
         made->memory_limit = root->limit;
@@ -47,6 +50,7 @@ void td_replay_end(td_replay *replay)
         }
     }
     store->config.limits = replay->limits;
+    store->replaying = false;
     td_budget *root = root_budget(store);
     if (root) {
         root->limit = replay->memory_limit;
@@ -170,9 +174,45 @@ static td_code replay_priorities(const replaying *on, const td_effect *effect, t
                : unsound(effect, err);
 }
 
+/* A format 1 directory has rows at rest only if they were spilled while it was being read. */
 static td_code replay_rewind(const replaying *on, const td_effect *effect, td_error *err)
 {
-    return td_stage_rewind(on->change, on->entry, effect->rewind, err);
+    td_store *store = on->replay->store;
+    td_list batch;
+    td_list_init(&batch);
+    td_code code = td_stage_rewind(on->change, on->entry, effect->rewind, err);
+    if (td_errands_collect(store, code == TD_POSTPONED, &batch)) {
+        td_errands_run(store, &batch);
+        td_errands_answer(store, &batch);
+        code = td_stage_rewind(on->change, on->entry, effect->rewind, err);
+        (code == TD_OK ? td_change_apply : td_change_abandon)(on->change);
+        td_errands_collect(store, false, &batch);
+    }
+    return code;
+}
+
+static td_code replay_chunks(const replaying *on, const td_effect *effect, td_error *err)
+{
+    td_chunk_list chunks = {effect->chunks.items, effect->chunks.count};
+    return chunks.count > 0 && td_chunks_are_sound(chunks.items, chunks.count) &&
+                   td_chunks_fit(on->entry, chunks)
+               ? td_stage_chunks(on->change, on->entry, effect->chunks, err)
+               : unsound(effect, err);
+}
+
+static td_code replay_streams(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return td_streams_are_sound(effect->streams, td_streams_size(effect->streams)) &&
+                   td_streams_fit(on->entry, effect->streams)
+               ? td_stage_streams(on->change, on->entry, effect->streams, err)
+               : unsound(effect, err);
+}
+
+static td_code replay_remove(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return td_verify_remove(on->entry, effect->remove)
+               ? td_stage_remove(on->change, on->entry, effect->remove, err)
+               : unsound(effect, err);
 }
 
 static td_code replay_run(const replaying *on, const td_effect *effect, td_error *err)

@@ -1,150 +1,329 @@
-/* Stored bytes never change, so a rewind copies the rows that stay into new columns. */
-#include "base/bookmark.h"
+/* Works out what a rewind comes to. Digests pass over the rows that stay, so only leaves that may
+ * lose some are read. If that takes the disk, an errand does it all. */
+#include "store/rewind.h"
+
+#include "disk/metric_reader.h"
 #include "store/entry.h"
-#include "store/metric.h"
+#include "store/errand.h"
 #include "store/stage.h"
 
-typedef struct survivors {
-    td_rowset *rows;
-    td_sumtree *priorities;
-    int64_t size;
-} survivors;
+typedef struct plan {
+    td_visitor visitor;
+    td_rewind_effect asked;
+    td_bytes ranges, chunks;
+    td_intmap
+        steps; /* a slot for each worker that loses rows, and in it the last step that stays */
+    size_t steps_found;
+    int32_t least_worker, greatest_worker; /* of those */
+    bool lacks_memory;
+} plan;
 
-static bool goes(const td_entry *entry, const td_rewind_effect *rewind, int64_t row)
+static bool goes(const td_rewind_effect *asked, int64_t step, int32_t worker)
 {
-    const int64_t *steps = td_metric_column(entry, TD_METRIC_STEP);
-    const int32_t *workers = td_metric_column(entry, TD_METRIC_WORKER);
-    return steps[row] >= rewind->step && (!rewind->has_worker || workers[row] == rewind->worker);
+    return step >= asked->step && (!asked->has_worker || worker == asked->worker);
 }
 
-/* `parts` has room for two sets: all the rows held, and then a slice of them. */
-static bool keep(td_entry *entry, int64_t start, int64_t stop, td_part *parts, survivors *kept)
+static bool all_go(const td_rewind_effect *asked, const td_digest *digest)
 {
-    td_block_pool *pool = &entry->store->pool;
-    td_part *slice = parts + entry->rows->forms.count;
-    td_parts_slice(entry->rows->forms, parts, start, stop, slice);
-    double fullness =
-        entry->max_rows ? (double)(kept->size + stop - start) / (double)entry->max_rows : 0;
-    if (!td_rowset_reserve(pool, kept->rows, slice, fullness)) {
-        return false;
-    }
-    td_rowset_write(pool, kept->rows, slice);
-    for (int64_t row = start; row < stop && kept->priorities; row++) {
-        *td_sumtree_leaf(kept->priorities, kept->size + row - start) =
-            *td_sumtree_leaf(entry->priorities, entry->first + row);
-    }
-    kept->size += stop - start;
-    return true;
+    return goes(asked, digest->least_step, digest->least_worker) &&
+           goes(asked, digest->least_step, digest->greatest_worker);
 }
 
-static bool copy_survivors(td_entry *entry, const td_rewind_effect *rewind, int64_t size,
-                           td_arena *arena, survivors *kept)
+static td_verdict remove_rows(plan *self, int64_t first, int64_t count, int32_t worker)
 {
-    td_block_pool *pool = &entry->store->pool;
-    td_part *parts = TD_ARENA_NEW(arena, td_part, 2 * entry->rows->forms.count);
-    kept->rows = td_rowset_create(pool, entry->spec);
-    kept->priorities = entry->priorities ? td_sumtree_create(pool->budget, size) : NULL;
-    if (!parts || !kept->rows || (entry->priorities && !kept->priorities)) {
-        return false;
+    td_row_range *last =
+        self->ranges.size ? (td_row_range *)(self->ranges.data + self->ranges.size) - 1 : NULL;
+    if (last && last->stop == first) {
+        last->stop += count;
+    } else {
+        self->lacks_memory |=
+            !td_bytes_append(&self->ranges, &(td_row_range){first, first + count}, sizeof *last);
     }
-    td_rowset_parts(entry->rows, parts);
-    for (int64_t row = 0, start = 0; row <= entry->size; row++) {
-        if (row == entry->size || goes(entry, rewind, row)) {
-            if (row > start && !keep(entry, start, row, parts, kept)) {
-                return false;
-            }
-            start = row + 1;
+    self->lacks_memory |= !td_intmap_claim(&self->steps, self->ranges.budget, worker);
+    self->least_worker = TD_MIN(self->least_worker, worker);
+    self->greatest_worker = TD_MAX(self->greatest_worker, worker);
+    return self->lacks_memory ? TD_STOP : TD_PASS_OVER;
+}
+
+static td_verdict find_in_digest(td_visitor *visitor, const td_digest *digest, int64_t first)
+{
+    plan *self = (plan *)visitor;
+    const td_rewind_effect *asked = &self->asked;
+    if (digest->greatest_step < asked->step ||
+        (asked->has_worker &&
+         (asked->worker < digest->least_worker || asked->worker > digest->greatest_worker))) {
+        return TD_PASS_OVER;
+    }
+    return all_go(asked, digest) && digest->least_worker == digest->greatest_worker
+               ? remove_rows(self, first, digest->rows, digest->least_worker)
+               : TD_LOOK_INSIDE;
+}
+
+static td_verdict find_in_rows(td_visitor *visitor, const td_metric_rows *rows, int64_t first)
+{
+    plan *self = (plan *)visitor;
+    for (size_t i = 0; i < rows->count && !self->lacks_memory; i++) {
+        if (goes(&self->asked, rows->steps[i], rows->workers[i])) {
+            remove_rows(self, first + (int64_t)i, 1, rows->workers[i]);
         }
     }
-    if (kept->priorities) {
-        td_sumtree_raise(kept->priorities, entry->priorities->highest);
-        td_sumtree_refresh(kept->priorities, 0, size);
+    return self->lacks_memory ? TD_STOP : TD_PASS_OVER;
+}
+
+static td_verdict trace_digest(td_visitor *visitor, const td_digest *digest, int64_t first)
+{
+    (void)first;
+    const plan *self = (plan *)visitor;
+    bool of_others = digest->greatest_worker < self->least_worker ||
+                     digest->least_worker > self->greatest_worker;
+    return of_others || digest->least_step >= self->asked.step ? TD_PASS_OVER : TD_LOOK_INSIDE;
+}
+
+static td_verdict trace_rows(td_visitor *visitor, const td_metric_rows *rows, int64_t first)
+{
+    (void)first;
+    plan *self = (plan *)visitor;
+    for (size_t i = rows->count; i-- > 0 && self->steps_found < self->steps.count;) {
+        td_intmap_slot *slot = rows->steps[i] < self->asked.step
+                                   ? td_intmap_find(&self->steps, rows->workers[i])
+                                   : NULL;
+        if (slot && !slot->has_value) {
+            slot->value = rows->steps[i];
+            slot->has_value = true;
+            self->steps_found++;
+        }
     }
-    return true;
+    return self->steps_found < self->steps.count ? TD_PASS_OVER : TD_STOP;
+}
+
+/* Forward for the rows that go, and then backward for the last step that stays of each worker. */
+static td_code search(plan *self, const td_source *source, td_fetch *fetch, td_arena *arena,
+                      td_error *err)
+{
+    unsigned members = 1U << TD_METRIC_STEP | 1U << TD_METRIC_WORKER;
+    self->visitor = (td_visitor){find_in_digest, find_in_rows, members, false};
+    TD_TRY(td_source_visit(source, fetch, arena, &self->visitor, err));
+    if (self->lacks_memory) {
+        return td_fail_memory(err);
+    }
+    self->visitor = (td_visitor){trace_digest, trace_rows, members, true};
+    return self->ranges.size ? td_source_visit(source, fetch, arena, &self->visitor, err) : TD_OK;
+}
+
+/* The chunks as they will be, which are made from the old ones in order. */
+typedef struct rewriting {
+    const td_source *source;
+    td_pack_file *pack;
+    td_bytes *chunks;
+    const td_row_range *next, *end; /* the first range that ends past the rows dealt with */
+    int64_t position;               /* the new one of the next row that stays */
+    int64_t last_kept;              /* the old one of the last that has; -1 if none */
+} rewriting;
+
+static td_code keep_chunk(rewriting *to, td_chunk chunk, td_error *err)
+{
+    int64_t gone = TD_MAX(to->source->first - chunk.first, 0);
+    to->last_kept = td_chunk_end(&chunk) - 1;
+    chunk.first = to->position - gone;
+    to->position = td_chunk_end(&chunk);
+    return td_bytes_append(to->chunks, &chunk, sizeof chunk) ? TD_OK : td_fail_memory(err);
+}
+
+/* The leaves before the first removed row stay where they are, as a shorter chunk. */
+static td_code keep_leading_leaves(rewriting *to, const td_chunk *chunk, int64_t *first,
+                                   td_error *err)
+{
+    td_chunk_head head;
+    TD_TRY(td_chunk_read_head(to->pack->fetch, chunk, &head, err));
+    size_t count = td_head_find_leaf(&head, to->next->start);
+    if (head.firsts[count] <= *first) {
+        return TD_OK;
+    }
+    td_chunk shorter = *chunk;
+    shorter.digest = (td_digest){0};
+    for (size_t i = 0; i < count; i++) {
+        td_digest_merge(&shorter.digest, &head.digests[i]);
+    }
+    shorter.raw_size =
+        chunk->raw_size / (uint64_t)chunk->digest.rows * (uint64_t)shorter.digest.rows;
+    *first = head.firsts[count];
+    return keep_chunk(to, shorter, err);
+}
+
+static td_code pack_survivors(rewriting *to, int64_t first, int64_t end, td_error *err)
+{
+    td_fetch *fetch = to->pack->fetch;
+    td_source some = *to->source;
+    td_rows_to_pack rows = {some.forms, some.kind, NULL, to->position, 0};
+    size_t *sizes = td_arena_zeroed(fetch->arena, some.forms.count, sizeof *sizes);
+    td_part *run = TD_ARENA_NEW(fetch->arena, td_part, some.forms.count);
+    td_builder kept;
+    if (!sizes || !run || !td_builder_start(&kept, some.forms, sizes, fetch->arena)) {
+        return td_fail_memory(err);
+    }
+    TD_TRY(td_source_narrow(&some, first, end, fetch->arena, err));
+    TD_TRY(td_source_read_parts(&some, fetch, fetch->arena, &rows.parts, err));
+    const td_row_range *range = to->next;
+    for (int64_t start = first; start < end; start = range < to->end ? range++->stop : end) {
+        int64_t stop = range < to->end ? TD_MIN(range->start, end) : end;
+        if (start < stop) {
+            td_parts_slice(some.forms, rows.parts, start - first, stop - first, run);
+            if (!td_builder_add(&kept, run)) {
+                return td_fail_memory(err);
+            }
+            rows.count += stop - start;
+            to->last_kept = stop - 1;
+        }
+    }
+    rows.parts = kept.parts;
+    to->position += rows.count;
+    TD_TRY(td_pack_file_add(to->pack, &rows, to->chunks, err));
+    return td_pack_file_next(to->pack, err);
+}
+
+static td_code rewrite_chunk(rewriting *to, const td_chunk *chunk, td_error *err)
+{
+    int64_t first = TD_MAX(chunk->first, to->source->first), end = td_chunk_end(chunk);
+    while (to->next < to->end && to->next->stop <= first) {
+        to->next++;
+    }
+    if (to->next == to->end || to->next->start >= end) {
+        return keep_chunk(to, *chunk, err);
+    }
+    if (to->next->start > first) {
+        TD_TRY(keep_leading_leaves(to, chunk, &first, err));
+    }
+    return to->next->start <= first && to->next->stop >= end ? TD_OK
+                                                             : pack_survivors(to, first, end, err);
+}
+
+static td_code rewrite_chunks(plan *self, const td_source *source, td_pack_file *pack,
+                              td_remove_effect *remove, td_error *err)
+{
+    const td_rest *rest = &source->rest;
+    int64_t kept_end =
+        remove->kept_chunks ? td_chunk_end(&rest->chunks[remove->kept_chunks - 1]) : source->first;
+    rewriting to = {source,
+                    pack,
+                    &self->chunks,
+                    remove->ranges,
+                    remove->ranges + remove->range_count,
+                    kept_end - source->first,
+                    remove->kept_chunks ? kept_end - 1 : -1};
+    for (size_t i = remove->kept_chunks; i < rest->chunk_count; i++) {
+        TD_TRY(rewrite_chunk(&to, &rest->chunks[i], err));
+    }
+    if (to.last_kept < 0) {
+        return TD_OK;
+    }
+    td_source last = *source;
+    const td_part *row = NULL;
+    TD_TRY(td_source_narrow(&last, to.last_kept, to.last_kept + 1, pack->fetch->arena, err));
+    TD_TRY(td_source_read_parts(&last, pack->fetch, pack->fetch->arena, &row, err));
+    remove->chunks.last = td_last_row_of(td_metric_rows_of(row, source->kind));
+    return TD_OK;
+}
+
+static bool list_steps(const plan *self, td_arena *arena, td_remove_effect *remove)
+{
+    size_t count = self->steps.count, found = 0, others = count;
+    int32_t *workers = TD_ARENA_NEW(arena, int32_t, count);
+    int64_t *steps = TD_ARENA_NEW(arena, int64_t, count);
+    for (size_t i = 0; workers && steps && i < self->steps.capacity; i++) {
+        const td_intmap_slot *slot = &self->steps.slots[i];
+        if (slot->claimed && slot->has_value) {
+            steps[found] = slot->value;
+            workers[found++] = (int32_t)slot->key;
+        } else if (slot->claimed) {
+            workers[--others] = (int32_t)slot->key;
+        }
+    }
+    remove->steps = (td_steps_effect){workers, steps, found};
+    remove->workers = workers ? workers + found : NULL;
+    remove->worker_count = count - found;
+    return workers && steps;
+}
+
+/* `pack` is NULL on the store's thread. What it finds goes in `arena`. */
+static td_code work_out(plan *self, const td_source *source, td_pack_file *pack, td_arena *arena,
+                        td_remove_effect *remove, td_error *err)
+{
+    td_fetch *fetch = pack ? pack->fetch : NULL;
+    TD_TRY(search(self, source, fetch, fetch ? fetch->arena : arena, err));
+    *remove = (td_remove_effect){.id = self->asked.id,
+                                 .range_count = self->ranges.size / sizeof(td_row_range)};
+    if (remove->range_count == 0) {
+        return TD_OK;
+    }
+    if (!(remove->ranges = td_arena_copy(arena, self->ranges.data, self->ranges.size)) ||
+        !list_steps(self, arena, remove)) {
+        return td_fail_memory(err);
+    }
+    remove->kept_chunks = td_rest_find_chunk(&source->rest, remove->ranges[0].start);
+    if (remove->kept_chunks == source->rest.chunk_count) {
+        return TD_OK;
+    }
+    if (!pack) {
+        return td_fail(err, TD_NEEDS_DISK, "its chunks have to change");
+    }
+    TD_TRY(rewrite_chunks(self, source, pack, remove, err));
+    remove->chunks.count = self->chunks.size / sizeof(td_chunk);
+    remove->chunks.items = td_arena_copy(arena, self->chunks.data, self->chunks.size);
+    return remove->chunks.items ? TD_OK : td_fail_memory(err);
+}
+
+static td_code plan_rewind(const td_source *source, td_rewind_effect asked, td_pack_file *pack,
+                           td_arena *arena, td_remove_effect *remove, td_error *err)
+{
+    td_budget *budget = arena->budget;
+    plan self = {.asked = asked,
+                 .ranges.budget = budget,
+                 .chunks.budget = budget,
+                 .least_worker = INT32_MAX,
+                 .greatest_worker = INT32_MIN};
+    td_code code = work_out(&self, source, pack, arena, remove, err);
+    td_bytes_free(&self.ranges);
+    td_bytes_free(&self.chunks);
+    td_intmap_free(&self.steps, budget);
+    return code;
+}
+
+typedef struct rewind_errand {
+    td_rewind_effect asked;
+    td_remove_effect remove;
+} rewind_errand;
+
+static td_code run_rewind(td_errand *errand, td_pack_file *pack, td_error *err)
+{
+    rewind_errand *self = errand->data;
+    return plan_rewind(&errand->hold.source, self->asked, pack, &errand->arena, &self->remove, err);
+}
+
+bool td_entry_is_being_rewound(const td_entry *entry)
+{
+    return entry->errand && entry->errand->run == run_rewind;
 }
 
 td_code td_stage_rewind(td_change *change, td_entry *entry, td_rewind_effect rewind, td_error *err)
 {
-    int64_t lost = 0;
-    for (int64_t row = 0; row < entry->size; row++) {
-        lost += goes(entry, &rewind, row);
-    }
-    if (lost == 0) {
-        return TD_OK;
-    }
-    change->outcome += lost;
-    survivors *kept = td_arena_zeroed(change->arena, 1, sizeof *kept);
-    td_effect *effect = kept ? td_stage_on(change, TD_EFFECT_REWIND, entry) : NULL;
-    if (!effect) {
+    td_errand *answer = td_errand_answer(entry, run_rewind);
+    td_remove_effect *remove = answer ? &((rewind_errand *)answer->data)->remove
+                                      : TD_ARENA_NEW(change->arena, td_remove_effect, 1);
+    if (!remove) {
         return td_fail_memory(err);
     }
-    effect->rewind = rewind;
-    effect->reserved = kept;
-    return copy_survivors(entry, &rewind, entry->size - lost, change->arena, kept)
-               ? TD_OK
-               : td_fail_memory(err);
-}
-
-static void renumber(const td_entry *entry, const td_rewind_effect *rewind, int64_t size_after,
-                     td_bookmark *bookmark)
-{
-    int64_t total = entry->first + entry->size, kept_before = 0;
-    int64_t position = (int64_t)TD_MIN(bookmark->position, (uint64_t)total);
-    for (int64_t row = 0; row < position - entry->first; row++) {
-        kept_before += !goes(entry, rewind, row);
+    if (answer) {
+        TD_TRY(td_errand_outcome(answer, err));
+        td_pin_release(answer->hold.pin); /* so that the rows in memory can change in place */
+    } else if (entry->size > 0) {
+        td_source source;
+        TD_TRY(td_entry_source(entry, change->arena, &source, err));
+        td_code code = plan_rewind(&source, rewind, NULL, change->arena, remove, err);
+        TD_TRY(code == TD_NEEDS_DISK
+                   ? td_errand_ask(entry, run_rewind, td_entry_end(entry),
+                                   &(rewind_errand){.asked = rewind}, sizeof(rewind_errand), err)
+                   : code);
     }
-    bookmark->id = bookmark->id == entry->id ? rewind->id : bookmark->id;
-    bookmark->position = (uint64_t)kept_before;
-    bookmark->missed += (uint64_t)(total - position - (size_after - kept_before));
-}
-
-/* A bookmark's length is fixed, so it changes in place, and a replay changes it again. */
-static void renumber_bookmarks(td_entry *entry, const td_rewind_effect *rewind, int64_t size_after)
-{
-    const td_str prefix = TD_STR(TD_BOOKMARK_KEY_PREFIX);
-    const size_t head = 2; /* of an encoded string this long */
-    td_attrs attrs = td_attrset_view(entry->attrs);
-    for (size_t i = 0; i < attrs.count; i++) {
-        td_str key = attrs.items[i].key, value = attrs.items[i].value;
-        td_bookmark bookmark;
-        if (td_str_equal((td_str){key.data, TD_MIN(key.size, prefix.size)}, prefix) &&
-            value.size > head &&
-            td_bookmark_parse((td_str){value.data + head, value.size - head}, &bookmark)) {
-            char text[TD_BOOKMARK_LENGTH + 1];
-            renumber(entry, rewind, size_after, &bookmark);
-            td_bookmark_format(&bookmark, text);
-            memcpy((char *)value.data + head, text, TD_BOOKMARK_LENGTH);
-        }
-    }
-}
-
-void td_apply_rewind(td_store *store, const td_effect *effect)
-{
-    td_entry *entry = effect->target;
-    const survivors *kept = effect->reserved;
-    const int32_t *workers = td_metric_column(entry, TD_METRIC_WORKER);
-    for (int64_t row = 0; row < entry->size; row++) {
-        if (goes(entry, &effect->rewind, row)) {
-            td_intmap_find(&entry->metric->steps, workers[row])->has_value = false;
-        }
-    }
-    renumber_bookmarks(entry, &effect->rewind, kept->size);
-    td_rowset_free(&store->pool, entry->rows);
-    td_sumtree_free(store->config.budget, entry->priorities);
-    entry->rows = kept->rows;
-    entry->priorities = kept->priorities;
-    entry->first = 0;
-    entry->size = kept->size;
-    entry->id = effect->rewind.id;
-    td_metric_follow(entry->metric, td_metric_column(entry, TD_METRIC_WORKER),
-                     td_metric_column(entry, TD_METRIC_STEP), entry->size);
-    td_metric_rescan(entry);
-    td_entry_touch(entry, effect->time, true);
-}
-
-void td_abandon_rewind(td_store *store, const td_effect *effect)
-{
-    const survivors *kept = effect->reserved;
-    td_rowset_free(&store->pool, kept->rows);
-    td_sumtree_free(store->config.budget, kept->priorities);
+    return entry->size > 0 && remove->range_count > 0 ? td_stage_remove(change, entry, remove, err)
+                                                      : TD_OK;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "store/entry.h"
+#include "store/errand.h"
 #include "store/family.h"
 #include "store/metric.h"
 #include "store/stage.h"
@@ -124,10 +125,11 @@ td_code td_prepare_rewind(td_change *change, td_str run, int64_t step, const int
         td_entry *entry = TD_OWNER(link, td_entry, siblings);
         td_rewind_effect rewind = {step, worker != NULL, worker ? *worker : 0,
                                    td_random_next(&change->store->ids)};
-        td_code code = td_stage_rewind(change, entry, rewind, err);
+        td_code code = td_unless_postponed(td_stage_rewind(change, entry, rewind, err));
         TD_TRY(td_prepared(change, td_entry_name(entry), code, err));
     }
-    return TD_OK;
+    return td_prepared(change, run,
+                       change->store->postponed ? td_postpone(change->store, err) : TD_OK, err);
 }
 
 td_code td_prepare_delete_run(td_change *change, td_str run, td_error *err)
@@ -164,7 +166,8 @@ static int by_key(const void *a, const void *b)
     return td_str_compare(((const td_metric_summary *)a)->key, ((const td_metric_summary *)b)->key);
 }
 
-static bool describe(td_run *run, td_arena *arena, td_run_info *info)
+/* After a postponement it goes on, so that all the errands are asked for at once. */
+static td_code describe(td_run *run, td_arena *arena, td_run_info *info, td_error *err)
 {
     size_t count = 0;
     TD_LIST_FOREACH (link, &run->metrics) {
@@ -172,15 +175,16 @@ static bool describe(td_run *run, td_arena *arena, td_run_info *info)
     }
     td_metric_summary *metrics = TD_ARENA_NEW(arena, td_metric_summary, count), *next = metrics;
     if (!metrics) {
-        return false;
+        return td_fail_memory(err);
     }
     TD_LIST_FOREACH (link, &run->metrics) {
-        *next++ = td_metric_summarize(TD_OWNER(link, td_entry, siblings));
+        TD_TRY(td_unless_postponed(
+            td_metric_summarize(TD_OWNER(link, td_entry, siblings), arena, next++, err)));
     }
     qsort(metrics, count, sizeof *metrics, by_key);
     *info = (td_run_info){
         td_run_name(run), td_attrset_view(run->attrs), run->created, run->updated, metrics, count};
-    return true;
+    return TD_OK;
 }
 
 td_code td_store_runs(td_store *store, const td_page *page, td_arena *arena, td_run_info **runs,
@@ -188,12 +192,13 @@ td_code td_store_runs(td_store *store, const td_page *page, td_arena *arena, td_
 {
     td_named **items = NULL;
     TD_TRY(td_index_page(&store->runs, page, arena, &items, count, err));
-    *runs = TD_ARENA_NEW(arena, td_run_info, *count);
-    bool done = *runs != NULL;
-    for (size_t i = 0; done && i < *count; i++) {
-        done = describe(TD_OWNER(items[i], td_run, named), arena, &(*runs)[i]);
+    if (!(*runs = TD_ARENA_NEW(arena, td_run_info, *count))) {
+        return td_fail_memory(err);
     }
-    return done ? TD_OK : td_fail_memory(err);
+    for (size_t i = 0; i < *count; i++) {
+        TD_TRY(describe(TD_OWNER(items[i], td_run, named), arena, &(*runs)[i], err));
+    }
+    return store->postponed ? td_postpone(store, err) : TD_OK;
 }
 
 td_code td_store_run_attrs(td_store *store, td_str run, td_attrs *attrs, td_error *err)

@@ -20,6 +20,7 @@ typedef struct td_run_info {
     size_t metric_count;
 } td_run_info;
 
+/* It may be postponed (store/errand.h). */
 td_code td_store_runs(td_store *store, const td_page *page, td_arena *arena, td_run_info **runs,
                       size_t *count, td_error *err);
 

@@ -8,12 +8,6 @@
 #define MADV_COLLAPSE 25 /* in Linux 6.1, but only in glibc 2.37 */
 #endif
 
-bool td_shared_file_seal(int fd)
-{
-    int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL;
-    return fcntl(fd, F_ADD_SEALS, seals) == 0;
-}
-
 void td_shared_pages_free(char *start, size_t size)
 {
     madvise(start, size, MADV_REMOVE);

@@ -12,9 +12,6 @@
 #define MADV_POPULATE_WRITE 23 /* in Linux 5.14, but only in glibc 2.35 */
 #endif
 
-/* From now on it keeps its size, and only mappings that exist already can write to it. */
-bool td_shared_file_seal(int fd);
-
 /* Makes a hole in the file that is mapped there, unless it is sealed. */
 void td_shared_pages_free(char *start, size_t size);
 

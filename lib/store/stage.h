@@ -80,7 +80,16 @@ td_code td_stage_append(td_change *change, td_entry *entry, const td_spec *spec,
 td_code td_stage_accumulate(td_change *change, td_entry *entry, const td_spec *spec,
                             td_accumulate_effect accumulate, td_error *err);
 
-/* Adds the rows that would go to the outcome, and stages nothing if there are none. */
+/* These two have passed td_chunks_fit and td_streams_fit. */
+td_code td_stage_chunks(td_change *change, td_entry *entry, td_chunks_effect chunks, td_error *err);
+td_code td_stage_streams(td_change *change, td_entry *entry, const td_streams *streams,
+                         td_error *err);
+
+td_code td_stage_remove(td_change *change, td_entry *entry, const td_remove_effect *remove,
+                        td_error *err);
+
+/* Adds the rows that would go to the outcome, and stages nothing if there are none. It may be
+ * postponed (store/errand.h). */
 td_code td_stage_rewind(td_change *change, td_entry *entry, td_rewind_effect rewind, td_error *err);
 
 /* What td_change_apply and td_change_abandon do for each type of effect. */
@@ -88,9 +97,9 @@ typedef void td_effect_step(td_store *store, const td_effect *effect);
 td_effect_step td_apply_create, td_abandon_create, td_apply_spec, td_abandon_spec, td_apply_attrs,
     td_abandon_attrs, td_apply_delete, td_apply_renew_ids, td_apply_append, td_abandon_append,
     td_apply_drain, td_apply_priorities, td_abandon_priorities, td_apply_accumulate, td_apply_fold,
-    td_abandon_fold, td_apply_take, td_apply_steps, td_apply_rewind, td_abandon_rewind,
-    td_apply_run, td_abandon_run, td_apply_delete_run, td_apply_writer_mark, td_apply_writer,
-    td_abandon_writer;
+    td_abandon_fold, td_apply_take, td_apply_steps, td_apply_remove, td_abandon_remove,
+    td_apply_rest, td_abandon_rest, td_apply_run, td_abandon_run, td_apply_delete_run,
+    td_apply_writer_mark, td_apply_writer, td_abandon_writer;
 
 /* For one that is only prepared, or whose store is closing. */
 void td_run_free(td_store *store, td_run *run);

@@ -3,6 +3,7 @@
 #define TD_STORE_STATE_H
 
 #include "base/list.h"
+#include "disk/source.h"
 #include "query/fold.h"
 #include "store/attrset.h"
 #include "store/effect.h"
@@ -53,6 +54,18 @@ struct td_store {
     uint64_t serial, next_key, log_calls;
     td_random ids;
     size_t persistent_bytes;
+    bool replaying;
+
+    td_disk disk;
+    td_list resident; /* the entries with enough rows in memory to be worth spilling */
+    size_t resident_count, resident_bytes, unwritten_bytes;
+    td_entry *due_for_reload;
+    size_t most_unwritten; /* from which large writes wait; see store/spill.h */
+
+    /* See store/errand.h. */
+    td_list asked, answered;
+    size_t errand_count;
+    bool postponed;
 };
 
 typedef struct td_run {
@@ -78,10 +91,27 @@ typedef struct td_extremes {
     int64_t min_at, max_at;
 } td_extremes;
 
+/* The digests of a metric's whole leaves in memory. The block is shared with holds. */
+typedef struct td_leaves {
+    td_block *block;
+    uint32_t start, count;
+    int64_t first; /* the position of the first, or where it will be */
+} td_leaves;
+
+/* An entry's rows at rest, in one allocation with their chunks or streams. */
+typedef struct td_resting {
+    td_rest rest;
+    td_last_row last;
+    int64_t next_drop; /* the position at which a chunk or file will next be spent */
+    size_t size;
+    double rent; /* what reads of it have cost lately, in bytes */
+} td_resting;
+
 typedef struct td_metric {
     td_run *run;
     td_intmap steps; /* each worker's last */
     td_extremes extremes;
+    td_leaves leaves;
     uint64_t log_call; /* the last that named it, to catch a key that comes twice */
 } td_metric;
 
@@ -94,15 +124,19 @@ struct td_entry {
     size_t spec_size; /* 0 if the spec is not its own */
     td_attrset *attrs;
     int64_t first, size, capacity, max_rows; /* an accumulator counts contributions */
-    td_rowset *rows;                         /* NULL until rows come */
-    td_sumtree *priorities;                  /* NULL while all are 1 */
-    void *state;                             /* of an accumulator's fold; NULL until it is needed */
+    int64_t unloaded;                        /* how many of the oldest rows are not in memory */
+    td_rowset *rows;                         /* of the others; may be NULL if there are none */
+    td_resting *resting;                     /* NULL if no row that is held is at rest */
+    struct td_errand *errand;
+    td_sumtree *priorities; /* NULL while all are 1 */
+    void *state;            /* of an accumulator's fold; NULL until it is needed */
     size_t state_size;
     td_metric *metric;
     td_owner *owner;
     td_list siblings; /* in its run or its owner */
-    double created, updated;
-    size_t persistent_bytes;
+    td_list resident_link;
+    double created, updated, last_read;
+    size_t persistent_bytes, resident_bytes, unwritten_bytes;
     td_kind kind;
     td_op op;
     bool exists; /* false while its creation is only prepared */
@@ -129,6 +163,22 @@ static inline td_str td_entry_name(const td_entry *entry)
 static inline td_str td_run_name(const td_run *run)
 {
     return run->named.link.key;
+}
+
+static inline int64_t td_entry_end(const td_entry *entry)
+{
+    return entry->first + entry->size;
+}
+
+static inline int64_t td_entry_memory_first(const td_entry *entry)
+{
+    return entry->first + entry->unloaded;
+}
+
+/* The position of the first row that is not at rest. */
+static inline int64_t td_entry_rest_end(const td_entry *entry)
+{
+    return entry->resting ? entry->resting->rest.end : entry->first;
 }
 
 /* Whether there is nothing to remember of it. */
@@ -166,7 +216,7 @@ td_code td_name_error(td_str name, td_code code, td_error *err);
 td_code td_entry_check_kind(const td_entry *entry, unsigned kinds, td_error *err);
 
 /* `shape` unless the rows held at `field` would fit `spec`, which is that member's, refined. */
-td_code td_entry_check_rows(const td_entry *entry, td_member_keys field, const td_spec *spec,
+td_code td_entry_check_rows(td_entry *entry, td_member_keys field, const td_spec *spec,
                             td_arena *arena, td_error *err);
 
 #endif

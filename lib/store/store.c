@@ -3,6 +3,7 @@
 
 #include "store/entry.h"
 #include "store/family.h"
+#include "store/resting.h"
 #include "store/snapshot.h"
 #include "store/stage.h"
 
@@ -22,16 +23,21 @@ td_code td_store_open(const td_store_config *config, td_store **store, td_error 
                        .pool = td_block_pool_make(budget, config->max_descriptors),
                        .instance = td_random_seed(),
                        .next_key = 1,
+                       .most_unwritten = SIZE_MAX,
                        .ids = {td_random_seed()}};
-    made->config.writer_budget = config->writer_budget ? config->writer_budget : budget;
+    made->config.work_budget = config->work_budget ? config->work_budget : budget;
     made->pool.context = config->context;
     made->pool.dispose = config->dispose;
+    td_list_init(&made->resident);
+    td_list_init(&made->asked);
+    td_list_init(&made->answered);
     td_list_init(&made->deletions[TD_RUNS].list);
     td_list_init(&made->deletions[TD_ENTRIES].list);
     for (size_t i = 0; i < TD_FAMILY_COUNT; i++) {
         td_list_init(&made->families[i].list);
     }
-    if (!td_table_init(&made->entries.table, budget) || !td_table_init(&made->runs.table, budget) ||
+    if (!td_disk_init(&made->disk, config->data_dir, made->config.work_budget) ||
+        !td_table_init(&made->entries.table, budget) || !td_table_init(&made->runs.table, budget) ||
         !td_table_init(&made->owners, budget) || !td_table_init(&made->writers, budget) ||
         !td_table_init(&made->deletions[TD_RUNS].names, budget) ||
         !td_table_init(&made->deletions[TD_ENTRIES].names, budget)) {
@@ -56,6 +62,7 @@ void td_store_close(td_store *store)
     }
     td_deletions_free(store, TD_RUNS);
     td_deletions_free(store, TD_ENTRIES);
+    td_disk_free(&store->disk);
     td_table_free(&store->writers);
     td_table_free(&store->owners);
     td_table_free(&store->runs.table);
@@ -163,6 +170,16 @@ int64_t td_entry_progress(const td_entry *entry)
     return entry->size + (entry->kind == TD_KIND_ACCUMULATOR ? 0 : entry->first);
 }
 
+td_standing td_entry_standing(const td_entry *entry)
+{
+    return (td_standing){entry->kind, entry->first, entry->size};
+}
+
+void td_entry_id(const td_entry *entry, char text[TD_ID_SIZE])
+{
+    format_id(entry->id, text);
+}
+
 void td_entry_info(const td_entry *entry, td_info *info)
 {
     *info = (td_info){
@@ -174,13 +191,15 @@ void td_entry_info(const td_entry *entry, td_info *info)
         .capacity = entry->capacity,
         .max_rows = entry->max_rows,
         .op = entry->op,
-        .bytes = (entry->rows ? td_rowset_held(entry->rows) : 0) + entry->state_size +
-                 td_sumtree_size(entry->priorities),
+        .disk = entry->resting ? td_resting_disk_size(entry->resting) : 0,
+        .memory = (entry->rows ? td_rowset_held(entry->rows) : 0) + entry->state_size +
+                  td_sumtree_size(entry->priorities),
         .persist = entry->persist,
         .created = entry->created,
         .updated = entry->updated,
         .attrs = td_attrset_view(entry->attrs),
     };
+    info->bytes = info->memory + td_entry_unloaded_size(entry);
     format_id(entry->id, info->id);
     if (entry->metric) {
         info->run = td_run_name(entry->metric->run);

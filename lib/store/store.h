@@ -23,10 +23,11 @@ const char *td_kind_name(td_kind kind);
 
 typedef struct td_store_config {
     td_limits limits;
-    td_budget *budget;        /* for all that is stored */
-    td_budget *writer_budget; /* optional: so that a full store still takes new writers */
-    bool persist;             /* false: nothing is persistent, whatever is asked */
-    size_t max_descriptors;   /* that columns may hold; 0 for plain memory only */
+    td_budget *budget;      /* for all that is stored */
+    td_budget *work_budget; /* optional: so that a full store takes new writers, and can spill */
+    const char *data_dir;   /* NULL if rows never leave memory */
+    bool persist;           /* false: nothing is persistent, whatever is asked */
+    size_t max_descriptors; /* that columns may hold; 0 for plain memory only */
     void *context;
     /* Optional. Told of each entry that a change touches, while it is being applied, so it must
      * not call the store. `gone` means that the entry was deleted or got a new id. */
@@ -36,6 +37,8 @@ typedef struct td_store_config {
     void (*on_change)(void *context, td_str name, bool is_run, uint64_t serial_before);
     /* Optional. Runs `release(garbage)`, on any thread, for memory that is slow to give back. */
     void (*dispose)(void *context, void (*release)(void *garbage), void *garbage);
+    /* Optional. The same for mappings of files, which no write is waiting to have back. */
+    void (*dispose_mappings)(void *context, void (*release)(void *garbage), void *garbage);
 } td_store_config;
 
 td_code td_store_open(const td_store_config *config, td_store **store, td_error *err);
@@ -61,6 +64,15 @@ int64_t td_entry_progress(const td_entry *entry);
 
 #define TD_ID_SIZE 17
 
+/* The part of an info that costs nothing to find. */
+typedef struct td_standing {
+    td_kind kind;
+    int64_t first, size;
+} td_standing;
+
+td_standing td_entry_standing(const td_entry *entry);
+void td_entry_id(const td_entry *entry, char text[TD_ID_SIZE]);
+
 /* It borrows from the entry. */
 typedef struct td_info {
     td_str name;
@@ -70,7 +82,8 @@ typedef struct td_info {
     int64_t size, total;
     int64_t capacity, max_rows; /* 0 for none */
     td_op op;
-    size_t bytes;
+    size_t bytes;        /* about what its contents would take, were they all in memory */
+    size_t memory, disk; /* what they do take; the second leaves out the journal */
     bool persist;
     double created, updated;
     td_attrs attrs;

@@ -2,6 +2,7 @@
 
 #include "base/name.h"
 #include "store/metric.h"
+#include "store/rewind.h"
 
 bool td_verify_attrs(td_attrs attrs)
 {
@@ -112,6 +113,39 @@ bool td_verify_priorities(const td_entry *entry, const td_priorities_effect *pri
                  (priorities->positions[i] >= entry->first && priorities->positions[i] < total));
     }
     return sound;
+}
+
+/* The chunks must cover just the rows that stay of those that were at rest. */
+static bool keeps_rest_whole(const td_entry *entry, const td_remove_effect *remove)
+{
+    const td_chunks_effect *chunks = &remove->chunks;
+    int64_t end = td_position_after(entry, remove, td_entry_rest_end(entry)), covered = 0;
+    if (remove->kept_chunks > (entry->resting ? entry->resting->rest.chunk_count : 0)) {
+        return false;
+    }
+    if (remove->kept_chunks) {
+        covered =
+            td_chunk_end(&entry->resting->rest.chunks[remove->kept_chunks - 1]) - entry->first;
+    }
+    if (covered > remove->ranges[0].start - entry->first || chunks->count == 0) {
+        return covered == end && covered <= remove->ranges[0].start - entry->first;
+    }
+    return td_chunks_are_sound(chunks->items, chunks->count) && end > 0 &&
+           (covered ? chunks->items[0].first == covered : chunks->items[0].first <= 0) &&
+           td_chunk_end(&chunks->items[chunks->count - 1]) == end;
+}
+
+bool td_verify_remove(const td_entry *entry, const td_remove_effect *remove)
+{
+    int64_t least = entry->first;
+    for (size_t i = 0; i < remove->range_count; i++) {
+        td_row_range range = remove->ranges[i];
+        if (range.start < least || range.stop <= range.start || range.stop > td_entry_end(entry)) {
+            return false;
+        }
+        least = range.stop;
+    }
+    return remove->range_count > 0 && keeps_rest_whole(entry, remove);
 }
 
 bool td_verify_fold(const td_entry *entry, const td_fold_effect *fold)

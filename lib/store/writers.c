@@ -13,7 +13,7 @@ static const char lost_message[] = "a write was refused, and there was no memory
 static void free_message(td_store *store, const char *message)
 {
     if (message && message != lost_message) {
-        td_free(store->config.writer_budget, (void *)message, strlen(message) + 1);
+        td_free(store->config.work_budget, (void *)message, strlen(message) + 1);
     }
 }
 
@@ -22,7 +22,7 @@ void td_writer_free(td_store *store, td_writer *writer)
     td_family_remove(store, TD_WRITERS, &writer->tracked);
     td_table_remove(&store->writers, &writer->link);
     free_message(store, writer->state.refusals.message);
-    td_free(store->config.writer_budget, writer, sizeof *writer);
+    td_free(store->config.work_budget, writer, sizeof *writer);
 }
 
 td_code td_writer_attach(td_store *store, uint64_t id, td_writer **writer, td_error *err)
@@ -35,7 +35,7 @@ td_code td_writer_attach(td_store *store, uint64_t id, td_writer **writer, td_er
             return td_fail_limit(err, "max_buffers", most, store->writers.count + 1,
                                  "there may be at most %zu writers in a day", most);
         }
-        found = td_alloc_zeroed(store->config.writer_budget, sizeof *found);
+        found = td_alloc_zeroed(store->config.work_budget, sizeof *found);
         if (!found) {
             return td_fail_memory(err);
         }
@@ -73,7 +73,7 @@ td_code td_stage_writer(td_change *change, td_effect_type type, td_writer *write
     const char *message = state.refusals.message;
     if (message && message != writer->state.refusals.message) {
         size_t size = strlen(message) + 1;
-        effect->reserved = td_alloc(store->config.writer_budget, size);
+        effect->reserved = td_alloc(store->config.work_budget, size);
         state.refusals.message =
             effect->reserved ? memcpy(effect->reserved, message, size) : lost_message;
     }

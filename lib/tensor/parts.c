@@ -92,12 +92,30 @@ void td_parts_slice(td_column_forms forms, const td_part *whole, int64_t start, 
     td_prefix before = {(size_t)start, (size_t)start}, through = {(size_t)stop, (size_t)stop};
     for (size_t i = 0; i < forms.count; i++) {
         const char *data = whole[i].data;
-        if (!data && forms.items[i].bounds) {
-            slice[i] = whole[i];
-            continue;
-        }
         size_t from = td_prefix_size(&before, &forms.items[i], data);
         size_t to = td_prefix_size(&through, &forms.items[i], data);
-        slice[i] = data ? (td_part){data + from, to - from} : whole[i];
+        slice[i] = (td_part){from ? data + from : data, to - from};
     }
+}
+
+static bool bounds_rise(td_part part)
+{
+    const int64_t *at = (const int64_t *)part.data;
+    bool rise = at[0] >= 0;
+    for (size_t i = 0; i < part.size / TD_BOUND; i++) {
+        rise &= at[i] <= at[i + 1];
+    }
+    return rise;
+}
+
+bool td_prefix_fits(td_prefix *walk, const td_column_form *form, td_part part)
+{
+    size_t size = 0;
+    if (__builtin_mul_overflow(walk->items, form->scale, &size) ||
+        __builtin_mul_overflow(size, form->bounds ? TD_BOUND : 1, &size) || size != part.size ||
+        (form->bounds && !bounds_rise(part))) {
+        return false;
+    }
+    td_prefix_size(walk, form, part.data);
+    return true;
 }

@@ -24,8 +24,7 @@ typedef struct td_column_forms {
 size_t td_column_count(const td_spec *spec);
 void td_column_forms_of(const td_spec *spec, td_column_form *forms);
 
-/* What some rows have for one column. Of bounds, `size` leaves out the first number. `data` is NULL
- * in all the columns of an array that has not been read. */
+/* What some rows have for one column. Of bounds, `size` leaves out the first number. */
 typedef struct td_part {
     const char *data;
     size_t size;
@@ -45,6 +44,15 @@ typedef struct td_row_range {
 void td_parts_of(const td_value *rows, td_part *parts);
 void td_parts_slice(td_column_forms forms, const td_part *whole, int64_t start, int64_t stop,
                     td_part *slice);
+
+static inline size_t td_parts_size(const td_part *parts, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) {
+        size += parts[i].size;
+    }
+    return size;
+}
 
 /* The `size` rows that the parts hold. They borrow the parts' bytes, and the spec's names. */
 bool td_parts_value(const td_part *parts, const td_spec *spec, int64_t size, td_arena *arena,
@@ -67,16 +75,20 @@ static inline size_t td_prefix_size(td_prefix *walk, const td_column_form *form,
     return count * TD_BOUND;
 }
 
+/* The same for a part that may come from anywhere: whether it holds just what the rows need. */
+bool td_prefix_fits(td_prefix *walk, const td_column_form *form, td_part part);
+
 /* Copies a part's bounds, but for the first, so that they go on from `last`. Returns the new last.
  */
 static inline int64_t td_bounds_continue(int64_t *target, int64_t last, td_part part)
 {
-    const int64_t *source = (const int64_t *)part.data;
+    const uint64_t *source = (const uint64_t *)part.data;
+    uint64_t shift = (uint64_t)last - source[0];
     size_t count = part.size / TD_BOUND;
     for (size_t i = 0; i < count; i++) {
-        target[i] = last + (source[i + 1] - source[0]);
+        target[i] = (int64_t)(source[i + 1] + shift);
     }
-    return last + (source[count] - source[0]);
+    return count ? target[count - 1] : last;
 }
 
 #endif

@@ -6,15 +6,9 @@ typedef struct reading {
     td_arena *arena;
 } reading;
 
-static td_part next_part(reading *at)
-{
-    td_part part = *at->part++;
-    return part.data ? part : td_part_empty();
-}
-
 static td_splits read_bounds(reading *at)
 {
-    td_part part = next_part(at);
+    td_part part = *at->part++;
     return (td_splits){(const int64_t *)part.data, (int64_t)(part.size / sizeof(int64_t))};
 }
 
@@ -38,7 +32,7 @@ static bool read_array(reading *at, const td_spec *spec, td_array *array)
     }
     bool text = td_dtype_is_text(spec->dtype);
     td_splits offsets = text ? read_bounds(at) : (td_splits){0};
-    td_part data = next_part(at);
+    td_part data = *at->part++;
     *array = (td_array){
         .dtype = spec->dtype,
         .rank = (int)rank + 1,

@@ -64,6 +64,7 @@ def full_daemon(start_daemon, keep, shortage):
     with daemon.connect() as wire:
         wire.call("create", "capped", {}, max_rows=1)
         wire.call("extend", "capped", [1] * 100)
+        wire.call("create", "ballast", {"shape": [1 << 16]}, persist=False, capacity=1)
         wire.call("append", "ballast", tensor(np.ones(1 << 16)))
     for fill in fillers:
         fill(daemon, keep)

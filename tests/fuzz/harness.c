@@ -9,6 +9,7 @@
 
 #include "daemon/loop/lifecycle.h"
 #include "daemon/server.h"
+#include "store/read.h"
 
 #define MAX_MESSAGE (256 * TD_KIB)
 #define RING_FILE_SIZE (TD_RING_HEADER_SIZE + TD_RING_LEAST_SIZE)
@@ -34,6 +35,7 @@ void harness_start(const char *data_dir, void (*on_response)(td_str bytes))
     config.no_persist = !data_dir;
     config.no_spin = true;
     config.compact_slack = 64 * TD_MIB;
+    config.idle_seconds = 30;
     config.limits = TD_DEFAULT_LIMITS;
     config.limits.max_memory = 16 * TD_MIB;
     config.limits.max_message = MAX_MESSAGE;

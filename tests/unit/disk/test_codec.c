@@ -55,6 +55,7 @@ static char *random_column(size_t size, size_t width)
     uint64_t level = td_random_next(&rng);
     uint64_t slope = td_random_below(&rng, 3) ? td_random_below(&rng, 2000) - 1000 : 0;
     uint64_t noise = td_random_below(&rng, 4) ? UINT64_MAX >> td_random_below(&rng, 64) : 0;
+    noise <<= td_random_below(&rng, 2) ? td_random_below(&rng, 4 * width) : 0;
     for (size_t at = 0, step = TD_MIN(width, 8); at < size; at += step) {
         level += td_random_below(&rng, 5000) ? slope : td_random_next(&rng);
         uint64_t element = level + (td_random_next(&rng) & noise);
@@ -162,6 +163,7 @@ START_TEST(the_format_is_as_described)
     assert_ok(decode_copy(TD_STR("\2\0\1abc\0z"), 6, "azbzcz"));
     assert_ok(
         decode_copy(TD_STR("\2\1\x00\x01\xff\xff\1\0\3\1\0\0"), 6, (uint16_t[]){255, 257, 257}));
+    assert_ok(decode_copy(TD_STR("\1\2\1a\1\0\1\2"), 3, "ace"));
     assert_ok(decode_copy(TD_STR("\1\0\2\x28\xb5\x2f\xfd\x20\x04\x23\0\0x"), 4, "xxxx"));
 }
 END_TEST

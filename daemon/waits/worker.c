@@ -1,4 +1,4 @@
-#include "daemon/durability/worker.h"
+#include "daemon/waits/worker.h"
 
 static void run_jobs(void *argument)
 {

@@ -1,7 +1,7 @@
 /* A thread that runs one job at a time for the loop. libuv's pool is not used, because queries may
  * fill it, and because a clean stop has to wait for a job without running the loop. */
-#ifndef TD_DAEMON_DURABILITY_WORKER_H
-#define TD_DAEMON_DURABILITY_WORKER_H
+#ifndef TD_DAEMON_WORKER_H
+#define TD_DAEMON_WORKER_H
 
 #include <stdbool.h>
 #include <uv.h>

@@ -1,0 +1,177 @@
+#include "daemon/calls/put_off.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "daemon/calls/readers.h"
+#include "store/spill.h"
+
+#define RETRY_SECONDS 0.1 /* not all memory announces its return */
+#define PATIENCE_SECONDS 2.0
+#define LARGE_MESSAGE (256 * TD_KIB)
+#define LONGEST_QUEUING_SECONDS 10.0
+
+typedef struct errand_job {
+    td_read_job job;
+    td_connection *connection;
+    td_store *store;
+    td_list batch;
+} errand_job;
+
+static void run_errands(td_read_job *job)
+{
+    errand_job *self = (errand_job *)job;
+    td_errands_run(self->store, &self->batch);
+}
+
+static void end_errands(td_server *server, td_list *batch)
+{
+    td_errands_answer(server->store, batch);
+    td_errands_collect(server->store, false, batch);
+}
+
+/* The answers hold only until the next write, so the call is made again at once. */
+static void on_errands_done(td_read_job *job)
+{
+    errand_job *self = (errand_job *)job;
+    td_connection *connection = self->connection;
+    td_server *server = connection->server;
+    connection->busy = false;
+    td_errands_answer(server->store, &self->batch);
+    if (!connection->closed && !connection->finished) {
+        connection->has_answers = true;
+        td_waiter_leave(&connection->waiter);
+        server->serve_connection(connection);
+        connection->has_answers = false;
+    }
+    td_errands_collect(server->store, false, &self->batch);
+    td_condition_signal(&server->room, &server->signalled);
+    td_connection_touch(connection);
+    td_connection_release(connection);
+    td_free(&server->memory, self, sizeof *self);
+}
+
+static bool start_errands(td_connection *connection, td_list *batch, td_error *err)
+{
+    td_server *server = connection->server;
+    errand_job *self =
+        td_readers_prepare(server, err) == TD_OK ? td_alloc(&server->memory, sizeof *self) : NULL;
+    if (!self) {
+        end_errands(server, batch);
+        td_error_set_memory(err);
+        return false;
+    }
+    *self =
+        (errand_job){{.run = run_errands, .done = on_errands_done}, connection, server->store, {0}};
+    td_list_init(&self->batch);
+    td_list_splice(&self->batch, batch);
+    connection->busy = true;
+    connection->references++;
+    td_connection_park(connection, &server->room, 0, INFINITY);
+    td_readers_submit(server, &self->job);
+    return true;
+}
+
+/* While other clients keep adding rows, there are always some to move. So after a while a call goes
+ * on waiting only if it would fit once all had gone. A column may hold twice its rows. */
+static bool could_fit(td_connection *connection, const td_error *shortage)
+{
+    td_server *server = connection->server;
+    double now = td_monotonic_time();
+    if (connection->short_of_memory_since == 0) {
+        connection->short_of_memory_since = now;
+    }
+    size_t wanted =
+        (size_t)td_error_number(shortage, "used") + (size_t)td_error_number(shortage, "got");
+    size_t movable = 2 * td_store_residence(server->store).bytes + server->work.used;
+    return now - connection->short_of_memory_since < PATIENCE_SECONDS ||
+           wanted <= server->memory.limit - server->stored.headroom + movable;
+}
+
+static bool wait_for_memory(td_connection *connection, td_error *err)
+{
+    td_server *server = connection->server;
+    const char *limit = td_error_text(err, "limit");
+    if (!server->durability || !limit || strcmp(limit, "max_memory") != 0 ||
+        !could_fit(connection, err)) {
+        return false;
+    }
+    td_error cause;
+    td_room_outlook outlook = td_durability_make_room(server->durability, &cause);
+    if (outlook == TD_ROOM_BLOCKED && cause.code == TD_ERR_IO) {
+        *err = cause;
+        td_error_prefix(err, "memory is full, and rows cannot leave it");
+        return false;
+    }
+    if (outlook != TD_ROOM_COMING && server->work.used <= server->memory.limit / 16) {
+        return false;
+    }
+    td_connection_park(connection, &server->room, 0, RETRY_SECONDS);
+    return true;
+}
+
+bool td_put_off_after_failure(td_connection *connection, td_code code, bool may_repeat,
+                              td_error *err)
+{
+    td_server *server = connection->server;
+    td_list batch;
+    td_list_init(&batch);
+    connection->has_answers = false;
+    if (!td_errands_collect(server->store, code == TD_POSTPONED, &batch)) {
+        return code == TD_ERR_LIMIT && may_repeat && wait_for_memory(connection, err);
+    }
+    if (!td_list_empty(&batch)) {
+        return start_errands(connection, &batch, err);
+    }
+    if (server->durability) {
+        td_durability_write_out(server->durability);
+    }
+    td_connection_park(connection, &server->room, 0, RETRY_SECONDS);
+    return true;
+}
+
+/* Large messages take turns, since together they could fill memory and leave none to store one. */
+static bool must_queue(td_connection *connection, size_t size)
+{
+    td_server *server = connection->server;
+    if (connection->large_message_size || size < LARGE_MESSAGE) {
+        return false;
+    }
+    double now = td_monotonic_time();
+    if (server->large_messages_size &&
+        server->large_messages_size + size > server->memory.limit / 4) {
+        connection->queuing_since = connection->queuing_since ? connection->queuing_since : now;
+        if (now - TD_MAX(connection->queuing_since, server->large_message_ended) <
+            LONGEST_QUEUING_SECONDS) {
+            return true;
+        }
+    }
+    connection->queuing_since = 0;
+    server->large_messages_size += connection->large_message_size = size;
+    return false;
+}
+
+bool td_put_off_reading(td_connection *connection, const td_budget *share)
+{
+    td_server *server = connection->server;
+    size_t growth = td_inbox_growth(&connection->inbox);
+    if (growth == 0 || !server->durability) {
+        return false;
+    }
+    if (must_queue(connection, connection->inbox.scanner.least)) {
+        td_connection_park(connection, &server->room, 0, RETRY_SECONDS);
+        return true;
+    }
+    td_error err;
+    return !td_budget_fits(share, growth) && td_fail_memory(&err) &&
+           wait_for_memory(connection, &err);
+}
+
+void td_large_message_end(td_connection *connection)
+{
+    td_server *server = connection->server;
+    server->large_messages_size -= connection->large_message_size;
+    server->large_message_ended = td_monotonic_time();
+    connection->large_message_size = 0;
+    td_condition_signal(&server->room, &server->signalled);
+}
