@@ -175,6 +175,7 @@ td_code td_server_recover(td_server *server, td_error *err)
         .data_dir = server->config->data_dir,
         .fsync = server->config->fsync,
         .compact_slack = server->config->compact_slack,
+        .max_disk = server->config->max_disk,
         .idle_seconds = (double)server->config->idle_seconds,
         .budget = &server->memory,
         .context = server,

@@ -22,9 +22,10 @@ typedef struct td_config {
     char data_dir[PATH_MAX];
     td_fsync fsync;
     size_t compact_slack, idle_seconds;
+    size_t max_disk; /* 0 if it was not given */
     td_limits limits;
 
-    bool no_persist, no_spin, repair, help, version;
+    bool no_persist, no_spin, check, repair, help, version;
 } td_config;
 
 td_code td_config_read(int argc, char **argv, td_config *config, td_error *err);
