@@ -18,3 +18,10 @@ def held_bytes(server):
         except FileNotFoundError:
             continue  # closed since the listing
     return resident + max(0, sum(memfds.values()) - shared)
+
+
+def own_bytes(server):
+    """The same, less clean pages of files, which the kernel may take back."""
+    status = Path(f"/proc/{server.process.pid}/status")
+    before = status_number(status, "RssFile")
+    return held_bytes(server) - 1024 * max(before, status_number(status, "RssFile"))

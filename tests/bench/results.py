@@ -30,6 +30,9 @@ PACKAGES = {
     "libvalkey-py": "libvalkey",
     "PyTorch": "torch",
     "TensorBoard": "tensorboard",
+    "PyArrow": "pyarrow",
+    "DuckDB": "duckdb",
+    "TorchRL": "torchrl",
 }
 
 

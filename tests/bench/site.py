@@ -26,8 +26,8 @@ class Site(ExitStack):
     def folder(self):
         return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="td-bench-")))
 
-    def daemon(self, persist=False):
-        daemon = Daemon(self.folder(), persist=persist)
+    def daemon(self, *flags, persist=False):
+        daemon = Daemon(self.folder(), *flags, persist=persist)
         self.callback(daemon.stop)
         return daemon.start()
 
@@ -36,7 +36,7 @@ class Site(ExitStack):
 
     def client(self, persist=False):
         """Of a new daemon."""
-        return self.connect(self.daemon(persist))
+        return self.connect(self.daemon(persist=persist))
 
     def valkey(self, persist=False):
         server = Valkey(self.folder(), persist)
