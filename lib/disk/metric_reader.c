@@ -18,11 +18,13 @@ static const td_digest *digest_of(td_metric_reader *reader, size_t section)
     return chunk->first >= self->source->first ? &chunk->digest : NULL;
 }
 
-static td_code leaves_of(td_metric_reader *reader, size_t section, const td_digest **digests, size_t *count, td_error *err)
+static td_code leaves_of(td_metric_reader *reader, size_t section, const td_digest **digests,
+                         size_t *count, td_error *err)
 {
     td_source_reader *self = (td_source_reader *)reader;
     if (section >= self->chunk_count) {
-        return self->memory.reader.leaves(&self->memory.reader, section - self->chunk_count, digests, count, err);
+        return self->memory.reader.leaves(&self->memory.reader, section - self->chunk_count,
+                                          digests, count, err);
     }
     if (!self->fetch) {
         return td_fail(err, TD_NEEDS_DISK, "the rows are on the disk");
@@ -38,11 +40,13 @@ static td_code leaves_of(td_metric_reader *reader, size_t section, const td_dige
     return TD_OK;
 }
 
-static td_code read_leaf(td_metric_reader *reader, size_t section, size_t leaf, unsigned members, td_metric_rows *rows, td_error *err)
+static td_code read_leaf(td_metric_reader *reader, size_t section, size_t leaf, unsigned members,
+                         td_metric_rows *rows, td_error *err)
 {
     td_source_reader *self = (td_source_reader *)reader;
     if (section >= self->chunk_count) {
-        return self->memory.reader.read(&self->memory.reader, section - self->chunk_count, leaf, members, rows, err);
+        return self->memory.reader.read(&self->memory.reader, section - self->chunk_count, leaf,
+                                        members, rows, err);
     }
     const td_source *source = self->source;
     leaf_columns *columns = self->columns;
@@ -51,25 +55,30 @@ static td_code read_leaf(td_metric_reader *reader, size_t section, size_t leaf, 
     leaf += self->skipped;
     for (size_t i = 0; i < (has_values ? TD_METRIC_MEMBER_COUNT : TD_METRIC_VALUE); i++) {
         if (members & 1U << i) {
-            TD_TRY(td_leaf_read_column(self->fetch, &self->head, leaf, source->forms.items[i], targets[i], err));
+            TD_TRY(td_leaf_read_column(self->fetch, &self->head, leaf, source->forms.items[i],
+                                       targets[i], err));
         }
     }
     int64_t gone = TD_MAX(source->first - self->head.firsts[leaf], 0);
     *rows = (td_metric_rows){columns->steps + gone, columns->times + gone, columns->workers + gone,
-                             has_values ? columns->values + gone : NULL, (size_t)(self->head.digests[leaf].rows - gone)};
+                             has_values ? columns->values + gone : NULL,
+                             (size_t)(self->head.digests[leaf].rows - gone)};
     return TD_OK;
 }
 
-td_code td_source_reader_start(td_source_reader *self, const td_source *source, td_fetch *fetch, td_arena *arena, td_error *err)
+td_code td_source_reader_start(td_source_reader *self, const td_source *source, td_fetch *fetch,
+                               td_arena *arena, td_error *err)
 {
     self->source = source;
     self->fetch = fetch;
     self->chunk_count = 0;
     self->columns = NULL;
     td_source newer = *source;
-    if (td_source_needs_disk(source)) { /* whole chunks, even where some of their rows are in memory too */
+    if (td_source_needs_disk(
+            source)) { /* whole chunks, even where some of their rows are in memory too */
         self->chunk_count = td_rest_find_chunk(&source->rest, source->memory_first - 1) + 1;
-        TD_TRY(td_source_narrow(&newer, td_chunk_end(&source->rest.chunks[self->chunk_count - 1]), source->end, arena, err));
+        TD_TRY(td_source_narrow(&newer, td_chunk_end(&source->rest.chunks[self->chunk_count - 1]),
+                                source->end, arena, err));
         self->columns = fetch ? TD_ARENA_NEW(arena, leaf_columns, 1) : NULL;
     }
     td_value *rows = TD_ARENA_NEW(arena, td_value, 1);
@@ -77,8 +86,11 @@ td_code td_source_reader_start(td_source_reader *self, const td_source *source, 
         return td_fail_memory(err);
     }
     TD_TRY(td_source_read(&newer, NULL, arena, rows, err));
-    td_memory_reader_start(&self->memory, rows, newer.digest_count ? newer.digests_first - newer.first : 0, newer.digests, newer.digest_count);
-    self->reader = (td_metric_reader){self->chunk_count + self->memory.reader.section_count, digest_of, leaves_of, read_leaf};
+    td_memory_reader_start(&self->memory, rows,
+                           newer.digest_count ? newer.digests_first - newer.first : 0,
+                           newer.digests, newer.digest_count);
+    self->reader = (td_metric_reader){self->chunk_count + self->memory.reader.section_count,
+                                      digest_of, leaves_of, read_leaf};
     return TD_OK;
 }
 
@@ -102,7 +114,10 @@ static void pass(visit *walk, int64_t rows, td_verdict verdict)
 
 static bool suffices(visit *walk, const td_digest *digest)
 {
-    td_verdict verdict = digest && digest->rows ? walk->visitor->on_digest(walk->visitor, digest, first_of(walk, digest->rows)) : TD_LOOK_INSIDE;
+    td_verdict verdict =
+        digest && digest->rows
+            ? walk->visitor->on_digest(walk->visitor, digest, first_of(walk, digest->rows))
+            : TD_LOOK_INSIDE;
     if (verdict != TD_LOOK_INSIDE) {
         pass(walk, digest->rows, verdict);
     }
@@ -121,13 +136,15 @@ static td_code visit_leaves(visit *walk, size_t section, td_error *err)
         if (!suffices(walk, digests ? &digests[leaf] : NULL)) {
             td_metric_rows rows;
             TD_TRY(reader->read(reader, section, leaf, visitor->members, &rows, err));
-            pass(walk, (int64_t)rows.count, visitor->on_rows(visitor, &rows, first_of(walk, (int64_t)rows.count)));
+            pass(walk, (int64_t)rows.count,
+                 visitor->on_rows(visitor, &rows, first_of(walk, (int64_t)rows.count)));
         }
     }
     return TD_OK;
 }
 
-td_code td_source_visit(const td_source *source, td_fetch *fetch, td_arena *arena, td_visitor *visitor, td_error *err)
+td_code td_source_visit(const td_source *source, td_fetch *fetch, td_arena *arena,
+                        td_visitor *visitor, td_error *err)
 {
     td_source_reader tree;
     TD_TRY(td_source_reader_start(&tree, source, fetch, arena, err));

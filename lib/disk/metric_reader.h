@@ -18,9 +18,10 @@ typedef struct td_source_reader {
     struct td_leaf_columns *columns;
 } td_source_reader;
 
-/* With no fetch, whatever needs the disk fails with TD_NEEDS_DISK. The source has all of the metric's
- * members, and ends where the entry did. */
-td_code td_source_reader_start(td_source_reader *self, const td_source *source, td_fetch *fetch, td_arena *arena, td_error *err);
+/* With no fetch, whatever needs the disk fails with TD_NEEDS_DISK. The source has all of the
+ * metric's members, and ends where the entry did. */
+td_code td_source_reader_start(td_source_reader *self, const td_source *source, td_fetch *fetch,
+                               td_arena *arena, td_error *err);
 
 #define TD_NEEDS_DISK TD_ERR_TIMEOUT
 
@@ -39,6 +40,7 @@ struct td_visitor {
     bool backward;
 };
 
-td_code td_source_visit(const td_source *source, td_fetch *fetch, td_arena *arena, td_visitor *visitor, td_error *err);
+td_code td_source_visit(const td_source *source, td_fetch *fetch, td_arena *arena,
+                        td_visitor *visitor, td_error *err);
 
 #endif

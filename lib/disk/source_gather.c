@@ -20,7 +20,8 @@ static bool are_close(const td_source *source, size_t count)
 }
 
 /* What is only passed over does not count as a result, and is not for a client to map. */
-static td_code read_all(const td_source *source, td_fetch *fetch, td_arena *arena, td_value *rows, td_error *err)
+static td_code read_all(const td_source *source, td_fetch *fetch, td_arena *arena, td_value *rows,
+                        td_error *err)
 {
     if (fetch) {
         fetch->max_size = SIZE_MAX;
@@ -30,7 +31,8 @@ static td_code read_all(const td_source *source, td_fetch *fetch, td_arena *aren
 }
 
 /* It is exact for the columns that do not vary. */
-static td_code start_result(const td_source *source, size_t count, size_t max_size, td_arena *arena, td_builder *result, td_error *err)
+static td_code start_result(const td_source *source, size_t count, size_t max_size, td_arena *arena,
+                            td_builder *result, td_error *err)
 {
     size_t *sizes = TD_ARENA_NEW(arena, size_t, source->forms.count), total = 0, items = count;
     if (!sizes) {
@@ -38,7 +40,8 @@ static td_code start_result(const td_source *source, size_t count, size_t max_si
     }
     for (size_t i = 0; i < source->forms.count; i++) {
         const td_column_form *form = &source->forms.items[i];
-        sizes[i] = td_size_multiply(td_size_multiply(items, form->scale), form->bounds ? TD_BOUND : 1);
+        sizes[i] =
+            td_size_multiply(td_size_multiply(items, form->scale), form->bounds ? TD_BOUND : 1);
         total = td_size_add(total, sizes[i]);
         items = form->bounds ? 0 : count;
     }
@@ -52,10 +55,12 @@ typedef struct open_leaf {
     int64_t first, end;
 } open_leaf;
 
-static td_code open_leaf_at(const td_source *source, td_fetch *fetch, int64_t position, open_leaf *leaf, td_error *err)
+static td_code open_leaf_at(const td_source *source, td_fetch *fetch, int64_t position,
+                            open_leaf *leaf, td_error *err)
 {
     td_chunk_head head;
-    TD_TRY(td_chunk_read_head(fetch, &source->rest.chunks[td_rest_find_chunk(&source->rest, position)], &head, err));
+    TD_TRY(td_chunk_read_head(
+        fetch, &source->rest.chunks[td_rest_find_chunk(&source->rest, position)], &head, err));
     size_t index = td_head_find_leaf(&head, position);
     for (size_t i = 0; i < source->forms.count; i++) {
         leaf->rows.parts[i].size = 0;
@@ -65,7 +70,8 @@ static td_code open_leaf_at(const td_source *source, td_fetch *fetch, int64_t po
     return td_leaf_read(fetch, &head, index, &leaf->rows, err);
 }
 
-static td_code add_picks(const td_source *source, td_fetch *fetch, const pick *picks, size_t count, size_t max_size, td_builder *result, td_error *err)
+static td_code add_picks(const td_source *source, td_fetch *fetch, const pick *picks, size_t count,
+                         size_t max_size, td_builder *result, td_error *err)
 {
     td_part *row = TD_ARENA_NEW(fetch->arena, td_part, source->forms.count);
     open_leaf leaf = {.end = INT64_MIN};
@@ -83,14 +89,18 @@ static td_code add_picks(const td_source *source, td_fetch *fetch, const pick *p
                 TD_TRY(open_leaf_at(source, fetch, position, &leaf, err));
             }
             int64_t index = position - (in_memory ? source->memory_first : leaf.first);
-            td_parts_slice(source->forms, in_memory ? source->memory : leaf.rows.parts, index, index + 1, row);
+            td_parts_slice(source->forms, in_memory ? source->memory : leaf.rows.parts, index,
+                           index + 1, row);
             if (!td_builder_add(result, row)) {
                 return td_fail_memory(err);
             }
         }
-        TD_TRY(td_result_check_size(td_parts_size(result->parts, source->forms.count), max_size, "ask for fewer rows", err));
+        TD_TRY(td_result_check_size(td_parts_size(result->parts, source->forms.count), max_size,
+                                    "ask for fewer rows", err));
     }
-    return td_arena_is_unwanted(fetch->arena) ? td_fail(err, TD_ERR_INTERRUPTED, "nobody wants these rows any more") : TD_OK;
+    return td_arena_is_unwanted(fetch->arena)
+               ? td_fail(err, TD_ERR_INTERRUPTED, "nobody wants these rows any more")
+               : TD_OK;
 }
 
 static int by_position(const void *a, const void *b)
@@ -99,8 +109,10 @@ static int by_position(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-/* Rows in chunks are read in rising order, so that each leaf is decoded once, and then put in theirs. */
-static td_code gather_apart(const td_source *source, td_fetch *fetch, const int64_t *indices, size_t count, size_t max_size, td_value *result, td_error *err)
+/* Rows in chunks are read in rising order, so that each leaf is decoded once, and then put in
+ * theirs. */
+static td_code gather_apart(const td_source *source, td_fetch *fetch, const int64_t *indices,
+                            size_t count, size_t max_size, td_value *result, td_error *err)
 {
     td_arena *arena = fetch->arena;
     td_builder built;
@@ -130,7 +142,9 @@ static td_code gather_apart(const td_source *source, td_fetch *fetch, const int6
     return td_gather(&sorted, order, count, max_size, arena, result, err);
 }
 
-td_code td_source_gather(const td_source *source, td_fetch *fetch, const int64_t *indices, size_t count, size_t max_size, td_arena *arena, td_value *result, td_error *err)
+td_code td_source_gather(const td_source *source, td_fetch *fetch, const int64_t *indices,
+                         size_t count, size_t max_size, td_arena *arena, td_value *result,
+                         td_error *err)
 {
     if (!are_close(source, count)) {
         return gather_apart(source, fetch, indices, count, max_size, result, err);
@@ -140,7 +154,9 @@ td_code td_source_gather(const td_source *source, td_fetch *fetch, const int64_t
     return td_gather(&rows, indices, count, max_size, arena, result, err);
 }
 
-td_code td_source_gather_stride(const td_source *source, td_fetch *fetch, td_stride stride, td_repeats repeats, size_t max_size, td_arena *arena, td_value *result, td_error *err)
+td_code td_source_gather_stride(const td_source *source, td_fetch *fetch, td_stride stride,
+                                td_repeats repeats, size_t max_size, td_arena *arena,
+                                td_value *result, td_error *err)
 {
     td_value rows;
     size_t count = (size_t)stride.count;
@@ -156,7 +172,8 @@ td_code td_source_gather_stride(const td_source *source, td_fetch *fetch, td_str
         for (size_t i = 0; i < count; i++) {
             indices[i] = stride.first + (int64_t)i * stride.step;
         }
-        TD_TRY(gather_apart(source, fetch, indices, count, repeats.counts ? SIZE_MAX : max_size, &rows, err));
+        TD_TRY(gather_apart(source, fetch, indices, count, repeats.counts ? SIZE_MAX : max_size,
+                            &rows, err));
         stride = (td_stride){0, 1, stride.count};
     }
     return td_gather_stride(&rows, stride, repeats, max_size, arena, result, err);

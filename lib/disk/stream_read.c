@@ -10,7 +10,8 @@
 #endif
 
 #define LEAST_MAPPED (256 * TD_KIB)
-#define STEP_BLOCKS ((size_t)1024) /* checked at a time, while they are in the processor's cache */
+#define STEP_BLOCKS ((size_t)1024) /* checked at a time, while they are in the processor's cache   \
+                                    */
 #define COPIED_BLOCKS ((size_t)64)
 #define READ_AHEAD (32 * TD_MIB)
 
@@ -18,7 +19,7 @@ typedef struct reading {
     const td_source *source;
     td_fetch *fetch;
     const td_stream *stream;
-    uint64_t rows_back, rows; /* how far from the end they start, and how many they are */
+    uint64_t rows_back, rows;   /* how far from the end they start, and how many they are */
     uint64_t items_back, items; /* the same, of what the column before counts */
     uint64_t begin, end;        /* of their bytes in the stream */
 } reading;
@@ -35,7 +36,9 @@ const td_stream *td_streams_find(const td_streams *streams, uint32_t column)
 
 static td_code fail_misfit(const reading *at, td_error *err)
 {
-    return td_fail(err, TD_ERR_IO, "its files in %s do not fit what the journal says of them; run tensord --check", at->fetch->disk->path);
+    return td_fail(err, TD_ERR_IO,
+                   "its files in %s do not fit what the journal says of them; run tensord --check",
+                   at->fetch->disk->path);
 }
 
 static reading start_reading(const td_source *source, td_fetch *fetch, int64_t first, int64_t end)
@@ -46,7 +49,8 @@ static reading start_reading(const td_source *source, td_fetch *fetch, int64_t f
 
 static td_code locate(reading *at, const td_column_form *form, td_error *err)
 {
-    uint64_t unit = form->scale * (form->bounds ? TD_BOUND : 1), lead = form->bounds ? TD_BOUND : 0, back = 0;
+    uint64_t unit = form->scale * (form->bounds ? TD_BOUND : 1), lead = form->bounds ? TD_BOUND : 0,
+             back = 0;
     at->stream = td_streams_find(at->source->rest.streams, form->id);
     if (!at->stream || at->stream->size < lead || at->items > at->items_back ||
         __builtin_mul_overflow(at->items_back, unit, &back) || back > at->stream->size - lead) {
@@ -65,14 +69,16 @@ static td_code follow(reading *at, const td_column_form *form, td_part part, td_
         return fail_misfit(at, err);
     }
     at->items = walk.items;
-    at->items_back = form->bounds ? (uint64_t)at->stream->last_bound - *(const uint64_t *)part.data : at->rows_back;
+    at->items_back = form->bounds ? (uint64_t)at->stream->last_bound - *(const uint64_t *)part.data
+                                  : at->rows_back;
     return TD_OK;
 }
 
 /* NULL if the file that held this byte has gone. */
 static const td_stream_file *file_at(const reading *at, uint64_t offset)
 {
-    const td_stream_file *files = td_streams_files(at->source->rest.streams) + at->stream->first_file;
+    const td_stream_file *files =
+        td_streams_files(at->source->rest.streams) + at->stream->first_file;
     for (size_t i = at->stream->file_count; i-- > 0;) {
         if (files[i].begin <= offset) {
             return &files[i];
@@ -81,19 +87,24 @@ static const td_stream_file *file_at(const reading *at, uint64_t offset)
     return NULL;
 }
 
-static td_code check_blocks(td_fetch *fetch, const td_stream_file *file, uint64_t first, size_t count, const char *data, td_error *err)
+static td_code check_blocks(td_fetch *fetch, const td_stream_file *file, uint64_t first,
+                            size_t count, const char *data, td_error *err)
 {
     uint64_t checks[STEP_BLOCKS];
-    TD_TRY(td_fetch_read(fetch, file->id, first * sizeof *checks, checks, count * sizeof *checks, err));
+    TD_TRY(td_fetch_read(fetch, file->id, first * sizeof *checks, checks, count * sizeof *checks,
+                         err));
     for (size_t i = 0; i < count; i++) {
         if (td_block_check(data + i * TD_BLOCK_SIZE, file->id, first + i) != checks[i]) {
-            return td_disk_fail_damaged(fetch->disk, file->id, td_stream_file_data_offset(file) + (first + i) * TD_BLOCK_SIZE, err);
+            return td_disk_fail_damaged(
+                fetch->disk, file->id,
+                td_stream_file_data_offset(file) + (first + i) * TD_BLOCK_SIZE, err);
         }
     }
     return TD_OK;
 }
 
-static td_code copy_bytes(const reading *at, uint64_t begin, uint64_t end, char *target, td_error *err)
+static td_code copy_bytes(const reading *at, uint64_t begin, uint64_t end, char *target,
+                          td_error *err)
 {
     td_fetch *fetch = at->fetch;
     uint64_t filed = td_stream_filed_size(at->stream);
@@ -110,7 +121,9 @@ static td_code copy_bytes(const reading *at, uint64_t begin, uint64_t end, char 
         if (!blocks) {
             return td_fail_memory(err);
         }
-        TD_TRY(td_fetch_read(fetch, file->id, td_stream_file_data_offset(file) + first * TD_BLOCK_SIZE, blocks, whole, err));
+        TD_TRY(td_fetch_read(fetch, file->id,
+                             td_stream_file_data_offset(file) + first * TD_BLOCK_SIZE, blocks,
+                             whole, err));
         TD_TRY(check_blocks(fetch, file, first, whole / TD_BLOCK_SIZE, blocks, err));
         target = mempcpy(target, blocks + lead, size);
         begin += size;
@@ -133,7 +146,8 @@ static _Atomic uint64_t *verified_size_of(const td_source *source, uint64_t id)
 /* Loading pages ahead is faster than faulting them in, and turns a bad sector into an error where a
  * fault would be SIGBUS. `begin` and `end` count from the start of the file's data, which is at
  * `data`. What an earlier read has checked is not checked again. */
-static td_code load_and_check(const reading *at, const td_stream_file *file, const char *data, uint64_t begin, uint64_t end, td_error *err)
+static td_code load_and_check(const reading *at, const td_stream_file *file, const char *data,
+                              uint64_t begin, uint64_t end, td_error *err)
 {
     td_fetch *fetch = at->fetch;
     _Atomic uint64_t *verified = verified_size_of(at->source, file->id);
@@ -144,14 +158,18 @@ static td_code load_and_check(const reading *at, const td_stream_file *file, con
     for (uint64_t next = begin, asked = begin, size = 0; next < end; next += size) {
         size = TD_MIN(end - next, STEP_BLOCKS * TD_BLOCK_SIZE);
         for (; asked < TD_MIN(end, next + READ_AHEAD); asked += TD_MIB) {
-            posix_fadvise(fd, (off_t)(td_stream_file_data_offset(file) + asked), (off_t)TD_MIN(end - asked, TD_MIB), POSIX_FADV_WILLNEED);
+            posix_fadvise(fd, (off_t)(td_stream_file_data_offset(file) + asked),
+                          (off_t)TD_MIN(end - asked, TD_MIB), POSIX_FADV_WILLNEED);
         }
-        if (madvise((char *)data + next - next % page, next % page + size, MADV_POPULATE_READ) != 0 && errno != EINVAL) {
+        if (madvise((char *)data + next - next % page, next % page + size, MADV_POPULATE_READ) !=
+                0 &&
+            errno != EINVAL) {
             errno = EIO;
             return td_disk_fail(fetch->disk, "read", file->id, err);
         }
         if (next + size > known) {
-            TD_TRY(check_blocks(fetch, file, next / TD_BLOCK_SIZE, size / TD_BLOCK_SIZE, data + next, err));
+            TD_TRY(check_blocks(fetch, file, next / TD_BLOCK_SIZE, size / TD_BLOCK_SIZE,
+                                data + next, err));
         }
         if (td_arena_is_unwanted(fetch->arena)) {
             return td_fail(err, TD_ERR_INTERRUPTED, "nobody wants these rows any more");
@@ -169,7 +187,8 @@ static td_code map_bytes(const reading *at, size_t extra, char **data, td_error 
     uint64_t page = (uint64_t)getpagesize(), filed = td_stream_filed_size(at->stream);
     uint64_t base = at->begin - at->begin % page;
     bool all_filed = at->end <= filed && extra == 0;
-    uint64_t mapped_end = all_filed ? td_round_up(at->end, TD_BLOCK_SIZE) : TD_MAX(filed - filed % page, base);
+    uint64_t mapped_end =
+        all_filed ? td_round_up(at->end, TD_BLOCK_SIZE) : TD_MAX(filed - filed % page, base);
     char *space = NULL;
     TD_TRY(td_fetch_reserve(at->fetch, td_round_up(at->end + extra - base, page), &space, err));
     *data = space + (at->begin - base);
@@ -181,18 +200,21 @@ static td_code map_bytes(const reading *at, size_t extra, char **data, td_error 
         end = TD_MIN(mapped_end, file->begin + file->capacity);
         char *address = space + (next - base);
         uint64_t within = next - file->begin;
-        TD_TRY(td_fetch_map_file(at->fetch, file->id, td_stream_file_data_offset(file) + within, address, end - next, err));
+        TD_TRY(td_fetch_map_file(at->fetch, file->id, td_stream_file_data_offset(file) + within,
+                                 address, end - next, err));
         TD_TRY(load_and_check(at, file, address - within, within, end - file->begin, err));
     }
     if (all_filed) {
         return TD_OK;
     }
     uint64_t copied = TD_MAX(mapped_end, at->begin);
-    TD_TRY(td_fetch_map_new(at->fetch, space + (mapped_end - base), td_round_up(at->end + extra - mapped_end, page), err));
+    TD_TRY(td_fetch_map_new(at->fetch, space + (mapped_end - base),
+                            td_round_up(at->end + extra - mapped_end, page), err));
     return copy_bytes(at, copied, at->end, space + (copied - base), err);
 }
 
-static td_code read_column(reading *at, const td_column_form *form, td_part newer, td_part *part, td_error *err)
+static td_code read_column(reading *at, const td_column_form *form, td_part newer, td_part *part,
+                           td_error *err)
 {
     size_t size = at->end - at->begin, lead = form->bounds ? TD_BOUND : 0;
     char *data = NULL;
@@ -214,7 +236,8 @@ static td_code read_column(reading *at, const td_column_form *form, td_part newe
     return TD_OK;
 }
 
-td_code td_streams_read(const td_source *source, td_fetch *fetch, const td_part *newer, td_part *parts, td_error *err)
+td_code td_streams_read(const td_source *source, td_fetch *fetch, const td_part *newer,
+                        td_part *parts, td_error *err)
 {
     reading at = start_reading(source, fetch, source->first, TD_MIN(source->end, source->rest.end));
     size_t copied = 0;
@@ -229,7 +252,8 @@ td_code td_streams_read(const td_source *source, td_fetch *fetch, const td_part 
     return TD_OK;
 }
 
-td_code td_streams_read_row(const td_source *source, td_fetch *fetch, int64_t position, td_builder *builder, td_error *err)
+td_code td_streams_read_row(const td_source *source, td_fetch *fetch, int64_t position,
+                            td_builder *builder, td_error *err)
 {
     reading at = start_reading(source, fetch, position, position + 1);
     for (size_t i = 0; i < source->forms.count; i++) {
