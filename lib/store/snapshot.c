@@ -96,3 +96,23 @@ td_code td_snapshot_next(td_snapshot *snapshot, size_t most, td_capture **captur
     snapshot->gathered = NULL;
     return TD_OK;
 }
+
+bool td_snapshot_delays(td_snapshot *snapshot, const td_change *change)
+{
+    (void)snapshot;
+    (void)change;
+    return false;
+}
+
+void td_snapshot_precede(td_snapshot *snapshot, const td_effect *effect)
+{
+    if (effect->key) {
+        td_snapshot_preserve(snapshot, TD_ENTRIES, &((td_entry *)effect->target)->tracked);
+    }
+}
+
+size_t td_store_captured_bytes(const td_store *store)
+{
+    (void)store;
+    return 0;
+}

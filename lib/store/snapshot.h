@@ -24,6 +24,16 @@ td_code td_snapshot_begin(td_store *store, td_budget *budget, td_snapshot **snap
  * fails with `limit`. */
 td_code td_snapshot_next(td_snapshot *snapshot, size_t most, td_capture **capture, td_error *err);
 
+/* For td_change_admit. Captures what a prepared change is about to touch, as far as that fits, and
+ * returns whether the change has to wait for td_snapshot_next. */
+bool td_snapshot_delays(td_snapshot *snapshot, const td_change *change);
+
+/* For td_change_apply, before each effect. */
+void td_snapshot_precede(td_snapshot *snapshot, const td_effect *effect);
+
+/* About the memory that comes free once the captures so far are written. */
+size_t td_store_captured_bytes(const td_store *store);
+
 /* Finished or not. Captures that were given out stay valid. */
 void td_snapshot_end(td_snapshot *snapshot);
 
