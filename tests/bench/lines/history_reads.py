@@ -41,28 +41,41 @@ def log_curve(td, run, count):
     return np.concatenate(groups, axis=1)
 
 
-def our_series(td, run, count):
-    expected = log_curve(td, run, count)
-
+def our_series(td, run, expected):
     def work():
         result = td.series(f"{run}/loss", points=POINTS)
         return [result[name] for name in ("mean", "min", "max", "count")]
 
-    return partial(timed, work, partial(np.allclose, expected)), expected
+    return timed(work, partial(np.allclose, expected))
 
 
-def series_by_length(site):
-    td, short = site.connect(small_daemon(site)), POINTS * site.size(1000)
-    sides = {OURS: our_series(td, "long", 100 * short)[0]}
-    sides["1 million"] = our_series(td, "short", short)[0]
+def series_in_memory(site):
+    td, short = site.client(), POINTS * site.size(1000)
+    sides = {
+        name: partial(our_series, td, name, log_curve(td, name, count))
+        for name, count in {OURS: 100 * short, "1 million": short}.items()
+    }
     return Figures.of(site.alternate(sides, rounds=15))
+
+
+def series_at_rest(site):
+    """Each short metric is read once, since one that is read often comes back into memory."""
+    td, short = site.connect(resting_daemon(site)), POINTS * site.size(1000)
+    of_long = log_curve(td, "long", 100 * short)
+    unread = [(f"short{i}", log_curve(td, f"short{i}", short)) for i in range(10)]
+    wait_for_rest(td)
+    sides = {
+        OURS: partial(our_series, td, "long", of_long),
+        "1 million": lambda: our_series(td, *unread.pop()),
+    }
+    return Figures.of(site.alternate(sides, rounds=9))
 
 
 def series_beside_duckdb(site):
     import duckdb
 
     td, count = site.connect(small_daemon(site)), POINTS * site.size(100_000)
-    ours, expected = our_series(td, "long", count)
+    expected = log_curve(td, "long", count)
     database = site.enter_context(duckdb.connect(site.folder() / "points.duckdb"))
     database.execute("CREATE TABLE points (step BIGINT, value FLOAT)")
     for rows in pieces_of_curve(count):
@@ -75,7 +88,10 @@ def series_beside_duckdb(site):
     def theirs():
         return list(database.execute(query).fetchnumpy().values())
 
-    sides = {OURS: ours, "DuckDB": partial(timed, theirs, partial(np.allclose, expected))}
+    sides = {
+        OURS: partial(our_series, td, "long", expected),
+        "DuckDB": partial(timed, theirs, partial(np.allclose, expected)),
+    }
     return Figures.of(site.alternate(sides))
 
 
@@ -196,17 +212,25 @@ def latency(site):
 
 LINES = [
     Line(
-        "history.series.length",
-        "Series: 100 million points to 1,000",
+        "history.series.memory",
+        "Series: 100 million points in memory",
         Target(3),
-        "Under `--max-memory 256M`, against a metric of 1 million points in the same daemon.",
-        series_by_length,
+        "To 1,000 points, against a metric of 1 million in the same daemon, with no journal.",
+        series_in_memory,
+    ),
+    Line(
+        "history.series.rest",
+        "Series: 100 million points at rest",
+        Target(3),
+        "To 1,000 points, against a metric of 1 million that is at rest too.",
+        series_at_rest,
     ),
     Line(
         "history.series.duckdb",
         "Series: 100 million, beside DuckDB",
         Target(0.05),
-        "The same metric, against `GROUP BY` in an in-process DuckDB with all its data cached.",
+        "To 1,000 points under `--max-memory 256M`, against `GROUP BY` in an in-process DuckDB "
+        "with all its data cached.",
         series_beside_duckdb,
     ),
     Line(
