@@ -21,8 +21,13 @@ bool td_bytes_grow(td_bytes *bytes, size_t extra)
     }
     size_t needed = bytes->size + extra;
     size_t generous = TD_MAX(2 * bytes->capacity, LEAST_CAPACITY);
-    return (generous > needed && td_bytes_resize(bytes, generous)) ||
-           td_bytes_resize(bytes, needed);
+    /* Near the limit it still takes what spare room it can, or each small write would resize. */
+    for (size_t spare = generous - TD_MIN(needed, generous); spare > 0; spare /= 4) {
+        if (td_bytes_resize(bytes, needed + spare)) {
+            return true;
+        }
+    }
+    return td_bytes_resize(bytes, needed);
 }
 
 void td_bytes_consume(td_bytes *bytes, size_t size)
