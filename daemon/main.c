@@ -4,6 +4,7 @@
 
 #include "daemon/log.h"
 #include "daemon/server.h"
+#include "journal/repair.h"
 
 #define EXIT_USAGE 2
 
@@ -42,8 +43,9 @@ int main(int argc, char **argv)
     umask(0077);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* a file size limit is then an error like a full disk */
-    td_code code = config.repair ? td_durability_repair(config.data_dir, &config.limits, &err)
-                                 : serve(&config, &err);
+    td_code code = config.check    ? td_check_path(config.data_dir, &config.limits, td_log, &err)
+                   : config.repair ? td_repair_path(config.data_dir, &config.limits, td_log, &err)
+                                   : serve(&config, &err);
     if (code != TD_OK) {
         td_log("%s", err.message);
     }

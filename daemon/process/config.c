@@ -140,7 +140,7 @@ static const flag flags[] = {
     {"max-disk", "SIZE", set_size, AT(max_disk), 4 * TD_MIB, NO_BOUND,
      "the data directory (the disk, less 5% or 2G)"},
     {"check", NULL, set_switch, AT(check), 0, 0, "verify the data directory, and exit"},
-    {"repair", NULL, set_switch, AT(repair), 0, 0, "save what a damaged journal holds, and exit"},
+    {"repair", NULL, set_switch, AT(repair), 0, 0, "save what a damaged directory holds, and exit"},
     {"max-memory", "SIZE", set_size, AT(limits.max_memory), 4 * TD_MIB, NO_BOUND,
      "all that the daemon allocates (half of the machine's)"},
     {"max-message", "SIZE", set_size, AT(limits.max_message), TD_KIB, UINT32_MAX,
@@ -237,8 +237,12 @@ td_code td_config_read(int argc, char **argv, td_config *config, td_error *err)
         return TD_OK;
     }
     TD_TRY(read_environment(config, given, err));
-    if (config->repair && config->no_persist) {
-        return td_fail(err, TD_ERR_INVALID, "--repair needs a journal, so not --no-persist");
+    if (config->repair && config->check) {
+        return td_fail(err, TD_ERR_INVALID, "--check changes nothing, so not --repair");
+    }
+    if ((config->repair || config->check) && config->no_persist) {
+        return td_fail(err, TD_ERR_INVALID, "%s needs a journal, so not --no-persist",
+                       config->repair ? "--repair" : "--check");
     }
     if (!config->no_persist && !config->data_dir[0]) {
         return td_default_data_dir(config->data_dir, err);

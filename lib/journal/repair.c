@@ -1,120 +1,63 @@
-/* Plays every sound frame, on both sides of any damage, and writes the outcome as a compaction
- * would. Until that is published the directory is as it was. */
+/* Plays what is sound of the journal, drops the rows at rest that cannot be read, and writes the
+ * outcome as a compaction would. Until that is published, the directory has only gained files that
+ * nothing names. */
+#include "journal/repair.h"
+
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "journal/audit.h"
 #include "journal/compaction.h"
-#include "journal/reader.h"
-#include "journal/replay.h"
-#include "journal/salvage.h"
+#include "journal/sift.h"
 
-typedef struct repair {
-    const td_directory *directory;
-    td_listing listing;
-    td_salvage salvage;
-    uint64_t kept_size, lost_size;
-    bool damaged;
-    bool complete; /* the file that was last played had TD_FRAME_END */
-} repair;
-
-static void report_file(repair *self, td_file_id id, const char *what)
+/* -1 on failure. */
+static int make_folder(int parent, const char *name)
 {
-    self->damaged = true;
-    self->salvage.report("%s/%s %s", self->directory->path, td_file_name_of(id, "").text, what);
+    return mkdirat(parent, name, 0700) == 0
+               ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+               : -1;
 }
 
-static void report_loss(repair *self, td_file_id id, uint64_t start, uint64_t end)
+/* All of them, since only the lost part of the journal may say which are in use, and the next start
+ * removes those that the repaired one does not name. */
+static bool link_rows(const td_directory *directory, int folder)
 {
-    td_error note;
-    td_error_set(&note, TD_ERR_IO, "has lost %" PRIu64 " bytes at offset %" PRIu64, end - start,
-                 start);
-    report_file(self, id, note.message);
-    self->lost_size += end - start;
-}
-
-static td_code play_frames(repair *self, td_reader *reader, td_error *err)
-{
-    for (uint64_t offset = sizeof(td_file_header); offset < reader->size;) {
-        td_frame frame;
-        td_code code = td_reader_frame(reader, offset, &frame) ? TD_OK : TD_ERR_IO;
-        if (code == TD_OK && frame.kind == TD_FRAME_EFFECTS) {
-            code = td_player_play(&self->salvage.player, frame.body, err);
-        }
-        if (code == TD_ERR_LIMIT) {
-            return code;
-        }
-        if (code == TD_OK) {
-            self->kept_size += frame.end - offset;
-            self->complete |= frame.kind == TD_FRAME_END;
-            offset = frame.end;
-        } else {
-            uint64_t next = td_reader_find(reader, offset + 1, &frame);
-            report_loss(self, reader->id, offset, next);
-            offset = next;
-        }
+    int from = openat(directory->fd, TD_ROWS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (from < 0) {
+        return errno == ENOENT;
     }
-    return td_player_settle(&self->salvage.player, err);
-}
-
-static td_code play_file(repair *self, td_reader *reader, td_error *err)
-{
-    td_error problem;
-    self->complete = false;
-    if (td_reader_check_header(reader, &problem) != TD_HEADER_GOOD) {
-        report_file(self, reader->id, "has a damaged header");
-        if (!td_reader_guess_salt(reader)) {
-            report_loss(self, reader->id, 0, reader->size);
-            return TD_OK;
-        }
+    DIR *names = fdopendir(from);
+    int to = names ? make_folder(folder, TD_ROWS_FOLDER) : -1;
+    bool kept = to >= 0;
+    for (const struct dirent *each = NULL; kept && (errno = 0, each = readdir(names));) {
+        struct stat status;
+        kept = fstatat(from, each->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+               (S_ISDIR(status.st_mode) || linkat(from, each->d_name, to, each->d_name, 0) == 0);
     }
-    return play_frames(self, reader, err);
-}
-
-static td_code play_files(repair *self, td_error *err)
-{
-    const td_listing *listing = &self->listing;
-    td_file_id expected = td_first_file(listing);
-    self->complete = true;
-    for (size_t i = 0; i < listing->count; i++) {
-        td_reader reader;
-        TD_TRY(td_reader_open(&reader, self->directory, listing->files[i], err));
-        if (self->complete && !td_listing_has_at(listing, i, expected)) {
-            report_file(self, expected, "is missing");
-        } else if (!self->complete && td_reader_was_used(&reader)) {
-            report_file(self, listing->files[i - 1], "has lost its end");
-        }
-        TD_TRY(td_reader_close(&reader, play_file(self, &reader, err), err));
-        expected = td_file_after(reader.id);
-        if (reader.id.kind == TD_FILE_SNAPSHOT && !self->complete) {
-            report_file(self, reader.id, "has lost its end");
-            self->complete = true;
-        }
+    kept = kept && errno == 0 && td_folder_sync(to);
+    if (to >= 0) {
+        close(to);
     }
-    if (self->complete) {
-        report_file(self, expected, "is missing");
-    }
-    self->damaged |= self->salvage.rescued || self->salvage.dropped;
-    return TD_OK;
+    (void)(names ? closedir(names) : close(from));
+    return kept;
 }
 
 /* Hard links take no room, and leave the files where they are until they are replaced. */
-static td_code keep_originals(const repair *self, const char *folder_name, td_error *err)
+static td_code keep_originals(const td_audit *audit, const char *folder_name, td_error *err)
 {
-    const td_directory *directory = self->directory;
-    int folder = -1;
-    if (mkdirat(directory->fd, folder_name, 0700) == 0) {
-        folder = openat(directory->fd, folder_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    }
+    const td_directory *directory = audit->recovery.directory;
+    int folder = make_folder(directory->fd, folder_name);
     bool kept = folder >= 0;
-    for (size_t i = 0; kept && i < self->listing.count; i++) {
-        td_file_name name = td_file_name_of(self->listing.files[i], "");
+    for (size_t i = 0; kept && i < audit->listing.count; i++) {
+        td_file_name name = td_file_name_of(audit->listing.files[i], "");
         kept = linkat(directory->fd, name.text, folder, name.text, 0) == 0;
     }
-    td_code code = kept && td_folder_sync(folder)
-                       ? TD_OK
+    td_code code = kept && link_rows(directory, folder) && td_folder_sync(folder)
+                       ? td_directory_sync(directory, err)
                        : td_directory_fail(directory, "keep the originals in", folder_name, err);
     if (folder >= 0) {
         close(folder);
@@ -134,63 +77,65 @@ static td_code renew_ids(td_store *store, td_error *err)
     return code;
 }
 
-static td_code rewrite(const repair *self, td_compaction *compaction, td_error *err)
+static td_code rewrite(const td_audit *audit, td_compaction *compaction, const char *folder_name,
+                       td_error *err)
 {
-    td_store *store = self->salvage.store;
-    td_file_name folder = td_directory_unused_name(self->directory, "damaged");
+    td_store *store = audit->recovery.store;
     TD_TRY(renew_ids(store, err));
     TD_TRY(td_compaction_prepare(compaction, err));
-    TD_TRY(keep_originals(self, folder.text, err));
+    TD_TRY(keep_originals(audit, folder_name, err));
     TD_TRY(td_compaction_begin(compaction, store, err));
     while (!compaction->finished) {
         TD_TRY(td_compaction_capture(compaction, err));
         TD_TRY(td_compaction_write(compaction, err));
     }
     TD_TRY(td_outfile_mark(&compaction->journal, TD_FRAME_STOP, err));
-    TD_TRY(td_outfile_sync(&compaction->journal, err));
-    self->salvage.report("repaired %s: kept %zu buffers and %zu runs from %" PRIu64
-                         " sound bytes; lost %" PRIu64 " bytes and %" PRIu64
-                         " writes that depended on them. The original files are in %s/%s",
-                         self->directory->path, td_store_entry_count(store),
-                         td_store_run_count(store), self->kept_size, self->lost_size,
-                         self->salvage.dropped, self->directory->path, folder.text);
-    return TD_OK;
+    return td_outfile_sync(&compaction->journal, err);
 }
 
-static td_code repair_into(repair *self, td_store *store, td_reporter report, td_error *err)
+static td_code repair(td_audit *audit, td_error *err)
 {
-    TD_TRY(td_check_formats(self->directory, &self->listing, err));
-    TD_TRY(td_salvage_begin(&self->salvage, store, report, err));
-    td_code code = play_files(self, err);
-    td_player_end(&self->salvage.player);
-    TD_TRY(code);
-    if (!self->damaged) {
-        report("%s is sound, and was left as it is", self->directory->path);
+    const td_directory *directory = audit->recovery.directory;
+    const td_store *store = audit->recovery.store;
+    td_sifted journal;
+    TD_TRY(td_sift(&audit->recovery, &audit->listing, &journal, err));
+    TD_TRY(td_audit_rows(audit, true, err));
+    if (!journal.damaged && audit->rows.lost_rows == 0) {
+        audit->recovery.report("%s is sound, and was left as it is", directory->path);
         return TD_OK;
     }
-    td_compaction compaction = {.directory = self->directory,
-                                .number = self->listing.files[self->listing.count - 1].number + 1,
+    td_file_name folder = td_directory_unused_name(directory, "damaged");
+    td_compaction compaction = {.directory = directory,
+                                .number = audit->listing.files[audit->listing.count - 1].number + 1,
                                 .live_size = td_store_persistent_bytes(store)};
-    code = rewrite(self, &compaction, err);
+    td_code code = rewrite(audit, &compaction, folder.text, err);
     td_compaction_end(&compaction);
-    return code;
+    TD_TRY(code);
+    audit->recovery.report(
+        "repaired %s: kept %zu buffers and %zu runs from %" PRIu64 " sound bytes; lost %" PRIu64
+        " bytes and %" PRIu64 " writes that depended on them, and %" PRIu64
+        " rows at rest. The original files are in %s/%s",
+        directory->path, td_store_entry_count(store), td_store_run_count(store), journal.kept_size,
+        journal.lost_size, journal.dropped, audit->rows.lost_rows, directory->path, folder.text);
+    return TD_OK;
 }
 
 td_code td_repair(const td_directory *directory, const td_limits *limits, td_reporter report,
                   td_error *err)
 {
-    repair self = {.directory = directory};
-    TD_TRY(td_directory_list(directory, &self.listing, err));
-    td_budget unlimited = {.limit = SIZE_MAX / 2};
-    td_store_config config = {.limits = *limits, .budget = &unlimited, .persist = true};
-    td_store *store = NULL;
-    td_code code = self.listing.count ? td_store_open(&config, &store, err)
-                                      : td_fail(err, TD_ERR_NOT_FOUND,
-                                                "%s has no journal to repair", directory->path);
-    if (code == TD_OK) {
-        code = repair_into(&self, store, report, err);
-        td_store_close(store);
-    }
-    td_listing_free(&self.listing);
+    td_audit audit;
+    TD_TRY(td_audit_begin(&audit, directory, limits, report, "repair", err));
+    td_code code = repair(&audit, err);
+    td_audit_end(&audit);
+    return code;
+}
+
+td_code td_repair_path(const char *path, const td_limits *limits, td_reporter report, td_error *err)
+{
+    td_directory directory;
+    TD_TRY(td_audit_find(path, "repair", err));
+    TD_TRY(td_directory_open(&directory, path, err));
+    td_code code = td_repair(&directory, limits, report, err);
+    td_directory_close(&directory);
     return code;
 }

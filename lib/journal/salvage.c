@@ -85,6 +85,9 @@ static td_code rescue(td_salvage *salvage, const td_effect *refused, td_error *e
         TD_TRY(make_home(salvage, &effect, err));
     } else if (effect.type == TD_EFFECT_CREATE && effect.create->kind == TD_KIND_METRIC) {
         TD_TRY(make_run(salvage, &effect, err));
+    } else if (effect.type == TD_EFFECT_CHUNKS || effect.type == TD_EFFECT_STREAMS) {
+        /* The rows came as appends too, and stay as those left them. */
+        return td_replay_spec(replay, effect.key) ? TD_OK : err->code;
     } else {
         return err->code;
     }
@@ -94,12 +97,12 @@ static td_code rescue(td_salvage *salvage, const td_effect *refused, td_error *e
 static td_code on_refusal(td_player *player, const td_effect *effect, td_error *err)
 {
     td_salvage *salvage = TD_OWNER(player, td_salvage, player);
+    salvage->refused++;
     td_code code = rescue(salvage, effect, err);
-    if (code == TD_OK) {
-        salvage->rescued++;
-    } else if (code == TD_ERR_LIMIT) {
+    if (code == TD_OK || code == TD_ERR_LIMIT) {
         return code;
-    } else if (salvage->dropped++ < REPORTS_MAX) {
+    }
+    if (salvage->dropped++ < REPORTS_MAX) {
         salvage->report("dropped a write that depends on what is lost: %s", err->message);
     }
     return TD_OK;

@@ -12,7 +12,7 @@ typedef struct td_salvage {
     td_player player;
     td_store *store;
     td_reporter report;
-    uint64_t rescued, dropped; /* effects that the store refused at first */
+    uint64_t refused, dropped; /* effects that did not fit, and the writes of those that are lost */
 } td_salvage;
 
 /* It is then used, and ended, through its player. */
