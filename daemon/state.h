@@ -54,9 +54,10 @@ typedef struct td_server {
     td_spin spin;
     td_connection *mailbox_owner; /* of the one that is open */
 
-    td_list signalled; /* the conditions whose waiters are due a look */
-    td_condition disk; /* the journal has moved on */
-    td_condition room; /* memory has come free, or an errand has ended */
+    td_list signalled;   /* the conditions whose waiters are due a look */
+    td_condition disk;   /* the journal has moved on */
+    td_condition room;   /* memory has come free, or an errand has ended */
+    size_t garbage_size; /* out of `memory`, but not yet freed; see calls/jobs.h */
     size_t large_messages_size;
     double large_message_ended;
     struct td_readers *readers;

@@ -58,6 +58,7 @@ typedef struct disposal {
     uv_work_t worker;
     void (*release)(void *garbage);
     void *garbage;
+    size_t size;
 } disposal;
 
 static void dispose(uv_work_t *worker)
@@ -70,28 +71,32 @@ static void after_dispose(uv_work_t *worker, int status)
 {
     (void)status;
     td_server *server = worker->loop->data;
-    td_free(&server->memory, worker->data, sizeof(disposal));
+    disposal *self = worker->data;
+    if (self->size > 0) {
+        server->garbage_size -= self->size;
+        td_condition_signal(&server->room, &server->signalled);
+    }
+    td_free(&server->memory, self, sizeof *self);
 }
 
-void td_jobs_dispose_later(void *context, void (*release)(void *garbage), void *garbage)
+/* The budget has the bytes back at once, so the spiller drops no more than it needs and no write is
+ * refused for them. If the pool has fallen so far behind that they are in use twice, the loop
+ * helps. */
+void td_jobs_dispose(void *context, void (*release)(void *garbage), void *garbage, size_t size)
 {
     td_server *server = context;
-    disposal *self = server->stopping ? NULL : td_alloc(&server->memory, sizeof *self);
+    bool now = server->stopping || (size > 0 && td_garbage_is_in_the_way(server, 0));
+    disposal *self = now ? NULL : td_alloc(&server->memory, sizeof *self);
     if (!self) {
         release(garbage);
         return;
     }
-    *self = (disposal){.worker.data = self, .release = release, .garbage = garbage};
+    *self = (disposal){.worker.data = self, .release = release, .garbage = garbage, .size = size};
+    server->garbage_size += size;
     uv_queue_work(&server->loop, &self->worker, dispose, after_dispose);
 }
 
-/* Near the limit, the very next write may be counting on this memory. */
-void td_jobs_dispose(void *context, void (*release)(void *garbage), void *garbage)
+void td_jobs_dispose_later(void *context, void (*release)(void *garbage), void *garbage)
 {
-    const td_server *server = context;
-    if (server->memory.used < server->memory.limit / 2) {
-        td_jobs_dispose_later(context, release, garbage);
-    } else {
-        release(garbage);
-    }
+    td_jobs_dispose(context, release, garbage, 0);
 }

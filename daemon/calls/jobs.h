@@ -30,6 +30,14 @@ void td_jobs_size_pool(const td_server *server);
 
 /* The store's dispose_mappings and dispose. */
 void td_jobs_dispose_later(void *context, void (*release)(void *garbage), void *garbage);
-void td_jobs_dispose(void *context, void (*release)(void *garbage), void *garbage);
+void td_jobs_dispose(void *context, void (*release)(void *garbage), void *garbage, size_t size);
+
+/* Whether taking this much more would pass max_memory until the garbage has been freed, which
+ * signals the condition `room`. */
+static inline bool td_garbage_is_in_the_way(const td_server *server, size_t size)
+{
+    return server->garbage_size > 0 &&
+           server->memory.used + server->garbage_size + size > server->memory.limit;
+}
 
 #endif

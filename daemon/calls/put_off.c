@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "daemon/calls/jobs.h"
 #include "daemon/calls/readers.h"
 #include "store/spill.h"
 
@@ -155,6 +156,11 @@ bool td_put_off_reading(td_connection *connection, const td_budget *share)
 {
     td_server *server = connection->server;
     size_t growth = td_inbox_growth(&connection->inbox);
+    /* A message takes its size again when its rows are stored. */
+    if (growth > 0 && td_garbage_is_in_the_way(server, 2 * connection->inbox.scanner.least)) {
+        td_connection_park(connection, &server->room, 0, RETRY_SECONDS);
+        return true;
+    }
     if (growth == 0 || !server->durability) {
         return false;
     }

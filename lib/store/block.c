@@ -111,7 +111,7 @@ void td_block_release(td_block_pool *pool, td_block *block)
         td_budget_refund(pool->budget, block->size + OVERHEAD);
     }
     if (pool->dispose && (block->size >= TD_SLOW_TO_FREE || block->one_of_many)) {
-        pool->dispose(pool->context, destroy, block);
+        pool->dispose(pool->context, destroy, block, block->size);
     } else if (block->mapped) {
         destroy(block);
     } else {

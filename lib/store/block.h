@@ -22,7 +22,7 @@ typedef struct td_block_pool {
     td_heap heap;
     td_str expendable; /* see td_store_expend */
     void *context;
-    void (*dispose)(void *context, void (*release)(void *garbage), void *garbage);
+    void (*dispose)(void *context, void (*release)(void *garbage), void *garbage, size_t size);
 } td_block_pool;
 
 /* With no descriptors, a pool never maps anything. */

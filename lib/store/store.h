@@ -35,9 +35,10 @@ typedef struct td_store_config {
     /* Optional, and called likewise for each entry or run that `changes` would report. It had last
      * changed at `serial_before`, which is 0 if it is new. */
     void (*on_change)(void *context, td_str name, bool is_run, uint64_t serial_before);
-    /* Optional. Runs `release(garbage)`, on any thread, for memory that is slow to give back. */
-    void (*dispose)(void *context, void (*release)(void *garbage), void *garbage);
-    /* Optional. The same for mappings of files, which no write is waiting to have back. */
+    /* Optional. Runs `release(garbage)`, on any thread, for memory that is slow to give back:
+     * at most `size` bytes, which the budget has back already. */
+    void (*dispose)(void *context, void (*release)(void *garbage), void *garbage, size_t size);
+    /* Optional. The same for mappings of files, which are not the process's own memory. */
     void (*dispose_mappings)(void *context, void (*release)(void *garbage), void *garbage);
 } td_store_config;
 

@@ -47,7 +47,7 @@ static spare *map_spare(const td_pages *pages)
 static void dispose(const td_block_pool *pool, spare *self, size_t freed)
 {
     if (pool->dispose && freed > QUICK_TO_PUNCH) {
-        pool->dispose(pool->context, free_spare, self);
+        pool->dispose(pool->context, free_spare, self, freed);
     } else {
         free_spare(self);
     }

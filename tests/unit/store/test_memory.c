@@ -228,8 +228,9 @@ START_TEST(a_full_capped_buffer_takes_rows_at_the_memory_limit)
 }
 END_TEST
 
-static void dispose(void *context, void (*release)(void *garbage), void *garbage)
+static void dispose(void *context, void (*release)(void *garbage), void *garbage, size_t size)
 {
+    ck_assert_uint_gt(size, 0);
     ++*(int *)context;
     release(garbage);
 }
