@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "daemon/calls/jobs.h"
 #include "daemon/calls/readers.h"
+#include "store/snapshot.h"
 #include "store/spill.h"
 
 #define RETRY_SECONDS 0.1 /* not all memory announces its return */
@@ -84,7 +85,9 @@ static bool could_fit(td_connection *connection, const td_error *shortage)
     }
     size_t wanted =
         (size_t)td_error_number(shortage, "used") + (size_t)td_error_number(shortage, "got");
-    size_t movable = 2 * td_store_residence(server->store).bytes + server->work.used;
+    size_t movable =
+        2 * (td_store_residence(server->store).bytes + td_store_captured_bytes(server->store)) +
+        server->work.used;
     return now - connection->short_of_memory_since < PATIENCE_SECONDS ||
            wanted <= server->memory.limit - server->stored.headroom + movable;
 }

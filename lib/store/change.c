@@ -1,4 +1,4 @@
-#include "store/family.h"
+#include "store/snapshot.h"
 #include "store/stage.h"
 
 static const struct {
@@ -14,8 +14,8 @@ static const struct {
 void td_change_apply(td_change *change)
 {
     for (const td_effect *effect = change->first; effect; effect = effect->next) {
-        if (effect->key) {
-            td_family_preserve(change->store, TD_ENTRIES, &((td_entry *)effect->target)->tracked);
+        if (TD_UNLIKELY(change->store->snapshot)) {
+            td_snapshot_precede(change->store->snapshot, effect);
         }
         steps[effect->type].apply(change->store, effect);
     }

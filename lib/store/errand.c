@@ -1,6 +1,7 @@
 #include "store/errand.h"
 
 #include "store/entry.h"
+#include "store/snapshot.h"
 #include "store/spill.h"
 
 td_errand *td_errand_answer(const td_entry *entry, td_errand_step *run)
@@ -108,6 +109,10 @@ static bool must_wait(const td_store *store, const td_effect *effect)
 td_code td_change_admit(td_change *change, td_error *err)
 {
     td_store *store = change->store;
+    if (TD_UNLIKELY(store->snapshot) && td_snapshot_delays(store->snapshot, change)) {
+        td_change_abandon(change);
+        return td_postpone(store, err);
+    }
     if (TD_LIKELY(store->errand_count == 0 && !td_writers_may_outrun_disk(store))) {
         return TD_OK;
     }
