@@ -137,6 +137,10 @@ static void capture_next(void *context)
     } else {
         end(self);
     }
+    /* Writes may be waiting for the snapshot, or for the memory that it kept. */
+    if (!self->closing) {
+        self->config.on_room(self->config.context);
+    }
 }
 
 static void switch_journal(td_durability *self)

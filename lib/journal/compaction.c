@@ -5,10 +5,6 @@
 /* About half a millisecond of the store's thread. */
 #define CAPTURED_AT_ONCE 512
 
-/* Replay checks and then copies a frame, which is fast while it fits a cache. It is also the most
- * that one damaged byte costs. */
-#define SLICE_SIZE (512 * TD_KIB)
-
 #define WRITE_BACK_STEP (8 * TD_MIB)
 
 static td_code create(td_compaction *compaction, td_file_kind kind, td_outfile *file, td_error *err)
@@ -62,7 +58,7 @@ static td_code add(td_compaction *compaction, const td_effect *effect, td_error 
 static td_code add_in_slices(td_compaction *compaction, const td_effect *whole, td_error *err)
 {
     int64_t count = whole->append.count;
-    int64_t slice_count = (int64_t)(td_value_size(whole->append.rows) / SLICE_SIZE);
+    int64_t slice_count = (int64_t)(td_value_size(whole->append.rows) / TD_SLICE_SIZE);
     if (slice_count < 2) {
         return add(compaction, whole, err);
     }

@@ -5,17 +5,31 @@
 
 /* An effect's `reserved` is the hold on its rows. */
 struct td_capture {
+    td_budget share;
     td_arena arena;
     td_change effects;
+    size_t pinned;
 };
 
 td_capture *td_capture_create(td_budget *budget)
 {
     td_capture *capture = td_alloc(budget, sizeof *capture);
     if (capture) {
-        *capture = (td_capture){{.budget = budget}, {.arena = &capture->arena}};
+        *capture = (td_capture){.share = {.limit = SIZE_MAX, .parent = budget},
+                                .arena.budget = &capture->share,
+                                .effects.arena = &capture->arena};
     }
     return capture;
+}
+
+size_t td_capture_size(const td_capture *capture)
+{
+    return capture ? capture->share.used : 0;
+}
+
+size_t td_capture_kept_size(const td_capture *capture)
+{
+    return capture ? capture->share.used + capture->pinned : 0;
 }
 
 const td_effect *td_capture_effects(const td_capture *capture)
@@ -32,7 +46,7 @@ void td_capture_release(td_capture *capture)
             }
         }
         td_arena_free(&capture->arena);
-        td_free(capture->arena.budget, capture, sizeof *capture);
+        td_free(capture->share.parent, capture, sizeof *capture);
     }
 }
 
@@ -139,33 +153,8 @@ static bool capture_rows(td_capture *capture, td_entry *entry)
     }
     effect->append = (td_append_effect){rows, end - first};
     effect->reserved = hold;
+    capture->pinned += entry->unwritten_bytes;
     return td_source_read(&hold->source, NULL, &capture->arena, rows, &ignored) == TD_OK;
-}
-
-static bool capture_fold(td_capture *capture, const td_entry *entry)
-{
-    td_effect *effect = add(capture, TD_EFFECT_FOLD, entry->key, entry->updated);
-    const void *state = td_arena_copy(&capture->arena, entry->state, entry->state_size);
-    if (!effect || !state) {
-        return false;
-    }
-    effect->fold = (td_fold_effect){entry->size, state, 0, entry->state_size};
-    return true;
-}
-
-static bool capture_priorities(td_capture *capture, const td_entry *entry)
-{
-    td_effect *effect = add(capture, TD_EFFECT_PRIORITIES, entry->key, entry->updated);
-    double *values = TD_ARENA_NEW(&capture->arena, double, (size_t)entry->size);
-    if (!effect || !values) {
-        return false;
-    }
-    for (int64_t row = 0; row < entry->size; row++) {
-        values[row] = *td_sumtree_leaf(entry->priorities, entry->first + row);
-    }
-    effect->priorities = (td_priorities_effect){NULL, entry->first, values, (size_t)entry->size,
-                                                entry->priorities->highest};
-    return true;
 }
 
 static bool capture_steps(td_capture *capture, const td_entry *entry)
@@ -190,12 +179,8 @@ static bool capture_steps(td_capture *capture, const td_entry *entry)
 
 static bool capture_contents(td_capture *capture, td_entry *entry)
 {
-    if (entry->kind == TD_KIND_ACCUMULATOR) {
-        return entry->size == 0 || capture_fold(capture, entry);
-    }
     return (!entry->resting || capture_rest(capture, entry)) &&
            (td_entry_rest_end(entry) == td_entry_end(entry) || capture_rows(capture, entry)) &&
-           (!entry->priorities || capture_priorities(capture, entry)) &&
            (!entry->metric || capture_steps(capture, entry));
 }
 
@@ -203,5 +188,104 @@ bool td_capture_entry(td_capture *capture, td_entry *entry)
 {
     return !td_entry_is_journalled(entry) ||
            (capture_definition(capture, entry) &&
-            (!entry->persist || capture_contents(capture, entry)));
+            (!entry->persist || entry->kind == TD_KIND_ACCUMULATOR ||
+             capture_contents(capture, entry)));
+}
+
+static bool is_state(const td_bulk *bulk)
+{
+    return bulk->entry->kind == TD_KIND_ACCUMULATOR;
+}
+
+static size_t unit_of(const td_bulk *bulk)
+{
+    return is_state(bulk) ? 1 : sizeof(double);
+}
+
+td_bulk td_bulk_of(td_entry *entry)
+{
+    bool persists = td_entry_is_journalled(entry) && entry->persist;
+    if (persists && entry->priorities) {
+        return (td_bulk){entry, entry->first, td_entry_end(entry),
+                         .highest = entry->priorities->highest, .updated = entry->updated};
+    }
+    if (persists && entry->kind == TD_KIND_ACCUMULATOR && entry->size > 0) {
+        return (td_bulk){entry, 0, (int64_t)entry->state_size, .count = entry->size,
+                         .updated = entry->updated};
+    }
+    return (td_bulk){0};
+}
+
+size_t td_bulk_size(const td_bulk *bulk, int64_t end)
+{
+    return end > bulk->next ? (size_t)(TD_MIN(end, bulk->end) - bulk->next) * unit_of(bulk) : 0;
+}
+
+static int64_t end_of_priorities(const td_priorities_effect *set, int64_t held_end)
+{
+    int64_t end = set->positions ? 0 : held_end;
+    for (size_t i = 0; set->positions && i < set->count; i++) {
+        end = set->positions[i] < held_end ? TD_MAX(end, set->positions[i] + 1) : end;
+    }
+    return end;
+}
+
+size_t td_bulk_size_at_risk(const td_bulk *bulk, const td_effect *effect)
+{
+    const td_entry *entry = bulk->entry;
+    switch (effect->type) {
+    case TD_EFFECT_APPEND:
+        return entry->max_rows ? td_bulk_size(bulk, td_entry_end(entry) + effect->append.count -
+                                                        entry->max_rows)
+                               : 0;
+    case TD_EFFECT_DRAIN:
+        return td_bulk_size(bulk, entry->first + effect->drain_count);
+    case TD_EFFECT_PRIORITIES:
+        return td_bulk_size(bulk, end_of_priorities(&effect->priorities, bulk->end));
+    case TD_EFFECT_SPEC:
+    case TD_EFFECT_ATTRS:
+    case TD_EFFECT_TAKE: /* leaves the state for the next contribution to clear */
+    case TD_EFFECT_CHUNKS:
+    case TD_EFFECT_STREAMS:
+        return 0;
+    default:
+        return td_bulk_size(bulk, bulk->end);
+    }
+}
+
+static bool capture_part(td_capture *capture, td_bulk *bulk, size_t count)
+{
+    const td_entry *entry = bulk->entry;
+    td_effect *effect = add(capture, is_state(bulk) ? TD_EFFECT_FOLD : TD_EFFECT_PRIORITIES,
+                            entry->key, bulk->updated);
+    void *copy = td_arena_array(&capture->arena, count, unit_of(bulk));
+    if (!effect || !copy) {
+        return false;
+    }
+    if (is_state(bulk)) {
+        memcpy(copy, (const char *)entry->state + bulk->next, count);
+        effect->fold = (td_fold_effect){bulk->count, copy, (size_t)bulk->next, count};
+    } else {
+        double *values = copy;
+        for (size_t i = 0; i < count; i++) {
+            values[i] = *td_sumtree_leaf(entry->priorities, bulk->next + (int64_t)i);
+        }
+        effect->priorities = (td_priorities_effect){NULL, bulk->next, values, count, bulk->highest};
+    }
+    bulk->next += (int64_t)count;
+    return true;
+}
+
+/* Even with no rows there is one part, which has the highest priority. */
+bool td_capture_bulk(td_capture *capture, td_bulk *bulk, size_t size)
+{
+    size_t unit = unit_of(bulk), left = TD_MIN(size, td_bulk_size(bulk, bulk->end)) / unit;
+    do {
+        size_t count = TD_MIN(left, TD_SLICE_SIZE / unit);
+        if (!capture_part(capture, bulk, count)) {
+            return false;
+        }
+        left -= count;
+    } while (left > 0);
+    return true;
 }

@@ -1,11 +1,16 @@
 /* A snapshot is the persistent part of a store at one instant, as effects. It is taken without a
  * pause: entries, runs and writers are captured a few at a time, and at once if a change is about
  * to touch them. Replaying its captures in order, then the changes applied since the instant,
- * rebuilds the store. All of this is called on the store's thread, with no change prepared. */
+ * rebuilds the store. What it copies is bounded: a change that would make it copy more waits until
+ * more has been written. All of this is called on the store's thread. */
 #ifndef TD_STORE_SNAPSHOT_H
 #define TD_STORE_SNAPSHOT_H
 
 #include "store/effect.h"
+
+/* Replay checks and then copies a frame, which is fast while it fits a cache. It is also the most
+ * that one damaged byte costs. */
+#define TD_SLICE_SIZE (512 * TD_KIB)
 
 typedef struct td_snapshot td_snapshot;
 
@@ -14,12 +19,13 @@ typedef struct td_snapshot td_snapshot;
 typedef struct td_capture td_capture;
 
 /* Marks the instant, in constant time. A store has one snapshot at a time. Captures take their
- * memory from `budget`. */
+ * memory from `budget`, which is no share. */
 td_code td_snapshot_begin(td_store *store, td_budget *budget, td_snapshot **snapshot,
                           td_error *err);
 
 /* Gives what changes have captured since the last call, and captures up to `most` more entries,
- * runs and writers, at about a microsecond each. `*capture` is NULL once all have been given.
+ * runs and writers, at about a microsecond each, or about a slice of their contents. No change is
+ * prepared, and the last capture has been released. `*capture` is NULL once all have been given.
  * A capture that finds no memory never refuses a change: it spoils the snapshot, and this then
  * fails with `limit`. */
 td_code td_snapshot_next(td_snapshot *snapshot, size_t most, td_capture **capture, td_error *err);
