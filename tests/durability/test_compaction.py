@@ -8,6 +8,7 @@ import pytest
 from durability import disk
 from durability.disk import MIB
 from support.daemon import wait_until
+from support.resting import SOON_IDLE
 from support.wire import Refused, array, tensor
 
 TIGHT = ("--max-memory", "32M", "--compact-slack", "256K", "--fsync", "never")
@@ -67,23 +68,26 @@ def test_accumulators_too_large_to_copy_are_compacted_while_they_change(
 
 def test_priorities_too_large_to_copy_are_compacted_while_they_change(start_daemon):
     daemon = start_daemon(*TIGHT, persist=True)
-    cap, rng = 1 << 20, np.random.default_rng(1)
+    names, cap, rng = "abcdefghij", 1 << 17, np.random.default_rng(1)
+
+    def samples(wire):
+        return [wire.call("sample", name, 500, seed=1, prioritized=True) for name in names]
+
     with daemon.connect() as wire:
-        wire.call("create", "replay", {}, max_rows=cap)
-        wire.call("extend", "replay", tensor(np.zeros(cap, "uint8")))
-        wire.call("set_priorities", "replay", [0], [2.0])
-        wire.call("create", "ballast", {}, persist=False)
-        wire.call("append", "ballast", bytes(4 * MIB))
+        for name in names:
+            wire.call("create", name, {}, max_rows=cap)
+            wire.call("extend", name, tensor(np.zeros(cap, "uint8")))
 
         def turn_over(number):
-            wire.call("extend", "replay", tensor(np.zeros(100, "uint8")))
-            positions = rng.integers(cap + 100 * number, size=20_000)
-            wire.call("set_priorities", "replay", tensor(positions), tensor(rng.random(20_000)))
+            for name in names:
+                wire.call("extend", name, tensor(np.zeros(100, "uint8")))
+                positions = rng.integers(cap + 100 * number, size=2000)
+                wire.call("set_priorities", name, tensor(positions), tensor(rng.random(2000)))
 
         through_compactions(daemon, turn_over)
-        before = wire.call("sample", "replay", 2000, seed=1, prioritized=True)
+        before = samples(wire)
     with after_a_kill(daemon) as wire:
-        assert wire.call("sample", "replay", 2000, seed=1, prioritized=True) == before
+        assert samples(wire) == before
 
 
 def rows_that_fit(wire, name, row):
@@ -122,7 +126,7 @@ def test_capped_buffers_that_fit_lose_no_row_to_a_compaction(start_daemon, kept,
 
 
 def test_a_snapshot_grows_with_entries_and_not_with_rows(start_daemon):
-    daemon = start_daemon(*TIGHT, persist=True)
+    daemon = start_daemon(*TIGHT, *SOON_IDLE, persist=True)
     steps = np.arange(50_000)
     with daemon.connect() as wire:
         for key in range(20):

@@ -1,5 +1,6 @@
 /* Snapshots of what is too large to copy, while it changes. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/random.h"
 #include "fixture.h"
