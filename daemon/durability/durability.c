@@ -1,6 +1,7 @@
 /* Staging and writing, and what happens when they fail. */
 #include "daemon/durability/state.h"
 #include "daemon/log.h"
+#include "store/errand.h"
 
 #define FULL_RETRY_MS 200
 
@@ -16,6 +17,7 @@ static void on_retry(uv_timer_t *timer)
     td_durability *self = timer->data;
     /* This comes first, since the room that is found may be too little for what was refused. */
     td_compacting_start_if_due(self);
+    td_room_end_making(self);
     if (self->full && !self->broken && !self->compacting.running) {
         td_room_look_for(self);
     }
@@ -69,6 +71,23 @@ static td_code refuse(const td_durability *self, td_error *err)
     return err->code;
 }
 
+static bool has_effect(const td_change *change, td_effect_type type)
+{
+    const td_effect *effect = change->first;
+    while (effect && effect->type != type) {
+        effect = effect->next;
+    }
+    return effect != NULL;
+}
+
+/* A rewind writes again what it keeps of a chunk. */
+static void note_removal(td_durability *self, const td_change *change)
+{
+    if (has_effect(change, TD_EFFECT_REMOVE) || has_effect(change, TD_EFFECT_CHUNKS)) {
+        self->last_move = self->staged + 1;
+    }
+}
+
 /* Removals go on, since they may be what lets a snapshot fit. One that finds no usable file is
  * written by no frame, but by the next snapshot. */
 static td_code stage_while_broken(td_durability *self, const td_change *change, td_error *err)
@@ -83,6 +102,7 @@ static td_code stage_while_broken(td_durability *self, const td_change *change, 
         problem.code = TD_ERR_IO;
         td_durability_break(self, &problem);
     }
+    note_removal(self, change);
     if (self->lacks_room) {
         note_unsaved(self);
     } else {
@@ -101,6 +121,9 @@ static td_code on_refusal(td_durability *self, const td_change *change, td_error
     if (td_outfile_failed(&self->journal)) {
         td_durability_break(self, err);
     } else if (err->code == TD_ERR_IO) {
+        if (has_effect(change, TD_EFFECT_APPEND) && td_room_make(self)) {
+            return td_postpone(self->store, err);
+        }
         td_room_note_full(self, err);
     }
     return err->code;
@@ -122,10 +145,28 @@ td_code td_durability_stage(td_durability *self, const td_change *change, td_err
         TD_UNLIKELY(td_outfile_stage(&self->journal, change, err) != TD_OK)) {
         return on_refusal(self, change, err);
     }
-    self->staged++;
-    if (!removal) {
-        self->last_addition = self->staged;
+    if (removal) {
+        note_removal(self, change);
+    } else {
+        self->last_addition = self->staged + 1;
     }
+    self->staged++;
+    return TD_OK;
+}
+
+td_code td_durability_stage_move(td_durability *self, const td_change *change, td_error *err)
+{
+    if (!td_change_is_journalled(change)) {
+        return TD_OK;
+    }
+    if ((self->full && td_room_admit_removal(self, err) != TD_OK) ||
+        td_outfile_stage(&self->journal, change, err) != TD_OK) {
+        if (td_outfile_failed(&self->journal)) {
+            td_durability_break(self, err);
+        }
+        return err->code;
+    }
+    self->last_move = ++self->staged;
     return TD_OK;
 }
 
@@ -136,6 +177,7 @@ void td_durability_write(td_durability *self)
         td_durability_break(self, &err);
     } else if (!self->broken && self->written < self->staged) {
         self->written = self->staged;
+        self->made_room = false;
         td_syncing_schedule(self);
         td_watching_schedule(self);
     }
@@ -150,6 +192,13 @@ void td_durability_commit(td_durability *self)
     }
     td_spilling_drive(self);
     td_removing_drive(self);
+    if (TD_UNLIKELY(self->making_room)) {
+        self->journal.cramped = true;
+        td_compacting_start_if_due(self);
+        if (!td_room_is_coming(self)) {
+            td_durability_retry_in(self, 0);
+        }
+    }
 }
 
 td_code td_durability_flush(td_durability *self, uint64_t *ticket, td_error *err)
@@ -192,6 +241,9 @@ td_disk_state td_durability_state(const td_durability *self)
     /* Writers wait for the first try at a cure that is likely to work. */
     if (TD_UNLIKELY(self->place != TD_PLACE_KEPT || self->compacting.urgent) &&
         self->compacting.failures == 0) {
+        return TD_DISK_BEHIND;
+    }
+    if (TD_UNLIKELY(self->making_room)) {
         return TD_DISK_BEHIND;
     }
     if (self->full || self->broken) {

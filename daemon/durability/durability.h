@@ -35,8 +35,9 @@ typedef struct td_durability_config {
 td_code td_durability_open(uv_loop_t *loop, const td_durability_config *config, td_store *store,
                            td_durability **durability, td_error *err);
 
-/* Between prepare and apply: reserves disk and encodes. It may refuse with `io` or `limit`, and
- * the change is then abandoned. Otherwise the change must be applied. */
+/* Between prepare and apply: reserves disk and encodes. It may refuse with `io` or `limit`, or
+ * postpone rows (store/errand.h) while room is made. The change is then abandoned. Otherwise the
+ * change must be applied. */
 td_code td_durability_stage(td_durability *durability, const td_change *change, td_error *err);
 
 /* Once for a batch, with no change between prepare and apply: writes what is staged. */
@@ -57,11 +58,16 @@ td_code td_durability_flush(td_durability *durability, uint64_t *ticket, td_erro
 
 typedef enum td_disk_state {
     TD_DISK_READY,
-    TD_DISK_BEHIND,  /* a compaction is outrun, or is making room: writers wait */
+    TD_DISK_BEHIND,  /* a compaction is outrun, or room is being made: writers wait */
     TD_DISK_FAILING, /* writes get `io`, and ring writers wait; removals may still be staged */
 } td_disk_state;
 
 td_disk_state td_durability_state(const td_durability *durability);
+
+/* The bytes that the data directory takes, and the most that it may now take: max_disk, or what its
+ * file system can spare. Neither makes a system call. */
+uint64_t td_durability_disk_used(const td_durability *durability);
+uint64_t td_durability_disk_limit(const td_durability *durability);
 
 typedef enum td_room_outlook {
     TD_NO_ROOM_COMING,

@@ -101,6 +101,7 @@ td_code td_durability_open(uv_loop_t *loop, const td_durability_config *config, 
     uv_timer_init(loop, &self->retry);
     uv_timer_init(loop, &self->syncing.timer);
     self->retry.data = self->syncing.timer.data = self;
+    td_limit_start(self);
     td_watching_start(self, loop);
     td_spilling_start(self, loop);
     if (td_worker_start(&self->syncing.worker, loop, self, err) != TD_OK ||

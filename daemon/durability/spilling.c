@@ -15,6 +15,17 @@
 #define WORTH_A_CHUNK (16 * TD_KIB)
 #define LEAST_VOLUME (64 * TD_KIB)
 
+/* That one round of tidying copies, where there is plenty of room. */
+#define MOST_TIDIED (256 * TD_MIB)
+
+/* Of the slack: how far a full capped buffer may always be ahead of the disk. */
+#define LEAD_PART 16
+#define LEAST_LEAD (256 * TD_KIB)
+
+/* How far all writers together may be ahead. */
+#define SLACKS_AHEAD 4
+#define LEAST_AHEAD (8 * TD_MIB)
+
 #define TICK_MS 1000
 #define RETRY_MS 100
 #define DOUBLINGS 5
@@ -56,6 +67,7 @@ static void note_outcome(td_durability *self, td_code code, const td_error *fail
                failure->message);
     }
     spilling->failure = *failure;
+    td_store_disk(self->store)->packs_changed |= spilling->lent > 0; /* to be tidied again */
     if (!self->closing) {
         uv_timer_start(&spilling->step, on_step,
                        (uint64_t)RETRY_MS << TD_MIN(spilling->failures, DOUBLINGS), 0);
@@ -73,8 +85,10 @@ static td_code commit_batch(td_durability *self, td_error *err)
 {
     td_arena arena = {.budget = self->config.budget};
     td_change change = {.store = self->store, .arena = &arena, .now = td_unix_time()};
-    td_code code = self->broken ? TD_OK : td_spill_prepare(self->spilling.batch, &change, err);
-    code = code == TD_OK ? td_durability_stage(self, &change, err) : code;
+    td_code code = self->broken || self->spilling.batch_is_void
+                       ? TD_OK
+                       : td_spill_prepare(self->spilling.batch, &change, err);
+    code = code == TD_OK ? td_durability_stage_move(self, &change, err) : code;
     (code == TD_OK ? td_change_apply : td_change_abandon)(&change);
     td_arena_free(&arena);
     return code;
@@ -91,6 +105,7 @@ static void on_written(void *context)
     }
     self->spilling.batch = NULL;
     note_outcome(self, code, &failure);
+    td_compacting_start_if_due(self);
     announce_room(self);
 }
 
@@ -154,21 +169,84 @@ static void start_freeing(td_durability *self, td_residence resident)
                        ? SIZE_MAX
                        : TD_MIN(resident.unwritten / resident.count / 2, WORTH_A_CHUNK);
     start_pass(&self->spilling, TD_FREE_MEMORY, resident,
-               (td_spill_pass){0, least, INFINITY, true, true});
+               (td_spill_pass){
+                   .least = least, .unused_before = INFINITY, .unloads = true, .writes_all = true});
 }
 
 static bool journal_is_long(td_durability *self, td_residence resident)
 {
     td_spilling *spilling = &self->spilling;
     spilling->left_unwritten = TD_MIN(spilling->left_unwritten, resident.unwritten);
-    uint64_t slack = td_durability_slack(self),
-             volume = TD_MAX(spilling->quiet ? slack : slack / 4, LEAST_VOLUME);
-    return resident.unwritten - spilling->left_unwritten > volume;
+    uint64_t volume = self->making_room ? 0 : self->limit.slack / (spilling->quiet ? 16 : 4);
+    return resident.unwritten - spilling->left_unwritten > TD_MAX(volume, LEAST_VOLUME);
+}
+
+/* Rows in the journal count twice against the disk's limit. */
+static size_t least_worth_writing(const td_durability *self)
+{
+    return self->making_room ? 1 : WORTH_A_CHUNK;
+}
+
+/* A round copies only what there is room for, and the next starts once its old packs have gone. */
+static void start_tidying(td_durability *self)
+{
+    td_spilling *spilling = &self->spilling;
+    if (spilling->tidy_cursor == 0 && !spilling->lent) {
+        bool thorough = td_durability_is_short_of_room(self);
+        uint64_t spare = thorough ? 0 : TD_MIN(td_limit_spare(self) / 2, MOST_TIDIED);
+        uint64_t room = TD_MAX(spare, td_room_pack_size(self));
+        td_room_lend(self, td_tidy_start(self->store, room, thorough));
+        spilling->tidy_due = spilling->lent > 0;
+    } else if (spilling->tidy_cursor == 0) {
+        return;
+    }
+    spilling->goal = spilling->tidy_due ? TD_TIDY_PACKS : spilling->goal;
+}
+
+static void end_tidying_if_done(td_durability *self)
+{
+    td_spilling *spilling = &self->spilling;
+    if (spilling->lent && spilling->tidy_cursor == 0 && spilling->goal != TD_TIDY_PACKS &&
+        td_list_empty(&td_store_disk(self->store)->unused)) {
+        td_room_lend(self, 0);
+    }
+}
+
+bool td_spilling_may_free_disk(td_durability *self)
+{
+    const td_spilling *spilling = &self->spilling;
+    td_residence resident = td_store_residence(self->store);
+    if (spilling->goal == TD_TIDY_PACKS || spilling->lent || spilling->tidy_due ||
+        td_store_disk(self->store)->packs_changed) {
+        return spilling->failures == 0 || !uv_is_active((const uv_handle_t *)&spilling->step);
+    }
+    return spilling->failures == 0 &&
+           (spilling->batch || spilling->goal == TD_SHORTEN_JOURNAL ||
+            resident.unwritten >
+                TD_MIN(spilling->left_unwritten, resident.unwritten) + LEAST_VOLUME);
+}
+
+void td_spilling_retry_now(td_durability *self)
+{
+    if (self->spilling.failures > 0) {
+        uv_timer_stop(&self->spilling.step);
+    }
 }
 
 static void choose_goal(td_durability *self, td_residence resident)
 {
     td_spilling *spilling = &self->spilling;
+    end_tidying_if_done(self);
+    /* All else needs the room that this makes. */
+    if (td_durability_is_short_of_room(self) && !self->broken) {
+        spilling->tidy_due |= self->making_room && td_store_disk(self->store)->packs_changed;
+        if (spilling->tidy_due && spilling->goal != TD_TIDY_PACKS) {
+            start_tidying(self);
+        }
+        if (spilling->goal == TD_TIDY_PACKS) {
+            return;
+        }
+    }
     if (memory_is_short(self, resident)) {
         if (spilling->goal != TD_FREE_MEMORY) {
             start_freeing(self, resident);
@@ -185,15 +263,18 @@ static void choose_goal(td_durability *self, td_residence resident)
     if (waits || journal_is_long(self, resident)) {
         bool too_many = waits && resident.unwritten >= sixteenths(self, MOST_UNWRITTEN);
         start_pass(spilling, TD_SHORTEN_JOURNAL, resident,
-                   (td_spill_pass){0, too_many ? 1 : WORTH_A_CHUNK, INFINITY, false, too_many});
+                   (td_spill_pass){.least = too_many ? 1 : least_worth_writing(self),
+                                   .unused_before = INFINITY,
+                                   .writes_all = too_many});
     } else if (spilling->goal == TD_NO_GOAL && spilling->idle_due) {
         spilling->idle_due = false;
         start_pass(spilling, TD_UNLOAD_IDLE, resident,
-                   (td_spill_pass){0, 1, td_unix_time() - self->config.idle_seconds, true, true});
+                   (td_spill_pass){.least = 1,
+                                   .unused_before = td_unix_time() - self->config.idle_seconds,
+                                   .unloads = true,
+                                   .writes_all = true});
     } else if (spilling->goal == TD_NO_GOAL && spilling->tidy_due) {
-        spilling->goal =
-            spilling->tidy_cursor > 0 || td_tidy_start(self->store) ? TD_TIDY_PACKS : TD_NO_GOAL;
-        spilling->tidy_due = spilling->goal == TD_TIDY_PACKS;
+        start_tidying(self);
     }
 }
 
@@ -202,13 +283,21 @@ static void take_step(td_durability *self)
     td_spilling *spilling = &self->spilling;
     td_error failure;
     bool tidies = spilling->goal == TD_TIDY_PACKS;
-    td_code code =
-        tidies ? td_tidy_begin(self->store, &spilling->tidy_cursor, &spilling->batch, &failure)
-               : td_spill_begin(self->store, &spilling->pass, &spilling->batch, &failure);
+    spilling->batch_is_void = false;
+    spilling->pass.batch_size = td_room_pack_size(self);
+    spilling->pass.room = TD_MAX(td_limit_left(self), 1);
+    spilling->pass.lacked_room = false;
+    td_code code = tidies
+                       ? td_tidy_begin(self->store, &spilling->tidy_cursor,
+                                       spilling->pass.batch_size, &spilling->batch, &failure)
+                       : td_spill_begin(self->store, &spilling->pass, &spilling->batch, &failure);
+    if (code == TD_OK && !spilling->batch && spilling->pass.lacked_room) {
+        code = td_limit_fail(self, &failure);
+    }
     if (tidies ? spilling->tidy_cursor == 0 : spilling->pass.left == 0) {
         spilling->tidy_due &= !tidies;
         if (spilling->goal == TD_SHORTEN_JOURNAL) {
-            spilling->left_unwritten = SIZE_MAX; /* whatever is left after its last batch */
+            spilling->left_unwritten = spilling->pass.not_worth_writing;
         }
         spilling->goal = TD_NO_GOAL;
     }
@@ -255,18 +344,31 @@ static void schedule_tick(td_durability *self, td_residence resident)
     }
 }
 
+/* A start after a kill replays all that is unwritten. */
+static size_t most_unwritten(const td_durability *self)
+{
+    size_t most = sixteenths(self, MOST_UNWRITTEN);
+    size_t lead = TD_MAX(TD_MIN(self->limit.slack, most) * SLACKS_AHEAD, LEAST_AHEAD);
+    return TD_MIN(most, self->spilling.left_unwritten + lead);
+}
+
 void td_spilling_drive(td_durability *self)
 {
     td_spilling *spilling = &self->spilling;
     td_residence resident = td_store_residence(self->store);
-    td_store_limit_unwritten(self->store, is_blocked(self) || self->closing
-                                              ? SIZE_MAX
-                                              : sixteenths(self, MOST_UNWRITTEN));
+    td_store_limit_unwritten(self->store,
+                             is_blocked(self) || self->closing ? SIZE_MAX : most_unwritten(self),
+                             TD_MAX(self->limit.slack / LEAD_PART, LEAST_LEAD));
     if (self->closing) {
         return;
     }
     schedule_tick(self, resident);
     if (spilling->worker.busy || uv_is_active((uv_handle_t *)&spilling->step)) {
+        return;
+    }
+    /* Rows must not leave memory for files that have gone, nor take a snapshot's room. */
+    if (self->place == TD_PLACE_LOST ||
+        (self->compacting.running && td_limit_left(self) < resident.unwritten)) {
         return;
     }
     choose_goal(self, resident);
@@ -295,7 +397,7 @@ void td_spilling_finish(td_durability *self)
     spilling->left_unwritten = 0;
     if (journal_is_long(self, resident)) {
         start_pass(spilling, TD_SHORTEN_JOURNAL, resident,
-                   (td_spill_pass){0, WORTH_A_CHUNK, INFINITY, false, false});
+                   (td_spill_pass){.least = WORTH_A_CHUNK, .unused_before = INFINITY});
         while (spilling->goal != TD_NO_GOAL && !is_blocked(self)) {
             take_step(self);
             td_worker_wait(&spilling->worker);
@@ -308,6 +410,10 @@ td_room_outlook td_durability_make_room(td_durability *self, td_error *cause)
     td_spilling *spilling = &self->spilling;
     td_residence resident = td_store_residence(self->store);
     spilling->room_wanted = resident.count > 0;
+    if (self->place == TD_PLACE_LOST) {
+        *cause = self->cause;
+        return self->compacting.failures == 0 ? TD_ROOM_COMING : TD_ROOM_BLOCKED;
+    }
     if (resident.unwritten > 0 && is_blocked(self)) {
         *cause = self->broken ? self->cause : spilling->failure;
         return resident.bytes - resident.unwritten > resident.bytes / 8 ? TD_ROOM_COMING
@@ -327,7 +433,10 @@ void td_durability_write_out(td_durability *self)
 void td_durability_wait_for_room(td_durability *self)
 {
     uv_timer_stop(&self->spilling.step);
-    td_spilling_drive(self);
+    td_durability_commit(self);
     td_worker_wait(&self->spilling.worker);
     td_worker_wait(&self->compacting.worker);
+    td_worker_wait(&self->syncing.worker);
+    td_worker_wait(&self->removing.worker);
+    td_room_end_making(self);
 }

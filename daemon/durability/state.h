@@ -67,6 +67,8 @@ typedef struct td_spilling {
     td_spill *batch;
     td_reload *reload;
     size_t left_unwritten;         /* by the last pass that shortened the journal */
+    uint64_t lent;                 /* room that tidying may take, until its old packs have gone */
+    bool batch_is_void;            /* its files may not be where the journal now is */
     bool room_wanted, writes_wait; /* since the last step */
     bool quiet, idle_due, tidy_due;
     uint64_t staged_at_tick;
@@ -89,6 +91,13 @@ typedef struct td_watching {
     int fd, watch; /* of inotify; the first is -1 if the system has none to spare */
 } td_watching;
 
+typedef struct td_limit {
+    uint64_t reach;  /* what the directory took and its disk had free, at the last look */
+    uint64_t margin; /* of that, what is left to others */
+    uint64_t slack;  /* compact_slack, or less if the limit is near */
+    bool warned;
+} td_limit;
+
 typedef enum td_place {
     TD_PLACE_KEPT,
     TD_PLACE_LOST,      /* the data directory's path does not lead to the data */
@@ -98,11 +107,15 @@ typedef enum td_place {
 struct td_durability {
     uint64_t staged, written, synced; /* tickets */
     uint64_t last_addition;           /* the ticket of the last change that was no removal */
+    uint64_t last_move;               /* and of the last that took rows from one file to another */
     uint64_t excused;                 /* up to this ticket, what is not safe is unsaved */
     bool full, broken, closing;
-    bool lacks_room; /* it is broken, and that or a failed cure is for want of room */
-    bool unsaved;    /* some removal is */
+    bool lacks_room;  /* it is broken, and that or a failed cure is for want of room */
+    bool unsaved;     /* some removal is */
+    bool making_room; /* writers wait until nothing more can be cleared away */
+    bool made_room;   /* that has ended, and nothing has been written since */
     td_place place;
+    td_limit limit;
     td_durability_config config;
     td_store *store;
     td_outfile journal;
@@ -132,6 +145,14 @@ static inline uint64_t td_durability_live_size(const td_durability *self)
     return td_store_persistent_bytes(self->store) + self->compacting.excess;
 }
 
+static inline bool td_durability_is_short_of_room(const td_durability *self)
+{
+    return self->full || self->journal.cramped || self->making_room;
+}
+
+/* As td_durability_stage, for where rows lie at rest. That is never taken without a record. */
+td_code td_durability_stage_move(td_durability *self, const td_change *change, td_error *err);
+
 /* Writes what is staged, and breaks the journal if that fails. */
 void td_durability_write(td_durability *self);
 void td_durability_break(td_durability *self, const td_error *cause);
@@ -149,11 +170,12 @@ bool td_compacting_is_due(const td_durability *self);
 void td_compacting_start_if_due(td_durability *self);
 void td_compacting_start(td_durability *self);
 
-/* How far the files may outgrow twice the live data. While nothing is being written it is less, so
- * that a start after a kill has little to replay. */
+/* How far the files may outgrow twice the live data before a compaction starts. The rest of the
+ * slack is for what is written during it. While nothing is being written it is less, so that a
+ * start after a kill has little to replay. */
 static inline uint64_t td_durability_slack(const td_durability *self)
 {
-    return self->config.compact_slack / (self->spilling.quiet ? 16 : 1);
+    return self->limit.slack / (self->spilling.quiet ? 16 : 2);
 }
 
 void td_spilling_start(td_durability *self, uv_loop_t *loop);
@@ -161,11 +183,39 @@ void td_spilling_start(td_durability *self, uv_loop_t *loop);
 /* Starts or goes on with whatever is most pressing. */
 void td_spilling_drive(td_durability *self);
 
+/* Whether it has work that will leave more room on the disk. */
+bool td_spilling_may_free_disk(td_durability *self);
+
+/* After room has come back. */
+void td_spilling_retry_now(td_durability *self);
+
 /* At a stop: blocks until all rows but the newest few are at rest, or that fails. */
 void td_spilling_finish(td_durability *self);
 
 /* Removes files that nothing refers to, once the journal says so for good. */
 void td_removing_drive(td_durability *self);
+
+void td_limit_start(td_durability *self);
+void td_limit_weigh(td_durability *self);
+td_code td_limit_fail(const td_durability *self, td_error *err);
+
+/* What max_disk leaves for putting rows to rest or for a snapshot, and what any limit leaves once
+ * those have had theirs. */
+uint64_t td_limit_left(const td_durability *self);
+uint64_t td_limit_spare(const td_durability *self);
+
+/* For a write that the disk has no room for. Returns whether it should wait for room to be made. */
+bool td_room_make(td_durability *self);
+bool td_room_is_coming(td_durability *self);
+void td_room_end_making(td_durability *self); /* if no more is coming */
+
+/* Whether a snapshot has to wait for the rows that are being put to rest, to fit max_disk. */
+bool td_room_delays_snapshot(const td_durability *self);
+
+/* The most that a pack is made to hold. The reserve has room to tidy one, which the second lends.
+ */
+uint64_t td_room_pack_size(const td_durability *self);
+void td_room_lend(td_durability *self, uint64_t size);
 
 /* Works out the journal's reserve. The second also allocates as much of it as it can. */
 void td_room_weigh(td_durability *self);

@@ -27,7 +27,7 @@ bool td_watching_check(td_durability *self, bool files)
     }
     td_log("%s. Writes wait while all data is written out again", err.message);
     self->place = TD_PLACE_LOST;
-    self->broken = true;
+    self->broken = self->spilling.batch_is_void = true;
     td_durability_break(self, &err);
     atomic_store(&self->compacting.job.cancelled, true);
     self->compacting.failures = 0;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/random.h"
+#include "disk/rest.h"
 
 typedef struct file_path {
     char text[PATH_MAX + sizeof(td_disk_name)];
@@ -31,7 +32,7 @@ static const char *path_of(const td_disk *disk, uint64_t id, file_path *path)
 
 bool td_disk_init(td_disk *disk, const char *data_dir, td_budget *budget)
 {
-    *disk = (td_disk){.budget = budget};
+    *disk = (td_disk){.budget = budget, .most_scratch = UINT64_MAX};
     td_list_init(&disk->files);
     td_list_init(&disk->unused);
     if (data_dir) {
@@ -92,13 +93,15 @@ void td_disk_release(td_disk *disk, td_disk_file *file)
 
 void td_disk_resize(td_disk *disk, td_disk_file *file, uint64_t size)
 {
-    disk->size += size - file->size;
+    uint64_t growth = td_round_up(size, TD_BLOCK_SIZE) - td_round_up(file->size, TD_BLOCK_SIZE);
+    disk->size += growth;
+    disk->pack_size += td_file_is_pack(file->id) ? growth : 0;
     file->size = size;
 }
 
 void td_disk_forget(td_disk *disk, td_disk_file *file)
 {
-    disk->size -= file->size;
+    td_disk_resize(disk, file, 0);
     td_list_remove(&file->list_link);
     td_table_remove(&disk->table, &file->link);
     td_free(disk->budget, file, sizeof *file);
@@ -157,6 +160,21 @@ void td_disk_remove(const td_disk *disk, uint64_t id)
 {
     file_path path;
     unlink(path_of(disk, id, &path));
+}
+
+td_code td_disk_claim_scratch(const td_disk *disk, uint64_t size, td_error *err)
+{
+    if (atomic_fetch_add(&((td_disk *)disk)->scratch, size) + size <= disk->most_scratch) {
+        return TD_OK;
+    }
+    td_disk_return_scratch(disk, size);
+    td_blame_disk_limit(disk->path, disk->limit, disk->limit_is_max_disk, err);
+    return TD_ERR_IO;
+}
+
+void td_disk_return_scratch(const td_disk *disk, uint64_t size)
+{
+    atomic_fetch_sub(&((td_disk *)disk)->scratch, size);
 }
 
 td_code td_disk_sync_folder(const td_disk *disk, td_error *err)

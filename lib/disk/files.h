@@ -5,6 +5,7 @@
 #define TD_DISK_FILES_H
 
 #include <limits.h>
+#include <stdatomic.h>
 
 #include "base/list.h"
 #include "base/table.h"
@@ -29,8 +30,13 @@ typedef struct td_disk {
     td_budget *budget;
     td_table table;
     td_list files, unused;
-    uint64_t size;      /* of them all */
-    bool packs_changed; /* since they were last looked over for waste */
+    uint64_t size, pack_size; /* of them all, in whole blocks */
+    bool packs_changed;       /* since they were last looked over for waste */
+    size_t lead;              /* see td_store_limit_unwritten */
+
+    /* Nameless files, what they may take in all, and the limit that this follows from. */
+    _Atomic uint64_t scratch, most_scratch, limit;
+    _Atomic bool limit_is_max_disk;
 } td_disk;
 
 /* An id's lowest bit says what the file holds. */
@@ -77,6 +83,18 @@ td_code td_disk_open(const td_disk *disk, uint64_t id, int flags, int *fd, td_er
 td_code td_disk_create(const td_disk *disk, td_disk_file_kind kind, uint64_t *id, int *fd,
                        td_error *err);
 void td_disk_remove(const td_disk *disk, uint64_t id);
+
+/* For a nameless file. A claim that passes the directory's limit fails with `io`. */
+td_code td_disk_claim_scratch(const td_disk *disk, uint64_t size, td_error *err);
+void td_disk_return_scratch(const td_disk *disk, uint64_t size);
+
+static inline void td_disk_limit_scratch(td_disk *disk, uint64_t most, uint64_t limit,
+                                         bool is_max_disk)
+{
+    atomic_store_explicit(&disk->most_scratch, most, memory_order_relaxed);
+    atomic_store_explicit(&disk->limit, limit, memory_order_relaxed);
+    atomic_store_explicit(&disk->limit_is_max_disk, is_max_disk, memory_order_relaxed);
+}
 
 /* So that new files outlast a power cut. */
 td_code td_disk_sync_folder(const td_disk *disk, td_error *err);

@@ -7,7 +7,6 @@
 
 #include "base/random.h"
 #include "disk/checksum.h"
-#include "journal/space.h"
 
 /* Room for the frames that follow a change but are no part of it. */
 #define ROOM_FOR_MARKS (4 * TD_KIB)
@@ -179,10 +178,19 @@ static td_code allocate(td_outfile *file, uint64_t size, bool if_free, td_error 
     if (end <= start) {
         return TD_OK;
     }
-    end = if_free ? td_round_up(end, LEAST_STEP) : end;
-    if (if_free && td_space_free(file->fd) < end - start) {
-        errno = ENOSPC;
-        return fail(file, "make room in", err);
+    if (if_free) {
+        td_space space = td_space_of(file->fd);
+        uint64_t growth = td_round_up(end, LEAST_STEP) - start;
+        if (space.free < growth) {
+            errno = ENOSPC;
+            return fail(file, "make room in", err);
+        }
+        if (!file->gate.admit ||
+            file->gate.admit(file->gate.context, space, growth, err) == TD_OK) {
+            end = start + growth;
+        } else if (size > file->reserve.size) {
+            return TD_ERR_IO;
+        }
     }
     if (!td_space_allocate(file->fd, start, end)) {
         return fail(file, "make room in", err);
@@ -210,7 +218,7 @@ void td_outfile_keep(td_outfile *file, uint64_t size)
     if (td_outfile_room(file) > size) {
         td_outfile_release(file);
     }
-    uint64_t within_reach = td_space_held(file->fd) + td_space_free(file->fd);
+    uint64_t within_reach = td_space_held(file->fd) + td_space_of(file->fd).free;
     size = TD_MIN(size, within_reach);
     /* Only trying finds a quota. */
     for (uint64_t cut = ROOM_FOR_MARKS;
@@ -229,7 +237,8 @@ static uint64_t room_needed(const td_outfile *file)
 
 static td_code make_room(td_outfile *file, const td_change *change, td_error *err)
 {
-    uint64_t growth = TD_MIN(TD_MAX(file->size / 4, GROWTH_MIN), GROWTH_MAX);
+    uint64_t growth =
+        TD_MAX(TD_MIN(TD_MIN(file->size / 4, file->gate.most_growth), GROWTH_MAX), GROWTH_MIN);
     td_error ignored;
     file->cramped =
         allocate(file, room_needed(file) + LOOK_AHEAD + growth, true, &ignored) != TD_OK;

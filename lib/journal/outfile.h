@@ -5,6 +5,7 @@
 
 #include "journal/directory.h"
 #include "journal/encode.h"
+#include "journal/space.h"
 
 /* Disk that is kept allocated past the end of a journal, and that only removals may use. It is
  * `size`, and grows with what is staged up to `most`. */
@@ -14,6 +15,13 @@ typedef struct td_reserve {
 
 /* The least reserve, and a new file's. */
 #define TD_DISK_RESERVE TD_MIB
+
+/* A limit other than the disk's own, which is asked before more than the reserve is allocated. */
+typedef struct td_gate {
+    td_code (*admit)(void *context, td_space space, uint64_t growth, td_error *err); /* or NULL */
+    void *context;
+    uint64_t most_growth; /* that is allocated before it is needed */
+} td_gate;
 
 /* It may be moved by assignment. One thread uses it at a time. */
 typedef struct td_outfile {
@@ -26,6 +34,7 @@ typedef struct td_outfile {
     uint64_t reserved; /* writes below this offset will find room */
     uint64_t synced;   /* what the next frame will say */
     td_reserve reserve;
+    td_gate gate;
     bool cramped; /* when it last needed room, the disk had little more than that */
     td_encoder staged;
     td_error failure; /* its code is TD_OK until a write or sync fails */

@@ -7,13 +7,14 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-uint64_t td_space_free(int fd)
+td_space td_space_of(int fd)
 {
     struct statvfs disk;
     if (fstatvfs(fd, &disk) != 0 || disk.f_blocks == 0) {
-        return INT64_MAX;
+        return (td_space){INT64_MAX, INT64_MAX};
     }
-    return (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+    return (td_space){(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize,
+                      disk.f_blocks * disk.f_frsize};
 }
 
 uint64_t td_space_size(int fd)

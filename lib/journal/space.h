@@ -5,8 +5,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* On the file's disk, and plenty if that does not tell. A quota does not show. */
-uint64_t td_space_free(int fd);
+typedef struct td_space {
+    uint64_t free, size;
+} td_space;
+
+/* Of the file's disk, and plenty if that does not tell. A quota does not show. */
+td_space td_space_of(int fd);
 
 uint64_t td_space_size(int fd);
 

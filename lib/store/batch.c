@@ -7,7 +7,7 @@
 
 /* So that beginning and ending one holds the store's thread for well under a millisecond. */
 #define MOST_ITEMS 128
-#define MOST_SIZE (16 * TD_MIB)
+#define USUAL_SIZE (16 * TD_MIB)
 
 td_spill_item *td_batch_add(td_spill **spill, td_entry *entry, int64_t first, int64_t end,
                             td_item_writer *write)
@@ -40,9 +40,14 @@ td_spill_item *td_batch_add(td_spill **spill, td_entry *entry, int64_t first, in
     return item;
 }
 
-bool td_batch_is_full(const td_spill *spill)
+size_t td_spill_size(const td_spill *spill)
 {
-    return spill && (spill->count >= MOST_ITEMS || spill->size >= MOST_SIZE);
+    return spill ? spill->size : 0;
+}
+
+bool td_batch_is_full(const td_spill *spill, size_t size)
+{
+    return spill && (spill->count >= MOST_ITEMS || spill->size >= (size ? size : USUAL_SIZE));
 }
 
 td_code td_batch_started(td_spill **spill, bool lacked_memory, td_error *err)

@@ -41,7 +41,7 @@ struct td_spill {
 td_spill_item *td_batch_add(td_spill **spill, td_entry *entry, int64_t first, int64_t end,
                             td_item_writer *write);
 
-bool td_batch_is_full(const td_spill *spill);
+bool td_batch_is_full(const td_spill *spill, size_t size);
 
 /* Ends a begin call: a batch that is short of memory goes ahead with the items that it has. */
 td_code td_batch_started(td_spill **spill, bool lacked_memory, td_error *err);

@@ -18,9 +18,8 @@
 /* A capped buffer with fewer rows than this has a new lot before the last is worth writing. */
 #define LEAST_LASTING_CAP 64
 
-/* A full capped buffer may be this far ahead of the disk, or its journal would outgrow it. */
-#define LEAST_LEAD (8 * TD_MIB)
-#define LEAD_PART 8
+/* A full capped buffer may have this part ahead of the disk, or its journal would outgrow it. */
+#define LEAD_PART 16
 
 #define SMALL_APPEND (4 * TD_KIB)
 
@@ -79,7 +78,7 @@ static td_code write_streams(td_spill_item *item, td_pack_file *pack, td_error *
     return td_streams_write(fetch, old, &rows, item->turns_over, &item->streams, err);
 }
 
-static bool suits_streams(const td_entry *entry)
+static bool suits_streams(const td_entry *entry, uint64_t room)
 {
     const td_rest *rest = entry->resting ? &entry->resting->rest : &(td_rest){0};
     size_t packed = 0;
@@ -88,7 +87,8 @@ static bool suits_streams(const td_entry *entry)
     }
     return rest->streams ||
            (entry->kind == TD_KIND_BUFFER && entry->rows->forms.count <= TD_STREAMS_MAX &&
-            packed + entry->unwritten_bytes >= LEAST_STREAMED && packed <= MOST_MOVED_TO_STREAMS);
+            packed + entry->unwritten_bytes >= LEAST_STREAMED && packed <= MOST_MOVED_TO_STREAMS &&
+            packed + entry->unwritten_bytes <= room);
 }
 
 static int64_t first_to_merge(const td_entry *entry)
@@ -105,13 +105,19 @@ static int64_t first_to_merge(const td_entry *entry)
                : td_entry_rest_end(entry);
 }
 
-static bool add_entry(td_spill **spill, td_entry *entry)
+static bool add_entry(td_spill **spill, td_entry *entry, td_spill_pass *pass)
 {
-    bool streams = suits_streams(entry),
+    uint64_t room =
+        pass->room ? pass->room - TD_MIN(pass->room, td_spill_size(*spill)) : UINT64_MAX;
+    if (entry->unwritten_bytes > room) {
+        pass->lacked_room = true;
+        return true;
+    }
+    bool streams = suits_streams(entry, room),
          has_streams = entry->resting && entry->resting->rest.streams;
-    int64_t first = has_streams ? td_entry_rest_end(entry)
-                    : streams   ? entry->first
-                                : first_to_merge(entry);
+    int64_t first = streams && !has_streams              ? entry->first
+                    : !streams && room > 2 * MOST_MERGED ? first_to_merge(entry)
+                                                         : td_entry_rest_end(entry);
     td_spill_item *item = td_batch_add(spill, entry, first, td_entry_end(entry),
                                        streams ? write_streams : write_chunks);
     if (item) {
@@ -132,7 +138,7 @@ td_code td_spill_begin(td_store *store, td_spill_pass *pass, td_spill **spill, t
     *spill = NULL;
     pass->left = TD_MIN(pass->left, store->resident_count);
     for (size_t looks = 0; pass->left > 0 && looks < LOOKS_AT_ONCE && unloaded < UNLOADS_AT_ONCE &&
-                           !td_batch_is_full(*spill) && !lacked_memory;
+                           !td_batch_is_full(*spill, pass->batch_size) && !lacked_memory;
          looks++) {
         td_entry *entry = TD_OWNER(td_list_pop(&store->resident), td_entry, resident_link);
         td_list_push(&store->resident, &entry->resident_link);
@@ -147,7 +153,9 @@ td_code td_spill_begin(td_store *store, td_spill_pass *pass, td_spill **spill, t
         }
         if (entry->unwritten_bytes >= TD_MAX(pass->least, 1) &&
             (pass->writes_all || !gives_way_soon(entry))) {
-            lacked_memory = !add_entry(spill, entry);
+            lacked_memory = !add_entry(spill, entry, pass);
+        } else {
+            pass->not_worth_writing += entry->unwritten_bytes;
         }
     }
     if (*spill) {
@@ -156,14 +164,15 @@ td_code td_spill_begin(td_store *store, td_spill_pass *pass, td_spill **spill, t
     return td_batch_started(spill, lacked_memory, err);
 }
 
-void td_store_limit_unwritten(td_store *store, size_t most)
+void td_store_limit_unwritten(td_store *store, size_t most, size_t lead)
 {
+    store->disk.lead = lead;
     store->most_unwritten = most;
 }
 
 bool td_writers_may_outrun_disk(const td_store *store)
 {
-    return store->unwritten_bytes >= TD_MIN(store->most_unwritten, LEAST_LEAD) &&
+    return store->unwritten_bytes >= TD_MIN(store->most_unwritten, store->disk.lead) &&
            store->most_unwritten != SIZE_MAX;
 }
 
@@ -173,7 +182,7 @@ bool td_append_outruns_disk(const td_store *store, const td_effect *append)
     if (!entry->persist || !td_writers_may_outrun_disk(store) || gives_way_soon(entry)) {
         return false;
     }
-    if (entry->size == entry->max_rows && entry->unwritten_bytes >= LEAST_LEAD &&
+    if (entry->size == entry->max_rows && entry->unwritten_bytes >= store->disk.lead &&
         td_entry_end(entry) - td_entry_rest_end(entry) > entry->size / LEAD_PART) {
         return true;
     }

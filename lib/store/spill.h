@@ -23,23 +23,32 @@ td_disk *td_store_disk(td_store *store);
 
 /* One pass over those entries, the longest resident first. */
 typedef struct td_spill_pass {
-    size_t left;          /* entries that it has yet to look at */
-    size_t least;         /* unwritten bytes that an entry needs, to be written out */
-    double unused_before; /* it passes over entries that were written or read since */
-    bool unloads;         /* rows at rest leave memory */
-    bool writes_all;      /* even rows that will soon give way */
+    size_t left;              /* entries that it has yet to look at */
+    size_t least;             /* unwritten bytes that an entry needs, to be written out */
+    double unused_before;     /* it passes over entries that were written or read since */
+    bool unloads;             /* rows at rest leave memory */
+    bool writes_all;          /* even rows that will soon give way */
+    size_t batch_size;        /* of rows, at which a batch takes no more; 0 for the usual */
+    uint64_t room;            /* on the disk, for the next batch; 0 for no limit */
+    bool lacked_room;         /* is set when an entry is passed over for that */
+    size_t not_worth_writing; /* is raised by the unwritten bytes of the others passed over */
 } td_spill_pass;
 
 /* Goes on with the pass for well under a millisecond. `*spill` is NULL if it found nothing to
  * write. */
 td_code td_spill_begin(td_store *store, td_spill_pass *pass, td_spill **spill, td_error *err);
 
-/* Marks the packs that are mostly dead, or many and small, and returns whether there are any. */
-bool td_tidy_start(td_store *store);
+/* Marks the packs that are a quarter dead (if `thorough`, a sixteenth), or many and small, as far
+ * as their live chunks fit `room`. Returns the size of those chunks. */
+uint64_t td_tidy_start(td_store *store, uint64_t room, bool thorough);
 
 /* As td_spill_begin, for moving chunks out of those packs. `*cursor` is 0 at first, and again once
  * it has looked at every entry. */
-td_code td_tidy_begin(td_store *store, size_t *cursor, td_spill **spill, td_error *err);
+td_code td_tidy_begin(td_store *store, size_t *cursor, size_t batch_size, td_spill **spill,
+                      td_error *err);
+
+/* About the most that it will write. NULL writes nothing. */
+size_t td_spill_size(const td_spill *spill);
 
 void td_spill_write(td_spill *spill);
 
@@ -49,9 +58,10 @@ td_code td_spill_prepare(td_spill *spill, td_change *change, td_error *err);
 /* Fails with the first thing that went wrong in writing. */
 td_code td_spill_end(td_spill *spill, td_error *err);
 
-/* Once this many bytes are unwritten, large appends are postponed (store/errand.h), and a full
- * capped buffer's sooner. SIZE_MAX turns that off, for when nothing is being written. */
-void td_store_limit_unwritten(td_store *store, size_t most);
+/* Once `most` bytes are unwritten, large appends are postponed (store/errand.h), and a full capped
+ * buffer's sooner, but not before it has `lead`. A `most` of SIZE_MAX turns that off, for when
+ * nothing is being written. */
+void td_store_limit_unwritten(td_store *store, size_t most, size_t lead);
 
 /* For td_change_admit. */
 bool td_writers_may_outrun_disk(const td_store *store);

@@ -13,24 +13,44 @@ static bool can_be_emptied(const td_disk_file *file)
     return td_file_is_pack(file->id) && file->live > 0 && !file->unreadable;
 }
 
-bool td_tidy_start(td_store *store)
+typedef struct choice {
+    uint64_t room, size;
+    unsigned sixteenths; /* a pack with less than this alive is taken */
+    bool takes_small;
+} choice;
+
+static void choose_packs(td_disk *disk, choice *chosen)
+{
+    TD_LIST_FOREACH (link, &disk->files) {
+        td_disk_file *file = TD_OWNER(link, td_disk_file, list_link);
+        if (!file->being_emptied && can_be_emptied(file) &&
+            chosen->size + file->live <= chosen->room &&
+            (file->live * 16 < file->size * chosen->sixteenths ||
+             (chosen->takes_small && file->size < SMALL_PACK))) {
+            file->being_emptied = true;
+            chosen->size += file->live;
+        }
+    }
+}
+
+/* Those that give the most for the least go first. */
+uint64_t td_tidy_start(td_store *store, uint64_t room, bool thorough)
 {
     td_disk *disk = &store->disk;
     size_t small = 0;
-    bool any = false;
     disk->packs_changed = false;
     TD_LIST_FOREACH (link, &disk->files) {
-        const td_disk_file *file = TD_OWNER(link, td_disk_file, list_link);
+        td_disk_file *file = TD_OWNER(link, td_disk_file, list_link);
+        file->being_emptied = false;
         small += can_be_emptied(file) && file->size < SMALL_PACK;
     }
-    TD_LIST_FOREACH (link, &disk->files) {
-        td_disk_file *file = TD_OWNER(link, td_disk_file, list_link);
-        file->being_emptied =
-            can_be_emptied(file) && (file->live < file->size / 4 * 3 ||
-                                     (small > MOST_SMALL_PACKS && file->size < SMALL_PACK));
-        any |= file->being_emptied;
-    }
-    return any;
+    choice chosen = {.room = room, .sixteenths = 4};
+    choose_packs(disk, &chosen);
+    chosen.sixteenths = thorough ? 15 : 12;
+    /* Small packs must come out fewer, or tidying them would never end. */
+    chosen.takes_small = small > MOST_SMALL_PACKS && room >= 4 * SMALL_PACK && !thorough;
+    choose_packs(disk, &chosen);
+    return chosen.size;
 }
 
 /* A chunk that cannot be read stays, and its pack is not tried again. */
@@ -80,13 +100,14 @@ static bool add_entry(td_spill **spill, td_entry *entry)
 }
 
 /* An entry that the table moves meanwhile may be missed, and is found by the next look. */
-td_code td_tidy_begin(td_store *store, size_t *cursor, td_spill **spill, td_error *err)
+td_code td_tidy_begin(td_store *store, size_t *cursor, size_t batch_size, td_spill **spill,
+                      td_error *err)
 {
     const td_table *table = &store->entries.table;
     size_t end = TD_MIN(*cursor + BUCKETS_AT_ONCE, table->bucket_count);
     bool lacked_memory = false;
     *spill = NULL;
-    for (; *cursor < end && !td_batch_is_full(*spill) && !lacked_memory; ++*cursor) {
+    for (; *cursor < end && !td_batch_is_full(*spill, batch_size) && !lacked_memory; ++*cursor) {
         for (td_table_link *link = table->buckets[*cursor]; link && !lacked_memory;
              link = link->next) {
             td_entry *entry = (td_entry *)link;
