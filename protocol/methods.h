@@ -34,6 +34,8 @@ typedef enum td_method_id {
     TD_METHOD_RUNS,
     TD_METHOD_REWIND,
     TD_METHOD_DELETE_RUN,
+    TD_METHOD_PIN,
+    TD_METHOD_UNPIN,
     TD_METHOD_HELLO,
     TD_METHOD_FLUSH,
     TD_METHOD_STATS,
@@ -51,7 +53,7 @@ typedef enum td_method_id {
 /* Whether a request whose answer was lost may be sent again. */
 typedef enum td_resend {
     TD_RESEND_NEVER,
-    TD_RESEND_FREELY,   /* it changes nothing */
+    TD_RESEND_FREELY,   /* it changes no data */
     TD_RESEND_NUMBERED, /* a write that counts once under its writer and id; a feed may carry it */
 } td_resend;
 

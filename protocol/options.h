@@ -48,6 +48,7 @@
     EACH(TIME, "time", NUMBER)                                                                     \
     EACH(TIMEOUT, "timeout", SECONDS)                                                              \
     EACH(TOKEN, "token", TEXT)                                                                     \
+    EACH(VIEW, "view", BOUND)                                                                      \
     EACH(WEIGHT, "weight", NUMBER)                                                                 \
     EACH(WORKER, "worker", INT32)                                                                  \
     EACH(WRITER, "writer", BITS)                                                                   \

@@ -216,6 +216,11 @@ double get_number(const msgpack_object *map, const char *key)
     return td_unpack_double(get(map, key), &number, &ignored) == TD_OK ? number : NAN;
 }
 
+double memory_of(const msgpack_object *info)
+{
+    return get_number(info, td_object_get(info, "memory") ? "memory" : "bytes");
+}
+
 td_str subject(const session *self)
 {
     return td_str_from(self->args->words[0]);

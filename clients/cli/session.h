@@ -71,6 +71,9 @@ td_str get_text(const msgpack_object *map, const char *key);
 int64_t get_integer(const msgpack_object *map, const char *key);
 double get_number(const msgpack_object *map, const char *key);
 
+/* Of an info. In the first release's, all of `bytes` is memory. */
+double memory_of(const msgpack_object *info);
+
 /* The command's first word. */
 td_str subject(const session *self);
 

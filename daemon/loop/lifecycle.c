@@ -157,6 +157,7 @@ void td_connection_close(td_connection *connection)
     td_shared_memory_release(connection->mailbox);
     server->mailbox_owner = server->mailbox_owner == connection ? NULL : server->mailbox_owner;
     td_binding_drop(&connection->binding);
+    td_pinned_end_all(&connection->views);
     td_visit_end(connection);
     if (connection->large_message_size) {
         td_large_message_end(connection);

@@ -14,7 +14,7 @@ td_handler td_answer_outcome, td_answer_existed, td_answer_info, td_answer_attrs
 
 /* rows.c */
 td_handler td_answer_values, td_answer_drain, td_write_drain, td_answer_gather, td_answer_sample,
-    td_write_set_priorities;
+    td_write_set_priorities, td_answer_pin, td_answer_unpin;
 
 /* follow.c */
 td_handler td_answer_tail, td_answer_changes;

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "daemon/calls/parameters.h"
 #include "daemon/calls/query.h"
+#include "daemon/calls/views.h"
 #include "daemon/methods/methods.h"
 #include "store/read.h"
 
@@ -22,6 +23,106 @@ static size_t cost_of_picking(const td_source *source, double count)
     double row_size =
         (double)td_source_size(source) / (double)TD_MAX(source->end - source->first, 1);
     return (size_t)TD_MIN(count * (row_size + COST_PER_ROW), 1e18);
+}
+
+/* The one that the option `view` names. */
+static td_code find_view(td_call *call, td_pinned **view, td_error *err)
+{
+    int64_t number = td_option_int(&call->options, TD_OPT_VIEW, 0);
+    td_str id = td_option_text(&call->options, TD_OPT_ID);
+    *view = td_views_find(call->server, number);
+    if (!*view || !td_str_equal((*view)->name, call->arguments[0].text)) {
+        td_error_set(
+            err, TD_ERR_NOT_FOUND,
+            "it has no view %" PRId64 "; a view ends when it is unpinned, when its "
+            "connection closes, and when writers need its memory and no disk takes its rows",
+            number);
+        td_error_add_text(err, "option", td_option_name(TD_OPT_VIEW));
+        return td_call_blame(call, err);
+    }
+    if (id.data && !td_str_is(id, (*view)->id)) {
+        td_error_set(err, TD_ERR_NOT_FOUND, "the view has the id %s, not %.*s", (*view)->id,
+                     TD_STR_ARG(id));
+        return td_call_blame(call, err);
+    }
+    return TD_OK;
+}
+
+/* What a read is of: a view, or else the entry as it is. */
+typedef struct origin {
+    td_entry *entry;
+    td_pinned *view;
+    td_standing held;
+} origin;
+
+static td_code find_origin(td_call *call, unsigned kinds, origin *from, td_error *err)
+{
+    from->view = NULL;
+    if (TD_LIKELY(!td_option_given(&call->options, TD_OPT_VIEW))) {
+        return td_call_standing(call, kinds, &from->entry, &from->held, err);
+    }
+    TD_TRY(find_view(call, &from->view, err));
+    const td_source *source = &from->view->hold.source;
+    from->entry = NULL;
+    from->held = (td_standing){TD_KIND_BUFFER, source->first, source->end - source->first};
+    return TD_OK;
+}
+
+/* As td_query_hold, with rows counted from the first that is held. */
+static td_code hold_rows(td_call *call, td_query *query, const origin *from, td_row_range rows,
+                         int64_t picks, td_error *err)
+{
+    int64_t first = from->held.first + rows.start, end = from->held.first + rows.stop;
+    if (!from->view) {
+        return td_query_hold(call, query, from->entry, first, end, picks, err);
+    }
+    td_member_keys fields;
+    TD_TRY(td_call_member_keys(call, TD_OPT_FIELDS, &fields, err));
+    query->source = td_arena_copy(call->arena, &from->view->hold.source, sizeof(td_source));
+    if (!query->source) {
+        return td_fail_memory(err);
+    }
+    call->server->workspace->view = td_pinned_use_begin(from->view);
+    TD_TRY(td_source_narrow(query->source, first, end, call->arena, err));
+    return td_source_select(query->source, fields, call->arena, err) == TD_OK
+               ? TD_OK
+               : td_call_blame(call, err);
+}
+
+td_code td_answer_pin(td_call *call, td_error *err)
+{
+    origin from;
+    if (call->notification) {
+        return td_fail(err, TD_ERR_INVALID,
+                       "pin cannot be a notification: its result would be lost");
+    }
+    TD_TRY(find_origin(call, TD_KINDS_WITH_ROWS, &from, err));
+    if (from.entry) {
+        TD_TRY(td_views_add(call->connection, from.entry, &from.view, err));
+    }
+    td_packer *packer = td_call_reply(call);
+    td_pack_map(packer, 6);
+    td_pack_int(td_pack_key(packer, "view"), from.view->number);
+    td_pack_text(td_pack_key(packer, "id"), from.view->id);
+    td_pack_spec(td_pack_key(packer, "spec"), from.view->hold.source.spec);
+    td_pack_int(td_pack_key(packer, "size"), from.held.size);
+    td_pack_int(td_pack_key(packer, "total"), from.held.first + from.held.size);
+    td_pack_uint(td_pack_key(packer, "bytes"), from.view->bytes);
+    if (td_packer_failed(packer) && from.entry) {
+        td_pinned_end(from.view); /* nobody will learn its number */
+    }
+    return TD_OK;
+}
+
+td_code td_answer_unpin(td_call *call, td_error *err)
+{
+    (void)err;
+    td_pinned *view = td_views_find(call->server, call->arguments[0].integer);
+    td_pack_bool(td_call_reply(call), view != NULL);
+    if (view) {
+        td_pinned_end(view);
+    }
+    return TD_OK;
 }
 
 static td_code compute_stride(td_query *query, td_error *err)
@@ -61,8 +162,7 @@ static td_code answer_with_fold(td_call *call, td_entry *entry, td_query *query,
 td_code td_answer_values(td_call *call, td_error *err)
 {
     rows_query *self = td_query_new(call, sizeof *self);
-    td_entry *entry = NULL;
-    td_standing held;
+    origin from;
     td_slice slice;
     double most_repeats = 1;
     if (!self) {
@@ -70,16 +170,15 @@ td_code td_answer_values(td_call *call, td_error *err)
     }
     TD_TRY(td_call_slice(call, &slice, err));
     TD_TRY(read_repeats(call, &self->repeats, &most_repeats, err));
-    TD_TRY(td_call_standing(call, TD_ALL_KINDS, &entry, &held, err));
-    if (held.kind == TD_KIND_ACCUMULATOR) {
-        return answer_with_fold(call, entry, &self->query, err);
+    TD_TRY(find_origin(call, TD_ALL_KINDS, &from, err));
+    if (from.held.kind == TD_KIND_ACCUMULATOR) {
+        return answer_with_fold(call, from.entry, &self->query, err);
     }
-    td_stride stride = td_slice_resolve(slice, held.size);
+    td_stride stride = td_slice_resolve(slice, from.held.size);
     int64_t last = stride.count ? stride.first + (stride.count - 1) * stride.step : 0;
     int64_t low = stride.count ? TD_MIN(stride.first, last) : 0,
             high = stride.count ? TD_MAX(stride.first, last) + 1 : 0;
-    TD_TRY(td_query_hold(call, &self->query, entry, held.first + low, held.first + high,
-                         stride.count, err));
+    TD_TRY(hold_rows(call, &self->query, &from, (td_row_range){low, high}, stride.count, err));
     self->stride = (td_stride){stride.count ? stride.first - low : 0, stride.step, stride.count};
     if (slice.step == 1 && !self->repeats.counts) {
         self->query.load = td_query_load_rows; /* which copies nothing that is in memory */
@@ -152,7 +251,7 @@ static td_row_range count_from_least(int64_t *indices, size_t count)
 td_code td_answer_gather(td_call *call, td_error *err)
 {
     rows_query *self = td_query_new(call, sizeof *self);
-    td_entry *entry = NULL;
+    origin from;
     if (!self) {
         return td_fail_memory(err);
     }
@@ -160,16 +259,14 @@ td_code td_answer_gather(td_call *call, td_error *err)
                        NULL, err) != TD_OK) {
         return td_error_prefix(err, "gather: indices");
     }
-    td_standing held;
-    TD_TRY(td_call_standing(call, TD_KINDS_WITH_ROWS, &entry, &held, err));
+    TD_TRY(find_origin(call, TD_KINDS_WITH_ROWS, &from, err));
     if (td_indices_resolve(self->indices, self->index_count,
-                           td_option_flag(&call->options, TD_OPT_ABSOLUTE, false), held.first,
-                           held.size, err) != TD_OK) {
+                           td_option_flag(&call->options, TD_OPT_ABSOLUTE, false), from.held.first,
+                           from.held.size, err) != TD_OK) {
         return td_call_blame(call, err);
     }
     td_row_range span = count_from_least(self->indices, self->index_count);
-    TD_TRY(td_query_hold(call, &self->query, entry, held.first + span.start, held.first + span.stop,
-                         (int64_t)self->index_count, err));
+    TD_TRY(hold_rows(call, &self->query, &from, span, (int64_t)self->index_count, err));
     self->query.compute = compute_gather;
     self->query.cost = cost_of_picking(self->query.source, (double)self->index_count);
     return td_query_answer(call, &self->query, err);

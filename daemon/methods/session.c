@@ -39,9 +39,10 @@ static void pack_limits(td_packer *packer, const td_limits *limits)
 
 static void pack_features(td_packer *packer, bool local)
 {
-    static const char *const features[] = {"resume", "feed", "cancel", "errors",  "runs",
-                                           "define", "ring", "mapped", "scratch", "mailbox"};
-    size_t count = TD_COUNT(features) - (local ? 0 : 4); /* the last four pass descriptors */
+    static const char *const features[] = {"resume", "feed",    "cancel",  "errors",
+                                           "runs",   "define",  "views",   "ring",
+                                           "mapped", "scratch", "mailbox", "files"};
+    size_t count = TD_COUNT(features) - (local ? 0 : 5); /* the last five pass descriptors */
     td_pack_array(packer, count);
     for (size_t i = 0; i < count; i++) {
         td_pack_text(packer, features[i]);

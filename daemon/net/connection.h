@@ -55,6 +55,7 @@ struct td_connection {
     uint64_t ticket, sync_ticket; /* what the journal must reach before responses may leave */
     size_t unread_descriptors;
 
+    td_list views; /* that it has pinned */
     td_list waiting_calls;
     size_t waiting_size;
     td_binding binding; /* if its requests' ids number its writes */

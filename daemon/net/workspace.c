@@ -43,6 +43,9 @@ void td_workspace_reset(td_workspace *workspace)
     if (workspace->hold.store) {
         td_hold_release(&workspace->hold);
     }
+    if (workspace->view.view) {
+        td_pinned_use_end(&workspace->view);
+    }
     if (workspace->fetch) {
         td_store_dispose_fetch(workspace->store, workspace->fetch);
         workspace->fetch = NULL;
@@ -110,9 +113,10 @@ static size_t find_extents(const td_workspace *workspace, const void *data, size
     const td_errand *errand = workspace->errand;
     const td_fetch *fetch = errand ? errand->fetch : workspace->fetch;
     size_t count = fetch ? td_fetch_share(fetch, data, size, extents, most) : 0;
-    return count ? count
-                 : td_pin_share((errand ? &errand->hold : &workspace->hold)->pin, data, size,
-                                extents, most);
+    td_pin *pin = errand                 ? errand->hold.pin
+                  : workspace->view.view ? workspace->view.pin
+                                         : workspace->hold.pin;
+    return count ? count : td_pin_share(pin, data, size, extents, most);
 }
 
 /* Returns where the next share is to be linked. Whatever cannot be shared is copied. */

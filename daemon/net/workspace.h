@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 
 #include "base/list.h"
+#include "daemon/net/pinned.h"
 #include "daemon/net/slab.h"
 #include "protocol/pack.h"
 #include "protocol/sharing.h"
@@ -15,10 +16,11 @@
 typedef struct td_workspace {
     td_arena arena;
     td_store *store;
-    td_hold hold;      /* on the rows that the call reads */
-    td_fetch *fetch;   /* if it may need the disk */
-    td_errand *errand; /* that holds the rows instead */
-    td_slab *slabs;    /* newest first */
+    td_hold hold;       /* on the rows that the call reads */
+    td_fetch *fetch;    /* if it may need the disk */
+    td_errand *errand;  /* that holds the rows instead */
+    td_pinned_use view; /* or the view that does */
+    td_slab *slabs;     /* newest first */
     size_t descriptor_ceiling;
 
     td_bytes bytes;               /* the packed response, but for its uncopied data */

@@ -90,6 +90,14 @@ TD_API td_code td_client_drain(td_client *client, const char *name, const td_arg
 TD_API td_code td_client_delete(td_client *client, const char *name, const td_arg *options,
                                 bool *existed, td_error *err);
 
+/* Keeps the rows held now, whatever is written later, until td_client_unpin or the client's close.
+ * `view` is required, and is a map of `view`, `id`, `spec`, `size`, `total` and `bytes`. Pass the
+ * number `view` as that option of td_client_values or td_client_gather. */
+TD_API td_code td_client_pin(td_client *client, const char *name, const td_arg *options,
+                             td_reply **view, td_error *err);
+TD_API td_code td_client_unpin(td_client *client, int64_t view, const td_arg *options,
+                               bool *existed, td_error *err);
+
 /* ---- Queries ---- */
 
 TD_API td_code td_client_gather(td_client *client, const char *name, const int64_t *indices,

@@ -12,6 +12,8 @@ typedef enum td_pool {
     TD_POOL_GENERAL,
     /* Links that made temporary buffers. Ending a wait may close its link, so none waits here. */
     TD_POOL_KEEPERS,
+    /* Links that pinned views. Even a read that is interrupted closes its link. */
+    TD_POOL_VIEWS,
     TD_POOL_COUNT,
 } td_pool;
 

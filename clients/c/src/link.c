@@ -112,7 +112,7 @@ static unsigned read_features(const td_item *list, bool tcp)
         {"ring", TD_FEATURE_RING, true},       {"mapped", TD_FEATURE_MAPPED, true},
         {"scratch", TD_FEATURE_SCRATCH, true}, {"mailbox", TD_FEATURE_MAILBOX, true},
         {"cancel", TD_FEATURE_CANCEL, false},  {"define", TD_FEATURE_DEFINE, false},
-        {"errors", TD_FEATURE_ERRORS, false},
+        {"errors", TD_FEATURE_ERRORS, false},  {"views", TD_FEATURE_VIEWS, false},
     };
     unsigned features = 0;
     for (size_t i = 0; i < td_item_count(list); i++) {
@@ -150,10 +150,11 @@ td_code td_link_hello(td_link *link, bool mapping, td_wait *wait, td_error *err)
 {
     td_packer packer;
     td_own_request_start(link, &packer, "hello", 1);
-    td_pack_map(&packer, 2 + (link->client->token != NULL) + (link->writer != 0));
+    td_pack_map(&packer, 3 + (link->client->token != NULL) + (link->writer != 0));
     td_pack_text(td_pack_key(&packer, "errors"), "data");
     td_pack_text(&packer, "mapped");
     td_pack_bool(&packer, mapping);
+    td_pack_bool(td_pack_key(&packer, "files"), mapping); /* hello ignores what a daemon lacks */
     if (link->client->token) {
         td_pack_text(&packer, "token");
         td_pack_text(&packer, link->client->token);

@@ -22,6 +22,7 @@ typedef enum td_feature {
     TD_FEATURE_CANCEL = 64,
     TD_FEATURE_DEFINE = 128,
     TD_FEATURE_ERRORS = 256,
+    TD_FEATURE_VIEWS = 512,
 } td_feature;
 
 /* As a size that a message may have. */

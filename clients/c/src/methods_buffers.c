@@ -28,6 +28,19 @@ td_code td_client_values(td_client *client, const char *name, const td_arg *opti
     return td_call_for_tensor(client, "values", TD_ARGS(TD_NAME(name)), options, rows, err);
 }
 
+td_code td_client_pin(td_client *client, const char *name, const td_arg *options, td_reply **view,
+                      td_error *err)
+{
+    TD_TRY(td_require(view, "the place for the view", err));
+    return td_client_call(client, "pin", TD_ARGS(TD_NAME(name)), options, view, err);
+}
+
+td_code td_client_unpin(td_client *client, int64_t view, const td_arg *options, bool *existed,
+                        td_error *err)
+{
+    return td_call_for_bool(client, "unpin", TD_ARGS(td_int(NULL, view)), options, existed, err);
+}
+
 td_code td_client_shape(td_client *client, const char *name, const td_arg *options,
                         td_reply **shape, td_error *err)
 {

@@ -1,5 +1,6 @@
-/* A long read is fixed to positions and to the buffer's id, so that its pages fit together whatever
- * is written meanwhile. If rows go before they are fetched, it starts again. */
+/* A long read pins a view, so that its pages fit together whatever is written meanwhile. Where it
+ * can have none, it is fixed to positions and to the buffer's id, and if rows go before they are
+ * fetched, it starts again. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,7 +16,7 @@
 /* What the composed reply keeps. */
 typedef struct result {
     td_joiner joiner;
-    td_reply *info;
+    td_reply *info; /* or the answer to `pin`, which has the keys that matter here */
     int64_t first;
     bool is_tail, plain, has_rows;
 } result;
@@ -27,6 +28,7 @@ typedef struct pager {
     td_window held;
     td_selection selection;
     int64_t page_rows, done;
+    int64_t view; /* or 0 */
     result *result;
 } pager;
 
@@ -76,12 +78,28 @@ static td_draft *draft_about_buffer(const pager *p, const char *method, size_t p
 /* The caller's own options go on, such as `fields`, and the caller packs `added` more. */
 static void pack_options(const pager *p, td_draft *draft, size_t added)
 {
-    static const char *const handled[] = {"start", "stop",  "step",    "repeats",  "plain",
-                                          "id",    "limit", "timeout", "absolute", NULL};
+    static const char *const handled[] = {"start", "stop",    "step",     "repeats", "plain", "id",
+                                          "limit", "timeout", "absolute", "view",    NULL};
     td_draft_repack_options(draft, p->reading, handled, added + 1);
+    if (p->view) {
+        td_pack_int(td_pack_key(&draft->packer, "view"), p->view);
+        return;
+    }
     const msgpack_object *id = td_reading_option(p->reading, "id");
     td_pack_text(&draft->packer, "id");
     td_pack_object(&draft->packer, id ? id : td_object_of(info_item(p->result, "id")));
+}
+
+static td_code fetch_slice(const pager *p, int64_t rows, td_reply **reply, td_error *err)
+{
+    td_draft *draft = draft_about_buffer(p, "values", 2);
+    if (draft) {
+        int64_t start = p->result->first - p->held.first + p->done;
+        pack_options(p, draft, 2);
+        td_pack_int(td_pack_key(&draft->packer, "start"), start);
+        td_pack_int(td_pack_key(&draft->packer, "stop"), start + rows);
+    }
+    return td_request_and_end(draft, p->wait, (td_answer){.reply = reply}, err);
 }
 
 static td_code fetch_run(const pager *p, int64_t rows, td_reply **reply, td_error *err)
@@ -141,7 +159,7 @@ static td_code check_follows(pager *p, int64_t first, td_error *err)
 static td_code keep_page(pager *p, const td_reply *reply, td_error *err)
 {
     const td_item *rows = td_reply_root(reply);
-    if (p->method != TD_METHOD_DRAIN && td_selection_is_run(&p->selection)) {
+    if (p->method != TD_METHOD_DRAIN && !p->view && td_selection_is_run(&p->selection)) {
         TD_TRY(check_follows(p, td_item_int(td_item_get(rows, "first")), err));
         rows = td_item_get(rows, "rows");
     }
@@ -166,8 +184,9 @@ static td_code fetch_all(pager *p, td_error *err)
     for (int64_t rows = p->page_rows; p->done < p->selection.count;) {
         rows = TD_MIN(rows, p->selection.count - p->done);
         td_reply *reply = NULL;
-        td_code code = td_selection_is_run(&p->selection) ? fetch_run(p, rows, &reply, err)
-                                                          : fetch_scattered(p, rows, &reply, err);
+        td_code code = !td_selection_is_run(&p->selection) ? fetch_scattered(p, rows, &reply, err)
+                       : p->view                           ? fetch_slice(p, rows, &reply, err)
+                                                           : fetch_run(p, rows, &reply, err);
         if (code == TD_ERR_LIMIT && rows > 1) {
             rows /= 2;
             continue;
@@ -190,11 +209,65 @@ static bool fits_in_memory(const pager *p, int64_t row_bytes)
            (double)p->selection.count * (double)row_bytes < memory / 2;
 }
 
+static td_code pin(pager *p, td_error *err)
+{
+    static const char *const passed[] = {"id", "view"};
+    td_draft *draft = draft_about_buffer(p, "pin", 2);
+    if (draft) {
+        td_pack_map(&draft->packer, TD_COUNT(passed));
+        for (size_t i = 0; i < TD_COUNT(passed); i++) {
+            const msgpack_object *given = td_reading_option(p->reading, passed[i]);
+            td_pack_object(td_pack_key(&draft->packer, passed[i]),
+                           given ? given : &(msgpack_object){.type = MSGPACK_OBJECT_NIL});
+        }
+    }
+    TD_TRY(td_request_and_end(draft, p->wait, (td_answer){.reply = &p->result->info}, err));
+    p->view = td_item_int(info_item(p->result, "view"));
+    return TD_OK;
+}
+
+/* Closing the link ends the view too, and takes no more of an interrupted caller's time. */
+static td_code unpin(const pager *p, td_code outcome, td_error *err)
+{
+    td_error failure;
+    bool answers = outcome == TD_OK || td_is_refusal(outcome, p->wait);
+    td_draft *draft = answers ? td_draft_new(p->wait->client, "unpin", 1) : NULL;
+    if (draft) {
+        td_pack_int(&draft->packer, p->view);
+    }
+    td_code code = td_request_and_end(draft, p->wait, (td_answer){0}, &failure);
+    if (code != TD_OK) {
+        td_link_close(p->wait->link);
+    }
+    if (code == TD_ERR_INTERRUPTED) {
+        *err = failure;
+        return code;
+    }
+    return outcome;
+}
+
+static td_code describe(pager *p, td_error *err)
+{
+    bool has_view = td_reading_option(p->reading, "view") != NULL;
+    if (has_view || p->wait->link) {
+        td_error failure;
+        td_code code = pin(p, &failure);
+        if (code == TD_OK) {
+            return TD_OK;
+        }
+        if (has_view || !td_is_refusal(code, p->wait)) {
+            *err = failure;
+            return code;
+        }
+    }
+    td_answer answer = {.reply = &p->result->info};
+    return td_request_and_end(draft_about_buffer(p, "info", 1), p->wait, answer, err);
+}
+
 /* Gives `limit`, and leaves `err` alone, where pages cannot help. */
 static td_code plan(pager *p, td_error *err)
 {
-    td_answer answer = {.reply = &p->result->info};
-    TD_TRY(td_request_and_end(draft_about_buffer(p, "info", 1), p->wait, answer, err));
+    TD_TRY(describe(p, err));
     if (!info_item(p->result, "id") || td_item_kind_of(info_item(p->result, "op")) != TD_ITEM_NIL) {
         return TD_ERR_LIMIT;
     }
@@ -217,10 +290,10 @@ static td_code read_whole(td_reading *reading, td_wait *wait, result *whole, td_
                    .wait = wait,
                    .method = reading->draft->method->id,
                    .result = whole};
-        TD_TRY(plan(&p, err));
-        td_code code = fetch_all(&p, err);
+        td_code planned = plan(&p, err), code = planned == TD_OK ? fetch_all(&p, err) : planned;
+        code = p.view && wait->link ? unpin(&p, code, err) : code;
         bool moved = code == TD_ERR_RANGE || code == TD_ERR_NOT_FOUND || code == TD_ERR_TIMEOUT;
-        if (!moved || p.method == TD_METHOD_DRAIN) {
+        if (!moved || planned != TD_OK || p.method == TD_METHOD_DRAIN) {
             return code;
         }
         if (tries == TRIES) {
@@ -251,7 +324,15 @@ td_code td_read_in_pages(td_reading *reading, td_wait *wait, td_reply **reply, t
     }
     whole->is_tail = reading->draft->method->id == TD_METHOD_TAIL;
     whole->plain = td_item_bool(td_item_of(td_reading_option(reading, "plain")));
+    bool pins = wait->client->features & TD_FEATURE_VIEWS &&
+                !(reading->draft->method->flags & TD_CONSUMES) &&
+                !td_reading_option(reading, "view");
+    wait->link = pins ? td_pool_take(wait->client, TD_POOL_GENERAL) : NULL;
     td_code code = read_whole(reading, wait, whole, err);
+    if (wait->link) {
+        td_pool_return(wait->link, TD_POOL_GENERAL);
+        wait->link = NULL;
+    }
     if (code == TD_OK) {
         return td_reply_compose(wait->client, pack_result, free_result, whole, reply, err);
     }

@@ -23,7 +23,7 @@ static bool measure_pieces(const msgpack_object_ext *ext, size_t count, size_t *
     *size = 0;
     for (size_t i = 0; i < count; i++) {
         td_span span = span_at(ext, i);
-        bool meets = (i == 0 || span.offset == 0) &&
+        bool meets = (i == 0 || span.offset % page == 0) &&
                      (i == count - 1 || (span.offset + span.size) % page == 0);
         if (!meets || span.offset > TD_UNLIMITED || span.size == 0 ||
             span.size > TD_UNLIMITED - *size) {
@@ -47,12 +47,13 @@ static bool map_pieces(td_region *region, const msgpack_object_ext *ext, const i
     }
     char *next = start + lead + first.size;
     for (size_t i = 1; i < count; i++) {
-        size_t piece = span_at(ext, i).size;
-        if (mmap(next, piece, access, flags | MAP_FIXED, descriptors[i], 0) == MAP_FAILED) {
+        td_span piece = span_at(ext, i);
+        if (mmap(next, piece.size, access, flags | MAP_FIXED, descriptors[i],
+                 (off_t)piece.offset) == MAP_FAILED) {
             munmap(start, size);
             return false;
         }
-        next += piece;
+        next += piece.size;
     }
     region->data.data = start + lead;
     region->mapping = start;

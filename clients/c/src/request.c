@@ -224,7 +224,7 @@ static td_code persist(exchange *x, td_error *err)
 static td_pool pool_for(const td_draft *draft)
 {
     if (draft->method->id != TD_METHOD_CREATE) {
-        return TD_POOL_GENERAL;
+        return draft->method->id == TD_METHOD_PIN ? TD_POOL_VIEWS : TD_POOL_GENERAL;
     }
     td_reading reading;
     td_error left_to_the_daemon;
@@ -239,7 +239,7 @@ td_code td_request(td_draft *draft, td_wait *wait, td_answer answer, td_error *e
     TD_TRY(td_packer_finish(&draft->packer, err));
     TD_TRY(td_abandoned_await(wait, err));
     td_pool pool = pool_for(draft);
-    td_link *link = td_pool_take(draft->client, pool);
+    td_link *link = wait->link ? wait->link : td_pool_take(draft->client, pool);
     if (!link) {
         return td_fail_memory(err);
     }
@@ -253,7 +253,9 @@ td_code td_request(td_draft *draft, td_wait *wait, td_answer answer, td_error *e
     td_code code = persist(&x, err);
     td_draft_cancel(x.shortened);
     if (!x.abandoned) {
-        td_pool_return(link, pool);
+        if (!wait->link) {
+            td_pool_return(link, pool);
+        }
     } else if (!td_abandon(link, pool, draft, x.id, code == TD_WOULD_WAIT)) {
         td_link_close(link);
         td_pool_return(link, pool);

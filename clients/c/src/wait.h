@@ -9,6 +9,7 @@
 /* Lives for one call of the library. */
 typedef struct td_wait {
     td_client *client;
+    struct td_link *link;  /* if set, the call's requests, which only read, all go on it */
     unsigned forks;        /* the client's count when the call began */
     bool brief;            /* TD_WAIT_BRIEFLY */
     bool holds_feed;       /* so the hook, which may use the client, is put off for a tick */

@@ -63,10 +63,13 @@ td_code run_info(session *self, td_error *err)
     add_count(&grid, "total ever", info, "total");
     add_count(&grid, "capacity", info, "capacity");
     add_count(&grid, "max rows", info, "max_rows");
-    fputs(format_bytes(get_number(info, "bytes")).text, add_line(&grid, "memory"));
+    fputs(format_bytes(memory_of(info)).text, add_line(&grid, "memory"));
     fputs(get(info, "persist")->via.boolean ? "yes" : "no", add_line(&grid, "persistent"));
     add_time(&grid, info, "created");
     add_time(&grid, info, "updated");
+    if (td_object_get(info, "disk")) {
+        fputs(format_bytes(get_number(info, "disk")).text, add_line(&grid, "disk"));
+    }
     add_entries(&grid, "attrs", get(info, "attrs"), write_plainly);
     table_print(&grid);
     return TD_OK;
@@ -93,7 +96,7 @@ static void write_figure(FILE *out, td_str key, const msgpack_object *figure)
     td_error not_a_number;
     if (td_unpack_double(figure, &number, &not_a_number) != TD_OK || td_str_is(key, "pid")) {
         write_plainly(out, figure);
-    } else if (mentions(key, "bytes") || mentions(key, "memory")) {
+    } else if (mentions(key, "bytes") || mentions(key, "memory") || mentions(key, "disk")) {
         fputs(format_bytes(number).text, out);
     } else if (mentions(key, "uptime")) {
         fputs(format_duration(number).text, out);

@@ -52,6 +52,12 @@ static td_code print_listing(session *self, const char *method, visitor *add, li
     return code;
 }
 
+static void add_disk(table *grid, const msgpack_object *info)
+{
+    int64_t size = get_integer(info, "disk");
+    table_add(grid, RIGHT, size > 0 ? format_bytes((double)size).text : on_terminal() ? "-" : "");
+}
+
 static bool add_buffer(void *context, const msgpack_object *info)
 {
     listing *list = context;
@@ -67,10 +73,16 @@ static bool add_buffer(void *context, const msgpack_object *info)
         fprintf(out, " (%.*s)", TD_STR_ARG(op));
     }
     table_add(grid, RIGHT, format_count(get_integer(info, "size")).text);
-    table_add(grid, RIGHT, format_bytes(get_number(info, "bytes")).text);
+    table_add(grid, RIGHT, format_bytes(memory_of(info)).text);
+    if (on_terminal()) {
+        add_disk(grid, info);
+    }
     table_text(grid, RIGHT, INK_DIM, td_str_from(format_age(get_number(info, "updated")).text));
     write_spec(table_cell(grid, LEFT, INK_PLAIN),
                metric ? get(get(spec, "record"), "value") : spec);
+    if (!on_terminal()) {
+        add_disk(grid, info);
+    }
     list->count++;
     return true;
 }
@@ -80,12 +92,17 @@ td_code run_ls(session *self, td_error *err)
     if (self->json) {
         return print_json_list(self, "list", err);
     }
-    static const char *const headings[] = {"NAME", "KIND", "ROWS", "MEMORY", "UPDATED", "TYPE"};
-    static const alignment sides[] = {LEFT, LEFT, RIGHT, RIGHT, RIGHT, LEFT};
+    /* In a pipe DISK comes last, since scripts count the columns before it. */
+    static const char *const for_people[] = {"NAME", "KIND",    "ROWS", "MEMORY",
+                                             "DISK", "UPDATED", "TYPE"};
+    static const char *const for_pipes[] = {"NAME",    "KIND", "ROWS", "MEMORY",
+                                            "UPDATED", "TYPE", "DISK"};
+    const char *const *headings = on_terminal() ? for_people : for_pipes;
     listing list = {0};
-    table_start(&list.grid, TD_COUNT(headings));
-    for (size_t i = 0; i < TD_COUNT(headings); i++) {
-        table_heading(&list.grid, sides[i], headings[i]);
+    table_start(&list.grid, TD_COUNT(for_people));
+    for (size_t i = 0; i < TD_COUNT(for_people); i++) {
+        bool is_text = i < 2 || strcmp(headings[i], "TYPE") == 0;
+        table_heading(&list.grid, is_text ? LEFT : RIGHT, headings[i]);
     }
     return print_listing(self, "list", add_buffer, &list, "buffers", err);
 }

@@ -4,7 +4,7 @@ import operator
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from tensord import _native
 from tensord._definition import Definition
 from tensord._errors import InvalidError, NotFoundError, RangeError, TimeoutError
 from tensord._handle import Handle
+from tensord._pages import HeldRows, rows_per_page
 from tensord._values import as_array
 
 if TYPE_CHECKING:
@@ -99,6 +100,17 @@ class Buffer(_native.Appender, Handle):
         if key and isinstance(key[0], int | np.integer):
             return self[key[0]][key[1:]]
         return self.values[key]
+
+    def pages(self, rows: int | None = None, **options: Any) -> Iterator[Any]:
+        """Yields the rows held when the loop begins, `rows` at a time, whatever is written later.
+
+        By default a page is some megabytes. The options are `fields` and `plain`.
+        """
+        if rows is not None and operator.index(rows) < 1:
+            raise InvalidError(f"a page has at least 1 row, got {rows}")
+        with closing(HeldRows(self._client, self._name)) as held:
+            size = held.info["size"]
+            yield from held.pages(size, rows or rows_per_page(held.info["bytes"], size), options)
 
     def set_shape(self, shape: Sequence[int | str | None] | None, **options: Any) -> Any:
         """Merges a row's shape into the spec."""

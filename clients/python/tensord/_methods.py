@@ -148,6 +148,13 @@ class Methods(Connection):
         self._deletes += 1
         return bool(self._call("delete", (name,), options))
 
+    def pin(self, name: str, **options: Any) -> _Map:
+        """Keeps the rows held now, for `values` and `gather` with the option `view`."""
+        return self._ask("pin", (name,), options)
+
+    def unpin(self, view: int, **options: Any) -> bool:
+        return bool(self._call("unpin", (view,), options))
+
     def gather(self, name: str, indices: Any, **options: Any) -> Any:
         return self._call("gather", (name, indices), options)
 

@@ -115,6 +115,17 @@ public:
         return detail::get<bool>(td_client_delete, held(), detail::c_text(name), options.views());
     }
 
+    reply pin(const std::string &name, const map &options = {}) const
+    {
+        return reply(
+            detail::get<td_reply *>(td_client_pin, held(), detail::c_text(name), options.views()));
+    }
+
+    bool unpin(std::int64_t view, const map &options = {}) const
+    {
+        return detail::get<bool>(td_client_unpin, held(), view, options.views());
+    }
+
     // ---- Queries ----
 
     tensor gather(const std::string &name, const std::vector<std::int64_t> &indices,

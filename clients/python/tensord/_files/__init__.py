@@ -4,7 +4,7 @@ import errno
 import importlib
 import os
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import ModuleType
 
@@ -74,8 +74,8 @@ def export(
             is_folder = module.writes_folder(file, is_folder)
         elif is_folder:
             raise InvalidError(f"this names a directory, and {format} is one file; name the file")
-        with Progress(file.name) as progress:
-            sources = select(client, pattern, progress)
+        with Progress(file.name) as progress, ExitStack() as pinned:
+            sources = select(client, pattern, progress, pinned)
             with (filling if is_folder else replacing)(file) as draft:
                 module.write(draft, sources, Options(format))
         return {source.name: source.written for source in sources}

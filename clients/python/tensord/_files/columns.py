@@ -7,22 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensord import _dtypes
+from tensord import _pages, _dtypes
 from tensord._errors import DTypeError, ShapeError
 from tensord._ragged_value import Ragged
 
 Spec = dict[str, Any]
 Route = tuple[str, ...]
 
-PAGE_BYTES = 8 << 20
+PAGE_BYTES = _pages.PAGE_BYTES
 # Where each element becomes a Python object, a page takes many times its size.
 TEXT_PAGE_BYTES = 1 << 20
 TEXT = ("string", "bytes")
 
 
-def rows_per_page(size: int, rows: int, budget: int = PAGE_BYTES) -> int:
-    """For `rows` rows that take `size` bytes in all."""
-    return max(1, budget * rows // max(size, rows, 1))
+rows_per_page = _pages.rows_per_page
 
 
 def members(spec: Spec) -> dict[str, Spec] | None:

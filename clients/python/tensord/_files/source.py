@@ -1,38 +1,63 @@
 """The buffers that an export reads, a page at a time."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tensord import _older
 from tensord._client import Client
-from tensord._errors import InvalidError, NotFoundError, RangeError, TimeoutError
+from tensord._errors import InvalidError, NotFoundError
 from tensord._files import columns
 from tensord._files.progress import Progress
+from tensord._pages import HeldRows
 from tensord._patterns import escape
 
 _TEXT_OBJECT_COST = 8
 
 
 class Source:
-    """The rows that a buffer held when the export began."""
+    """The rows that a buffer held when the export came to it, up to as many as at its start.
 
-    def __init__(self, client: Client, info: dict[str, Any], progress: Progress) -> None:
+    The sources are read one after another, and `pinned` closes the view of the one before.
+    """
+
+    def __init__(
+        self, client: Client, info: dict[str, Any], progress: Progress, pinned: ExitStack
+    ) -> None:
         self.client = client
         self.info = info
         self.name: str = info["name"]
         self.is_metric: bool = info["kind"] == "metric"
         self.run, self.key = _older.run_and_key(client, info) if self.is_metric else ("", "")
-        self.size: int = info["size"]
+        self.most: int = info["size"]
         self.written = 0
         self._progress = progress
+        self._pinned = pinned
         self._value = None
         if info["kind"] == "accumulator":
             self._value = _as_rows(client.values(self.name))
-            self.spec, self.size = columns.spec_of(self._value), columns.length(self._value)
+            self.spec, self.most = columns.spec_of(self._value), columns.length(self._value)
         else:
             self.spec = _settled(info["spec"])
+
+    @cached_property
+    def _rows(self) -> HeldRows:
+        self._pinned.close()
+        rows = HeldRows(self.client, self.name, self.info)
+        self._pinned.callback(rows.close)
+        if rows.info["id"] != self.info["id"] and rows.info["spec"] != self.info["spec"]:
+            raise NotFoundError(f"{self.name!r} was replaced before it was exported")
+        return rows
+
+    @property
+    def size(self) -> int:
+        if self._value is not None or not self.most:
+            return self.most
+        held: int = self._rows.info["size"]
+        return min(self.most, held)
 
     def pages(self, budget: int = columns.PAGE_BYTES) -> Iterator[Any]:
         self.written = 0
@@ -44,27 +69,11 @@ class Source:
     def _read(self, budget: int) -> Iterator[Any]:
         if any(leaf["dtype"] in columns.TEXT for _, leaf in columns.leaves(self.spec)):
             budget //= _TEXT_OBJECT_COST
-        limit = columns.rows_per_page(self.info["bytes"], self.size, budget)
-        position, left = self.info["total"] - self.size, self.size
-        while left:
-            try:
-                reply = self.client.tail(
-                    self.name, position, limit=min(limit, left), id=self.info["id"], timeout=0
-                )
-            except TimeoutError:
-                raise self._overtaken() from None
-            # A capped buffer may move on before the first page, but a gap would lose rows.
-            if reply["first"] != position and left != self.size:
-                raise self._overtaken()
-            position = reply["next"]
-            left -= position - reply["first"]
-            yield reply["rows"]
-
-    def _overtaken(self) -> RangeError:
-        return RangeError(f"rows left {self.name!r} before they were exported; pause its writers")
+        limit = columns.rows_per_page(self.info["bytes"], self.most, budget)
+        return self._rows.pages(self.size, limit, {}) if self.most else iter(())
 
 
-def select(client: Client, pattern: str, progress: Progress) -> list[Source]:
+def select(client: Client, pattern: str, progress: Progress, pinned: ExitStack) -> list[Source]:
     """What matches `pattern`, or else the metrics of the run that it names."""
     if not isinstance(pattern, str):
         raise InvalidError(f"expected a pattern, got {pattern!r}")
@@ -74,8 +83,8 @@ def select(client: Client, pattern: str, progress: Progress) -> list[Source]:
         infos = [info for info in within if _older.run_and_key(client, info)[0] in runs]
     if not infos:
         raise NotFoundError(f"no buffer matches {pattern!r}")
-    sources = [Source(client, info, progress) for info in infos]
-    progress.start(sum(source.size for source in sources), " rows")
+    sources = [Source(client, info, progress, pinned) for info in infos]
+    progress.start(sum(source.most for source in sources), " rows")
     return sources
 
 

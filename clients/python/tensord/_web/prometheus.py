@@ -13,9 +13,11 @@ MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _GAUGES = {
     "buffers": ("tensord_buffers", "Buffers, metrics and accumulators."),
     "bytes": ("tensord_memory_bytes", "Memory in use."),
-    "max_memory": ("tensord_max_memory_bytes", "Memory past which writes are refused."),
+    "max_memory": ("tensord_max_memory_bytes", "The most memory that the daemon uses."),
     "connections": ("tensord_connections", "Open connections."),
     "uptime": ("tensord_uptime_seconds", "Time since the daemon started."),
+    "disk": ("tensord_disk_bytes", "Disk space in use."),
+    "max_disk": ("tensord_max_disk_bytes", "Disk space past which writes are refused."),
 }
 
 
@@ -26,7 +28,8 @@ class _Collector:
     def collect(self) -> Iterator[Metric]:
         stats = self._client.stats()
         for key, (name, meaning) in _GAUGES.items():
-            yield GaugeMetricFamily(name, meaning, stats[key])
+            if stats.get(key) is not None:
+                yield GaugeMetricFamily(name, meaning, stats[key])
         yield CounterMetricFamily("tensord_requests", "Requests served.", stats["requests"])
         labels = ["run", "key"]
         values = GaugeMetricFamily("tensord_metric_value", "A metric's last value.", labels=labels)
