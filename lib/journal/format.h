@@ -6,7 +6,9 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers go to disk as they stand");
 
-#define TD_FORMAT 1
+/* Files are written in this format, and read in any from the first on. */
+#define TD_FORMAT 2
+#define TD_FIRST_FORMAT 1
 #define TD_MAGIC "tensord\n"
 
 typedef enum td_file_kind {
@@ -28,6 +30,7 @@ typedef struct td_file_header {
 } td_file_header;
 
 td_file_header td_file_header_make(td_file_id id, uint64_t salt);
+td_file_header td_file_header_in(uint32_t format, td_file_id id, uint64_t salt);
 
 typedef enum td_frame_kind {
     TD_FRAME_EFFECTS = 1, /* those of whole changes */

@@ -95,20 +95,24 @@ td_header_state td_reader_check_header(td_reader *reader, td_error *err)
         return blame(TD_HEADER_CUT, "its header is cut short", err);
     }
     memcpy(&header, reader->data, sizeof header);
-    td_file_header expected = td_file_header_make(reader->id, header.salt);
-    if (memcmp(&header, &expected, sizeof header) == 0) {
-        reader->salt = header.salt;
-        return TD_HEADER_GOOD;
+    bool has_known_check = false;
+    for (uint32_t format = TD_FIRST_FORMAT; format <= TD_FORMAT; format++) {
+        td_file_header expected = td_file_header_in(format, reader->id, header.salt);
+        if (memcmp(&header, &expected, sizeof header) == 0) {
+            reader->salt = header.salt;
+            reader->format = format;
+            return TD_HEADER_GOOD;
+        }
+        has_known_check |= header.check == expected.check;
     }
-    if (memcmp(header.magic, expected.magic, sizeof header.magic) != 0 ||
-        header.format <= TD_FORMAT) {
+    if (memcmp(header.magic, TD_MAGIC, sizeof header.magic) != 0 || header.format <= TD_FORMAT) {
         return blame(TD_HEADER_DAMAGED, "its header is wrong, or is another file's", err);
     }
     td_error_set(err, TD_ERR_IO,
                  "it says format %" PRIu32 ", which is newer than format %d of this tensord",
                  header.format, TD_FORMAT);
-    /* With the checksum of our own format, it is the number that has been damaged. */
-    return header.check == expected.check ? TD_HEADER_DAMAGED : TD_HEADER_NEWER;
+    /* With the checksum of a format that we know, it is the number that has been damaged. */
+    return has_known_check ? TD_HEADER_DAMAGED : TD_HEADER_NEWER;
 }
 
 td_code td_check_formats(const td_directory *directory, const td_listing *listing, td_error *err)

@@ -9,7 +9,8 @@ typedef struct td_reader {
     td_file_id id;
     const char *data;
     uint64_t size;
-    uint64_t salt; /* set by td_reader_check_header or td_reader_guess_salt */
+    uint64_t salt;   /* set by td_reader_check_header or td_reader_guess_salt */
+    uint32_t format; /* set if the header is good */
 
     const td_directory *directory; /* NULL unless `data` is a mapping */
     uint64_t loaded, dropped;      /* between them, the mapping's pages are present */

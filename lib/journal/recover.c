@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "journal/reader.h"
 #include "journal/replay.h"
+#include "journal/upgrade.h"
 
 /* Longer than the frame that renews the ids, so that no part of that passes for the file's end. */
 #define STUB_SIZE (2 * sizeof(td_frame_header))
@@ -169,6 +170,17 @@ static td_code renew_ids(const td_recovery *recovery, td_outfile *journal, td_er
     return code;
 }
 
+/* It is synced before any write is taken, or a power cut could leave the last clean stop as the
+ * last frame, and hide the loss. */
+static void mark_start(td_outfile *journal)
+{
+    td_error ignored;
+    td_outfile_mark(journal, TD_FRAME_START, &ignored);
+    td_outfile_sync(journal, &ignored);
+    td_outfile_mark(journal, TD_FRAME_SYNCED, &ignored);
+    td_outfile_keep(journal, TD_DISK_RESERVE);
+}
+
 static td_code reopen(const td_recovery *recovery, const td_listing *listing, td_outfile *journal,
                       uint64_t *earlier_size, td_error *err)
 {
@@ -180,24 +192,20 @@ static td_code reopen(const td_recovery *recovery, const td_listing *listing, td
                                               outcome.offset, recovery->budget, err)
                           : create_journal(recovery, id, journal, err));
     *earlier_size = outcome.earlier_size;
-    if (outcome.vouched_for && !outcome.torn) {
-        return TD_OK;
+    if (!outcome.vouched_for || outcome.torn) {
+        recovery->report("%s, so every buffer gets a new id",
+                         outcome.torn ? "rows may have been lost"
+                                      : "the machine may have gone down with rows unsynced");
+        TD_TRY(renew_ids(recovery, journal, err));
     }
-    recovery->report("%s, so every buffer gets a new id",
-                     outcome.torn ? "rows may have been lost"
-                                  : "the machine may have gone down with rows unsynced");
-    return renew_ids(recovery, journal, err);
-}
-
-/* It is synced before any write is taken, or a power cut could leave the last clean stop as the
- * last frame, and hide the loss. */
-static void mark_start(td_outfile *journal)
-{
-    td_error ignored;
-    td_outfile_mark(journal, TD_FRAME_START, &ignored);
-    td_outfile_sync(journal, &ignored);
-    td_outfile_mark(journal, TD_FRAME_SYNCED, &ignored);
-    td_outfile_keep(journal, TD_DISK_RESERVE);
+    if (outcome.offset && outcome.format < TD_FORMAT) {
+        recovery->report("upgrading %s from format %" PRIu32
+                         " to format %d, which an older tensord cannot open",
+                         recovery->directory->path, outcome.format, TD_FORMAT);
+        mark_start(journal);
+        td_upgrade_by_link(recovery, journal, earlier_size);
+    }
+    return TD_OK;
 }
 
 td_code td_recover(const td_recovery *recovery, td_outfile *journal, uint64_t *earlier_size,

@@ -17,8 +17,9 @@ typedef struct td_recovery {
 } td_recovery;
 
 /* Replays the directory, cuts off a torn tail, renews ids if rows may have been lost, and opens
- * the last journal, synced. That journal has failed if the disk takes no writes. `earlier_size` is
- * that of the files before it. Damage fails with `io`, and changes no file. */
+ * the last journal, which is of this format, synced. That journal has failed if the disk takes no
+ * writes. `earlier_size` is that of the files before it. Damage fails with `io`, and changes no
+ * file. */
 td_code td_recover(const td_recovery *recovery, td_outfile *journal, uint64_t *earlier_size,
                    td_error *err);
 

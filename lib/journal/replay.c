@@ -57,6 +57,7 @@ static td_code play_frames(replay *self, td_reader *reader, td_error *err)
     td_replay_outcome *outcome = self->outcome;
     td_frame frame;
     outcome->salt = reader->salt;
+    outcome->format = reader->format;
     outcome->offset = sizeof(td_file_header);
     while (!self->complete && td_reader_frame(reader, outcome->offset, &frame)) {
         if (frame.kind == TD_FRAME_EFFECTS) {

@@ -9,6 +9,7 @@
 typedef struct td_replay_outcome {
     size_t index; /* in the listing, of a journal */
     uint64_t salt;
+    uint32_t format;
     uint64_t offset; /* 0 if not even its header is whole */
     uint64_t earlier_size;
     bool torn;        /* something else was written past that point, there or in later files */

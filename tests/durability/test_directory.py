@@ -68,11 +68,11 @@ def test_repair_of_a_mistyped_directory_makes_nothing(folder):
 def test_newer_format_is_refused_untouched(start_daemon):
     daemon = start_daemon(persist=True)
     daemon.stop()
-    disk.last_journal(daemon).write_bytes(b"tensord\n\x02\x00\x00\x00" + bytes(100))
+    disk.last_journal(daemon).write_bytes(b"tensord\n\x03\x00\x00\x00" + bytes(100))
     newer = disk.contents(daemon)
     for flags in ([], ["--repair"]):
         refused = disk.run_to_exit(daemon, *flags)
-        assert refused.returncode == 1 and "format 2, which is newer" in refused.stderr
+        assert refused.returncode == 1 and "format 3, which is newer" in refused.stderr
     assert disk.contents(daemon) == newer
 
 

@@ -334,10 +334,10 @@ START_TEST(newer_format_is_refused_even_by_a_repair)
 {
     td_error err = {0};
     record_history();
-    changed.data[offsetof(td_file_header, format)] = 2;
+    changed.data[offsetof(td_file_header, format)] = TD_FORMAT + 1;
     changed.data[offsetof(td_file_header, check)] ^= 1;
     site_save(&here, "00000002.journal", &changed);
-    assert_fails(site_try_start(&here, &err), TD_ERR_IO, "format 2, which is newer");
+    assert_fails(site_try_start(&here, &err), TD_ERR_IO, "format 3, which is newer");
     assert_fails(site_repair(&here, &err), TD_ERR_IO, "upgrade tensord");
     site_load(&here, FIRST_JOURNAL, &after);
     ck_assert_uint_eq(after.size, past.file.size);
