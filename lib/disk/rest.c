@@ -1,5 +1,6 @@
 #include "disk/rest.h"
 
+#include "disk/chunk.h"
 #include "disk/files.h"
 
 #define MOST_SIZE ((uint64_t)1 << 60)
@@ -41,16 +42,24 @@ size_t td_rest_estimate(const td_rest *rest, const td_spec *spec, int64_t rows)
                           (double)MOST_SIZE);
 }
 
+static bool chunk_is_sound(const td_chunk *chunk)
+{
+    const td_digest *digest = &chunk->digest;
+    return digest->rows >= 1 && digest->rows <= MOST_CHUNK_ROWS && digest->finite >= 0 &&
+           digest->finite <= digest->rows && digest->least_step <= digest->greatest_step &&
+           digest->least_time <= digest->greatest_time &&
+           digest->least_worker <= digest->greatest_worker && chunk->first >= -MOST_CHUNK_ROWS &&
+           chunk->first <= INT64_MAX - MOST_CHUNK_ROWS && chunk->file != 0 &&
+           td_file_is_pack(chunk->file) && chunk->offset <= MOST_SIZE && chunk->size <= MOST_SIZE &&
+           chunk->raw_size <= MOST_SIZE && chunk->head_size >= td_head_size_for(1, 1) &&
+           chunk->head_size <= chunk->size;
+}
+
 bool td_chunks_are_sound(const td_chunk *chunks, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        const td_chunk *chunk = &chunks[i];
-        if (chunk->digest.rows < 1 || chunk->digest.rows > MOST_CHUNK_ROWS ||
-            chunk->first < -MOST_CHUNK_ROWS || chunk->first > INT64_MAX - MOST_CHUNK_ROWS ||
-            (i > 0 && chunk->first != td_chunk_end(&chunks[i - 1])) ||
-            !td_file_is_pack(chunk->file) || chunk->offset > MOST_SIZE || chunk->size > MOST_SIZE ||
-            chunk->head_size > chunk->size || chunk->digest.finite < 0 ||
-            chunk->digest.finite > chunk->digest.rows) {
+        if (!chunk_is_sound(&chunks[i]) ||
+            (i > 0 && chunks[i].first != td_chunk_end(&chunks[i - 1]))) {
             return false;
         }
     }
@@ -72,6 +81,7 @@ static bool stream_is_sound(const td_streams *streams, const td_stream *stream)
         if (td_file_is_pack(file->id) || file->begin >= filed || file->capacity == 0 ||
             file->capacity > MOST_SIZE ||
             (file->begin | file->capacity) % TD_STREAM_FILE_UNIT != 0 ||
+            (file->spent_at != INT64_MAX && file->begin + file->capacity > filed) ||
             (is_last ? file->begin + file->capacity < filed
                      : file->begin + file->capacity != file[1].begin)) {
             return false;
@@ -86,7 +96,10 @@ bool td_streams_are_sound(const td_streams *streams, size_t size)
                  streams->count <= TD_STREAMS_MAX && streams->first >= 0 &&
                  streams->first < streams->end;
     for (size_t i = 0; sound && i < streams->count; i++) {
-        sound = stream_is_sound(streams, &streams->items[i]);
+        const td_stream *stream = &streams->items[i];
+        sound = stream_is_sound(streams, stream) &&
+                (i == 0 || (stream->column > stream[-1].column &&
+                            stream->first_file >= stream[-1].first_file + stream[-1].file_count));
     }
     return sound;
 }

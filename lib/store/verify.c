@@ -1,7 +1,9 @@
 #include "store/verify.h"
 
 #include "base/name.h"
+#include "disk/stream.h"
 #include "store/metric.h"
+#include "store/resting.h"
 #include "store/rewind.h"
 
 bool td_verify_attrs(td_attrs attrs)
@@ -113,6 +115,37 @@ bool td_verify_priorities(const td_entry *entry, const td_priorities_effect *pri
                  (priorities->positions[i] >= entry->first && priorities->positions[i] < total));
     }
     return sound;
+}
+
+bool td_verify_chunks(const td_entry *entry, const td_chunks_effect *chunks)
+{
+    return chunks->count > 0 && td_chunks_are_sound(chunks->items, chunks->count) &&
+           td_chunks_fit(entry, (td_chunk_list){chunks->items, chunks->count});
+}
+
+/* A read checks the sizes of what it needs, but a spill adds to each stream unseen. */
+static bool has_each_column(const td_streams *streams, const td_spec *spec)
+{
+    td_column_form forms[TD_STREAMS_MAX];
+    size_t count = td_column_count(spec);
+    if (count > TD_COUNT(forms)) {
+        return false;
+    }
+    td_column_forms_of(spec, forms);
+    for (size_t i = 0; i < count; i++) {
+        const td_stream *stream = td_streams_find(streams, forms[i].id);
+        if (!stream || stream->size % forms[i].width != 0 ||
+            (forms[i].bounds && stream->size < TD_BOUND)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool td_verify_streams(const td_entry *entry, const td_streams *streams)
+{
+    return td_streams_are_sound(streams, td_streams_size(streams)) &&
+           td_streams_fit(entry, streams) && has_each_column(streams, entry->spec);
 }
 
 /* The chunks must cover just the rows that stay of those that were at rest. */
