@@ -3,12 +3,13 @@
 /* A type of effect that is left out below fails every build. */
 #pragma GCC diagnostic error "-Wswitch"
 
+/* The tags past those of attrs are kept for the settings of an entry or run. */
 static td_attrs get_attrs(td_input *in)
 {
     size_t count = td_input_count(in);
     td_attr *items = td_input_alloc(in, count, sizeof *items);
     for (size_t i = 0; items && i < count; i++) {
-        items[i].kind = (td_attr_kind)td_input_number(in, TD_ATTR_ENCODED);
+        items[i].kind = (td_attr_kind)td_input_choice(in, TD_ATTR_ENCODED);
         items[i].key = td_input_text(in);
         items[i].value = td_input_text(in);
     }
@@ -22,11 +23,11 @@ static const td_definition *get_definition(td_input *in)
         return NULL;
     }
     definition->name = td_input_text(in);
-    definition->kind = (td_kind)td_input_number(in, TD_KIND_ACCUMULATOR);
+    definition->kind = (td_kind)td_input_choice(in, TD_KIND_ACCUMULATOR);
     td_input_word(in, &definition->id);
     definition->capacity = td_input_int64(in);
     definition->max_rows = td_input_int64(in);
-    definition->op = (td_op)td_input_number(in, TD_OP_STD);
+    definition->op = (td_op)td_input_choice(in, TD_OP_STD);
     uint64_t persistence = td_input_number(in, 3);
     definition->persist = persistence & 1;
     definition->persist_if_small = persistence & 2;

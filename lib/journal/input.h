@@ -9,7 +9,8 @@
 typedef struct td_input {
     const char *at, *end;
     td_arena *arena;
-    td_code failure; /* `invalid` for bytes that make no sense, or `limit` */
+    td_code failure; /* `invalid` for bytes that make no sense, `io` for a later tensord's, or
+                        `limit` */
 } td_input;
 
 static inline size_t td_input_left(const td_input *in)
@@ -27,6 +28,11 @@ static inline td_code td_input_check(const td_input *in, td_error *err)
 {
     if (in->failure == TD_ERR_LIMIT) {
         return td_fail_memory(err);
+    }
+    if (in->failure == TD_ERR_IO) {
+        return td_fail(err, TD_ERR_IO,
+                       "it was written by a newer tensord, with an effect or "
+                       "setting that this one does not know. Nothing was changed; upgrade tensord");
     }
     return in->failure ? td_fail(err, TD_ERR_INVALID, "an effect is malformed") : TD_OK;
 }
@@ -58,6 +64,17 @@ static inline uint64_t td_input_number(td_input *in, uint64_t most)
     }
     td_input_fail(in, TD_ERR_INVALID);
     return 0;
+}
+
+/* From a list to which later versions may add. */
+static inline uint64_t td_input_choice(td_input *in, uint64_t last_known)
+{
+    uint64_t number = td_input_number(in, UINT64_MAX);
+    if (number > last_known) {
+        td_input_fail(in, TD_ERR_IO);
+        return 0;
+    }
+    return number;
 }
 
 static inline int64_t td_input_int64(td_input *in)

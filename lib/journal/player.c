@@ -38,11 +38,13 @@ static td_code play_effect(td_player *player, td_input *in, td_effect *effect, t
         return td_backlog_take_mark(player->backlog, effect, err);
     }
     TD_TRY(td_backlog_clear(player->backlog, effect, err));
-    td_code code = td_replay_apply(player->replay, effect, err);
+    td_code code = player->vet ? player->vet(player, effect, err) : TD_OK;
+    code = code == TD_OK ? td_replay_apply(player->replay, effect, err) : code;
+    player->placings += td_effect_places_rows(effect->type);
     if (code == TD_OK && effect->type == TD_EFFECT_APPEND) {
         return td_backlog_expect(player->backlog, effect, encoded, err);
     }
-    if (code != TD_OK && code != TD_ERR_LIMIT && player->on_refusal) {
+    if (td_player_found_damage(code) && player->on_refusal) {
         return player->on_refusal(player, effect, err);
     }
     return code;
@@ -52,18 +54,12 @@ td_code td_player_play(td_player *player, td_str body, td_error *err)
 {
     td_input in = {body.data, body.data + body.size, &player->arena, TD_OK};
     td_effect effect = {0};
-    while (in.at < in.end) {
-        uint8_t tag = (uint8_t)*in.at++;
-        bool taken = tag == TD_TIME_TAG;
-        if (taken) {
-            td_input_word(&in, &effect.time);
-        } else if (tag == TD_EFFECT_APPEND) {
+    while (td_decode_type(&in, &effect)) {
+        bool taken = false;
+        if (effect.type == TD_EFFECT_APPEND) {
             TD_TRY(td_backlog_take_append(player->backlog, &in, effect.time, &taken, err));
-        } else if (!td_effect_subject_of(tag)) {
-            return td_fail(err, TD_ERR_INVALID, "an effect has the unknown type %d", tag);
         }
         if (!taken) {
-            effect.type = (td_effect_type)tag;
             TD_TRY(play_effect(player, &in, &effect, err));
         }
     }

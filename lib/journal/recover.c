@@ -181,11 +181,12 @@ static void mark_start(td_outfile *journal)
     td_outfile_keep(journal, TD_DISK_RESERVE);
 }
 
-static td_code reopen(const td_recovery *recovery, const td_listing *listing, td_outfile *journal,
-                      uint64_t *earlier_size, td_error *err)
+static td_code reopen(const td_recovery *recovery, const td_listing *listing, td_bounded *bounded,
+                      td_outfile *journal, uint64_t *earlier_size, td_error *err)
 {
     td_replay_outcome outcome;
-    TD_TRY(td_replay_files(recovery, listing, &outcome, err));
+    TD_TRY(td_upgrade_clear_remains(recovery, listing, err));
+    TD_TRY(td_replay_files(recovery, listing, bounded, &outcome, err));
     TD_TRY(tidy(recovery, listing, &outcome, err));
     td_file_id id = listing->files[outcome.index];
     TD_TRY(outcome.offset ? td_outfile_resume(journal, recovery->directory, id, outcome.salt,
@@ -198,12 +199,16 @@ static td_code reopen(const td_recovery *recovery, const td_listing *listing, td
                                       : "the machine may have gone down with rows unsynced");
         TD_TRY(renew_ids(recovery, journal, err));
     }
-    if (outcome.offset && outcome.format < TD_FORMAT) {
+    bool is_old = outcome.offset && outcome.format < TD_FORMAT;
+    if (is_old) {
         recovery->report("upgrading %s from format %" PRIu32
                          " to format %d, which an older tensord cannot open",
                          recovery->directory->path, outcome.format, TD_FORMAT);
+    }
+    if (is_old || bounded->overflow.spilled) {
         mark_start(journal);
-        td_upgrade_by_link(recovery, journal, earlier_size);
+        (bounded->overflow.spilled ? td_upgrade_by_snapshot : td_upgrade_by_link)(recovery, journal,
+                                                                                  earlier_size);
     }
     return TD_OK;
 }
@@ -212,12 +217,14 @@ td_code td_recover(const td_recovery *recovery, td_outfile *journal, uint64_t *e
                    td_error *err)
 {
     td_listing listing;
+    td_bounded bounded = {0};
     *journal = (td_outfile){0};
     *earlier_size = 0;
     TD_TRY(td_directory_list(recovery->directory, &listing, err));
     td_code code = listing.count
-                       ? reopen(recovery, &listing, journal, earlier_size, err)
+                       ? reopen(recovery, &listing, &bounded, journal, earlier_size, err)
                        : create_journal(recovery, (td_file_id){TD_FILE_JOURNAL, 1}, journal, err);
+    td_bounded_end(&bounded, code == TD_OK);
     td_listing_free(&listing);
     if (code == TD_OK) {
         mark_start(journal);

@@ -2,18 +2,20 @@
 
 #include <inttypes.h>
 
-#include "journal/player.h"
+#include "base/clock.h"
 #include "journal/reader.h"
 
 #define LEAST_PAGE 4096
 
 #define PROGRESS_STEP (16 * TD_MIB)
+#define PROGRESS_SECONDS 5
 
 typedef struct replay {
     const td_recovery *recovery;
     const td_listing *listing;
     td_replay_outcome *outcome;
     td_player player;
+    double reported_at;
     bool complete; /* the file that was last played ended with TD_FRAME_END */
 } replay;
 
@@ -48,7 +50,27 @@ static bool was_synced_past(td_reader *reader, uint64_t offset, uint64_t point)
 
 static td_code blame_effect(replay *self, td_code code, td_error *err)
 {
-    return code == TD_OK || code == TD_ERR_LIMIT ? code : refuse_damage(self, err->message, err);
+    if (code == TD_ERR_IO) {
+        td_file_name name = td_file_name_of(self->listing->files[self->outcome->index], "");
+        return td_error_prefix(err, "cannot read %s/%s", self->recovery->directory->path,
+                               name.text);
+    }
+    return td_player_found_damage(code) ? refuse_damage(self, err->message, err) : code;
+}
+
+static void show_progress(replay *self, const td_reader *reader)
+{
+    const td_recovery *recovery = self->recovery;
+    double now = td_monotonic_time();
+    if (now - self->reported_at >= PROGRESS_SECONDS) {
+        self->reported_at = now;
+        recovery->report("read %" PRIu64 " of the %" PRIu64 " MiB of %s/%s",
+                         self->outcome->offset / TD_MIB, reader->size / TD_MIB,
+                         recovery->directory->path, td_file_name_of(reader->id, "").text);
+    }
+    if (recovery->on_replay) {
+        recovery->on_replay(recovery->context);
+    }
 }
 
 static td_code play_frames(replay *self, td_reader *reader, td_error *err)
@@ -69,8 +91,8 @@ static td_code play_frames(replay *self, td_reader *reader, td_error *err)
             outcome->vouched_for = true;
         }
         self->complete = frame.kind == TD_FRAME_END;
-        if (recovery->on_replay && frame.end / PROGRESS_STEP != outcome->offset / PROGRESS_STEP) {
-            recovery->on_replay(recovery->context);
+        if (frame.end / PROGRESS_STEP != outcome->offset / PROGRESS_STEP) {
+            show_progress(self, reader);
         }
         outcome->offset = frame.end;
     }
@@ -157,14 +179,21 @@ static td_code play_files(replay *self, td_error *err)
     return TD_OK;
 }
 
-td_code td_replay_files(const td_recovery *recovery, const td_listing *listing,
+td_code td_replay_files(const td_recovery *recovery, const td_listing *listing, td_bounded *bounded,
                         td_replay_outcome *outcome, td_error *err)
 {
-    replay self = {.recovery = recovery, .listing = listing, .outcome = outcome};
+    replay self = {.recovery = recovery,
+                   .listing = listing,
+                   .outcome = outcome,
+                   .reported_at = td_monotonic_time()};
     *outcome = (td_replay_outcome){0};
     TD_TRY(td_check_formats(recovery->directory, listing, err));
     TD_TRY(td_player_begin(&self.player, recovery->store, err));
+    td_bounded_begin(bounded, &self.player, recovery->directory, listing, recovery->report);
     td_code code = play_files(&self, err);
+    if (code == TD_OK) {
+        td_bounded_finish(bounded);
+    }
     td_player_end(&self.player);
     return code;
 }

@@ -1,9 +1,9 @@
-/* The part of recovery that only reads: it plays the files up to the first frame that is not
- * sound, and tells damage from a torn tail. */
+/* The part of recovery that changes no journal: it plays the files up to the first frame that is
+ * not sound, and tells damage from a torn tail. */
 #ifndef TD_JOURNAL_REPLAY_H
 #define TD_JOURNAL_REPLAY_H
 
-#include "journal/recover.h"
+#include "journal/bounded.h"
 
 /* Where the sound frames end. */
 typedef struct td_replay_outcome {
@@ -17,8 +17,8 @@ typedef struct td_replay_outcome {
     bool vouched_for; /* by a clean stop, or by a machine that has stayed up since the last start */
 } td_replay_outcome;
 
-/* The listing is not empty. */
-td_code td_replay_files(const td_recovery *recovery, const td_listing *listing,
+/* The listing is not empty. `bounded` is zeroed, and the caller ends it however this goes. */
+td_code td_replay_files(const td_recovery *recovery, const td_listing *listing, td_bounded *bounded,
                         td_replay_outcome *outcome, td_error *err);
 
 /* The file that must follow a complete one. */

@@ -142,6 +142,9 @@ typedef struct td_replay td_replay;
 
 td_code td_replay_begin(td_store *store, td_replay **replay, td_error *err);
 
+/* NULL if no entry has this key. */
+td_entry *td_replay_entry(const td_replay *replay, uint64_t key);
+
 /* The present spec of the entry with this key, to decode its rows by; NULL if there is none. */
 const td_spec *td_replay_spec(const td_replay *replay, uint64_t key);
 

@@ -2,7 +2,7 @@
 
 #include "base/name.h"
 #include "store/errand.h"
-#include "store/resting.h"
+#include "store/overflow.h"
 #include "store/stage.h"
 #include "store/verify.h"
 
@@ -12,6 +12,7 @@ struct td_replay {
     td_intmap entries; /* by key */
     td_limits limits;  /* to put back, as is the next */
     size_t memory_limit;
+    td_overflow *overflow; /* or NULL */
 };
 
 static td_budget *root_budget(const td_store *store)
@@ -40,6 +41,12 @@ td_code td_replay_begin(td_store *store, td_replay **replay, td_error *err)
     return TD_OK;
 }
 
+void td_replay_overflow_to(td_replay *replay, td_overflow *overflow)
+{
+    overflow->store = replay->store;
+    replay->overflow = replay->store->disk.path[0] ? overflow : NULL;
+}
+
 void td_replay_end(td_replay *replay)
 {
     td_store *store = replay->store;
@@ -60,7 +67,7 @@ void td_replay_end(td_replay *replay)
     td_free(NULL, replay, sizeof *replay);
 }
 
-static td_entry *find(const td_replay *replay, uint64_t key)
+td_entry *td_replay_entry(const td_replay *replay, uint64_t key)
 {
     const td_intmap_slot *slot = td_intmap_find(&replay->entries, (int64_t)key);
     return slot && slot->has_value ? (td_entry *)(intptr_t)slot->value : NULL;
@@ -73,7 +80,7 @@ static void forget(td_replay *replay, const td_entry *entry)
 
 const td_spec *td_replay_spec(const td_replay *replay, uint64_t key)
 {
-    const td_entry *entry = find(replay, key);
+    const td_entry *entry = td_replay_entry(replay, key);
     return entry ? entry->spec : NULL;
 }
 
@@ -98,7 +105,7 @@ typedef struct replaying {
 static td_code replay_create(const replaying *on, const td_effect *effect, td_error *err)
 {
     td_replay *replay = on->replay;
-    if (!is_key(effect->key) || find(replay, effect->key) ||
+    if (!is_key(effect->key) || td_replay_entry(replay, effect->key) ||
         !td_verify_definition(replay->store, effect->create)) {
         return unsound(effect, err);
     }
@@ -183,7 +190,11 @@ static td_code replay_rewind(const replaying *on, const td_effect *effect, td_er
     td_code code = td_stage_rewind(on->change, on->entry, effect->rewind, err);
     if (td_errands_collect(store, code == TD_POSTPONED, &batch)) {
         td_errands_run(store, &batch);
+        const td_list *last = store->disk.files.previous;
         td_errands_answer(store, &batch);
+        if (on->replay->overflow) {
+            td_overflow_note_files(on->replay->overflow, last);
+        }
         code = td_stage_rewind(on->change, on->entry, effect->rewind, err);
         (code == TD_OK ? td_change_apply : td_change_abandon)(on->change);
         td_errands_collect(store, false, &batch);
@@ -193,17 +204,14 @@ static td_code replay_rewind(const replaying *on, const td_effect *effect, td_er
 
 static td_code replay_chunks(const replaying *on, const td_effect *effect, td_error *err)
 {
-    td_chunk_list chunks = {effect->chunks.items, effect->chunks.count};
-    return chunks.count > 0 && td_chunks_are_sound(chunks.items, chunks.count) &&
-                   td_chunks_fit(on->entry, chunks)
+    return td_verify_chunks(on->entry, &effect->chunks)
                ? td_stage_chunks(on->change, on->entry, effect->chunks, err)
                : unsound(effect, err);
 }
 
 static td_code replay_streams(const replaying *on, const td_effect *effect, td_error *err)
 {
-    return td_streams_are_sound(effect->streams, td_streams_size(effect->streams)) &&
-                   td_streams_fit(on->entry, effect->streams)
+    return td_verify_streams(on->entry, effect->streams)
                ? td_stage_streams(on->change, on->entry, effect->streams, err)
                : unsound(effect, err);
 }
@@ -317,7 +325,7 @@ static td_code stage(td_replay *replay, td_change *change, const td_effect *effe
     };
     td_effect_subject subject = td_effect_subject_of(effect->type);
     unsigned kinds = kinds_for(subject);
-    replaying on = {replay, change, kinds ? find(replay, effect->key) : NULL};
+    replaying on = {replay, change, kinds ? td_replay_entry(replay, effect->key) : NULL};
     if (kinds && !on.entry) {
         return td_fail(err, TD_ERR_NOT_FOUND, "no buffer has the key %" PRIu64, effect->key);
     }
@@ -327,7 +335,7 @@ static td_code stage(td_replay *replay, td_change *change, const td_effect *effe
     return replays[effect->type](&on, effect, err);
 }
 
-td_code td_replay_apply(td_replay *replay, const td_effect *effect, td_error *err)
+static td_code apply(td_replay *replay, const td_effect *effect, td_error *err)
 {
     td_change change = {.store = replay->store, .arena = &replay->arena, .now = effect->time};
     td_code code = stage(replay, &change, effect, err);
@@ -338,4 +346,43 @@ td_code td_replay_apply(td_replay *replay, const td_effect *effect, td_error *er
     }
     td_arena_reset(&replay->arena);
     return code;
+}
+
+static bool is_too_large(const td_replay *replay, const td_append_effect *append)
+{
+    return append->count > 1 && td_value_size(append->rows) > td_overflow_step(replay->overflow);
+}
+
+/* The rows have been verified. Halving finds slices that fit even if the rows vary in size. */
+static td_code append_in_halves(td_replay *replay, const td_effect *whole, td_error *err)
+{
+    const int64_t cuts[] = {0, whole->append.count / 2, whole->append.count};
+    td_arena arena = {0};
+    td_code code = TD_OK;
+    for (size_t i = 0; code == TD_OK && i < 2; i++) {
+        td_value rows;
+        td_effect half = *whole;
+        half.append = (td_append_effect){&rows, cuts[i + 1] - cuts[i]};
+        code = td_value_slice(whole->append.rows, cuts[i], cuts[i + 1], &arena, &rows, err);
+        code = code == TD_OK ? td_replay_apply(replay, &half, err) : code;
+    }
+    td_arena_free(&arena);
+    return code;
+}
+
+td_code td_replay_apply(td_replay *replay, const td_effect *effect, td_error *err)
+{
+    if (!replay->overflow || effect->type != TD_EFFECT_APPEND) {
+        return apply(replay, effect, err);
+    }
+    const td_append_effect *append = &effect->append;
+    if (!is_too_large(replay, append)) {
+        TD_TRY(apply(replay, effect, err));
+        td_overflow_relieve(replay->overflow);
+        return TD_OK;
+    }
+    const td_entry *entry = td_replay_entry(replay, effect->key);
+    return entry && td_verify_rows(entry, append->rows, append->count)
+               ? append_in_halves(replay, effect, err)
+               : apply(replay, effect, err); /* which says what is wrong */
 }

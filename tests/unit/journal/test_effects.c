@@ -233,8 +233,8 @@ START_TEST(any_other_number_is_refused)
 {
     begin();
     for (size_t tag = TD_COUNT(types) + 1; tag <= UINT8_MAX; tag++) {
-        assert_fails(td_player_play(&player, (td_str){&(char){(char)tag}, 1}, &err), TD_ERR_INVALID,
-                     "unknown type");
+        assert_fails(td_player_play(&player, (td_str){&(char){(char)tag}, 1}, &err), TD_ERR_IO,
+                     "newer tensord");
     }
     end();
 }
