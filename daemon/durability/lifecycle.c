@@ -1,5 +1,4 @@
-/* Opening, closing and repair. */
-#include <errno.h>
+/* Opening and closing. */
 #include <unistd.h>
 
 #include "daemon/durability/state.h"
@@ -173,17 +172,5 @@ td_code td_durability_close(td_durability *self, td_error *err)
     td_code code =
         stopped ? TD_OK : td_fail(err, TD_ERR_IO, "%s may be lost: %s", lost, self->cause.message);
     release(self);
-    return code;
-}
-
-td_code td_durability_repair(const char *data_dir, const td_limits *limits, td_error *err)
-{
-    td_directory directory;
-    if (access(data_dir, F_OK) != 0) {
-        return td_fail(err, TD_ERR_NOT_FOUND, "cannot repair %s: %s", data_dir, strerror(errno));
-    }
-    TD_TRY(td_directory_open(&directory, data_dir, err));
-    td_code code = td_repair(&directory, limits, td_log, err);
-    td_directory_close(&directory);
     return code;
 }

@@ -31,7 +31,7 @@ static td_code sum_up(td_audit *audit, bool journal_is_sound, td_error *err)
 static td_code check_as_a_start(td_audit *audit, bool *starts, td_error *err)
 {
     td_replay_outcome outcome;
-    td_code code = td_replay_files(&audit->recovery, &audit->listing, &outcome, err);
+    td_code code = td_replay_files(&audit->recovery, &audit->listing, NULL, &outcome, err);
     *starts = code != TD_ERR_IO;
     TD_TRY(code);
     if (outcome.torn) {

@@ -189,9 +189,11 @@ td_code td_replay_files(const td_recovery *recovery, const td_listing *listing, 
     *outcome = (td_replay_outcome){0};
     TD_TRY(td_check_formats(recovery->directory, listing, err));
     TD_TRY(td_player_begin(&self.player, recovery->store, err));
-    td_bounded_begin(bounded, &self.player, recovery->directory, listing, recovery->report);
+    if (bounded) {
+        td_bounded_begin(bounded, &self.player, recovery->directory, listing, recovery->report);
+    }
     td_code code = play_files(&self, err);
-    if (code == TD_OK) {
+    if (code == TD_OK && bounded) {
         td_bounded_finish(bounded);
     }
     td_player_end(&self.player);

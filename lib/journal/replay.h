@@ -17,7 +17,8 @@ typedef struct td_replay_outcome {
     bool vouched_for; /* by a clean stop, or by a machine that has stayed up since the last start */
 } td_replay_outcome;
 
-/* The listing is not empty. `bounded` is zeroed, and the caller ends it however this goes. */
+/* The listing is not empty. `bounded` is zeroed, and the caller ends it however this goes. With
+ * NULL nothing is spilled. */
 td_code td_replay_files(const td_recovery *recovery, const td_listing *listing, td_bounded *bounded,
                         td_replay_outcome *outcome, td_error *err);
 
