@@ -11,11 +11,6 @@
 /* On a full disk, garbage is worth clearing well before it has doubled the data. */
 #define LEAST_GAIN (256 * TD_KIB)
 
-static bool is_short_of_room(const td_durability *self)
-{
-    return self->full || self->journal.cramped;
-}
-
 static void note_success(td_durability *self)
 {
     td_compacting *compacting = &self->compacting;
@@ -194,7 +189,7 @@ void td_compacting_start(td_durability *self)
         }
     } else if (!td_watching_check(self, false)) {
         return;
-    } else if (is_short_of_room(self) || self->lacks_room) {
+    } else if (td_durability_is_short_of_room(self) || self->lacks_room) {
         td_room_yield(self, live);
     }
     compacting->job = (td_compaction){.directory = &self->directory,
@@ -203,10 +198,9 @@ void td_compacting_start(td_durability *self)
                                       .live_size = live};
     compacting->error.code = TD_OK;
     compacting->running = true;
-    compacting->urgent = is_short_of_room(self) && !self->broken;
+    compacting->urgent = td_durability_is_short_of_room(self) && !self->broken;
     compacting->unlinked = false;
-    compacting->behind_at = td_durability_disk_size(self) + live +
-                            TD_MIN(self->config.compact_slack, (uint64_t)INT64_MAX);
+    compacting->behind_at = td_durability_disk_size(self) + live + self->limit.slack / 4;
     td_worker_submit(&compacting->worker, prepare, on_prepared);
 }
 
@@ -225,7 +219,7 @@ bool td_compacting_is_due(const td_durability *self)
     /* The slack is never less than an empty journal, which no compaction makes smaller. */
     uint64_t slack = TD_MAX(td_durability_slack(self), TD_KIB);
     return self->broken || (size > 2 * live && size - 2 * live > slack) ||
-           (is_short_of_room(self) && gains_room(self, size, live));
+           (td_durability_is_short_of_room(self) && gains_room(self, size, live));
 }
 
 /* While the disk is merely full, the timer only looks for room. */
@@ -238,7 +232,7 @@ static bool must_wait(const td_durability *self)
 void td_compacting_start_if_due(td_durability *self)
 {
     if (!self->compacting.running && td_compacting_is_due(self) && !self->closing &&
-        self->syncing.retired_fd < 0 && !must_wait(self)) {
+        self->syncing.retired_fd < 0 && !must_wait(self) && !td_room_delays_snapshot(self)) {
         td_compacting_start(self);
     }
 }
