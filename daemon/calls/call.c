@@ -295,6 +295,9 @@ bool td_call_retry(td_connection *connection, uint32_t id, td_str bytes, struct 
                   find_method(&call, &message, &err) != TD_OK ||
                   run(&call, &message, &err) != TD_OK;
     td_workspace_reset(call.server->workspace);
+    if (failed && td_put_off_retry(call.server, err.code)) {
+        return td_call_wait(&call, &call.server->room, 0, &err) == TD_OK;
+    }
     if (failed) {
         td_connection_send_error(connection, &id, &err);
     } else if (call.state != TD_CALL_WAITING) {

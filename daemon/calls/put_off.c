@@ -114,6 +114,20 @@ static bool wait_for_memory(td_connection *connection, td_error *err)
     return true;
 }
 
+static void say_what_holds_memory(td_server *server, td_error *err)
+{
+    const char *limit = td_error_text(err, "limit");
+    if (server->durability && limit && strcmp(limit, "max_memory") == 0) {
+        size_t stored = server->stored.used + server->resting.used;
+        td_error_append(
+            err,
+            ". Rows that do not persist, accumulators, priorities and the catalog cannot "
+            "leave memory, and hold %zu bytes; clients and their calls hold %zu",
+            stored - TD_MIN(stored, td_store_residence(server->store).bytes),
+            server->held.used + server->admitted.used + server->work.used);
+    }
+}
+
 bool td_put_off_after_failure(td_connection *connection, td_code code, bool may_repeat,
                               td_error *err)
 {
@@ -122,7 +136,11 @@ bool td_put_off_after_failure(td_connection *connection, td_code code, bool may_
     td_list_init(&batch);
     connection->has_answers = false;
     if (!td_errands_collect(server->store, code == TD_POSTPONED, &batch)) {
-        return code == TD_ERR_LIMIT && may_repeat && wait_for_memory(connection, err);
+        bool waits = code == TD_ERR_LIMIT && may_repeat && wait_for_memory(connection, err);
+        if (code == TD_ERR_LIMIT && !waits) {
+            say_what_holds_memory(server, err);
+        }
+        return waits;
     }
     if (!td_list_empty(&batch)) {
         return start_errands(connection, &batch, err);
@@ -132,6 +150,13 @@ bool td_put_off_after_failure(td_connection *connection, td_code code, bool may_
     }
     td_connection_park(connection, &server->room, 0, RETRY_SECONDS);
     return true;
+}
+
+bool td_put_off_retry(td_server *server, td_code code)
+{
+    td_list none;
+    td_list_init(&none);
+    return td_errands_collect(server->store, code == TD_POSTPONED, &none);
 }
 
 /* Large messages take turns, since together they could fill memory and leave none to store one. */

@@ -23,6 +23,10 @@ static inline bool td_put_off(td_connection *connection, td_code code, bool may_
     return false;
 }
 
+/* The same for a call that has stepped aside to wait, none of which needs an errand. Returns
+ * whether it should wait on for the condition `room`. */
+bool td_put_off_retry(td_server *server, td_code code);
+
 /* Before more of a large message is read. Returns whether the connection is parked. */
 bool td_put_off_reading(td_connection *connection, const td_budget *share);
 

@@ -1,5 +1,6 @@
 """Mixes calls on many buffers with the ways of sending them, and with stops and kills."""
 
+import os
 import socket
 import time
 from random import Random
@@ -7,7 +8,8 @@ from random import Random
 from durability.model.calls import MIB, Buffer, Metric
 from durability.model.pair import answer
 from durability.model.rows import BUFFER_KINDS, IMAGE, METRIC_KINDS, STEP, TOKENS, Dense
-from support.feed import Ring, message_record, sealed_memfd
+from support.daemon import wait_until
+from support.feed import Ring, sealed_memfd
 from support.wire import tensor
 
 RUNS = ["a", "b", "c"]
@@ -82,7 +84,9 @@ class Mix:
                 self.small[f"{run['name']}/{key}"].check_summary(summary)
 
     def catalog(self):
-        self.pair.do("list", **self.random.choice([{}, {"pattern": "b*", "after": "b", "limit": 7}]))
+        self.pair.do(
+            "list", **self.random.choice([{}, {"pattern": "b*", "after": "b", "limit": 7}])
+        )
         self.pair.do("set_run", self.random.choice(RUNS), {"seen": self.writers}, exist_ok=True)
         self.pair.do("changes", None, pattern="*", limit=1000, timeout=0, runs=True)
         self.pair.do("flush", sync=self.random.random() < 0.2)
@@ -202,6 +206,27 @@ class Mix:
             for call in calls:
                 call.check(answer(wire))
 
+    def write_and_vanish(self):
+        """Nor does it have to wait for an answer, or for its ring to be read."""
+        self.writers += 1
+        ring, run = Ring(self.writers), self.random.choice(RUNS)
+        self.rewind(run)
+        self.rewind(run)
+        self.pair.do("set_run", run, {"seen": self.writers})
+        calls = self.pair.take_pending()
+        with self.pair.subject.connect() as wire:
+            if self.random.random() < 0.5:
+                ring.attach(wire).write(b"".join(call.record() for call in calls))
+            else:
+                for call in calls:
+                    call.send(wire)
+        if ring.head and self.random.random() < 0.2:
+            self.stop()
+        wait_until(lambda: self.pair.wire.call("set_run", run, {}) == calls[-1].expected)
+        os.close(ring.fd)
+        self.runs()
+        self.pair.settle()
+
     def wait_and_cancel(self):
         target, waiter = self.any(), self.pair.wires[2]
         asked = waiter.send("tail", target.name, target.total)
@@ -223,8 +248,7 @@ class Mix:
                 records += target.record() or b""
             if self.random.random() < 0.2:
                 self.rewind(run)
-                call = self.pair.pending[-1]
-                records += message_record("rewind", *call.arguments, call.options)
+                records += self.pair.pending[-1].record()
         self.pair.take_pending()
         if self.random.random() < 0.3:
             return self.through_the_socket(records)
@@ -287,6 +311,7 @@ class Mix:
             self.read_during_a_change: 10,
             self.rewind_during_writes: 2,
             self.leave: 2,
+            self.write_and_vanish: 2,
             self.wait_and_cancel: 2,
             self.without_waiting: 4,
             self.kill_during_a_write: 2,

@@ -11,6 +11,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
+from support.feed import message_record
 from support.wire import Refused
 
 # Of an info or a run. They tell of a daemon's clock, chance or memory.
@@ -31,6 +32,9 @@ class Call:
 
     def send(self, wire):
         return wire.send(self.method, *self.arguments, **self.options)
+
+    def record(self):
+        return message_record(self.method, *self.arguments, self.options)
 
     def difference(self, got):
         rounds = self.method == "reduce" and self.arguments[1] in ADDED_UP
@@ -154,5 +158,3 @@ class Pair:
         pairs = zip(self.wires, batches, strict=False)
         for running in [self.pool.submit(self.pipeline, *each) for each in pairs]:
             running.result()
-
-

@@ -44,14 +44,14 @@ static void describe_attrs(FILE *out, td_attrs attrs)
 
 static void describe_contents(FILE *out, td_entry *entry, td_arena *arena)
 {
-    td_view view = {0};
+    reading r = {0};
     if (entry->kind != TD_KIND_ACCUMULATOR) {
-        assert_ok(td_entry_view(entry, arena, &view, &err));
+        assert_ok(start_reading(&r, entry));
     } else {
-        assert_ok(td_entry_fold_result(entry, arena, &view.rows, &err));
+        assert_ok(td_entry_fold_result(entry, arena, &r.view.rows, &err));
     }
-    describe_value(out, &view.rows);
-    td_pin_release(view.pin);
+    describe_value(out, &r.view.rows);
+    stop_reading(&r);
     if (entry->priorities) {
         fprintf(out, " highest %g", entry->priorities->highest);
         for (int64_t row = 0; row < entry->size; row++) {
@@ -111,7 +111,10 @@ char *describe_store(td_store *store, bool everything)
         }
     }
     td_run_info *runs = NULL;
-    assert_ok(td_store_runs(store, &all, &arena, &runs, &count, &err));
+    td_code code = TD_OK;
+    while (run_errands(store, code = td_store_runs(store, &all, &arena, &runs, &count, &err))) {
+    }
+    assert_ok(code);
     for (size_t i = 0; i < count; i++) {
         fprintf(out, "run %.*s: %zu metrics, %g to %g", TD_STR_ARG(runs[i].name),
                 runs[i].metric_count, runs[i].created, runs[i].updated);

@@ -1,5 +1,7 @@
 #include "fixture.h"
 
+#include "store/state.h"
+
 td_error err;
 
 td_store_config usual_config(void)
@@ -83,4 +85,36 @@ td_code log_number(fixture *f, const char *run, const char *key, double number, 
     td_value value = td_value_dense(TD_FLOAT64, 0, NULL, &number);
     td_log_batch batch = {td_str_from(run), 1, &name, &value, TD_ONE_ROW, 1, step, NULL, worker};
     return finish(f, td_prepare_log(begin(f), &batch, &(td_metric_options){0}, &err));
+}
+
+td_code start_reading(reading *r, td_entry *entry)
+{
+    *r = (reading){.arena.budget = entry->store->config.budget,
+                   .view = {.first = entry->first, .size = entry->size}};
+    TD_TRY(td_entry_hold(entry, entry->first, td_entry_end(entry), &r->arena, &r->hold, &err));
+    r->fetch = td_store_fetch(entry->store, &r->arena);
+    return r->fetch ? td_source_read(&r->hold.source, r->fetch, &r->arena, &r->view.rows, &err)
+                    : TD_ERR_LIMIT;
+}
+
+void stop_reading(reading *r)
+{
+    if (r->fetch) {
+        td_fetch_free(r->fetch);
+    }
+    td_hold_release(&r->hold);
+    td_arena_free(&r->arena);
+}
+
+bool run_errands(td_store *store, td_code code)
+{
+    td_list batch;
+    td_list_init(&batch);
+    if (!td_errands_collect(store, code == TD_POSTPONED, &batch)) {
+        return false;
+    }
+    ck_assert(!td_list_empty(&batch));
+    td_errands_run(store, &batch);
+    td_errands_answer(store, &batch);
+    return true;
 }

@@ -2,6 +2,7 @@
 #ifndef TD_TEST_STORE_FIXTURE_H
 #define TD_TEST_STORE_FIXTURE_H
 
+#include "store/errand.h"
 #include "store/read.h"
 #include "store/runs.h"
 #include "store/snapshot.h"
@@ -42,6 +43,21 @@ td_code delete_entry(fixture *f, const char *name);
 /* `step` is NULL for the default one. */
 td_code log_number(fixture *f, const char *run, const char *key, double number, const int64_t *step,
                    int32_t worker);
+
+/* All the entry's rows, wherever they lie. They last until `stop_reading`, which follows even a
+ * failure. */
+typedef struct reading {
+    td_arena arena;
+    td_hold hold;
+    td_fetch *fetch;
+    td_view view;
+} reading;
+
+td_code start_reading(reading *r, td_entry *entry);
+void stop_reading(reading *r);
+
+/* Follows a call that gave `code`. Runs any errands, and returns whether to make the call again. */
+bool run_errands(td_store *store, td_code code);
 
 /* All that a restart should keep, as text to free. With `everything`, also what it should not. */
 char *describe_store(td_store *store, bool everything);

@@ -158,9 +158,10 @@ static void check_entry(fixture *f, int index, const model_entry *expected)
                   entry->size == expected->size && entry->first + entry->size == expected->total);
         return;
     }
-    assert_ok(td_entry_view(entry, &f->arena, &view, &err));
-    check_view(&view, expected, index >= LOSS);
-    td_pin_release(view.pin);
+    reading r;
+    assert_ok(start_reading(&r, entry));
+    check_view(&r.view, expected, index >= LOSS);
+    stop_reading(&r);
     check_draws(f, entry, expected);
 }
 
@@ -171,7 +172,11 @@ void check_model(fixture *f, const model *expected)
     }
     td_run_info *runs = NULL;
     size_t count = 0;
-    assert_ok(td_store_runs(f->store, &(td_page){.limit = 1}, &f->arena, &runs, &count, &err));
+    td_code code = TD_OK;
+    do {
+        code = td_store_runs(f->store, &(td_page){.limit = 1}, &f->arena, &runs, &count, &err);
+    } while (run_errands(f->store, code));
+    assert_ok(code);
     for (size_t i = 0; count > 0 && i < runs->metric_count; i++) {
         check_summary(&runs->metrics[i], expected);
     }
