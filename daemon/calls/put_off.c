@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "daemon/calls/jobs.h"
 #include "daemon/calls/readers.h"
+#include "daemon/calls/views.h"
 #include "store/snapshot.h"
 #include "store/spill.h"
 
@@ -92,12 +93,23 @@ static bool could_fit(td_connection *connection, const td_error *shortage)
            wanted <= server->memory.limit - server->stored.headroom + movable;
 }
 
+static bool lacks_memory(const td_error *err)
+{
+    const char *limit = td_error_text(err, "limit");
+    return limit && strcmp(limit, "max_memory") == 0;
+}
+
 static bool wait_for_memory(td_connection *connection, td_error *err)
 {
     td_server *server = connection->server;
-    const char *limit = td_error_text(err, "limit");
-    if (!server->durability || !limit || strcmp(limit, "max_memory") != 0 ||
-        !could_fit(connection, err)) {
+    if (!lacks_memory(err)) {
+        return false;
+    }
+    if (td_views_make_room(server)) {
+        td_connection_park(connection, &server->room, 0, RETRY_SECONDS);
+        return true;
+    }
+    if (!server->durability || !could_fit(connection, err)) {
         return false;
     }
     td_error cause;
@@ -116,8 +128,7 @@ static bool wait_for_memory(td_connection *connection, td_error *err)
 
 static void say_what_holds_memory(td_server *server, td_error *err)
 {
-    const char *limit = td_error_text(err, "limit");
-    if (server->durability && limit && strcmp(limit, "max_memory") == 0) {
+    if (server->durability && lacks_memory(err)) {
         size_t stored = server->stored.used + server->resting.used;
         td_error_append(
             err,

@@ -1,5 +1,6 @@
 """Mixes calls on many buffers with the ways of sending them, and with stops and kills."""
 
+import copy
 import os
 import socket
 import time
@@ -10,7 +11,7 @@ from durability.model.pair import answer
 from durability.model.rows import BUFFER_KINDS, IMAGE, METRIC_KINDS, STEP, TOKENS, Dense
 from support.daemon import wait_until
 from support.feed import Ring, sealed_memfd
-from support.wire import tensor
+from support.wire import Refused, tensor
 
 RUNS = ["a", "b", "c"]
 
@@ -162,6 +163,28 @@ class Mix:
             self.add_run(target.run) if "/" in name else self.add_buffer(int(name[6:]))
         return None
 
+    def read_a_pinned_view(self):
+        """It keeps its rows while they are drained, rewound and spilled, unless memory runs out."""
+        target, wire = self.any(), self.pair.wires[2]
+        rows, own = target.rows, self.pair.wire.call("info", target.name)["id"]
+        view = self.pair.tell(wire, "pin", target.name, id=own)["view"]
+        then = copy.copy(target)
+        for _ in range(5):
+            self.a_write(target) if isinstance(target, Metric) else target.extend()
+            target.drain()
+            self.pair.settle()
+        start, stop = then.span(then.most_rows)
+        picks = list(range(len(rows)))[start:stop:7]
+        try:
+            self.pair.tell(wire, "pin", target.name, view=view)
+            got = self.pair.tell(wire, "values", target.name, view=view, start=start, stop=stop)
+            then.check(got, rows[start:stop])
+            then.check(self.pair.tell(wire, "gather", target.name, picks, view=view), rows[picks])
+        except Refused as refusal:
+            if refusal.code != "not_found":
+                raise
+        self.pair.tell(wire, "unpin", view)
+
     def rewind_during_writes(self):
         """Each is for a worker of its own, so their order does not matter."""
         run = self.random.choice(RUNS)
@@ -310,6 +333,7 @@ class Mix:
             self.side_by_side: 8,
             self.read_during_a_change: 10,
             self.rewind_during_writes: 2,
+            self.read_a_pinned_view: 3,
             self.leave: 2,
             self.write_and_vanish: 2,
             self.wait_and_cancel: 2,

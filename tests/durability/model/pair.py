@@ -116,8 +116,9 @@ class Pair:
 
     def tell(self, wire, method, /, *arguments, **options):
         """For the subject alone."""
-        self.used[method] |= options.keys()
-        return wire.call(method, *arguments, **options)
+        result = wire.call(method, *arguments, **options)
+        self.used[method] |= options.keys() - {"fds"}
+        return result
 
     def ask(self, method, /, *arguments, **options):
         """Returns the model's answer or refusal, which the subject will have to match."""
