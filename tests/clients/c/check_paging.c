@@ -182,6 +182,23 @@ START_TEST(pages_fit_together_while_rows_are_evicted)
 }
 END_TEST
 
+START_TEST(a_view_outlives_its_buffer)
+{
+    td_reply *pinned = NULL;
+    bool existed = false;
+    fill("pinned");
+    assert_ok(td_client_pin(td, "pinned", NULL, &pinned, &err));
+    int64_t view = td_item_int(td_item_get(td_reply_root(pinned), "view"));
+    td_reply_release(pinned);
+    assert_ok(td_client_delete(td, "pinned", NULL, NULL, &err));
+    assert_same(values_of("pinned", TD_ARGS(td_int("view", view))), counting(0, ROWS, 0));
+    assert_ok(td_client_unpin(td, view, NULL, &existed, &err));
+    ck_assert(existed);
+    assert_fails(td_client_values(td, "pinned", TD_ARGS(td_int("view", view)), NULL, &err),
+                 TD_ERR_NOT_FOUND, "no view");
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     add_client_fixture(tc);
@@ -189,6 +206,7 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, gather_tail_and_drain_are_paged);
     tcase_add_test(tc, uneven_records_go_in_and_come_back);
     tcase_add_test(tc, a_failed_page_says_how_many_rows_went_in);
+    tcase_add_test(tc, a_view_outlives_its_buffer);
     tcase_add_test(tc, one_row_past_the_limit_is_refused);
     tcase_add_test(tc, pages_fit_together_while_rows_are_evicted);
 }

@@ -188,6 +188,18 @@ START_TEST(errors_have_data_and_clients_a_deadline)
 }
 END_TEST
 
+START_TEST(a_view_outlives_its_buffer)
+{
+    tensord::client td;
+    td.extend("pinned", tensor(ints{1, 2, 3}, {3}));
+    std::int64_t view = td.pin("pinned")["view"].as_int();
+    td.remove("pinned");
+    expect(td.values("pinned", {{"view", view}, {"start", 1}}).get_data<std::int64_t>() ==
+           ints{2, 3});
+    expect(td.unpin(view) && !td.unpin(view));
+}
+END_TEST
+
 int main()
 {
     TCase *tc = tcase_create("core");
@@ -195,7 +207,8 @@ int main()
     for (const TTest *test :
          {tensors_come_from_vectors_lists_scalars_and_strings, copies_share_one_payload,
           misuse_throws, rows_go_to_the_daemon_and_back, records_specs_and_attrs,
-          accumulators_metrics_and_loops, errors_have_data_and_clients_a_deadline}) {
+          accumulators_metrics_and_loops, errors_have_data_and_clients_a_deadline,
+          a_view_outlives_its_buffer}) {
         tcase_add_test(tc, test);
     }
     Suite *suite = suite_create("tensord.hpp");

@@ -9,7 +9,7 @@ import { paced } from "../shell/pace.js";
 import * as state from "../shell/state.js";
 
 const PAGE = 200;
-const HEADINGS = ["Name", "Kind", "Spec", "Size", "Memory", "Updated"];
+const HEADINGS = ["Name", "Kind", "Spec", "Size", "Memory", "Disk", "Updated"];
 const HOW_TO =
   'No buffers yet. Make one with td.append("points", [1.0, 2.0]), or: tensorctl append points "[1.0, 2.0]"';
 
@@ -25,7 +25,8 @@ function bufferRow(name, infos) {
       { text: kindOf(info) },
       { text: info.spec, className: "code" },
       { text: whole(info.size), className: "number" },
-      { text: bytes(info.bytes), className: "number" },
+      { text: bytes(info.memory ?? info.bytes), className: "number" },
+      { text: info.disk ? bytes(info.disk) : "", className: "number" },
       { text: moment(info.updated), className: "muted" },
     ];
     setCells(node, cells, { skip: 1 });
@@ -44,7 +45,7 @@ export function bufferList() {
   const body = el("tbody");
   const showRows = keyedList(body, (name) => bufferRow(name, () => listed.infos));
   const headings = HEADINGS.map((text) =>
-    el(["Size", "Memory"].includes(text) ? "th.number" : "th", {}, text),
+    el(["Size", "Memory", "Disk"].includes(text) ? "th.number" : "th", {}, text),
   );
   const table = el(
     "div.scroller",
