@@ -4,16 +4,18 @@
 
 #include "daemon/log.h"
 #include "daemon/loop/lifecycle.h"
+#include "store/spill.h"
 
 #define SWEEP_MS 1000
 #define STALLED_SWEEPS 3
 #define VISITOR_SWEEPS 2
 #define STRANGER_SWEEPS 10
 
-/* A client that is merely suspended keeps what it holds, unless others may need it. */
+/* A client that is merely suspended keeps what it holds, unless others may need it. Rows that can
+ * leave memory fill it as a matter of course. */
 static bool memory_is_short(const td_server *server)
 {
-    return server->memory.used > server->memory.limit / 2;
+    return server->memory.used > server->memory.limit / 2 + td_store_residence(server->store).bytes;
 }
 
 static void take_back(td_connection *connection)

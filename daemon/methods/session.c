@@ -124,7 +124,7 @@ td_code td_answer_stats(td_call *call, td_error *err)
     (void)err;
     td_server *server = call->server;
     td_packer *packer = td_call_reply(call);
-    td_pack_map(packer, 9);
+    td_pack_map(packer, 11);
     td_pack_uint(td_pack_key(packer, "buffers"), td_store_entry_count(call->store));
     td_pack_uint(td_pack_key(packer, "runs"), td_store_run_count(call->store));
     td_pack_uint(td_pack_key(packer, "bytes"), server->stored.used);
@@ -134,6 +134,10 @@ td_code td_answer_stats(td_call *call, td_error *err)
     td_pack_uint(td_pack_key(packer, "requests"), server->request_count + 1); /* with this one */
     td_pack_double(td_pack_key(packer, "uptime"), td_monotonic_time() - server->started);
     td_pack_int(td_pack_key(packer, "pid"), getpid());
+    const td_durability *durability = server->durability;
+    td_pack_uint(td_pack_key(packer, "disk"), durability ? td_durability_disk_used(durability) : 0);
+    td_pack_uint(td_pack_key(packer, "max_disk"),
+                 durability ? td_durability_disk_limit(durability) : 0);
     return TD_OK;
 }
 
