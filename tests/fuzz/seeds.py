@@ -95,3 +95,11 @@ def mailbox():
 def journal():
     for file in sorted((ROOT / "tests/durability/format-1").iterdir()):
         yield file.read_bytes()
+
+
+def rows():
+    for sample in range(4):
+        yield bytes([sample])
+        for kind in range(4):
+            for place in (0, 1, 6, 9, 30, 100):
+                yield struct.pack("<3BHI", sample, kind, place, place, 1 << place % 13)
