@@ -10,14 +10,14 @@ td_code td_audit_find(const char *path, const char *verb, td_error *err)
                : td_fail(err, TD_ERR_NOT_FOUND, "cannot %s %s: %s", verb, path, strerror(errno));
 }
 
-td_code td_audit_begin(td_audit *audit, const td_directory *directory, const td_limits *limits,
-                       td_reporter report, const char *verb, td_error *err)
+td_code td_audit_begin(td_audit *audit, const td_directory *directory, const char *data_dir,
+                       const td_limits *limits, td_reporter report, const char *verb, td_error *err)
 {
     *audit = (td_audit){.recovery = {.directory = directory, .report = report},
                         .budget.limit = SIZE_MAX / 2};
     TD_TRY(td_directory_list(directory, &audit->listing, err));
     td_store_config config = {
-        .limits = *limits, .budget = &audit->budget, .data_dir = directory->path, .persist = true};
+        .limits = *limits, .budget = &audit->budget, .data_dir = data_dir, .persist = true};
     td_code code = audit->listing.count ? td_store_open(&config, &audit->recovery.store, err)
                                         : td_fail(err, TD_ERR_NOT_FOUND, "%s has no journal to %s",
                                                   directory->path, verb);
@@ -29,6 +29,7 @@ td_code td_audit_begin(td_audit *audit, const td_directory *directory, const td_
 
 void td_audit_end(td_audit *audit)
 {
+    td_bounded_end(&audit->bounded, audit->keeps_files);
     td_store_close(audit->recovery.store);
     td_listing_free(&audit->listing);
 }

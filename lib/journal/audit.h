@@ -2,20 +2,25 @@
 #ifndef TD_JOURNAL_AUDIT_H
 #define TD_JOURNAL_AUDIT_H
 
-#include "journal/recover.h"
+#include "journal/bounded.h"
 #include "store/mend.h"
 
 typedef struct td_audit {
     td_recovery recovery;
     td_listing listing;
     td_budget budget;
+    td_bounded bounded;
+    bool keeps_files; /* those that the replay has spilled to */
     td_inspection rows;
 } td_audit;
 
-/* `verb` says what it is for, in errors. Only one that has begun is ended. */
+/* Fails if the directory is missing. Here and below, `verb` says what it is wanted for. */
 td_code td_audit_find(const char *path, const char *verb, td_error *err);
-td_code td_audit_begin(td_audit *audit, const td_directory *directory, const td_limits *limits,
-                       td_reporter report, const char *verb, td_error *err);
+
+/* The store has its rows under `data_dir`. Only an audit that has begun is ended. */
+td_code td_audit_begin(td_audit *audit, const td_directory *directory, const char *data_dir,
+                       const td_limits *limits, td_reporter report, const char *verb,
+                       td_error *err);
 void td_audit_end(td_audit *audit);
 
 /* After the replay. Reports each loss, and leaves the totals in `rows`. */

@@ -2,9 +2,12 @@
  * If that fails, a second pass goes on past the damage, as a repair would. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "journal/audit.h"
+#include "journal/reader.h"
 #include "journal/repair.h"
 #include "journal/replay.h"
 #include "journal/sift.h"
@@ -31,7 +34,8 @@ static td_code sum_up(td_audit *audit, bool journal_is_sound, td_error *err)
 static td_code check_as_a_start(td_audit *audit, bool *starts, td_error *err)
 {
     td_replay_outcome outcome;
-    td_code code = td_replay_files(&audit->recovery, &audit->listing, NULL, &outcome, err);
+    td_code code =
+        td_replay_files(&audit->recovery, &audit->listing, &audit->bounded, &outcome, err);
     *starts = code != TD_ERR_IO;
     TD_TRY(code);
     if (outcome.torn) {
@@ -47,26 +51,65 @@ static td_code check_past_damage(td_audit *audit, td_error *err)
 {
     td_error refusal = *err;
     td_sifted sifted;
-    TD_TRY(td_sift(&audit->recovery, &audit->listing, &sifted, err));
+    TD_TRY(td_sift(&audit->recovery, &audit->listing, &audit->bounded, &sifted, err));
     if (!sifted.damaged) {
         audit->recovery.report("%s", refusal.message);
     }
     return sum_up(audit, false, err);
 }
 
-static td_code check(const td_directory *directory, const td_limits *limits, td_reporter report,
-                     td_error *err)
+static td_code check(const td_directory *directory, const char *data_dir, const td_limits *limits,
+                     td_reporter report, td_error *err)
 {
     td_audit audit;
     bool starts = false;
-    TD_TRY(td_audit_begin(&audit, directory, limits, report, "check", err));
+    TD_TRY(td_audit_begin(&audit, directory, data_dir, limits, report, "check", err));
     td_code code = check_as_a_start(&audit, &starts, err);
     td_audit_end(&audit);
     if (!starts) {
-        TD_TRY(td_audit_begin(&audit, directory, limits, report, "check", err));
+        TD_TRY(td_audit_begin(&audit, directory, data_dir, limits, report, "check", err));
         code = check_past_damage(&audit, err);
         td_audit_end(&audit);
     }
+    return code;
+}
+
+/* An upgrade that was interrupted leaves files of rows that nothing names. */
+static bool may_have_rows_at_rest(const td_directory *directory)
+{
+    td_listing listing;
+    td_reader reader;
+    td_error ignored;
+    bool may = faccessat(directory->fd, TD_ROWS_FOLDER, F_OK, 0) == 0 || errno != ENOENT;
+    if (may && td_directory_list(directory, &listing, &ignored) == TD_OK) {
+        if (listing.count && td_reader_open(&reader, directory, listing.files[listing.count - 1],
+                                            &ignored) == TD_OK) {
+            may = td_reader_check_header(&reader, &ignored) != TD_HEADER_GOOD ||
+                  reader.format != TD_FIRST_FORMAT;
+            td_reader_close(&reader, TD_OK, &ignored);
+        }
+        td_listing_free(&listing);
+    }
+    return may;
+}
+
+/* The replay must spill nothing into the directory. Where rows rest already, it needs no more
+ * memory than their writer had. Where none do, it can spill somewhere else. */
+static td_code check_within_memory(const td_directory *directory, td_limits limits,
+                                   td_reporter report, td_error *err)
+{
+    char folder[PATH_MAX], rows[PATH_MAX + sizeof TD_ROWS_FOLDER];
+    const char *parent = getenv("TMPDIR");
+    snprintf(folder, sizeof folder, "%s/tensord-check-XXXXXX",
+             parent && *parent ? parent : "/var/tmp");
+    if (may_have_rows_at_rest(directory) || !mkdtemp(folder)) {
+        limits.max_memory = SIZE_MAX / 2;
+        return check(directory, directory->path, &limits, report, err);
+    }
+    td_code code = check(directory, folder, &limits, report, err);
+    snprintf(rows, sizeof rows, "%s/" TD_ROWS_FOLDER, folder);
+    rmdir(rows);
+    rmdir(folder);
     return code;
 }
 
@@ -80,7 +123,7 @@ td_code td_check_path(const char *path, const td_limits *limits, td_reporter rep
                        ? td_lock_take(&directory.lock, directory.fd, path, err)
                        : TD_OK;
     if (code == TD_OK) {
-        code = check(&directory, limits, report, err);
+        code = check_within_memory(&directory, *limits, report, err);
     }
     td_directory_close(&directory);
     return code;

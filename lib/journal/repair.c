@@ -98,7 +98,7 @@ static td_code repair(td_audit *audit, td_error *err)
     const td_directory *directory = audit->recovery.directory;
     const td_store *store = audit->recovery.store;
     td_sifted journal;
-    TD_TRY(td_sift(&audit->recovery, &audit->listing, &journal, err));
+    TD_TRY(td_sift(&audit->recovery, &audit->listing, &audit->bounded, &journal, err));
     TD_TRY(td_audit_rows(audit, true, err));
     if (!journal.damaged && audit->rows.lost_rows == 0) {
         audit->recovery.report("%s is sound, and was left as it is", directory->path);
@@ -110,6 +110,7 @@ static td_code repair(td_audit *audit, td_error *err)
                                 .live_size = td_store_persistent_bytes(store)};
     td_code code = rewrite(audit, &compaction, folder.text, err);
     td_compaction_end(&compaction);
+    audit->keeps_files = true; /* even after a failure, the snapshot may be in place */
     TD_TRY(code);
     audit->recovery.report(
         "repaired %s: kept %zu buffers and %zu runs from %" PRIu64 " sound bytes; lost %" PRIu64
@@ -124,7 +125,7 @@ td_code td_repair(const td_directory *directory, const td_limits *limits, td_rep
                   td_error *err)
 {
     td_audit audit;
-    TD_TRY(td_audit_begin(&audit, directory, limits, report, "repair", err));
+    TD_TRY(td_audit_begin(&audit, directory, directory->path, limits, report, "repair", err));
     td_code code = repair(&audit, err);
     td_audit_end(&audit);
     return code;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/random.h"
+#include "store/drift.h"
 #include "store/runs.h"
 
 #define REPORTS_MAX 20
@@ -99,7 +100,7 @@ static td_code on_refusal(td_player *player, const td_effect *effect, td_error *
     td_salvage *salvage = TD_OWNER(player, td_salvage, player);
     salvage->refused++;
     td_code code = rescue(salvage, effect, err);
-    if (code == TD_OK || code == TD_ERR_LIMIT) {
+    if (!td_player_found_damage(code)) {
         return code;
     }
     if (salvage->dropped++ < REPORTS_MAX) {
@@ -108,10 +109,22 @@ static td_code on_refusal(td_player *player, const td_effect *effect, td_error *
     return TD_OK;
 }
 
+static td_code vet(td_player *player, const td_effect *effect, td_error *err)
+{
+    const td_salvage *salvage = TD_OWNER(player, td_salvage, player);
+    const td_entry *entry = salvage->has_gap && effect->type == TD_EFFECT_CHUNKS
+                                ? td_replay_entry(player->replay, effect->key)
+                                : NULL;
+    return entry && td_entry_is_ahead_of(entry, &effect->chunks)
+               ? td_fail(err, TD_ERR_INVALID, "its rows are at other positions")
+               : TD_OK;
+}
+
 td_code td_salvage_begin(td_salvage *salvage, td_store *store, td_reporter report, td_error *err)
 {
     *salvage = (td_salvage){.store = store, .report = report};
     TD_TRY(td_player_begin(&salvage->player, store, err));
+    salvage->player.vet = vet;
     salvage->player.on_refusal = on_refusal;
     return TD_OK;
 }

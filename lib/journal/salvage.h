@@ -12,6 +12,7 @@ typedef struct td_salvage {
     td_player player;
     td_store *store;
     td_reporter report;
+    bool has_gap;              /* set by whoever passes over some of the journal */
     uint64_t refused, dropped; /* effects that did not fit, and the writes of those that are lost */
 } td_salvage;
 

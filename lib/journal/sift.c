@@ -16,7 +16,7 @@ typedef struct sifting {
 
 static void report_file(sifting *self, td_file_id id, const char *what)
 {
-    self->outcome->damaged = true;
+    self->salvage->has_gap = true;
     self->salvage->report("%s/%s %s", self->directory->path, td_file_name_of(id, "").text, what);
 }
 
@@ -33,11 +33,11 @@ static td_code play_frames(sifting *self, td_reader *reader, td_error *err)
 {
     for (uint64_t offset = sizeof(td_file_header); offset < reader->size;) {
         td_frame frame;
-        td_code code = td_reader_frame(reader, offset, &frame) ? TD_OK : TD_ERR_IO;
+        td_code code = td_reader_frame(reader, offset, &frame) ? TD_OK : TD_ERR_INVALID;
         if (code == TD_OK && frame.kind == TD_FRAME_EFFECTS) {
             code = td_player_play(&self->salvage->player, frame.body, err);
         }
-        if (code == TD_ERR_LIMIT) {
+        if (code != TD_OK && !td_player_found_damage(code)) {
             return code;
         }
         if (code == TD_OK) {
@@ -92,17 +92,21 @@ static td_code play_files(sifting *self, td_error *err)
     return TD_OK;
 }
 
-td_code td_sift(const td_recovery *recovery, const td_listing *listing, td_sifted *outcome,
-                td_error *err)
+td_code td_sift(const td_recovery *recovery, const td_listing *listing, td_bounded *bounded,
+                td_sifted *outcome, td_error *err)
 {
     td_salvage salvage;
     sifting self = {recovery->directory, listing, &salvage, outcome, true};
     *outcome = (td_sifted){0};
     TD_TRY(td_check_formats(recovery->directory, listing, err));
     TD_TRY(td_salvage_begin(&salvage, recovery->store, recovery->report, err));
+    td_bounded_begin(bounded, &salvage.player, recovery->directory, listing, recovery->report);
     td_code code = play_files(&self, err);
+    if (code == TD_OK) {
+        td_bounded_finish(bounded);
+    }
     td_player_end(&salvage.player);
     outcome->dropped = salvage.dropped;
-    outcome->damaged |= salvage.refused > 0;
+    outcome->damaged = salvage.has_gap || salvage.refused > 0;
     return code;
 }

@@ -2,7 +2,7 @@
 #ifndef TD_JOURNAL_SIFT_H
 #define TD_JOURNAL_SIFT_H
 
-#include "journal/recover.h"
+#include "journal/bounded.h"
 
 typedef struct td_sifted {
     bool damaged;
@@ -10,8 +10,8 @@ typedef struct td_sifted {
     uint64_t dropped; /* writes that depended on what is lost */
 } td_sifted;
 
-/* The listing is not empty. */
-td_code td_sift(const td_recovery *recovery, const td_listing *listing, td_sifted *outcome,
-                td_error *err);
+/* Its arguments are as those of td_replay_files. */
+td_code td_sift(const td_recovery *recovery, const td_listing *listing, td_bounded *bounded,
+                td_sifted *outcome, td_error *err);
 
 #endif
