@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/random.h"
+#include "query/fold.h"
 #include "store/drift.h"
 #include "store/runs.h"
 
@@ -111,7 +112,15 @@ static td_code on_refusal(td_player *player, const td_effect *effect, td_error *
 
 static td_code vet(td_player *player, const td_effect *effect, td_error *err)
 {
-    const td_salvage *salvage = TD_OWNER(player, td_salvage, player);
+    td_salvage *salvage = TD_OWNER(player, td_salvage, player);
+    if (effect->type == TD_EFFECT_FOLD) {
+        td_intmap_slot *slot = td_intmap_claim(&salvage->folded, NULL, (int64_t)effect->key);
+        if (!slot) {
+            return td_fail_memory(err);
+        }
+        slot->value = (slot->has_value ? slot->value : 0) + (int64_t)effect->fold.size;
+        slot->has_value = true;
+    }
     const td_entry *entry = salvage->has_gap && effect->type == TD_EFFECT_CHUNKS
                                 ? td_replay_entry(player->replay, effect->key)
                                 : NULL;
@@ -127,4 +136,42 @@ td_code td_salvage_begin(td_salvage *salvage, td_store *store, td_reporter repor
     salvage->player.vet = vet;
     salvage->player.on_refusal = on_refusal;
     return TD_OK;
+}
+
+static td_code settle_fold(td_salvage *salvage, const td_intmap_slot *slot, td_error *err)
+{
+    td_replay *replay = salvage->player.replay;
+    const td_entry *entry = td_replay_entry(replay, (uint64_t)slot->key);
+    if (!entry) {
+        return TD_OK;
+    }
+    td_info info;
+    td_entry_info(entry, &info);
+    if (info.kind != TD_KIND_ACCUMULATOR || info.size == 0 ||
+        (size_t)slot->value >= td_fold_state_size(info.spec, info.op)) {
+        return TD_OK;
+    }
+    salvage->report("%.*s has lost a part of its state, so its %" PRId64
+                    " contributions are dropped",
+                    (int)info.name.size, info.name.data, info.size);
+    td_effect take = {.type = TD_EFFECT_TAKE, .key = (uint64_t)slot->key, .time = info.updated};
+    return td_replay_apply(replay, &take, err);
+}
+
+td_code td_salvage_settle_folds(td_salvage *salvage, td_error *err)
+{
+    for (size_t i = 0; salvage->has_gap && i < salvage->folded.capacity; i++) {
+        if (salvage->folded.slots[i].claimed) {
+            TD_TRY(settle_fold(salvage, &salvage->folded.slots[i], err));
+        }
+    }
+    td_intmap_free(&salvage->folded, NULL);
+    salvage->folded = (td_intmap){0};
+    return TD_OK;
+}
+
+void td_salvage_end(td_salvage *salvage)
+{
+    td_intmap_free(&salvage->folded, NULL);
+    td_player_end(&salvage->player);
 }

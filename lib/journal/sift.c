@@ -85,6 +85,7 @@ static td_code play_files(sifting *self, td_error *err)
             report_file(self, reader.id, "has lost its end");
             self->complete = true;
         }
+        TD_TRY(td_salvage_settle_folds(self->salvage, err));
     }
     if (self->complete) {
         report_file(self, expected, "is missing");
@@ -101,11 +102,12 @@ td_code td_sift(const td_recovery *recovery, const td_listing *listing, td_bound
     TD_TRY(td_check_formats(recovery->directory, listing, err));
     TD_TRY(td_salvage_begin(&salvage, recovery->store, recovery->report, err));
     td_bounded_begin(bounded, &salvage.player, recovery->directory, listing, recovery->report);
+    bounded->overflow.spares_files = true;
     td_code code = play_files(&self, err);
     if (code == TD_OK) {
         td_bounded_finish(bounded);
     }
-    td_player_end(&salvage.player);
+    td_salvage_end(&salvage);
     outcome->dropped = salvage.dropped;
     outcome->damaged = salvage.has_gap || salvage.refused > 0;
     return code;

@@ -13,12 +13,13 @@ import pytest
 
 from durability import disk
 from support.daemon import Daemon
+from support.places import FULL_SIZE
 from support.resting import SOON_IDLE, row_files, wait_until_at_rest
 from support.wire import Refused, array, tensor
 
 FILE_HEADER, FRAME_HEADER, EFFECTS = 40, 32, 1
 BATCH = 600
-WIDTHS = {"large": 1000, "small": 2}
+WIDTHS = {"large": 900, "small": 2}
 
 
 def numbered(first, count, width):
@@ -66,7 +67,7 @@ def flip(path, offset):
 def original():
     """Three batches go to rest one by one, and a rewind takes the metric's first."""
     with tempfile.TemporaryDirectory() as folder:
-        daemon = Daemon(folder, *SOON_IDLE, persist=True).start()
+        daemon = Daemon(folder, *SOON_IDLE, "--compact-slack", "1G", persist=True).start()
         try:
             with daemon.connect() as wire:
                 for batch in range(3):
@@ -123,7 +124,7 @@ def test_a_lost_frame_costs_at_most_its_own_rows(daemon, original):
 
 def test_a_crash_at_any_moment_of_a_repair_loses_nothing_more(daemon, original):
     outcomes = set()
-    for call in itertools.count(1):
+    for call in itertools.count(1, 1 if FULL_SIZE else 7):
         restore(daemon, original)
         for path in row_files(daemon):
             flip(path, path.stat().st_size - 1 if path.suffix == ".column" else 0)
@@ -142,6 +143,20 @@ def test_a_crash_at_any_moment_of_a_repair_loses_nothing_more(daemon, original):
         if status == 0:
             break
     assert call > 10 and len(outcomes) == 1
+
+
+def test_an_accumulator_that_loses_a_slice_is_emptied(start_daemon):
+    daemon = start_daemon("--compact-slack", "4K", persist=True)
+    with daemon.connect() as wire:
+        wire.call("create", "sum", {}, op="sum", persist=True)
+        wire.call("accumulate", "sum", tensor(np.ones(200_000)))
+    disk.compact(daemon)
+    daemon.stop()
+    [snapshot] = disk.files(daemon, "*.snapshot")
+    flip(snapshot, snapshot.stat().st_size // 2)
+    assert "sum has lost a part of its state" in disk.run_to_exit(daemon, "--repair").stderr
+    with daemon.start().connect() as wire:
+        assert wire.call("info", "sum")["size"] == 0
 
 
 @pytest.mark.unsanitized

@@ -30,7 +30,8 @@ def fuzz(name, seconds):
         folders.insert(0, BUILD / "corpus" / name)
         folders[0].mkdir(parents=True, exist_ok=True)
         flags = [f"-max_total_time={seconds}"]
-    flags += ["-timeout=20", "-max_len=4096", f"-artifact_prefix={BUILD}/{name}-"]
+    longest = max(4096, *(seed.stat().st_size for seed in folders[-1].iterdir()))
+    flags += ["-timeout=20", f"-max_len={longest}", f"-artifact_prefix={BUILD}/{name}-"]
     outcome = subprocess.run(
         [BIN / f"fuzz_{name}", *flags, *folders], capture_output=True, text=True, errors="replace"
     )

@@ -1,5 +1,5 @@
 /* The journal's reader, decoder and replay. An input is one file of a data directory, so the seeds
- * are the .snapshot and .journal files in tests/durability/format-1. No fuzzer finds a checksum,
+ * are the .snapshot and .journal files that seeds.py gathers. No fuzzer finds a checksum,
  * so after the reader has had the input, its frames are played whatever their checksums say. */
 #include <stdlib.h>
 
@@ -41,6 +41,7 @@ static void play_frames(td_store *store, const char *data, size_t size)
     td_salvage salvage;
     td_error err;
     require(td_salvage_begin(&salvage, store, ignore_report, &err) == TD_OK);
+    salvage.has_gap = true;
     td_frame_header header;
     for (size_t at = sizeof(td_file_header); at + sizeof header <= size;) {
         memcpy(&header, data + at, sizeof header);
@@ -52,7 +53,8 @@ static void play_frames(td_store *store, const char *data, size_t size)
         at += body.size;
     }
     td_player_settle(&salvage.player, &err);
-    td_player_end(&salvage.player);
+    td_salvage_settle_folds(&salvage, &err);
+    td_salvage_end(&salvage);
 }
 
 static void play_effect(td_encoder *encoder, const td_effect *effect, td_player *player)

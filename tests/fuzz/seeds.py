@@ -95,6 +95,8 @@ def mailbox():
 def journal():
     for file in sorted((ROOT / "tests/durability/format-1").iterdir()):
         yield file.read_bytes()
+    # A snapshot with CHUNKS and STREAMS, and after it the frames of a journal with a REMOVE.
+    yield (ROOT / "tests/fuzz/resting.journal").read_bytes()
 
 
 def rows():
