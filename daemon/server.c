@@ -17,7 +17,6 @@
 #include "daemon/methods/methods.h"
 #include "daemon/process/machine.h"
 #include "daemon/process/systemd.h"
-#include "store/spill.h"
 #include "store/state.h"
 
 #define MOST_HEADROOM (256 * TD_MIB)
@@ -188,9 +187,8 @@ td_code td_server_recover(td_server *server, td_error *err)
     server->memory.limit = SIZE_MAX / 2;
     td_code code =
         td_durability_open(&server->loop, &config, server->store, &server->durability, err);
-    /* Rows that can leave memory soon will, so only the rest is past the limit for good. */
     size_t limit = server->config->limits.max_memory;
-    size_t used = server->memory.used - td_store_residence(server->store).bytes;
+    size_t used = server->memory.used; /* a replay writes out all the rows that it can */
     size_t excess =
         used > limit - server->stored.headroom ? used - (limit - server->stored.headroom) : 0;
     server->memory.limit = limit + excess;

@@ -12,7 +12,7 @@
 typedef struct td_fetch_region {
     struct td_fetch_region *older;
     char *address;
-    size_t size, charged;
+    size_t size, charged, scratch; /* its own; of the budget; of the disk */
     bool is_space, needs_seal;
     int fd; /* -1 unless it can be shared */
     uint64_t offset;
@@ -44,10 +44,14 @@ td_code td_fetch_reserve(td_fetch *fetch, size_t size, char **address, td_error 
 
 /* The file has its room on the disk before it is mapped, since a store that found none would be
  * SIGBUS. The kernel writes such pages back, and takes them, as it needs. */
-static td_code map_nameless_file(const td_disk *disk, char *address, size_t size, td_error *err)
+static td_code map_nameless_file(const td_disk *disk, region *pages, td_error *err)
 {
+    char *address = pages->address;
+    size_t size = pages->size;
     uint64_t id = 0;
     int fd = -1;
+    TD_TRY(td_disk_claim_scratch(disk, size, err));
+    pages->scratch = size;
     TD_TRY(td_disk_create(disk, TD_COLUMN_FILE, &id, &fd, err));
     td_disk_remove(disk, id);
     errno = posix_fallocate(fd, 0, (off_t)size);
@@ -64,7 +68,7 @@ static void *overflow(void *context, size_t size)
     char *address = NULL;
     td_error ignored; /* whoever allocates reports the want of memory */
     if (td_fetch_reserve(fetch, size, &address, &ignored) == TD_OK &&
-        map_nameless_file(fetch->disk, address, size, &ignored) == TD_OK) {
+        map_nameless_file(fetch->disk, fetch->regions, &ignored) == TD_OK) {
         return address;
     }
     td_budget_fits(fetch->budget, size); /* for that report's figures */
@@ -118,6 +122,7 @@ static void free_regions(td_fetch *fetch)
         if (each->charged) {
             td_budget_refund(fetch->budget, each->charged);
         }
+        td_disk_return_scratch(fetch->disk, each->scratch);
         td_free(fetch->budget, each, sizeof *each);
     }
 }
@@ -210,7 +215,7 @@ td_code td_fetch_map_new(td_fetch *fetch, char *address, size_t size, td_error *
     }
     pages->address = address;
     if (!td_budget_charge(fetch->budget, size)) {
-        return map_nameless_file(fetch->disk, address, size, err);
+        return map_nameless_file(fetch->disk, pages, err);
     }
     pages->charged = size;
     pages->needs_seal = true;
