@@ -392,6 +392,7 @@ void td_spilling_finish(td_durability *self)
 {
     td_spilling *spilling = &self->spilling;
     td_worker_wait(&spilling->worker);
+    td_watching_check(self, !self->broken);
     td_residence resident = td_store_residence(self->store);
     spilling->quiet = true;
     spilling->left_unwritten = 0;

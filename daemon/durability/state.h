@@ -89,6 +89,8 @@ typedef struct td_watching {
     uv_timer_t timer;
     uv_poll_t poll;
     int fd, watch; /* of inotify; the first is -1 if the system has none to spare */
+    int rows_watch;
+    char gone[sizeof "rows/" + sizeof(td_disk_name)]; /* a file in use that an event named, or "" */
 } td_watching;
 
 typedef struct td_limit {

@@ -12,7 +12,9 @@
 #include "base/random.h"
 #include "disk/rest.h"
 
+/* For the calls that end in "at". */
 typedef struct file_path {
+    int folder;
     char text[PATH_MAX + sizeof(td_disk_name)];
 } file_path;
 
@@ -24,15 +26,17 @@ td_disk_name td_disk_name_of(uint64_t id)
     return name;
 }
 
-static const char *path_of(const td_disk *disk, uint64_t id, file_path *path)
+static void find_path(const td_disk *disk, uint64_t id, file_path *path)
 {
-    snprintf(path->text, sizeof path->text, "%s/%s", disk->path, td_disk_name_of(id).text);
-    return path->text;
+    int folder = disk->folder;
+    path->folder = folder < 0 ? AT_FDCWD : folder;
+    snprintf(path->text, sizeof path->text, "%s/%s", folder < 0 ? disk->path : ".",
+             td_disk_name_of(id).text);
 }
 
 bool td_disk_init(td_disk *disk, const char *data_dir, td_budget *budget)
 {
-    *disk = (td_disk){.budget = budget, .most_scratch = UINT64_MAX};
+    *disk = (td_disk){.folder = -1, .budget = budget, .most_scratch = UINT64_MAX};
     td_list_init(&disk->files);
     td_list_init(&disk->unused);
     if (data_dir) {
@@ -47,11 +51,20 @@ void td_disk_free(td_disk *disk)
         td_disk_forget(disk, TD_OWNER(link, td_disk_file, list_link));
     }
     td_table_free(&disk->table);
+    if (disk->path[0] && disk->folder >= 0) {
+        close(disk->folder);
+    }
 }
 
 td_disk_file *td_disk_find(td_disk *disk, uint64_t id)
 {
     return (td_disk_file *)td_table_find(&disk->table, (td_str){(const char *)&id, sizeof id});
+}
+
+td_disk_file *td_disk_find_named(td_disk *disk, const char *name)
+{
+    uint64_t id = strtoull(name, NULL, 16);
+    return strcmp(name, td_disk_name_of(id).text) == 0 ? td_disk_find(disk, id) : NULL;
 }
 
 td_disk_file *td_disk_use(td_disk *disk, uint64_t id)
@@ -142,8 +155,10 @@ td_code td_disk_survey(td_disk *disk, bool remove, td_error *err)
 td_code td_disk_open(const td_disk *disk, uint64_t id, int flags, int *fd, td_error *err)
 {
     file_path path;
-    *fd = open(path_of(disk, id, &path), flags | O_CLOEXEC, 0600);
-    if (*fd < 0 && errno == ENOENT && flags & O_CREAT && td_folder_make(disk->path)) {
+    find_path(disk, id, &path);
+    *fd = openat(path.folder, path.text, flags | O_CLOEXEC, 0600);
+    if (*fd < 0 && errno == ENOENT && flags & O_CREAT && disk->folder < 0 &&
+        td_folder_make(disk->path)) {
         *fd = open(path.text, flags | O_CLOEXEC, 0600);
     }
     return *fd >= 0 ? TD_OK : td_disk_fail(disk, flags & O_CREAT ? "create" : "open", id, err);
@@ -159,7 +174,8 @@ td_code td_disk_create(const td_disk *disk, td_disk_file_kind kind, uint64_t *id
 void td_disk_remove(const td_disk *disk, uint64_t id)
 {
     file_path path;
-    unlink(path_of(disk, id, &path));
+    find_path(disk, id, &path);
+    unlinkat(path.folder, path.text, 0);
 }
 
 td_code td_disk_claim_scratch(const td_disk *disk, uint64_t size, td_error *err)
@@ -179,7 +195,8 @@ void td_disk_return_scratch(const td_disk *disk, uint64_t size)
 
 td_code td_disk_sync_folder(const td_disk *disk, td_error *err)
 {
-    int fd = open(disk->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int held = disk->folder, flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+    int fd = held < 0 ? open(disk->path, flags) : openat(held, ".", flags);
     bool synced = fd >= 0 && td_folder_sync(fd);
     if (!synced) {
         td_file_blame(disk->path, "sync", "", err);

@@ -23,10 +23,12 @@ typedef struct td_disk_file {
     uint64_t ticket;           /* once it is unused: 0 until the daemon has noted when */
     _Atomic uint64_t verified; /* of a column file: its data up to here has passed its checksums */
     bool being_emptied, unreadable; /* of a pack; see store/tidy.c */
+    bool missing;                   /* see disk/folder.h */
 } td_disk_file;
 
 typedef struct td_disk {
     char path[PATH_MAX];
+    _Atomic int folder; /* or -1; see disk/folder.h */
     td_budget *budget;
     td_table table;
     td_list files, unused;
@@ -62,6 +64,9 @@ void td_disk_free(td_disk *disk);
 
 /* NULL if nothing has referred to it. */
 td_disk_file *td_disk_find(td_disk *disk, uint64_t id);
+
+/* The same by its name. */
+td_disk_file *td_disk_find_named(td_disk *disk, const char *name);
 
 /* Adds a reference. NULL when memory has run out, which a file that is in use never needs. */
 td_disk_file *td_disk_use(td_disk *disk, uint64_t id);

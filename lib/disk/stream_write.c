@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "disk/folder.h"
 #include "disk/stream.h"
 
 #define STAGED_BLOCKS ((size_t)128)
@@ -33,15 +34,13 @@ static td_code close_file(writing *to, td_code code, td_error *err)
     return code;
 }
 
-/* A file that has gone is made again, so that only its own rows are lost and not all later ones. */
 static td_code open_file(writing *to, td_stream_file **opened, td_error *err)
 {
     const td_disk *disk = to->fetch->disk;
     td_stream_file *file = to->files + to->stream->file_count;
     if (to->stream->file_count > 0 && to->filed < file[-1].begin + file[-1].capacity) {
         *opened = file - 1;
-        return to->fd >= 0 ? TD_OK
-                           : td_disk_open(disk, file[-1].id, O_WRONLY | O_CREAT, &to->fd, err);
+        return to->fd >= 0 ? TD_OK : td_disk_open_to_extend(disk, file[-1].id, &to->fd, err);
     }
     TD_TRY(close_file(to, TD_OK, err));
     *file = (td_stream_file){.begin = to->filed, .capacity = to->capacity, .spent_at = INT64_MAX};

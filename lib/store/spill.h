@@ -58,6 +58,11 @@ td_code td_spill_prepare(td_spill *spill, td_change *change, td_error *err);
 /* Fails with the first thing that went wrong in writing. */
 td_code td_spill_end(td_spill *spill, td_error *err);
 
+/* Rows in memory whose files are `missing` count as unwritten again, unless their column files also
+ * held rows that have left memory. No effect says so: a snapshot must follow, and none is running.
+ */
+void td_store_rescue(td_store *store);
+
 /* Once `most` bytes are unwritten, large appends are postponed (store/errand.h), and a full capped
  * buffer's sooner, but not before it has `lead`. A `most` of SIZE_MAX turns that off, for when
  * nothing is being written. */

@@ -6,6 +6,17 @@ import pytest
 from durability.disk import clear_fault, preload_faults, set_fault
 from support.daemon import Daemon
 
+LASTING_FAULTS = (
+    "fail_write",
+    "fail_sync",
+    "fail_rows",
+    "hold_sync",
+    "hold_snapshot",
+    "hold_rows",
+    "quota",
+    "crash_in",
+)
+
 
 @pytest.fixture
 def start_on_faulty_disk(folder):
@@ -17,7 +28,7 @@ def start_on_faulty_disk(folder):
             for fault, number in faults.items():
                 set_fault(daemon, fault, number)
             stack.callback(daemon.stop)
-            for fault in ("fail_write", "fail_sync", "hold_sync", "hold_snapshot", "quota"):
+            for fault in LASTING_FAULTS:
                 stack.callback(clear_fault, daemon, fault)
             return daemon.start()
 

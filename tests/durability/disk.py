@@ -1,14 +1,17 @@
 """A daemon's data directory, and the controls of disk_faults.c."""
 
 import os
+import select
+import signal
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from support.daemon import wait_until
 from support.places import BIN
 from support.wire import Refused
 
 MIB = 1 << 20
+PAGE = 4096
 
 
 def preload_faults(daemon):
@@ -32,7 +35,7 @@ def clear_fault(daemon, name):
 
 def synced_size(daemon, path):
     lines = (daemon.folder / "synced").read_text().splitlines()
-    return dict(map(int, line.split()) for line in lines)[path.stat().st_ino]
+    return dict(map(int, line.split()) for line in lines).get(path.stat().st_ino, 0)
 
 
 def files(daemon, pattern):
@@ -47,12 +50,17 @@ def is_compacting(daemon):
     return bool(files(daemon, "*.tmp")) or len(files(daemon, "*.journal")) > 1
 
 
-def disk_usage(daemon):
+def disk_usage(daemon, pattern="**/*"):
     used = 0
-    for path in files(daemon, "*"):
+    for path in files(daemon, pattern):
         with suppress(FileNotFoundError):
-            used += path.stat().st_blocks * 512
+            used += path.stat().st_blocks * 512 if path.is_file() else 0
     return used
+
+
+def peak_usage(daemon):
+    """Since `peak` was set."""
+    return int((daemon.folder / "peak").read_text())
 
 
 def contents(daemon):
@@ -97,3 +105,39 @@ def rows_after_a_kill(daemon, name):
     daemon.kill()
     with daemon.start().connect() as wire:
         return wire.call("values", name, plain=True)
+
+
+def is_unanswered(wire):
+    return not select.select([wire.socket], [], [], 0.15)[0]
+
+
+def cut_power(daemon, rng):
+    """Of each journal's unsynced pages some are on the disk, and others hold zeros or old bytes.
+    Files of rows lose what was not synced, be it their end or their name."""
+    daemon.kill()
+    listed = daemon.folder / "listed"
+    names = set(listed.read_text().split()) if listed.exists() else set()
+    for path in files(daemon, "rows/*"):
+        if path.name in names:
+            os.truncate(path, min(synced_size(daemon, path), path.stat().st_size))
+        else:
+            path.unlink()
+    for path in files(daemon, "*.journal"):
+        synced, size = synced_size(daemon, path), path.stat().st_size
+        with path.open("r+b") as file:
+            for page in range(synced - synced % PAGE, size, PAGE):
+                start, fate = max(page, synced), rng.random()
+                if fate < 0.3:
+                    stale = os.pread(file.fileno(), PAGE, 0) if fate < 0.15 else bytes(PAGE)
+                    os.pwrite(file.fileno(), stale[start - page :], start)
+            file.truncate(rng.choice([size, rng.randint(synced, size)]))
+
+
+@contextmanager
+def paused(daemon):
+    daemon.process.send_signal(signal.SIGSTOP)
+    os.waitpid(daemon.process.pid, os.WUNTRACED)
+    try:
+        yield
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)

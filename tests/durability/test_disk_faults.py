@@ -1,10 +1,8 @@
 """A disk that fills, fails, stalls or loses power."""
 
 import itertools
-import os
 import random
 import resource
-import select
 import time
 from contextlib import closing
 
@@ -12,17 +10,11 @@ import msgpack
 import pytest
 
 from durability import disk
-from durability.disk import MIB, fill, is_accepted, rows_after_a_kill
+from durability.disk import MIB, cut_power, fill, is_accepted, is_unanswered, rows_after_a_kill
 from durability.writers import RingWriter
 from support.daemon import wait_until
 from support.process import wakeups
 from support.wire import Refused
-
-PAGE = 4096
-
-
-def is_unanswered(wire):
-    return not select.select([wire.socket], [], [], 0.15)[0]
 
 
 def test_full_disk_refuses_writes_but_not_reads_or_removals(start_on_faulty_disk):
@@ -222,20 +214,6 @@ def test_writers_that_outrun_a_compaction_wait_for_it(start_on_faulty_disk):
         assert other.call("info", "slot")["total"] == sent
 
 
-def cut_power(daemon, rng):
-    """Of each journal's unsynced pages some are on the disk, and others hold zeros or old bytes."""
-    daemon.kill()
-    for path in disk.files(daemon, "*.journal"):
-        synced, size = disk.synced_size(daemon, path), path.stat().st_size
-        with path.open("r+b") as file:
-            for page in range(synced - synced % PAGE, size, PAGE):
-                start, fate = max(page, synced), rng.random()
-                if fate < 0.3:
-                    stale = os.pread(file.fileno(), PAGE, 0) if fate < 0.15 else bytes(PAGE)
-                    os.pwrite(file.fileno(), stale[start - page :], start)
-            file.truncate(rng.choice([size, rng.randint(synced, size)]))
-
-
 @pytest.mark.parametrize("slack", ["64M", "4K"])
 def test_power_cut_loses_nothing_that_flush_confirmed(start_on_faulty_disk, slack):
     daemon = start_on_faulty_disk("--fsync", "never", "--compact-slack", slack)
@@ -260,10 +238,11 @@ def test_power_cut_loses_nothing_that_flush_confirmed(start_on_faulty_disk, slac
 def test_a_client_is_not_blamed_for_responses_that_wait_for_the_disk(start_on_faulty_disk):
     daemon = start_on_faulty_disk("--max-memory", "32M")
     with daemon.connect() as patient, daemon.connect() as deaf:
-        for _ in range(17):
+        patient.call("create", "b", {}, persist=False)
+        for _ in range(18):
             patient.call("append", "b", bytes(MIB))
         disk.set_fault(daemon, "hold_sync")
-        patient.call("append", "b", bytes(MIB))
+        patient.call("append", "n", 0)
         requests = [[0, 1, "flush", [{"sync": True}]], [0, 2, "values", ["b", {"stop": 1}]]]
         patient.socket.sendall(b"".join(map(msgpack.packb, requests)))
         deaf.send("values", "b", stop=1)

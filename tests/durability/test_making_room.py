@@ -99,7 +99,9 @@ def test_a_consumer_outlasts_the_reserve(start_on_faulty_disk):
 
 
 def test_a_consumer_leaves_room_for_a_snapshot_of_what_a_delete_keeps(start_on_faulty_disk):
-    daemon = start_on_faulty_disk("--compact-slack", "64K", "--fsync", "never", quota=QUOTA)
+    """Its rows cannot go to rest, so a snapshot has to hold them."""
+    flags = ("--compact-slack", "64K", "--fsync", "never")
+    daemon = start_on_faulty_disk(*flags, quota=QUOTA, fail_rows=0)
     count = 20_000
     with daemon.connect() as wire:
         wire.call("extend", "queue", tensor(np.arange(count + 1)))

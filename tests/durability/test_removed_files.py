@@ -2,13 +2,11 @@
 
 import os
 import shutil
-import signal
-from contextlib import contextmanager
 
 import pytest
 
 from durability import disk
-from durability.disk import is_accepted, rows_after_a_kill
+from durability.disk import is_accepted, paused, rows_after_a_kill
 from support.daemon import Daemon, wait_until
 from support.wire import Refused
 
@@ -22,15 +20,21 @@ def swap_in_a_copy(path):
     path.with_name("copy").rename(path)
 
 
+def empty(folder):
+    for path in list(folder.iterdir()):
+        (shutil.rmtree if path.is_dir() else os.unlink)(path)
+
+
 MISHAPS = {
     "directory removed": lambda d: shutil.rmtree(d.data_dir),
     "directory moved": lambda d: d.data_dir.rename(d.folder / "elsewhere"),
-    "directory emptied": lambda d: [path.unlink() for path in disk.files(d, "*")],
+    "directory emptied": lambda d: empty(d.data_dir),
     "journal removed": lambda d: only(d, "*.journal").unlink(),
     "journal replaced": lambda d: swap_in_a_copy(only(d, "*.journal")),
     "journal cut": lambda d: os.truncate(only(d, "*.journal"), 0),
     "snapshot removed": lambda d: only(d, "*.snapshot").unlink(),
     "snapshot cut": lambda d: os.truncate(only(d, "*.snapshot"), 50),
+    "rows removed": lambda d: shutil.rmtree(d.data_dir / "rows"),
     "lock removed": lambda d: only(d, "lock").unlink(),
 }
 
@@ -47,16 +51,6 @@ def daemon(start_on_faulty_disk):
         wire.call("append", "n", 1)
         wire.call("flush", sync=True)
     return daemon
-
-
-@contextmanager
-def paused(daemon):
-    daemon.process.send_signal(signal.SIGSTOP)
-    os.waitpid(daemon.process.pid, os.WUNTRACED)
-    try:
-        yield
-    finally:
-        daemon.process.send_signal(signal.SIGCONT)
 
 
 @pytest.mark.parametrize("mishap", MISHAPS)
