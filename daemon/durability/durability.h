@@ -88,7 +88,4 @@ void td_durability_write_out(td_durability *durability);
  * this, and the memory is freed as the loop runs out. */
 td_code td_durability_close(td_durability *durability, td_error *err);
 
-/* tensord --repair. It logs what it kept and lost. */
-td_code td_durability_repair(const char *data_dir, const td_limits *limits, td_error *err);
-
 #endif

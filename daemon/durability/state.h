@@ -246,7 +246,7 @@ void td_watching_schedule(td_durability *self);
  * journal is broken. */
 bool td_watching_check(td_durability *self, bool files);
 
-/* While no compaction runs. */
+/* While no compaction runs. It also brings back the rows at rest of which any copy is left. */
 td_code td_watching_reclaim(td_durability *self, td_error *err);
 
 #endif

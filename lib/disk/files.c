@@ -157,8 +157,10 @@ td_code td_disk_open(const td_disk *disk, uint64_t id, int flags, int *fd, td_er
     file_path path;
     find_path(disk, id, &path);
     *fd = openat(path.folder, path.text, flags | O_CLOEXEC, 0600);
-    if (*fd < 0 && errno == ENOENT && flags & O_CREAT && disk->folder < 0 &&
-        td_folder_make(disk->path)) {
+    if (*fd < 0 && errno == ENOENT &&
+        (flags & O_CREAT ? disk->folder < 0 && td_folder_make(disk->path) : disk->folder >= 0)) {
+        /* A folder that has taken the place of the one that is held may have a copy. */
+        snprintf(path.text, sizeof path.text, "%s/%s", disk->path, td_disk_name_of(id).text);
         *fd = open(path.text, flags | O_CLOEXEC, 0600);
     }
     return *fd >= 0 ? TD_OK : td_disk_fail(disk, flags & O_CREAT ? "create" : "open", id, err);

@@ -15,6 +15,9 @@
 #define MERGED_AT_ONCE 6
 #define MOST_MERGED (512 * TD_KIB)
 
+/* A few rows are not worth a chunk of their own, and join the last if it is no larger than this. */
+#define MOST_EXTENDED (8 * TD_KIB)
+
 /* A capped buffer with fewer rows than this has a new lot before the last is worth writing. */
 #define LEAST_LASTING_CAP 64
 
@@ -95,6 +98,9 @@ static int64_t first_to_merge(const td_entry *entry)
 {
     const td_rest *rest = entry->resting ? &entry->resting->rest : &(td_rest){0};
     size_t size = entry->unwritten_bytes, from = rest->chunk_count;
+    if (size < TD_LEAST_SPILLED && from > 0 && rest->chunks[from - 1].raw_size <= MOST_EXTENDED) {
+        return TD_MAX(rest->chunks[from - 1].first, entry->first);
+    }
     for (; from > 0 && rest->chunks[from - 1].raw_size <= 2 * size &&
            size + rest->chunks[from - 1].raw_size <= MOST_MERGED;
          from--) {
