@@ -14,6 +14,7 @@ enum {
     BUFFER = 1,
     SUM,
     METRIC,
+    LARGE,
     UNUSED
 };
 
@@ -30,6 +31,32 @@ static const td_definition buffer = {.name = TD_STR_INIT("b"),
                                      .spec = &open,
                                      .capacity = 1,
                                      .persist = true};
+
+static const td_chunk chunk = {.digest = {2, 1, 3, 4, 5, 6, 7, 2, 2, 0, 2, 2},
+                               .file = 10,
+                               .offset = 1,
+                               .size = 200,
+                               .head_size = 150,
+                               .head_check = 9,
+                               .raw_size = 56};
+static const td_remove_effect removal = {.id = 9,
+                                         .ranges = &(td_row_range){0, 2},
+                                         .range_count = 1,
+                                         .workers = worker,
+                                         .worker_count = 1,
+                                         .steps = {worker, one, 1},
+                                         .chunks.items = &chunk};
+
+/* As td_streams lies in memory. */
+typedef struct one_stream {
+    int64_t first, end;
+    uint32_t count, file_count;
+    td_stream stream;
+    td_stream_file file;
+} one_stream;
+
+static const one_stream streams = {
+    0, 513, 1, 1, {65, 4104, 0, 0, 1, "tail"}, {11, 0, TD_MIB, INT64_MAX}};
 
 #define TWO "0000000000000040"
 #define WORD(byte) byte "00000000000000"
@@ -57,6 +84,17 @@ static const struct sample {
      "12 03 01 03000000" WORD("01")},
     {{.type = TD_EFFECT_REWIND, .key = METRIC, .rewind = {0, true, 3, 9}},
      "0a 03" WORD("00") "01 03" WORD("09")},
+    {{.type = TD_EFFECT_CHUNKS, .key = METRIC, .chunks = {&chunk, 1, {3, 2}}},
+     "14 03 01" WORD("00") WORD("02") WORD("01") WORD("03") WORD("04")
+         WORD("05") "06000000 07000000" WORD("02") TWO WORD("00") TWO TWO WORD("0a") WORD("01")
+             WORD("c8") WORD("96") WORD("09") WORD("38") WORD("03") TWO},
+    {{.type = TD_EFFECT_REMOVE, .key = METRIC, .remove = &removal},
+     "16 03" WORD("09") "01 00 02 01 03000000 01 03000000" WORD("01") "00 00" WORD("00")
+         WORD("00")},
+    {{.type = TD_EFFECT_STREAMS, .key = LARGE, .streams = (const td_streams *)&streams},
+     "15 04 d820" WORD("00") "0102000000000000 01000000 01000000" WORD(
+         "41") "0810000000000000" WORD("00") "00000000 01000000 7461696c *4092 " WORD("0b")
+         WORD("00") "0000100000000000 ffffffffffffff7f"},
     {{.type = TD_EFFECT_RUN, .run = {TD_STR_INIT("r"), {attr, 1}, 2}},
      "0b 0172" TWO "01 01 016b 0176"},
     {{.type = TD_EFFECT_DELETE_RUN, .run.name = TD_STR_INIT("r")}, "0c 0172"},
@@ -97,7 +135,11 @@ static void begin(void)
                             .capacity = 1,
                             .run_size = 1,
                             .persist = true};
-    td_effect effects[] = {{.type = TD_EFFECT_CREATE, .key = SUM, .create = &sum},
+    td_definition large = buffer;
+    large.name = TD_STR("large");
+    large.spec = &doubles;
+    td_effect effects[] = {{.type = TD_EFFECT_CREATE, .key = LARGE, .create = &large},
+                           {.type = TD_EFFECT_CREATE, .key = SUM, .create = &sum},
                            {.type = TD_EFFECT_RUN, .run.name = TD_STR("r")},
                            {.type = TD_EFFECT_CREATE, .key = METRIC, .create = &metric}};
     td_store_config config = {.limits = TD_DEFAULT_LIMITS, .budget = &budget, .persist = true};
@@ -116,14 +158,19 @@ static void end(void)
 }
 
 typedef struct encoded {
-    char data[256];
+    char data[2 * TD_BLOCK_SIZE];
     size_t size;
 } encoded;
 
+/* A star and a decimal number stand for that many zeros. */
 static encoded from_hex(const char *hex)
 {
     encoded bytes = {0};
     while (*(hex += strspn(hex, " "))) {
+        if (*hex == '*') {
+            bytes.size += strtoul(hex + 1, (char **)&hex, 10);
+            continue;
+        }
         bytes.data[bytes.size++] = (char)strtoul((char[]){hex[0], hex[1], '\0'}, NULL, 16);
         hex += 2;
     }
@@ -188,13 +235,14 @@ START_TEST(each_sample_encodes_decodes_and_replays)
         assert_ok(td_player_play(&player, (td_str){bytes.data, bytes.size}, &err));
     }
     assert_ok(td_player_settle(&player, &err));
-    ck_assert(td_store_entry_count(store) == 1 && td_store_run_count(store) == 0);
+    ck_assert(td_store_entry_count(store) == 2 && td_store_run_count(store) == 0);
     td_arena_free(&arena);
     end();
 }
 END_TEST
 
-/* A full disk relies on it. A writer counts from its attaching, which a replay does late. */
+/* A full disk relies on it. A writer counts from its attaching, which a replay does late. The
+ * chunks and streams here bring their rows, as only a snapshot's do. */
 START_TEST(a_type_that_adds_nothing_leaves_no_more_to_store)
 {
     begin();
@@ -204,6 +252,7 @@ START_TEST(a_type_that_adds_nothing_leaves_no_more_to_store)
         assert_ok(td_replay_apply(player.replay, &effect, &err));
         ck_assert_msg(td_store_persistent_bytes(store) <= before ||
                           td_effect_subject_of(effect.type) == TD_ON_WRITER ||
+                          effect.type == TD_EFFECT_CHUNKS || effect.type == TD_EFFECT_STREAMS ||
                           !td_change_only_frees(&(td_change){.first = &effect}),
                       "type %d adds to the data", (int)effect.type);
     }
@@ -240,6 +289,140 @@ START_TEST(any_other_number_is_refused)
 }
 END_TEST
 
+#define CREATE(kind, op, attrs)                                                                    \
+    "01 01 0162" kind WORD("07") "01 00" op "01 00 00" WORD("00") "00000000" attrs
+
+static const char *const from_a_newer_tensord[] = {
+    CREATE("08", "00", "00"),
+    CREATE("01", "07", "00"),
+    CREATE("01", "00", "02 01 016b 0176 03 00 0105"),
+    "0b 0178" TWO "01 8001 00 00",
+};
+
+START_TEST(an_unknown_kind_op_or_setting_is_not_damage)
+{
+    encoded bytes = from_hex(from_a_newer_tensord[_i]);
+    begin();
+    assert_fails(td_player_play(&player, (td_str){bytes.data, bytes.size}, &err), TD_ERR_IO,
+                 "newer tensord");
+    ck_assert(td_store_entry_count(store) == 3 && td_store_run_count(store) == 1);
+    end();
+}
+END_TEST
+
+typedef struct change {
+    size_t offset, size;
+    int64_t value;
+} change;
+
+#define SET(type, member, value) {offsetof(type, member), sizeof((type *)0)->member, value}
+
+static const change bad_chunks[] = {
+    SET(td_chunk, first, 1),
+    SET(td_chunk, first, -2),
+    SET(td_chunk, first, INT64_MAX),
+    SET(td_chunk, digest.rows, 0),
+    SET(td_chunk, digest.rows, 32769),
+    SET(td_chunk, digest.finite, 3),
+    SET(td_chunk, digest.least_step, 4),
+    SET(td_chunk, digest.least_time, 6),
+    SET(td_chunk, digest.least_worker, 8),
+    SET(td_chunk, file, 0),
+    SET(td_chunk, file, 11),
+    SET(td_chunk, offset, -1),
+    SET(td_chunk, size, -1),
+    SET(td_chunk, head_size, 201),
+    SET(td_chunk, head_size, 0),
+    SET(td_chunk, raw_size, -1),
+};
+
+static const change bad_streams[] = {
+    SET(one_stream, first, 1),
+    SET(one_stream, first, -1),
+    SET(one_stream, end, 0),
+    SET(one_stream, stream.column, 64),
+    SET(one_stream, stream.size, 4105),
+    SET(one_stream, stream.size, 2 * TD_MIB),
+    SET(one_stream, stream.last_bound, -1),
+    SET(one_stream, stream.first_file, 1),
+    SET(one_stream, stream.file_count, 0),
+    SET(one_stream, stream.file_count, 2),
+    SET(one_stream, file.id, 10),
+    SET(one_stream, file.begin, TD_MIB),
+    SET(one_stream, file.capacity, 4096),
+    SET(one_stream, file.spent_at, 0),
+};
+
+static void assert_refused(td_effect effect)
+{
+    assert_fails(td_replay_apply(player.replay, &effect, &err), TD_ERR_INVALID, "does not fit");
+}
+
+START_TEST(a_chunk_that_makes_no_sense_is_refused)
+{
+    td_chunk bad = chunk;
+    memcpy((char *)&bad + bad_chunks[_i].offset, &bad_chunks[_i].value, bad_chunks[_i].size);
+    begin();
+    assert_refused((td_effect){
+        .type = TD_EFFECT_CHUNKS, .key = METRIC, .chunks = {.items = &bad, .count = 1}});
+    end();
+}
+END_TEST
+
+START_TEST(streams_that_make_no_sense_are_refused)
+{
+    one_stream bad = streams;
+    memcpy((char *)&bad + bad_streams[_i].offset, &bad_streams[_i].value, bad_streams[_i].size);
+    begin();
+    assert_refused(
+        (td_effect){.type = TD_EFFECT_STREAMS, .key = LARGE, .streams = (td_streams *)&bad});
+    end();
+}
+END_TEST
+
+START_TEST(two_streams_cannot_share_a_file)
+{
+    size_t size = td_streams_size_for(2, 2);
+    td_streams *pair = td_alloc(NULL, size);
+    *pair = (td_streams){0, 513, 2, 2};
+    for (uint32_t i = 0; i < 2; i++) {
+        pair->items[i] = streams.stream;
+        pair->items[i].column += 128 * (uint64_t)i;
+        pair->items[i].first_file = i;
+        td_streams_files(pair)[i] = streams.file;
+    }
+    ck_assert(td_streams_are_sound(pair, size));
+    pair->items[1].first_file = 0;
+    ck_assert(!td_streams_are_sound(pair, size));
+    td_free(NULL, pair, size);
+}
+END_TEST
+
+/* The metric holds rows 0 and 1, in one chunk. */
+static const struct bad_removal {
+    td_row_range range;
+    size_t kept_chunks, new_chunks;
+} bad_removals[] = {
+    {{0, 3}, 0, 0}, {{1, 1}, 1, 0}, {{0, 1}, 0, 0}, {{0, 1}, 0, 1},
+    {{1, 2}, 1, 0}, {{0, 2}, 2, 0}, {{0, 2}, 0, 1},
+};
+
+START_TEST(a_removal_must_leave_just_the_rows_that_stay_at_rest)
+{
+    const struct bad_removal *c = &bad_removals[_i];
+    td_effect rest = {
+        .type = TD_EFFECT_CHUNKS, .key = METRIC, .chunks = {.items = &chunk, .count = 1}};
+    td_remove_effect bad = {.ranges = &c->range,
+                            .range_count = 1,
+                            .kept_chunks = c->kept_chunks,
+                            .chunks = {.items = &chunk, .count = c->new_chunks}};
+    begin();
+    assert_ok(td_replay_apply(player.replay, &rest, &err));
+    assert_refused((td_effect){.type = TD_EFFECT_REMOVE, .key = METRIC, .remove = &bad});
+    end();
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     tcase_add_loop_test(tc, each_type_has_a_sample, 0, TD_COUNT(types));
@@ -248,4 +431,11 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, a_type_that_adds_nothing_leaves_no_more_to_store);
     tcase_add_loop_test(tc, an_effect_on_an_entry_needs_one_of_its_kind, 0, TD_COUNT(samples));
     tcase_add_test(tc, any_other_number_is_refused);
+    tcase_add_loop_test(tc, an_unknown_kind_op_or_setting_is_not_damage, 0,
+                        TD_COUNT(from_a_newer_tensord));
+    tcase_add_loop_test(tc, a_chunk_that_makes_no_sense_is_refused, 0, TD_COUNT(bad_chunks));
+    tcase_add_loop_test(tc, streams_that_make_no_sense_are_refused, 0, TD_COUNT(bad_streams));
+    tcase_add_test(tc, two_streams_cannot_share_a_file);
+    tcase_add_loop_test(tc, a_removal_must_leave_just_the_rows_that_stay_at_rest, 0,
+                        TD_COUNT(bad_removals));
 }
