@@ -1,11 +1,13 @@
 """Writes that leave every kind of state, and a reading of all of it.
 
 Run as `python -m durability.everything FOLDER` from tests/, it makes a data directory and the
-reading that goes with it. format-1 was made so, and must never be made again."""
+reading that goes with it. format-2 is made so, and format-1 was. A sample must never be made again
+once its format is released."""
 
 import shutil
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgpack
@@ -14,6 +16,7 @@ import numpy as np
 from durability import disk
 from support.daemon import Daemon, wait_until
 from support.feed import message_record
+from support.resting import SOON_IDLE, wait_until_at_rest
 from support.wire import Refused, tensor
 
 OPS = ["sum", "mean", "min", "max", "var", "std"]
@@ -100,6 +103,43 @@ def write_everything(daemon, prefix):
     write_as_writers(daemon, prefix)
 
 
+def write_rows_at_rest(daemon, p):
+    """The daemon has SOON_IDLE. The queue rests in a column file, and the others in packs."""
+    queue, words, loss, note = [
+        f"{p}/{each}" for each in ("queue", "words", "old/loss", "old/note")
+    ]
+    with daemon.connect() as wire:
+        # Drained first, since a buffer that turns over has smaller files.
+        wire.call("append", queue, tensor(np.uint32(0)))
+        wire.call("drain", queue)
+        wire.call("extend", queue, tensor(np.arange(2**20 + 1100, dtype=np.uint32)))
+        wire.call("extend", words, [[f"word {n}"] * (n % 3) for n in range(1100)])
+        for step in range(1100):
+            values = {"loss": float(np.float32(1 / (step + 1))), "note": "x" * (step % 4)}
+            wire.notify("log", f"{p}/old", values, step=step, worker=step % 2, time=step * 0.37)
+        wire.call("flush")
+        wait_until_at_rest(daemon, words, loss, note)
+        wait_until(lambda: wire.call("info", queue)["disk"] > 2**22)
+        wire.call("set_priorities", words, [5], [3.0])
+        wire.call("drain", words, limit=3)
+        wire.call("rewind", f"{p}/old", 1050, worker=1)
+        while (size := wire.call("info", queue)["size"]) > 1000:
+            wire.call("drain", queue, limit=min(size - 1000, 2**18))
+        wire.call("append", queue, tensor(np.uint32(7)))
+        wire.call("log", f"{p}/old", {"loss": 0.5}, worker=1, time=500.0)
+        assert all(wire.call("info", name)["disk"] > 0 for name in (queue, words, loss, note))
+
+
+def check_rows_at_rest(daemon, p):
+    with daemon.connect() as wire:
+        end = 2**20 + 1100
+        assert wire.call("values", f"{p}/queue", plain=True) == [*range(end - 1000, end), 7]
+        assert wire.call("values", f"{p}/words", start=-2, plain=True) == [[], ["word 1099"]]
+        steps = [*range(1050), *range(1050, 1100, 2), 1050]
+        assert wire.call("values", f"{p}/old/loss", plain=True)["step"] == steps
+        assert wire.call("series", f"{p}/old/loss", points=1, plain=True)["count"] == [len(steps)]
+
+
 INFO_KEYS = ["id", "kind", "spec", "size", "total", "capacity", "max_rows", "op", "persist"]
 INFO_KEYS += ["created", "updated", "attrs"]
 RUN_KEYS = ["name", "attrs", "created", "updated", "metrics"]
@@ -148,20 +188,31 @@ def check_writers(daemon, p):
         assert refusal_of(wire, "flush").startswith("dtype")
 
 
+def add_to_rest(wire, name, rows):
+    before = wire.call("info", name)["disk"]
+    wire.call("extend", name, rows)
+    wait_until(lambda: wire.call("info", name)["disk"] > before)
+
+
 def make_sample(destination):
-    with tempfile.TemporaryDirectory() as folder:
-        daemon = Daemon(folder, "--compact-slack", "16K", persist=True).start()
-        write_everything(daemon, "snapshot")
-        with daemon.connect() as wire:
-            disk.make_garbage(wire)
-        wait_until(lambda: disk.files(daemon, "*.snapshot"))
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        daemon = Daemon(folder, "--compact-slack", "16K", *SOON_IDLE, persist=True)
+        stack.callback(daemon.stop)
+        write_everything(daemon.start(), "snapshot")
+        write_rows_at_rest(daemon, "snapshot")
+        disk.compact(daemon)
         daemon.stop()
         with disk.last_journal(daemon).open("ab") as journal:
             journal.write(b"torn, so that ids are renewed")
-        daemon = Daemon(folder, persist=True).start()
-        write_everything(daemon, "journal")
+        daemon.command += ["--compact-slack", "1G"]
+        write_everything(daemon.start(), "journal")
+        with daemon.connect() as wire:
+            wire.call("rewind", "snapshot/old", 1090, worker=0)
+            add_to_rest(wire, "snapshot/queue", tensor(np.arange(1024, dtype=np.uint32)))
+            add_to_rest(wire, "snapshot/words", [["later"]] * 200)
         reading = read_everything(daemon)
         daemon.stop()
+        shutil.rmtree(destination, ignore_errors=True)
         shutil.copytree(
             daemon.data_dir, destination, ignore=shutil.ignore_patterns("*torn*", "lock")
         )

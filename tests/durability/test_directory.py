@@ -11,7 +11,7 @@ import pytest
 from durability import disk
 from durability.disk import MIB
 from support.places import BIN, FULL_SIZE
-from support.process import descriptor_count
+from support.process import descriptor_count, status_number
 from support.wire import tensor
 
 
@@ -92,13 +92,14 @@ def test_disk_stays_flat_under_a_capped_buffer(start_on_faulty_disk):
         assert wire.call("info", "ring")["total"] == 100 * live // 4096
 
 
-def test_growing_data_is_not_rewritten(start_daemon):
+def test_growing_data_is_not_rewritten_over_and_over(start_daemon):
+    rows = np.random.default_rng(1).random((1000, 1000))
     daemon = start_daemon("--compact-slack", "64K", persist=True)
     with daemon.connect() as wire:
-        for _ in range(200):
-            wire.call("append", "rows", tensor(np.zeros(1000)))
-    daemon.stop()
-    assert not disk.files(daemon, "*.snapshot")
+        for row in rows:
+            wire.call("append", "rows", tensor(row))
+    # Once to the journal, once to rest, and a few times more while chunks are small.
+    assert status_number(f"/proc/{daemon.process.pid}/io", "wchar") < 6 * rows.nbytes
 
 
 @pytest.mark.parametrize("slack", ["64M", "64K"])

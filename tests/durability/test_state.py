@@ -9,16 +9,16 @@ import numpy as np
 import pytest
 
 from durability import disk, everything
+from support.resting import SOON_IDLE, row_files
 from support.wire import array, tensor
-
-FORMAT_1 = Path(__file__).with_name("format-1")
 
 
 @pytest.mark.parametrize("how", ["kill", "stop", "compaction"])
 def test_every_kind_of_state_survives(start_daemon, how):
     slack = "4K" if how == "compaction" else "64M"
-    daemon = start_daemon("--compact-slack", slack, persist=True)
+    daemon = start_daemon("--compact-slack", slack, *SOON_IDLE, persist=True)
     everything.write_everything(daemon, "p")
+    everything.write_rows_at_rest(daemon, "p")
     before = everything.read_everything(daemon)
     if how == "compaction":
         disk.compact(daemon)
@@ -27,6 +27,7 @@ def test_every_kind_of_state_survives(start_daemon, how):
     assert everything.read_everything(daemon) == before
     everything.check_hidden_state(daemon, "p")
     everything.check_writers(daemon, "p")
+    everything.check_rows_at_rest(daemon, "p")
 
 
 def random_write(rng, n):
@@ -64,14 +65,19 @@ def test_random_writes_replay_to_the_same_state(start_daemon, seed, slack):
         assert everything.read_everything(daemon.start()) == before
 
 
-def test_format_1_opens(start_daemon):
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
+def test_the_sample_of_each_format_opens(start_daemon, name):
     """Its writers are more than a day old, and so are not checked."""
     daemon = start_daemon(persist=True)
     daemon.stop()
     shutil.rmtree(daemon.data_dir)
-    shutil.copytree(FORMAT_1, daemon.data_dir)
+    sample = Path(__file__).with_name(name)
+    shutil.copytree(sample, daemon.data_dir)
     daemon.start()
-    expected = msgpack.unpackb(FORMAT_1.with_suffix(".msgpack").read_bytes())
+    assert {path.suffix for path in row_files(daemon)} == (
+        {".pack", ".column"} if name == "format-2" else set()
+    )
+    expected = msgpack.unpackb(sample.with_suffix(".msgpack").read_bytes())
     assert everything.read_everything(daemon) == expected
     everything.check_hidden_state(daemon, "snapshot")
     everything.check_hidden_state(daemon, "journal")
