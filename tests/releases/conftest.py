@@ -1,5 +1,6 @@
 import pytest
 
+from durability.conftest import start_on_faulty_disk  # noqa: F401
 from releases import history
 
 

@@ -346,6 +346,24 @@ START_TEST(newer_format_is_refused_even_by_a_repair)
 }
 END_TEST
 
+START_TEST(an_unknown_effect_is_refused_even_by_a_repair)
+{
+    td_error err = {0};
+    site_create(&here);
+    site_append(&here, "n", 0);
+    site_flush(&here);
+    td_encode_bytes(&here.journal.staged, "\x7f", 1);
+    site_stop(&here);
+    site_load(&here, FIRST_JOURNAL, &changed);
+    assert_fails(site_try_start(&here, &err), TD_ERR_IO, "written by a newer tensord");
+    ck_assert(strstr(err.message, FIRST_JOURNAL) && !strstr(err.message, "repair"));
+    assert_fails(site_repair(&here, &err), TD_ERR_IO, "written by a newer tensord");
+    site_load(&here, FIRST_JOURNAL, &after);
+    ck_assert(after.size == changed.size && !site_has(&here, "damaged-1"));
+    site_destroy(&here);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     tcase_add_test(tc, cut_at_each_byte_opens_with_a_whole_prefix);
@@ -358,4 +376,5 @@ void add_tests(TCase *tc)
     tcase_add_loop_test(tc, missing_file_is_refused_until_a_repair, 0, TD_COUNT(missing_cases));
     tcase_add_loop_test(tc, journal_that_lost_its_end_is_torn_unless_the_next_was_synced, 0, 2);
     tcase_add_test(tc, newer_format_is_refused_even_by_a_repair);
+    tcase_add_test(tc, an_unknown_effect_is_refused_even_by_a_repair);
 }
