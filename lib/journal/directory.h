@@ -46,7 +46,7 @@ typedef struct td_file_name {
 
 td_file_name td_file_name_of(td_file_id id, const char *suffix);
 
-#define td_directory_fail(directory, verb, name, err) \
+#define td_directory_fail(directory, verb, name, err)                                              \
     (td_file_blame((directory)->path, verb, name, err), TD_ERR_IO)
 
 /* The files that count, in the order of replay: the newest snapshot, and the journals from it on.

@@ -265,7 +265,7 @@ def test_damage_stops_an_upgrade_and_leaves_no_file(history, start_daemon):
 
 @pytest.mark.parametrize("written_with", ["1G", "80M"])
 def test_a_long_journal_opens_under_less_memory(start_daemon, written_with):
-    """With 80M it has effects that count on where earlier rows lie, between rows that are in no file."""
+    """Its effects count on where its writer put rows, which with 80M it did often."""
     daemon = start_daemon("--compact-slack", "1G", "--max-memory", written_with, persist=True)
     with daemon.connect() as wire:
         write_history(wire, 2)
