@@ -193,18 +193,21 @@ static bool protect(td_snapshot *snapshot, td_entry *entry, const td_effect *eff
 
 static bool protect_all(td_snapshot *snapshot, const td_effect *effect, bool may_stop)
 {
-    td_run *run = td_effect_subject_of(effect->type) == TD_ON_RUN ? effect->target : NULL;
-    if (run && may_stop && !may_preserve(snapshot, &run->tracked)) {
+    if (td_effect_subject_of(effect->type) != TD_ON_RUN) {
+        return !effect->key || protect(snapshot, effect->target, effect, may_stop);
+    }
+    td_run *run = effect->target;
+    if (may_stop && !may_preserve(snapshot, &run->tracked)) {
         return false;
     }
-    if (run && effect->type == TD_EFFECT_DELETE_RUN) {
+    if (effect->type == TD_EFFECT_DELETE_RUN) {
         TD_LIST_FOREACH (link, &run->metrics) {
             if (!protect(snapshot, TD_OWNER(link, td_entry, siblings), effect, may_stop)) {
                 return false;
             }
         }
     }
-    return !effect->key || protect(snapshot, effect->target, effect, may_stop);
+    return true;
 }
 
 bool td_snapshot_delays(td_snapshot *snapshot, const td_change *change)

@@ -26,7 +26,7 @@ def size_of_snapshot(daemon):
 
 
 def through_compactions(daemon, write, count=2):
-    """Calls write(0), write(1) and so on until there have been more snapshots. Returns how often."""
+    """Calls write(0), write(1) and so on until there are more snapshots. Returns how often."""
     goal, calls = snapshot_number(daemon) + count, 0
     while snapshot_number(daemon) < goal:
         assert "compaction failed" not in daemon.log

@@ -1,4 +1,4 @@
-"""Every thread that touches rows works at once. It is meant for TSan, but checks its answers too."""
+"""Every thread that touches rows works at once. It is for TSan, but checks answers too."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
