@@ -108,7 +108,7 @@ static void edit_file(uint64_t id, const td_stream_file *column, edit change)
     uint64_t size = (uint64_t)lseek(fd, 0, SEEK_END), step = change.place * sizeof change.flips;
     uint32_t word = 0;
     if (change.kind == CUT) {
-        harness_require(ftruncate(fd, (off_t)(change.flips % (size + 1))) == 0, "a cut");
+        harness_require(ftruncate(fd, (off_t)(size ? change.flips % size : 0)) == 0, "a cut");
     } else if (size >= start + sizeof word) {
         step %= size - start - sizeof word + 1;
         uint64_t offset = change.kind == FROM_END ? size - sizeof word - step : start + step;
@@ -175,14 +175,14 @@ static void edit_record(void *record, size_t size, td_str edits)
     }
 }
 
-static void edit_files(const td_chunk *chunk, const td_streams *streams, td_str edits)
+static void edit_files(uint64_t pack, const td_streams *streams, td_str edits)
 {
     for (size_t i = 0; i < edits.size / sizeof(edit); i++) {
         edit change = edit_at(edits, i);
         const td_stream_file *file =
             streams ? &td_streams_files(streams)[change.file % streams->file_count] : NULL;
         if (change.kind != IN_RECORD) {
-            edit_file(file ? file->id : chunk->file, file, change);
+            edit_file(file ? file->id : pack, file, change);
         }
     }
 }
@@ -293,7 +293,7 @@ static void try_chunk(const td_rows_to_pack *rows, const td_spec *spec, td_str e
                         td_pack_file_finish(&pack, &err) == TD_OK,
                     "a pack");
     td_chunk *chunk = (td_chunk *)chunks.data;
-    edit_files(chunk, NULL, edits);
+    edit_files(pack.id, NULL, edits);
     sign_chunk(chunk, arena);
     edit_record(chunk, sizeof *chunk, edits);
     if (td_chunks_are_sound(chunk, 1)) {
@@ -312,7 +312,7 @@ static void try_streams(const td_rows_to_pack *rows, const td_spec *spec, td_str
     harness_require(td_streams_write(fetch, NULL, rows, false, &streams, &err) == TD_OK, "streams");
     size_t size = td_streams_size(streams);
     td_streams *record = td_arena_copy(arena, streams, size);
-    edit_files(NULL, streams, edits);
+    edit_files(0, streams, edits);
     edit_record(record, size, edits);
     if (td_streams_are_sound(record, size)) {
         read_rest(rows, spec, (td_rest){.end = record->end, .streams = record}, edits.size > 0,
