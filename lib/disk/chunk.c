@@ -8,13 +8,15 @@
 
 static td_code fail_head(const td_fetch *fetch, const td_chunk *chunk, td_error *err)
 {
-    return td_disk_fail_damaged(fetch->disk, chunk->file, chunk->offset + chunk->size - chunk->head_size, err);
+    return td_disk_fail_damaged(fetch->disk, chunk->file,
+                                chunk->offset + chunk->size - chunk->head_size, err);
 }
 
 static td_code load_head(td_fetch *fetch, const td_chunk *chunk, td_error *err)
 {
     uint64_t offset = chunk->offset + chunk->size - chunk->head_size;
-    if (fetch->head_file == chunk->file && fetch->head_offset == offset && chunk->head_size <= fetch->head.capacity) {
+    if (fetch->head_file == chunk->file && fetch->head_offset == offset &&
+        chunk->head_size <= fetch->head.capacity) {
         return TD_OK;
     }
     fetch->head_file = 0;
@@ -31,7 +33,8 @@ static td_code load_head(td_fetch *fetch, const td_chunk *chunk, td_error *err)
     return TD_OK;
 }
 
-td_code td_chunk_read_head(td_fetch *fetch, const td_chunk *chunk, td_chunk_head *head, td_error *err)
+td_code td_chunk_read_head(td_fetch *fetch, const td_chunk *chunk, td_chunk_head *head,
+                           td_error *err)
 {
     TD_TRY(load_head(fetch, chunk, err));
     const td_head_counts *counts = (const td_head_counts *)fetch->head.data;
@@ -48,7 +51,8 @@ td_code td_chunk_read_head(td_fetch *fetch, const td_chunk *chunk, td_chunk_head
     size_t leaf = 0;
     for (; leaf < counts->leaves && head->firsts[leaf] < td_chunk_end(chunk); leaf++) {
         const td_digest *digest = &head->digests[leaf];
-        if (digest->rows < 1 || digest->rows > TD_LEAF_ROWS || digest->finite < 0 || digest->finite > digest->rows) {
+        if (digest->rows < 1 || digest->rows > TD_LEAF_ROWS || digest->finite < 0 ||
+            digest->finite > digest->rows) {
             return fail_head(fetch, chunk, err);
         }
         head->firsts[leaf + 1] = head->firsts[leaf] + digest->rows;
@@ -72,9 +76,11 @@ static int compare_ids(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-static td_code find_piece(const td_fetch *fetch, const td_chunk_head *head, size_t leaf, td_column_form form, const td_piece **piece, td_error *err)
+static td_code find_piece(const td_fetch *fetch, const td_chunk_head *head, size_t leaf,
+                          td_column_form form, const td_piece **piece, td_error *err)
 {
-    const uint32_t *id = bsearch(&form.id, head->ids, head->column_count, sizeof form.id, compare_ids);
+    const uint32_t *id =
+        bsearch(&form.id, head->ids, head->column_count, sizeof form.id, compare_ids);
     *piece = id ? &head->pieces[leaf * head->column_count + (size_t)(id - head->ids)] : NULL;
     if (!id || (*piece)->raw_size > MOST_PIECE_SIZE ||
         (form.bounds && ((*piece)->raw_size == 0 || (*piece)->raw_size % TD_BOUND != 0))) {
@@ -88,7 +94,8 @@ static size_t part_size(const td_piece *piece, td_column_form form)
     return piece->raw_size - (form.bounds ? TD_BOUND : 0);
 }
 
-td_code td_leaf_measure(const td_fetch *fetch, const td_chunk_head *head, size_t leaf, td_column_forms forms, size_t *sizes, td_error *err)
+td_code td_leaf_measure(const td_fetch *fetch, const td_chunk_head *head, size_t leaf,
+                        td_column_forms forms, size_t *sizes, td_error *err)
 {
     for (size_t i = 0; i < forms.count; i++) {
         const td_piece *piece = NULL;
@@ -98,7 +105,8 @@ td_code td_leaf_measure(const td_fetch *fetch, const td_chunk_head *head, size_t
     return TD_OK;
 }
 
-static td_code decode(td_fetch *fetch, const td_chunk_head *head, const td_piece *piece, void *target, td_error *err)
+static td_code decode(td_fetch *fetch, const td_chunk_head *head, const td_piece *piece,
+                      void *target, td_error *err)
 {
     const td_chunk *chunk = head->chunk;
     uint64_t begin = piece == head->pieces ? 0 : piece[-1].end;
@@ -111,20 +119,25 @@ static td_code decode(td_fetch *fetch, const td_chunk_head *head, const td_piece
         return td_fail_memory(err);
     }
     TD_TRY(td_fetch_read(fetch, chunk->file, chunk->offset + begin, encoded, size, err));
-    td_code code = td_checksum_of(encoded, size) == piece->check
-                       ? td_codec_decode(&fetch->codec, (td_str){encoded, size}, target, piece->raw_size, err)
-                       : TD_ERR_IO;
-    return code == TD_ERR_IO ? td_disk_fail_damaged(fetch->disk, chunk->file, chunk->offset + begin, err) : code;
+    td_code code =
+        td_checksum_of(encoded, size) == piece->check
+            ? td_codec_decode(&fetch->codec, (td_str){encoded, size}, target, piece->raw_size, err)
+            : TD_ERR_IO;
+    return code == TD_ERR_IO
+               ? td_disk_fail_damaged(fetch->disk, chunk->file, chunk->offset + begin, err)
+               : code;
 }
 
-td_code td_leaf_read(td_fetch *fetch, const td_chunk_head *head, size_t leaf, td_builder *builder, td_error *err)
+td_code td_leaf_read(td_fetch *fetch, const td_chunk_head *head, size_t leaf, td_builder *builder,
+                     td_error *err)
 {
     td_prefix walk = {(size_t)head->digests[leaf].rows, (size_t)head->digests[leaf].rows};
     for (size_t i = 0; i < builder->forms.count; i++) {
         td_column_form form = builder->forms.items[i];
         const td_piece *piece = NULL;
         TD_TRY(find_piece(fetch, head, leaf, form, &piece, err));
-        td_part part = {td_builder_extend(builder, i, part_size(piece, form)), part_size(piece, form)};
+        td_part part = {td_builder_extend(builder, i, part_size(piece, form)),
+                        part_size(piece, form)};
         if (!part.data) {
             return td_fail_memory(err);
         }
@@ -144,9 +157,12 @@ td_code td_leaf_read(td_fetch *fetch, const td_chunk_head *head, size_t leaf, td
     return TD_OK;
 }
 
-td_code td_leaf_read_column(td_fetch *fetch, const td_chunk_head *head, size_t leaf, td_column_form form, void *target, td_error *err)
+td_code td_leaf_read_column(td_fetch *fetch, const td_chunk_head *head, size_t leaf,
+                            td_column_form form, void *target, td_error *err)
 {
     const td_piece *piece = NULL;
     TD_TRY(find_piece(fetch, head, leaf, form, &piece, err));
-    return piece->raw_size == (size_t)head->digests[leaf].rows * form.width ? decode(fetch, head, piece, target, err) : fail_head(fetch, head->chunk, err);
+    return piece->raw_size == (size_t)head->digests[leaf].rows * form.width
+               ? decode(fetch, head, piece, target, err)
+               : fail_head(fetch, head->chunk, err);
 }

@@ -111,7 +111,7 @@ def flip(path, offset):
 
 
 def damage(daemon, how, kind, chance):
-    files = row_files(daemon, f"*.{kind}")
+    files = sorted(row_files(daemon, f"*.{kind}"), key=lambda path: path.stat().st_size)
     victims = chance.sample(files, min(len(files), 2))
     for path in victims:
         size = path.stat().st_size
