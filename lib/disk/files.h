@@ -19,9 +19,8 @@ typedef struct td_disk_file {
     uint64_t id;
     size_t references;
     uint64_t size;
-    uint64_t live;             /* of a pack: the bytes of the chunks that entries hold */
-    uint64_t ticket;           /* once it is unused: 0 until the daemon has noted when */
-    _Atomic uint64_t verified; /* of a column file: its data up to here has passed its checksums */
+    uint64_t live;                  /* of a pack: the bytes of the chunks that entries hold */
+    uint64_t ticket;                /* once it is unused: 0 until the daemon has noted when */
     bool being_emptied, unreadable; /* of a pack; see store/tidy.c */
     bool missing;                   /* see disk/folder.h */
 } td_disk_file;

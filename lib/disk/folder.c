@@ -49,9 +49,7 @@ static td_code bring_all_over(td_disk *disk, int folder, size_t *lost, td_error 
         td_disk_name name = td_disk_name_of(file->id);
         file->missing = !has(old, name.text);
         *lost += file->missing && !has(folder, name.text);
-        if (file->missing) {
-            file->verified = 0;
-        } else if (old != folder && !bring_over(old, folder, name.text)) {
+        if (!file->missing && old != folder && !bring_over(old, folder, name.text)) {
             return td_disk_fail(disk, "bring back", file->id, err);
         }
     }

@@ -10,8 +10,9 @@
 #endif
 
 #define LEAST_MAPPED (256 * TD_KIB)
-#define STEP_BLOCKS ((size_t)1024) /* checked at a time, while they are in the processor's cache   \
-                                    */
+#define STEP_BLOCKS                                                                                \
+    ((size_t)1024) /* checked at a time, while they are in the processor's cache                   \
+                    */
 #define COPIED_BLOCKS ((size_t)64)
 #define READ_AHEAD (32 * TD_MIB)
 
@@ -134,27 +135,15 @@ static td_code copy_bytes(const reading *at, uint64_t begin, uint64_t end, char 
     return TD_OK;
 }
 
-static _Atomic uint64_t *verified_size_of(const td_source *source, uint64_t id)
-{
-    size_t i = 0;
-    while (source->files[i]->id != id) {
-        i++;
-    }
-    return &source->files[i]->verified;
-}
-
 /* Loading pages ahead is faster than faulting them in, and turns a bad sector into an error where a
  * fault would be SIGBUS. `begin` and `end` count from the start of the file's data, which is at
- * `data`. What an earlier read has checked is not checked again. */
-static td_code load_and_check(const reading *at, const td_stream_file *file, const char *data,
+ * `data`. Each read checks afresh, since a disk may rot between two. */
+static td_code load_and_check(td_fetch *fetch, const td_stream_file *file, const char *data,
                               uint64_t begin, uint64_t end, td_error *err)
 {
-    td_fetch *fetch = at->fetch;
-    _Atomic uint64_t *verified = verified_size_of(at->source, file->id);
-    uint64_t known = *verified, page = (uint64_t)getpagesize();
+    uint64_t page = (uint64_t)getpagesize();
     int fd = -1;
     TD_TRY(td_fetch_open(fetch, file->id, &fd, err));
-    begin = fetch->will_share ? TD_MAX(begin, known) : begin;
     for (uint64_t next = begin, asked = begin, size = 0; next < end; next += size) {
         size = TD_MIN(end - next, STEP_BLOCKS * TD_BLOCK_SIZE);
         for (; asked < TD_MIN(end, next + READ_AHEAD); asked += TD_MIB) {
@@ -167,15 +156,11 @@ static td_code load_and_check(const reading *at, const td_stream_file *file, con
             errno = EIO;
             return td_disk_fail(fetch->disk, "read", file->id, err);
         }
-        if (next + size > known) {
-            TD_TRY(check_blocks(fetch, file, next / TD_BLOCK_SIZE, size / TD_BLOCK_SIZE,
-                                data + next, err));
-        }
+        TD_TRY(check_blocks(fetch, file, next / TD_BLOCK_SIZE, size / TD_BLOCK_SIZE, data + next,
+                            err));
         if (td_arena_is_unwanted(fetch->arena)) {
             return td_fail(err, TD_ERR_INTERRUPTED, "nobody wants these rows any more");
         }
-    }
-    while (begin <= known && known < end && !atomic_compare_exchange_weak(verified, &known, end)) {
     }
     return TD_OK;
 }
@@ -202,7 +187,7 @@ static td_code map_bytes(const reading *at, size_t extra, char **data, td_error 
         uint64_t within = next - file->begin;
         TD_TRY(td_fetch_map_file(at->fetch, file->id, td_stream_file_data_offset(file) + within,
                                  address, end - next, err));
-        TD_TRY(load_and_check(at, file, address - within, within, end - file->begin, err));
+        TD_TRY(load_and_check(at->fetch, file, address - within, within, end - file->begin, err));
     }
     if (all_filed) {
         return TD_OK;

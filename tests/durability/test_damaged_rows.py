@@ -282,3 +282,16 @@ def test_tidying_saves_the_neighbours_of_a_damaged_chunk(start_daemon, how):
             assert same(array(wire.call("values", name)), rows[name])
         with pytest.raises(Refused, match=r"^io: .*\.pack"):
             wire.call("values", last)
+
+
+def test_a_file_that_changes_after_it_was_verified_is_verified_again(start_daemon):
+    daemon = start_daemon(*SOON_IDLE, "--max-memory", "16M", persist=True)
+    with daemon.connect() as wire:
+        for _ in range(20):  # too many to come back into memory
+            wire.call("extend", "x", tensor(np.zeros((256, 4096), np.uint8)))
+        wait_until_at_rest(daemon, "x")
+        assert not array(wire.call("values", "x", stop=200)).any()
+        for path in row_files(daemon, "*.column"):
+            flip(path, 64 << 10)
+        with pytest.raises(Refused, match=r"^io: .*\.column is damaged"):
+            wire.call("values", "x", stop=200)

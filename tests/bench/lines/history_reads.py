@@ -131,7 +131,7 @@ def cold_sum(site):
     check = partial(np.allclose, pieces * piece.sum(0, np.float64))
 
     def ours():
-        daemon.restart()  # so that every checksum is looked at again
+        daemon.restart()  # pages that it still maps would stay in the cache
         make_cold(daemon.data_dir)
         with tensord.connect(daemon.address) as td:
             return timed(partial(td.reduce, "large", "sum"), check)
