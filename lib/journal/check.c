@@ -1,5 +1,6 @@
 /* The journal is judged by the replay of a start, so a check passes just what a daemon would open.
  * If that fails, a second pass goes on past the damage, as a repair would. */
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -74,13 +75,30 @@ static td_code check(const td_directory *directory, const char *data_dir, const 
     return code;
 }
 
+static bool may_have_files_of_rows(const td_directory *directory)
+{
+    char path[PATH_MAX + sizeof TD_ROWS_FOLDER];
+    snprintf(path, sizeof path, "%s/" TD_ROWS_FOLDER, directory->path);
+    DIR *names = opendir(path);
+    if (!names) {
+        return errno != ENOENT;
+    }
+    const struct dirent *each = readdir(names);
+    while (each && each->d_name[0] == '.') {
+        each = readdir(names);
+    }
+    bool any = each != NULL;
+    closedir(names);
+    return any;
+}
+
 /* An upgrade that was interrupted leaves files of rows that nothing names. */
 static bool may_have_rows_at_rest(const td_directory *directory)
 {
     td_listing listing;
     td_reader reader;
     td_error ignored;
-    bool may = faccessat(directory->fd, TD_ROWS_FOLDER, F_OK, 0) == 0 || errno != ENOENT;
+    bool may = may_have_files_of_rows(directory);
     if (may && td_directory_list(directory, &listing, &ignored) == TD_OK) {
         if (listing.count && td_reader_open(&reader, directory, listing.files[listing.count - 1],
                                             &ignored) == TD_OK) {

@@ -161,17 +161,16 @@ def test_an_accumulator_that_loses_a_slice_is_emptied(start_daemon):
 
 @pytest.mark.unsanitized
 def test_check_and_repair_keep_to_max_memory(folder):
-    daemon = Daemon(folder, "--max-memory", "1G", persist=True).start()
-    blocker = daemon.data_dir / "rows"  # so that all rows stay in the journal
+    roomy = ("--max-memory", "4G", "--compact-slack", "2G", "--idle-seconds", "1000")
+    daemon = Daemon(folder, *roomy, persist=True).start()
     try:
-        blocker.touch()
         with daemon.connect() as wire:
             for batch in range(96):
                 wire.call("extend", "large", tensor(numbered(batch * 128, 128, 1024)))
             wire.call("flush", sync=True)
     finally:
         daemon.kill()
-    blocker.unlink()
+    assert not row_files(daemon)
     journal = disk.last_journal(daemon)
     flip(journal, list(frames(journal))[-9] + FRAME_HEADER)
     temporary = folder / "temporary"
@@ -183,7 +182,7 @@ def test_check_and_repair_keep_to_max_memory(folder):
         return subprocess.run(command, capture_output=True, text=True, timeout=60, env=env)
 
     assert "the journal is not sound, and 0 of" in run("--check").stderr
-    assert not blocker.exists() and not list(temporary.iterdir())
+    assert not row_files(daemon) and not list(temporary.iterdir())
     assert run("--repair").returncode == 0
     flip(row_files(daemon, "*.column")[0], 64 << 10)
     assert "and 1 rows at rest" in run("--repair").stderr
