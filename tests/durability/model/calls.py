@@ -14,7 +14,7 @@ KIB, MIB = 1 << 10, 1 << 20
 ROW = np.dtype([("number", "i8"), ("step", "i8"), ("time", "f8"), ("worker", "i4")])
 OPS = ["sum", "mean", "min", "max", "var", "std", "argmin", "argmax", "quantile"]
 
-# These bound what one call brings or computes, which has to fit in the subject's memory.
+# Of most calls, to keep the test quick.
 MOST_BYTES = MIB
 MOST_ROWS = 40_000
 
@@ -138,7 +138,7 @@ class Buffer:
 
     def tighter(self, kind):
         """A shape that a ragged array may or may not fit."""
-        return [self.random.choice([None, kind.most]) for _ in range(kind.depth)]
+        return [self.random.choice([None, most]) for _, most in kind.ranges]
 
     def shape(self):
         field, kind = self.field()
@@ -147,12 +147,12 @@ class Buffer:
 
     def set_shape(self):
         field, kind = self.field()
-        if isinstance(kind, Ragged) and (len(self.rows) > 100 or kind.least == kind.most):
+        if isinstance(kind, Ragged) and len(self.rows) > 100:
             shape = self.tighter(kind)
+            fits = all(new in (None, each[0]) for new, each in zip(shape, kind.ranges, strict=True))
             got = self.pair.ask("set_shape", self.name, shape, field=field)
-            assert isinstance(got, Refused) == (any(shape) and kind.least != kind.most)
-            if any(shape) and kind.least == kind.most:
-                self.kind = with_fixed_length(self.kind, kind)
+            assert isinstance(got, Refused) != fits
+            self.kind = with_shape(self.kind, field, shape) if fits else self.kind
 
     def values(self):
         step = self.random.choice([1, 1, 1, 1, -1, 2, -3, 50, 1500])
@@ -210,13 +210,9 @@ class Buffer:
         axis = self.random.choice([None, None, "all", "all", -1])
         small = op != "quantile" and axis != -1
         start, stop = self.some_or_all(self.most_rows * 30 if small else self.most_rows // 16)
-        if kind.size > 16 * KIB and axis is None:  # the result would be many times a row
-            axis = "all"
         options = {"field": field, "axis": axis, "start": start, "stop": stop}
         options |= {"skip_nan": self.maybe(True), "q": 0.3 if op == "quantile" else None}
         plain = self.maybe(True) if axis == "all" else None
-        if op == "quantile" and kind.size * len(self.rows[start:stop]) > 128 * KIB:
-            return
         got = self.pair.ask("reduce", self.name, op, plain=plain, **options)
         numbers = self.rows["number"][start:stop]
         if isinstance(kind, Dense) and 0 < len(numbers) * kind.size < MIB and not plain:
@@ -236,22 +232,13 @@ class Buffer:
         )
 
 
-class Fixed(Ragged):
-    """Ragged rows of one length, once `set_shape` has said so."""
-
-    def value(self, numbers):
-        value = super().value(numbers) | {"shape": [len(numbers), self.most]}
-        del value["splits"]
-        return value
-
-
-def with_fixed_length(kind, ragged):
-    if kind is ragged:
-        return Fixed(ragged.dtype, ragged.least, ragged.most)
-    if not hasattr(kind, "members"):
-        return kind
+def with_shape(kind, field, shape):
     changed = copy.copy(kind)
-    changed.members = {key: with_fixed_length(each, ragged) for key, each in kind.members.items()}
+    if field:
+        member = with_shape(kind.members[field[0]], field[1:], shape)
+        changed.members = kind.members | {field[0]: member}
+    else:
+        changed.shape = [old or new for old, new in zip(kind.shape, shape, strict=True)]
     return changed
 
 
@@ -273,7 +260,7 @@ class Metric(Buffer):
 
     def field(self):
         if other := self.maybe(self.random.choice(["step", "worker"])):
-            return other, Ragged("int64", 0, 0, depth=0)
+            return other, Ragged("int64")
         return self.maybe("value"), self.kind
 
     def set_shape(self):
@@ -314,9 +301,7 @@ class Metric(Buffer):
         value = self.kind.value(rows["number"])
         value = value["data"][0] if isinstance(value["data"], list) else tensor(array(value)[0])
         options = {"step": step, "time": float(rows["time"][0]), "worker": worker}
-        self.pair.do(
-            "log", self.run, {self.key: value}, max_rows=self.cap, persist=True, **options
-        )
+        self.pair.do("log", self.run, {self.key: value}, max_rows=self.cap, persist=True, **options)
         return value, options
 
     append = log

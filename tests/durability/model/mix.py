@@ -8,7 +8,15 @@ from random import Random
 
 from durability.model.calls import MIB, Buffer, Metric
 from durability.model.pair import answer
-from durability.model.rows import BUFFER_KINDS, IMAGE, METRIC_KINDS, STEP, TOKENS, Dense
+from durability.model.rows import (
+    BUFFER_KINDS,
+    IMAGE,
+    METRIC_KINDS,
+    RESHAPED_KINDS,
+    STEP,
+    TOKENS,
+    Dense,
+)
 from support.daemon import wait_until
 from support.feed import Ring, sealed_memfd
 from support.wire import Refused, tensor
@@ -129,6 +137,32 @@ class Mix:
             target.step(("append", "drain", "values"))
             self.pair.settle()
 
+    def more_than_memory(self):
+        target = self.random.choice(self.large)
+        usual = target.most_rows
+        target.most_rows = self.data_size // 16 // target.kind.size
+        target.some = lambda most: max(most, 1)
+        target.step((*target.READS, "drain"))
+        target.most_rows = usual
+        del target.some
+        self.pair.settle(self.random.choice(self.pair.wires))
+
+    def reshape(self):
+        """With rows in memory, on their way out, in packs or in column files."""
+        if "reshaped" in self.small and self.random.random() < 0.5:
+            self.small.pop("reshaped").read_all()
+            self.pair.do("delete", "reshaped")
+        if "reshaped" not in self.small:
+            kind = self.random.choice(RESHAPED_KINDS)
+            self.small["reshaped"] = Buffer(self.pair, self.random, "reshaped", kind)
+        target = self.small["reshaped"]
+        for _ in range(2):
+            for _ in range(self.random.choice([1, 3, 7])):
+                target.extend(target.most_rows)
+            target.set_shape()
+            target.values()
+            self.pair.settle()
+
     def side_by_side(self):
         batches = []
         for target in self.random.sample(self.everything(), 3):
@@ -145,7 +179,7 @@ class Mix:
         reads = self.pair.take_pending()
         if not reads or "id" in reads[0].options:
             return self.pair.pipeline(self.pair.wire, reads)
-        deletes = self.random.random() < 0.25
+        deletes = self.random.random() < 0.25 and name != "reshaped"
         if deletes:
             self.pair.do("delete_run", target.run) if "/" in name else self.pair.do("delete", name)
         elif isinstance(target, Metric):
@@ -334,6 +368,8 @@ class Mix:
             self.read_during_a_change: 10,
             self.rewind_during_writes: 2,
             self.read_a_pinned_view: 3,
+            self.more_than_memory: 2,
+            self.reshape: 2,
             self.leave: 2,
             self.write_and_vanish: 2,
             self.wait_and_cancel: 2,

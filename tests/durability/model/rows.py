@@ -54,20 +54,23 @@ class ColumnMajor(Dense):
 
 
 class Ragged:
-    """Each of the `depth` ragged dimensions has lengths from `least` to `most`."""
+    """Each dimension has lengths from a least to a most. `shape` is what the spec says of them."""
 
-    def __init__(self, dtype, least, most, depth=1):
-        self.dtype, self.least, self.most, self.depth = dtype, least, most, depth
-        self.spec = {"dtype": dtype, "shape": [None] * depth}
-        self.size = np.dtype(dtype).itemsize * ((least + most) // 2) ** depth + 8
+    def __init__(self, dtype, *ranges):
+        self.dtype, self.ranges, self.shape = dtype, ranges, [None] * len(ranges)
+        self.spec = {"dtype": dtype, "shape": self.shape}
+        self.size = np.dtype(dtype).itemsize * math.prod(sum(each) // 2 for each in ranges) + 8
 
     def value(self, numbers):
-        shape, bounds = [len(numbers)] + [None] * self.depth, []
-        for _ in range(self.depth):
-            lengths = self.least + scrambled(numbers) % (self.most - self.least + 1)
+        shape, bounds = [len(numbers), *self.shape], []
+        for least, most in self.ranges:
+            lengths = least + scrambled(numbers) % (most - least + 1)
             bounds.append(splits(lengths))
             numbers = np.repeat(scrambled(numbers), lengths) + places(lengths)
-        return tensor(NOISE[numbers], self.dtype) | {"shape": shape, "splits": bounds}
+        while bounds and self.shape[len(bounds) - 1] is not None:
+            bounds.pop()
+        value = tensor(NOISE[numbers], self.dtype) | {"shape": shape}
+        return value | {"splits": bounds} if bounds else value
 
 
 class Text:
@@ -113,7 +116,7 @@ def arrays_of(kind, field=()):
 
 SCALAR = Dense("float64", nonfinite=True)
 IMAGE = Dense("uint8", 64, 64, 3)
-TOKENS = Ragged("int32", 0, 600)
+TOKENS = Ragged("int32", (0, 600))
 STEP = Record(seen=Dense("uint8", 3000), reward=Dense("float32"), said=Text("bytes", 900))
 
 BUFFER_KINDS = [
@@ -128,12 +131,19 @@ BUFFER_KINDS = [
     Dense("int32", 0),
     Dense("uint8", 300_001),
     ColumnMajor("float32", 7, 9),
-    Ragged("float32", 0, 9, depth=2),
-    Ragged("int16", 40, 40),
+    Ragged("float32", (0, 9), (0, 9)),
     Text("string", 40),
     Text("string", 20, 2),
     Text("bytes", 100_000),
-    Tuple(Dense("int64"), Dense("float32", 0, 2), Record(a=Ragged("uint8", 3, 3), b=SCALAR)),
+    Tuple(Dense("int64"), Dense("float32", 0, 2), Record(a=Ragged("uint8", (3, 3)), b=SCALAR)),
     Record(**{f"m{i}": Dense("int32", i % 5) for i in range(90)}),
+]
+# Some of their dimensions can be fixed, which changes the columns that hold them.
+RESHAPED_KINDS = [
+    Ragged("int16", (400, 400)),
+    Ragged("int64", (5, 5), (30, 30)),
+    Ragged("int64", (1, 9), (30, 30)),
+    Ragged("int64", (5, 5), (0, 60)),
+    Record(a=Ragged("int64", (90, 90)), b=Text("bytes", 200), c=Ragged("int64", (2, 2), (9, 9))),
 ]
 METRIC_KINDS = [SCALAR] * 4 + [Dense("float32", 6), Text("string", 30), Text("bytes", 20_000)]
