@@ -6,6 +6,7 @@
 #include "daemon/calls/jobs.h"
 #include "daemon/calls/readers.h"
 #include "daemon/calls/views.h"
+#include "daemon/feeds/feed.h"
 #include "store/snapshot.h"
 #include "store/spill.h"
 
@@ -19,6 +20,7 @@ typedef struct errand_job {
     td_connection *connection;
     td_store *store;
     td_list batch;
+    bool for_record; /* of its feed, and not for its message */
 } errand_job;
 
 static void run_errands(td_read_job *job)
@@ -41,7 +43,8 @@ static void on_errands_done(td_read_job *job)
     td_server *server = connection->server;
     connection->busy = false;
     td_errands_answer(server->store, &self->batch);
-    if (!connection->closed && !connection->finished) {
+    /* A stop goes on with records alone, and none of them may take a message's answers. */
+    if (!connection->closed && !connection->finished && (self->for_record || !server->stopping)) {
         connection->has_answers = true;
         td_waiter_leave(&connection->waiter);
         server->serve_connection(connection);
@@ -64,8 +67,11 @@ static bool start_errands(td_connection *connection, td_list *batch, td_error *e
         td_error_set_memory(err);
         return false;
     }
-    *self =
-        (errand_job){{.run = run_errands, .done = on_errands_done}, connection, server->store, {0}};
+    const td_feed_reader *feed = connection->feed;
+    *self = (errand_job){.job = {.run = run_errands, .done = on_errands_done},
+                         .connection = connection,
+                         .store = server->store,
+                         .for_record = feed && feed->position < feed->goal};
     td_list_init(&self->batch);
     td_list_splice(&self->batch, batch);
     connection->busy = true;
