@@ -215,7 +215,7 @@ static td_call_outcome dispatch(td_call *call, const td_scanner *scanner)
     td_message message;
     td_error err;
     if (td_object_parse(call->bytes.data, scanner, call->arena, &object, &err) != TD_OK) {
-        if (td_put_off(connection, err.code, true, &err)) {
+        if (td_put_off(connection, err.code, TD_A_MESSAGE, &err)) {
             return TD_CALL_COMES_AGAIN;
         }
         if (!td_message_peek(call->bytes.data, call->bytes.size, &message)) {
@@ -234,7 +234,8 @@ static td_call_outcome dispatch(td_call *call, const td_scanner *scanner)
     }
     td_code code = run(call, &message, &err);
     if (TD_UNLIKELY(call->state == TD_CALL_HELD_BACK) ||
-        td_put_off(connection, code, code != TD_OK && may_repeat(call), &err)) {
+        td_put_off(connection, code, code == TD_OK || may_repeat(call) ? TD_A_MESSAGE : TD_LAST_TRY,
+                   &err)) {
         return TD_CALL_COMES_AGAIN;
     }
     if (code != TD_OK) {

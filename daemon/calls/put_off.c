@@ -6,12 +6,12 @@
 #include "daemon/calls/jobs.h"
 #include "daemon/calls/readers.h"
 #include "daemon/calls/views.h"
-#include "daemon/feeds/feed.h"
 #include "store/snapshot.h"
 #include "store/spill.h"
 
 #define RETRY_SECONDS 0.1 /* not all memory announces its return */
 #define PATIENCE_SECONDS 2.0
+#define COLUMNS_OVERHEAD 512 /* about what the fewest rows in memory take */
 #define LARGE_MESSAGE (256 * TD_KIB)
 #define LONGEST_QUEUING_SECONDS 10.0
 
@@ -57,7 +57,7 @@ static void on_errands_done(td_read_job *job)
     td_free(&server->memory, self, sizeof *self);
 }
 
-static bool start_errands(td_connection *connection, td_list *batch, td_error *err)
+static bool start_errands(td_connection *connection, td_list *batch, bool for_record, td_error *err)
 {
     td_server *server = connection->server;
     errand_job *self =
@@ -67,11 +67,10 @@ static bool start_errands(td_connection *connection, td_list *batch, td_error *e
         td_error_set_memory(err);
         return false;
     }
-    const td_feed_reader *feed = connection->feed;
     *self = (errand_job){.job = {.run = run_errands, .done = on_errands_done},
                          .connection = connection,
                          .store = server->store,
-                         .for_record = feed && feed->position < feed->goal};
+                         .for_record = for_record};
     td_list_init(&self->batch);
     td_list_splice(&self->batch, batch);
     connection->busy = true;
@@ -92,9 +91,9 @@ static bool could_fit(td_connection *connection, const td_error *shortage)
     }
     size_t wanted =
         (size_t)td_error_number(shortage, "used") + (size_t)td_error_number(shortage, "got");
-    size_t movable =
-        2 * (td_store_residence(server->store).bytes + td_store_captured_bytes(server->store)) +
-        server->work.used;
+    td_residence resident = td_store_residence(server->store);
+    size_t movable = 2 * (resident.bytes + td_store_captured_bytes(server->store)) +
+                     resident.count * COLUMNS_OVERHEAD + server->work.used;
     return now - connection->short_of_memory_since < PATIENCE_SECONDS ||
            wanted <= server->memory.limit - server->stored.headroom + movable;
 }
@@ -145,7 +144,7 @@ static void say_what_holds_memory(td_server *server, td_error *err)
     }
 }
 
-bool td_put_off_after_failure(td_connection *connection, td_code code, bool may_repeat,
+bool td_put_off_after_failure(td_connection *connection, td_code code, td_attempt attempt,
                               td_error *err)
 {
     td_server *server = connection->server;
@@ -153,14 +152,15 @@ bool td_put_off_after_failure(td_connection *connection, td_code code, bool may_
     td_list_init(&batch);
     connection->has_answers = false;
     if (!td_errands_collect(server->store, code == TD_POSTPONED, &batch)) {
-        bool waits = code == TD_ERR_LIMIT && may_repeat && wait_for_memory(connection, err);
+        bool waits =
+            code == TD_ERR_LIMIT && attempt != TD_LAST_TRY && wait_for_memory(connection, err);
         if (code == TD_ERR_LIMIT && !waits) {
             say_what_holds_memory(server, err);
         }
         return waits;
     }
     if (!td_list_empty(&batch)) {
-        return start_errands(connection, &batch, err);
+        return start_errands(connection, &batch, attempt == TD_A_RECORD, err);
     }
     if (server->durability) {
         td_durability_write_out(server->durability);

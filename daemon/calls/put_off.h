@@ -6,17 +6,22 @@
 #include "daemon/net/connection.h"
 #include "store/errand.h"
 
-bool td_put_off_after_failure(td_connection *connection, td_code code, bool may_repeat,
+typedef enum td_attempt {
+    TD_A_MESSAGE,
+    TD_A_RECORD,
+    TD_LAST_TRY, /* of a message whose failure has changed something */
+} td_attempt;
+
+bool td_put_off_after_failure(td_connection *connection, td_code code, td_attempt attempt,
                               td_error *err);
 
-/* After every call or run of records, with how it ended. `may_repeat` says that a failure has
- * changed nothing. Returns whether the connection is parked. If not, `err` may now give a deeper
- * cause. */
-static inline bool td_put_off(td_connection *connection, td_code code, bool may_repeat,
+/* After every call or run of records, with how it ended. Returns whether the connection is parked.
+ * If not, `err` may now give a deeper cause. */
+static inline bool td_put_off(td_connection *connection, td_code code, td_attempt attempt,
                               td_error *err)
 {
     if (TD_UNLIKELY(code != TD_OK || connection->has_answers) &&
-        td_put_off_after_failure(connection, code, may_repeat, err)) {
+        td_put_off_after_failure(connection, code, attempt, err)) {
         return true;
     }
     connection->short_of_memory_since = 0;

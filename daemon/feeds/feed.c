@@ -139,7 +139,7 @@ td_code td_feed_receive(td_feed_reader *feed, uint64_t position, td_str records,
         return TD_OK;
     }
     if (!td_bytes_append(&feed->sent, records.data + known, records.size - known)) {
-        if (td_put_off(feed->connection, td_fail_memory(err), true, err)) {
+        if (td_put_off(feed->connection, td_fail_memory(err), TD_A_MESSAGE, err)) {
             return TD_OK;
         }
         /* The message counts as one refusal, and each record is a write. */

@@ -176,7 +176,7 @@ static td_code apply_run(td_connection *connection, td_writer *writer, const run
     td_code code = write_run(connection, writer, records, end, err);
     td_workspace_reset(server->workspace);
     if (TD_UNLIKELY(td_connection_is_parked(connection)) ||
-        td_put_off(connection, code, true, err)) {
+        td_put_off(connection, code, TD_A_RECORD, err)) {
         return TD_OK;
     }
     code = code == TD_OK ? TD_OK : err->code;

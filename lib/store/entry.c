@@ -184,8 +184,9 @@ static size_t weigh_rows(td_entry *entry)
 {
     size_t live = entry->rows ? entry->rows->live : 0;
     size_t unwritten = entry->resting ? td_entry_unwritten_size(entry) : live;
-    set_resident(entry, live >= TD_LEAST_SPILLED ? live : 0,
-                 unwritten >= TD_LEAST_SPILLED ? unwritten : 0);
+    /* Once it has rows at rest, even one more takes less memory there. */
+    size_t least = entry->resting ? 1 : TD_LEAST_SPILLED;
+    set_resident(entry, live >= least ? live : 0, unwritten >= least ? unwritten : 0);
     return unwritten + (entry->resting ? td_resting_record_size(entry->resting) : 0);
 }
 

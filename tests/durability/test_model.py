@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from durability.disk import files
 from durability.model.mix import Mix
 from durability.model.pair import Pair
 from support.places import ROOT
@@ -38,6 +39,7 @@ def test_a_daemon_with_a_twentieth_of_the_memory_gives_the_same_answers(start_da
             Mix(pair, seed, 20 * MEMORY).run(rounds=300)
         finally:
             print(subject.log[-4000:])
+    assert files(subject, "*.snapshot")
     assert row_files(subject, "*.pack")
     assert row_files(subject, "*.column")
     table = method_table()

@@ -5,7 +5,7 @@ from support.daemon import wait_until
 # Rows leave memory once nobody has written or read them for a second.
 SOON_IDLE = ("--idle-seconds", "1")
 
-# A buffer with fewer bytes than this in memory keeps them there.
+# A buffer that has never had this many bytes of rows keeps them in memory.
 LEAST_SPILLED = 1024
 
 

@@ -215,14 +215,14 @@ class Buffer:
         plain = self.maybe(True) if axis == "all" else None
         got = self.pair.ask("reduce", self.name, op, plain=plain, **options)
         numbers = self.rows["number"][start:stop]
-        if isinstance(kind, Dense) and 0 < len(numbers) * kind.size < MIB and not plain:
-            if op in ("sum", "mean", "min", "max") and not isinstance(got, Refused):
-                function = getattr(np, "nan" + op if options["skip_nan"] else op)
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore")
-                    elements = kind.array(numbers) + np.zeros(1)
-                    expected = function(elements, None if axis == "all" else axis or 0)
-                np.testing.assert_allclose(array(got), expected, 1e-5)
+        simple = isinstance(kind, Dense) and op in ("sum", "mean", "min", "max") and not plain
+        if simple and 0 < len(numbers) * kind.size < MIB and not isinstance(got, Refused):
+            function = getattr(np, "nan" + op if options["skip_nan"] else op)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                elements = kind.array(numbers) + np.zeros(1)
+                expected = function(elements, None if axis == "all" else axis or 0)
+            np.testing.assert_allclose(array(got), expected, 1e-5)
 
     def histogram(self):
         start, stop = self.some_or_all(self.most_rows * 10)
