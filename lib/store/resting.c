@@ -158,7 +158,7 @@ void td_entry_set_resting(td_entry *entry, td_resting *resting)
 void td_entry_unload(td_entry *entry)
 {
     int64_t end = td_entry_rest_end(entry), count = end - td_entry_memory_first(entry);
-    if (count <= 0) {
+    if (!entry->resting || count <= 0) {
         return;
     }
     if (end >= td_entry_end(entry)) {

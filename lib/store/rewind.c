@@ -263,7 +263,7 @@ static td_code work_out(plan *self, const td_source *source, td_pack_file *pack,
     if (remove->kept_chunks == source->rest.chunk_count) {
         return TD_OK;
     }
-    if (!pack) {
+    if (!fetch) {
         return td_fail(err, TD_NEEDS_DISK, "its chunks have to change");
     }
     TD_TRY(rewrite_chunks(self, source, pack, remove, err));

@@ -1,6 +1,7 @@
 """Mixes calls on many buffers with the ways of sending them, and with stops and kills."""
 
 import copy
+import itertools
 import os
 import socket
 import time
@@ -29,6 +30,9 @@ class Mix:
         self.pair, self.random, self.data_size = pair, Random(seed), data_size
         self.ring = Ring(writer=1 << 40, size=1 << 20)
         self.writers = 0
+        self.reshaped_kinds = itertools.cycle(
+            self.random.sample(RESHAPED_KINDS, len(RESHAPED_KINDS))
+        )
         self.large = [
             Buffer(pair, self.random, "images", IMAGE),
             Buffer(pair, self.random, "replay", STEP, cap=data_size // 8 // STEP.size),
@@ -149,16 +153,17 @@ class Mix:
 
     def reshape(self):
         """With rows in memory, on their way out, in packs or in column files."""
-        if "reshaped" in self.small and self.random.random() < 0.5:
+        if "reshaped" in self.small and self.random.random() < 0.7:
             self.small.pop("reshaped").read_all()
             self.pair.do("delete", "reshaped")
         if "reshaped" not in self.small:
-            kind = self.random.choice(RESHAPED_KINDS)
+            kind = next(self.reshaped_kinds)
             self.small["reshaped"] = Buffer(self.pair, self.random, "reshaped", kind)
         target = self.small["reshaped"]
         for _ in range(2):
             for _ in range(self.random.choice([1, 3, 7])):
                 target.extend(target.most_rows)
+            target.set_shape()
             target.set_shape()
             target.values()
             self.pair.settle()
@@ -369,7 +374,7 @@ class Mix:
             self.rewind_during_writes: 2,
             self.read_a_pinned_view: 3,
             self.more_than_memory: 2,
-            self.reshape: 2,
+            self.reshape: 3,
             self.leave: 2,
             self.write_and_vanish: 2,
             self.wait_and_cancel: 2,

@@ -20,7 +20,7 @@ typedef struct scene {
     uint64_t seed;
     td_entry *entry;
     bool unloads;
-    int errands, tidied, reloaded;
+    int errands, reloaded;
 } scene;
 
 static scene the;
@@ -46,6 +46,13 @@ static void close_scene(void)
     assert_ok(td_disk_survey(disk, true, &err));
     ck_assert(rmdir(the.rows_dir) == 0 && rmdir(the.data_dir) == 0);
     close_store(&the.f);
+}
+
+static void assert_still(const char *before)
+{
+    char *now = describe_store(the.f.store, true);
+    ck_assert_msg(strcmp(before, now) == 0, "expected\n%.1800s\ngot\n%.1800s", before, now);
+    free(now);
 }
 
 static bool may_fail, allocation_failed;
@@ -76,9 +83,7 @@ static int fail_each_allocation(td_code (*step)(void))
         ck_assert_msg(code == TD_OK || code == TD_ERR_LIMIT, "%s", err.message);
         ck_assert_uint_eq(the.f.store->errand_count, 0);
         refused += code != TD_OK;
-        char *after = describe_store(the.f.store, true);
-        ck_assert_msg(strcmp(before, after) == 0, "expected\n%.1800s\ngot\n%.1800s", before, after);
-        free(after);
+        assert_still(before);
     }
 }
 
@@ -132,7 +137,6 @@ static td_code tidy(void)
     TD_TRY(td_tidy_start(the.f.store, UINT64_MAX, true)
                ? td_tidy_begin(the.f.store, &cursor, 0, &batch, &err)
                : TD_OK);
-    the.tidied += batch != NULL;
     return batch ? write_batch(batch) : TD_OK;
 }
 
@@ -200,9 +204,27 @@ START_TEST(rows_in_packs_outlast_any_failed_allocation)
         }
         check_model(&the.f, &the.expected);
     }
-    ck_assert_msg(refused > WRITES && the.errands && the.tidied && the.reloaded,
-                  "%d refused, %d errands, %d tidied, %d reloaded", refused, the.errands,
-                  the.tidied, the.reloaded);
+    ck_assert(refused > WRITES && the.errands > 0 && the.reloaded > 0);
+    close_scene();
+}
+END_TEST
+
+START_TEST(a_pack_is_tidied_in_spite_of_failed_allocations)
+{
+    open_scene();
+    for (int i = 0; i < 5000; i++) {
+        assert_ok(log_number(&the.f, "r", i % 4 ? "loss" : "accuracy", 1.0 / (i + 1), NULL, 0));
+    }
+    the.unloads = true;
+    fail_each_allocation(spill);
+    assert_ok(delete_entry(&the.f, "r/loss"));
+    const td_entry *kept = entry_of(&the.f, "r/accuracy");
+    uint64_t pack = kept->resting->rest.chunks->file;
+    char *before = describe_store(the.f.store, true);
+    ck_assert_int_gt(fail_each_allocation(tidy), 0);
+    ck_assert_uint_ne(kept->resting->rest.chunks->file, pack);
+    assert_still(before);
+    free(before);
     close_scene();
 }
 END_TEST
@@ -246,10 +268,8 @@ START_TEST(rows_in_column_files_outlast_any_failed_allocation)
         ck_assert_int_gt(fail_each_allocation(read_in_three_ways), 0);
         fail_each_allocation(reload);
         ck_assert_int_eq(the.entry->unloaded, 0);
-        char *after = describe_store(the.f.store, true);
-        ck_assert(strcmp(before, after) == 0);
+        assert_still(before);
         free(before);
-        free(after);
     }
     close_scene();
 }
@@ -258,5 +278,6 @@ END_TEST
 void add_tests(TCase *tc)
 {
     tcase_add_loop_test(tc, rows_in_packs_outlast_any_failed_allocation, 0, SEEDS);
+    tcase_add_test(tc, a_pack_is_tidied_in_spite_of_failed_allocations);
     tcase_add_loop_test(tc, rows_in_column_files_outlast_any_failed_allocation, 0, 2);
 }
