@@ -19,7 +19,9 @@ void *td_arena_alloc_chunk(td_arena *arena, size_t size)
     bool alone = size > CHUNK_SIZE / 4; /* leaves the current chunk's room in use */
     size_t room = alone ? size : CHUNK_SIZE;
     bool may_overflow = arena->overflow && size > CHUNK_SIZE;
-    chunk *added = may_overflow && size >= arena->overflow_size ? NULL : td_alloc(arena->budget, sizeof(chunk) + room);
+    chunk *added = may_overflow && size >= arena->overflow_size
+                       ? NULL
+                       : td_alloc(arena->budget, sizeof(chunk) + room);
     if (!added) {
         return may_overflow ? arena->overflow(arena->overflow_context, size) : NULL;
     }

@@ -18,8 +18,8 @@ typedef struct td_arena {
     size_t left; /* a multiple of the alignment */
     /* Optional. May give a result memory of its own, which the arena's owner frees. */
     void *(*place_result)(struct td_arena *arena, size_t size, td_filling filling);
-    /* Optional. Gives a large allocation memory of its own, which the arena's owner frees: one of at
-     * least `overflow_size`, or one for which the budget has no room. */
+    /* Optional. Gives a large allocation memory of its own, which the arena's owner frees: one of
+     * at least `overflow_size`, or one for which the budget has no room. */
     void *(*overflow)(void *context, size_t size);
     void *overflow_context;
     size_t overflow_size;

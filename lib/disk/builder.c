@@ -5,7 +5,8 @@ static size_t lead_of(const td_builder *builder, size_t column)
     return builder->forms.items[column].bounds ? TD_BOUND : 0;
 }
 
-bool td_builder_start(td_builder *builder, td_column_forms forms, const size_t *sizes, td_arena *arena)
+bool td_builder_start(td_builder *builder, td_column_forms forms, const size_t *sizes,
+                      td_arena *arena)
 {
     *builder = (td_builder){forms, arena, TD_ARENA_NEW(arena, td_part, forms.count),
                             td_arena_copy(arena, sizes, forms.count * sizeof *sizes)};
@@ -14,7 +15,8 @@ bool td_builder_start(td_builder *builder, td_column_forms forms, const size_t *
     }
     for (size_t i = 0; i < forms.count; i++) {
         size_t lead = lead_of(builder, i);
-        char *data = lead ? td_arena_alloc(arena, lead + sizes[i]) : td_arena_alloc_result(arena, sizes[i], TD_FILLED_NOW);
+        char *data = lead ? td_arena_alloc(arena, lead + sizes[i])
+                          : td_arena_alloc_result(arena, sizes[i], TD_FILLED_NOW);
         if (!data) {
             return false;
         }

@@ -12,7 +12,8 @@ typedef struct td_builder {
 } td_builder;
 
 /* `sizes` has what each column is expected to reach. Past that, one grows by copying. */
-bool td_builder_start(td_builder *builder, td_column_forms forms, const size_t *sizes, td_arena *arena);
+bool td_builder_start(td_builder *builder, td_column_forms forms, const size_t *sizes,
+                      td_arena *arena);
 
 /* Adds `size` bytes to a column, for the caller to fill. Of bounds, the one before them is the
  * column's last. NULL when memory has run out. */

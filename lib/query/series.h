@@ -11,10 +11,9 @@ typedef struct td_series_bound {
 
 typedef struct td_series_options {
     int64_t points; /* at least 1 */
-    bool by_time;
     td_series_bound start, stop;
-    bool has_worker;
     int32_t worker;
+    bool by_time, has_worker;
 } td_series_options;
 
 /* Values that are not scalar numbers are `invalid`. A metric holds those as float64. */
