@@ -205,10 +205,13 @@ td_code td_durability_flush(td_durability *self, uint64_t *ticket, td_error *err
 {
     td_durability_write(self);
     if (!td_watching_check(self, !self->broken)) {
-        /* A compaction that has yet to heed its cancelling still uses the old directory. */
-        TD_TRY(self->compacting.running
-                   ? td_inventory_check_path(&self->inventory, &self->journal, err)
-                   : td_watching_reclaim(self, err));
+        /* A compaction that has yet to heed its cancelling still uses the old directory. If that
+         * is in its place, the files that it has just made must not be taken for another's. */
+        if (!self->compacting.running) {
+            TD_TRY(td_watching_reclaim(self, err));
+        } else if (td_directory_check_place(&self->directory, err) != TD_OK) {
+            TD_TRY(td_inventory_check_path(&self->inventory, &self->journal, err));
+        }
     }
     if (self->unsaved) {
         return refuse(self, err);

@@ -145,8 +145,9 @@ td_code td_disk_survey(td_disk *disk, bool remove, td_error *err)
     if (!folder) {
         return errno == ENOENT ? TD_OK : (td_file_blame(disk->path, "list", "", err), TD_ERR_IO);
     }
-    for (const struct dirent *each = NULL; (each = readdir(folder));) {
-        survey_file(disk, dirfd(folder), each->d_name, remove);
+    int fd = dirfd(folder);
+    for (const struct dirent *each = NULL; fd >= 0 && (each = readdir(folder));) {
+        survey_file(disk, fd, each->d_name, remove);
     }
     closedir(folder);
     return TD_OK;

@@ -61,7 +61,7 @@ static long setting(const char *name)
     if (fd < 0) {
         return -1;
     }
-    ssize_t size = read(fd, text, sizeof text - 1);
+    ssize_t size = pread(fd, text, sizeof text - 1, 0);
     close(fd);
     return size > 0 ? strtol(text, NULL, 10) : -1;
 }
