@@ -39,11 +39,11 @@ struct td_connection {
     bool busy;        /* its latest request is on the pool, and later ones wait */
     bool half_closed; /* the client sends no more, but may still read */
     atomic_bool gone; /* nobody will read a response, so work on the pool stops */
-    td_waiter waiter; /* while it is parked, its messages and records keep their order */
     bool finished;    /* it takes no more requests, and closes once its responses have left */
     bool closed;
     bool progressed; /* since the last sweep */
     unsigned stalled_sweeps;
+    td_waiter waiter; /* while it is parked, its messages and records keep their order */
 
     /* See calls/put_off.c. */
     bool has_answers;
@@ -61,8 +61,8 @@ struct td_connection {
     td_binding binding; /* if its requests' ids number its writes */
     struct td_feed_reader *feed;
     bool goal_is_for_message; /* the feed's goal was set after the current message had come */
-    struct td_shared_memory *scratch, *mailbox;
     bool asked_by_mailbox;
+    struct td_shared_memory *scratch, *mailbox;
     uint64_t refusal_count; /* of notifications since the last flush */
     td_error first_refusal;
 };

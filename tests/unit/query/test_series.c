@@ -427,7 +427,10 @@ static const struct check_case {
      "of shape [3]"},
     {{.structure = TD_RECORD}, {.points = 1}, TD_ERR_INVALID, "got a record"},
     {{.dtype = TD_FLOAT64}, {.points = 0}, TD_ERR_INVALID, "at least 1"},
-    {{.dtype = TD_FLOAT64}, {1, true, .stop = {true, 0, NAN}}, TD_ERR_INVALID, "got NaN"},
+    {{.dtype = TD_FLOAT64},
+     {.points = 1, .by_time = true, .stop = {true, 0, NAN}},
+     TD_ERR_INVALID,
+     "got NaN"},
     {{.dtype = TD_FLOAT64}, {.points = INT64_MAX}, TD_ERR_LIMIT, "fewer points"},
 };
 
