@@ -17,7 +17,7 @@ typedef enum td_fsync {
 typedef struct td_durability_config {
     const char *data_dir; /* made, with its parents, if it is missing */
     td_fsync fsync;
-    size_t compact_slack; /* compaction starts at twice the live data plus this */
+    size_t compact_slack; /* see docs/durability.md */
     uint64_t max_disk;    /* 0 leaves it to the file system's size */
     double idle_seconds;  /* after which rows leave memory */
     td_budget *budget;    /* all of the daemon's memory */

@@ -134,7 +134,7 @@ static const flag flags[] = {
     {"no-persist", NULL, set_switch, AT(no_persist), 0, 0, "keep nothing on disk"},
     {"fsync", "WHEN", set_fsync, 0, 0, 0, "always, second (the default) or never"},
     {"compact-slack", "SIZE", set_size, AT(compact_slack), TD_KIB, NO_BOUND,
-     "compact at twice the live data plus this (64M)"},
+     "disk that dead data may take, beyond its share (64M)"},
     {"idle-seconds", "N", set_size, AT(idle_seconds), 1, NO_BOUND,
      "rows leave memory once unused for so long (30)"},
     {"max-disk", "SIZE", set_size, AT(max_disk), 4 * TD_MIB, NO_BOUND,
