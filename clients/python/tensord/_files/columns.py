@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensord import _pages, _dtypes
+from tensord import _dtypes, _pages
 from tensord._errors import DTypeError, ShapeError
 from tensord._ragged_value import Ragged
 
