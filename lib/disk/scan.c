@@ -9,7 +9,7 @@
 typedef struct scanning {
     const td_source *source;
     td_fetch *fetch;
-    td_scan *scan;
+    td_row_scan *scan;
     td_loss loss; /* held back, since the next rows may join it */
 } scanning;
 
@@ -270,7 +270,7 @@ static td_code scan_columns(scanning *self, size_t column, td_row_range rows, bo
     return TD_OK;
 }
 
-td_code td_source_scan(const td_source *source, td_fetch *fetch, td_scan *scan, td_error *err)
+td_code td_source_scan(const td_source *source, td_fetch *fetch, td_row_scan *scan, td_error *err)
 {
     scanning self = {.source = source, .fetch = fetch, .scan = scan};
     const td_rest *rest = &source->rest;

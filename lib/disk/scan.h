@@ -11,14 +11,14 @@ typedef struct td_loss {
     bool missing;
 } td_loss;
 
-typedef struct td_scan {
+typedef struct td_row_scan {
     td_bytes sound; /* a td_row_range for each run of rows that can be read, in order */
     void *context;
     void (*on_loss)(void *context, const td_loss *loss); /* rows may be lost to several files */
-} td_scan;
+} td_row_scan;
 
 /* It needs the memory of one leaf, in the fetch, which it resets. A file that is there but cannot
  * be opened is not lost: that fails the scan. */
-td_code td_source_scan(const td_source *source, td_fetch *fetch, td_scan *scan, td_error *err);
+td_code td_source_scan(const td_source *source, td_fetch *fetch, td_row_scan *scan, td_error *err);
 
 #endif

@@ -156,7 +156,7 @@ static void on_loss(void *context, const td_loss *loss)
     self->inspection->on_loss(self->inspection->context, td_entry_name(self->entry), loss);
 }
 
-static td_code inspect_rows(mending *self, td_scan *scan, td_error *err)
+static td_code inspect_rows(mending *self, td_row_scan *scan, td_error *err)
 {
     td_inspection *inspection = self->inspection;
     TD_TRY(td_source_scan(self->source, self->pack.fetch, scan, err));
@@ -176,7 +176,7 @@ static td_code inspect_rows(mending *self, td_scan *scan, td_error *err)
 static td_code inspect(mending *self, td_entry *entry, td_error *err)
 {
     td_hold hold;
-    td_scan scan = {.context = self, .on_loss = on_loss};
+    td_row_scan scan = {.context = self, .on_loss = on_loss};
     td_arena_reset(&self->arena);
     td_entry_unload(entry);
     TD_TRY(td_entry_hold(entry, entry->first, td_entry_rest_end(entry), &self->arena, &hold, err));

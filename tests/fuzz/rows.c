@@ -239,7 +239,7 @@ static void read_source(const td_source *source, td_fetch *fetch, bool edited)
     if (source->kind != TD_BUFFER_ROWS) {
         read_series(source, fetch);
     }
-    td_scan scan = {.on_loss = ignore_loss};
+    td_row_scan scan = {.on_loss = ignore_loss};
     td_source_scan(source, fetch, &scan, &err);
     harness_require(edited || scan.sound.size == sizeof(td_row_range), "sound files to pass");
     td_bytes_free(&scan.sound);
