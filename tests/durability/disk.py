@@ -2,9 +2,8 @@
 
 import os
 import select
-import signal
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from support.daemon import wait_until
 from support.places import BIN
@@ -131,13 +130,3 @@ def cut_power(daemon, rng):
                     stale = os.pread(file.fileno(), PAGE, 0) if fate < 0.15 else bytes(PAGE)
                     os.pwrite(file.fileno(), stale[start - page :], start)
             file.truncate(rng.choice([size, rng.randint(synced, size)]))
-
-
-@contextmanager
-def paused(daemon):
-    daemon.process.send_signal(signal.SIGSTOP)
-    os.waitpid(daemon.process.pid, os.WUNTRACED)
-    try:
-        yield
-    finally:
-        daemon.process.send_signal(signal.SIGCONT)

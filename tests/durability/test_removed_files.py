@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 from durability import disk
-from durability.disk import is_accepted, paused, rows_after_a_kill
+from durability.disk import is_accepted, rows_after_a_kill
 from support.daemon import Daemon, wait_until
+from support.pausing import paused
 from support.wire import Refused
 
 

@@ -7,9 +7,10 @@ from contextlib import suppress
 import pytest
 
 from durability import disk
-from durability.disk import MIB, is_accepted, paused
+from durability.disk import MIB, is_accepted
 from durability.rows import ROW_SIZE, check_losses, check_rows, extend, log_losses
 from support.daemon import Daemon, wait_until
+from support.pausing import paused
 from support.resting import SOON_IDLE, row_files, wait_until_at_rest
 from support.wire import Refused
 
