@@ -28,8 +28,9 @@ def test_files_are_private(start_daemon):
     daemon = start_daemon("--compact-slack", "4K", persist=True)
     disk.compact(daemon)
     daemon.stop()
-    assert stat.S_IMODE(daemon.data_dir.stat().st_mode) == 0o700
-    assert {stat.S_IMODE(path.stat().st_mode) for path in disk.files(daemon, "*")} == {0o600}
+    paths = [daemon.data_dir, *disk.files(daemon, "**/*")]
+    modes = {(path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in paths}
+    assert modes == {(True, 0o700), (False, 0o600)}
 
 
 def test_damage_stops_the_start_until_a_repair(start_daemon):

@@ -95,9 +95,17 @@ def test_a_ring_writer_stalls_at_max_disk(start_on_faulty_disk):
     with closing(RingWriter(daemon, "w")) as writer, daemon.connect() as wire:
         writer.flush()
         disk.fill(wire, "big")
-        writer.put()
-        writer.wire.send("flush")
-        assert disk.is_unanswered(writer.wire) and writer.ring.tail == 0
+
+        def stalls():
+            """A compaction may still find a little room."""
+            writer.put()
+            writer.wire.send("flush")
+            if not (unanswered := disk.is_unanswered(writer.wire)):
+                writer.wire.result()
+            return unanswered
+
+        wait_until(stalls, "the writer to stall")
+        assert disk.disk_usage(daemon) <= 8 * MIB
         wire.call("delete", "big")
         writer.wire.result()
         writer.check(wire)
