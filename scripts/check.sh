@@ -19,6 +19,23 @@ system_tests() {
     in_build "$1" pytest --quiet --numprocesses "$(nproc)" --maxprocesses 4 "${@:2}"
 }
 
+# clang-tidy takes minutes, so it runs beside the tests, in the time that they leave idle.
+start_tidy() {
+    sources '*.c' '*.cpp' ':!tests/packaging' |
+        nice -n 19 xargs -P "$(nproc)" -n 1 clang-tidy-19 --quiet -p build/release \
+            >build/tidy.log 2>&1 &
+    tidy_pid=$!
+    trap 'kill "$tidy_pid"' EXIT
+}
+
+finish_tidy() {
+    local status=0
+    wait "$tidy_pid" || status=$?
+    trap - EXIT
+    sed '/warnings\? generated\.$/d' build/tidy.log
+    return "$status"
+}
+
 lint() {
     say "Linting"
     sources '*.c' '*.h' '*.cpp' '*.hpp' | xargs clang-format-19 --dry-run --Werror
@@ -27,14 +44,13 @@ lint() {
     mypy --no-error-summary
     sources run .ci/run '*.sh' completion/bash cmake/deb | xargs shellcheck --external-sources
     npm run --silent lint
-    sources '*.c' '*.cpp' ':!tests/packaging' |
-        xargs -P "$(nproc)" -n 1 clang-tidy-19 --quiet -p build/release 2>&1 |
-        sed '/warnings\? generated\.$/d'
+    finish_tidy
 }
 
 run_lint() {
     need_test_tools
     configure release
+    start_tidy
     lint
 }
 
@@ -67,6 +83,7 @@ run_test() {
     ((${#selection[@]})) || need_heavy_tools
 
     build release
+    start_tidy
     build_releases
     say "Testing"
     unit_tests release
