@@ -2,6 +2,7 @@
 
 import contextlib
 import subprocess
+from functools import partial
 
 import numpy as np
 import pytest
@@ -19,11 +20,17 @@ def repeat_until_refused(action):
 
 
 def fill_with_rows(daemon, _):
+    volatile = {
+        "spec": {"shape": [None]},
+        "persist": False,
+    }  # rows that persist would only leave memory
+
+    def append(size, n):
+        wire.call("append", f"b{size}/{n}", tensor(np.ones(size)), create=volatile)
+
     with daemon.connect() as wire:
         for size in (1 << 14, 1):
-            repeat_until_refused(
-                lambda n, size=size: wire.call("append", f"b{size}/{n}", tensor(np.ones(size)))
-            )
+            repeat_until_refused(partial(append, size))
 
 
 def fill_with_rings(daemon, keep):
