@@ -12,13 +12,16 @@
 /* For new files, and for what removals add to the journal before a compaction is due. */
 #define LEAST_OWED (512 * TD_KIB)
 
+/* Files take whole blocks, and a new journal has its reserve before it is counted. */
+#define UNCOUNTED TD_DISK_RESERVE
+
 /* Garbage may take this part of what rows at rest leave. */
 #define SLACK_PART 8
 #define LEAST_SLACK (256 * TD_KIB)
 
 /* In tenths of the limit. */
 #define WARN_AT 8
-#define CALM_AT 7
+#define CALM_AT 4 /* what is owed swings widely with each spill */
 
 static uint64_t less(uint64_t size, uint64_t part)
 {
@@ -53,7 +56,7 @@ uint64_t td_durability_disk_limit(const td_durability *self)
 
 static uint64_t taken(const td_durability *self)
 {
-    return td_durability_disk_used(self) + td_spill_size(self->spilling.batch);
+    return td_durability_disk_used(self) + td_spill_size(self->spilling.batch) + UNCOUNTED;
 }
 
 /* Rows that are put to rest leave the snapshot, so one room serves both. */

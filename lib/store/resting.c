@@ -178,7 +178,7 @@ void td_entry_unload(td_entry *entry)
 size_t td_entry_unwritten_size(const td_entry *entry)
 {
     int64_t written = td_entry_rest_end(entry) - td_entry_memory_first(entry);
-    return entry->rows
+    return entry->rows && td_entry_rest_end(entry) < td_entry_end(entry)
                ? entry->rows->live - (written > 0 ? td_rowset_prefix_size(entry->rows, written) : 0)
                : 0;
 }
@@ -226,6 +226,9 @@ static bool is_boundary(const td_entry *entry, int64_t position)
 
 bool td_chunks_fit(const td_entry *entry, td_chunk_list chunks)
 {
+    if (chunks.count == 0) {
+        return false;
+    }
     int64_t first = chunks.items[0].first, end = td_chunk_end(&chunks.items[chunks.count - 1]);
     bool has_streams = entry->resting && entry->resting->rest.streams;
     return end > entry->first && first <= td_entry_rest_end(entry) && is_boundary(entry, first) &&
