@@ -98,7 +98,8 @@ def test_a_ring_writer_stalls_at_max_disk(start_on_faulty_disk):
 
         def stalls():
             """A compaction may still find a little room."""
-            writer.put()
+            while writer.ring.room > 4096:
+                writer.put()
             writer.wire.send("flush")
             if not (unanswered := disk.is_unanswered(writer.wire)):
                 writer.wire.result()
