@@ -1,6 +1,7 @@
 """A daemon's data directory, and the controls of disk_faults.c."""
 
 import os
+import random
 import select
 import subprocess
 from contextlib import suppress
@@ -92,10 +93,10 @@ def is_accepted(wire, *request, **options):
 
 
 def fill(wire, name):
-    """Appends until not even a small row fits."""
-    count = 0
+    """Appends until not even a small row fits. The rows are noise, which takes its size at rest."""
+    count, noise = 0, random.Random(0).randbytes
     for size in (256 << 10, 8 << 10, 100):
-        while is_accepted(wire, "append", name, bytes(size)):
+        while is_accepted(wire, "append", name, noise(size)):
             count += 1
     return count
 
