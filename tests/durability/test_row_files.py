@@ -72,13 +72,15 @@ def test_a_crash_in_any_call_loses_no_row(start_on_faulty_disk, cuts_power):
 
 
 def test_a_crash_while_packs_are_tidied_loses_no_row(start_on_faulty_disk):
-    daemon = start_on_faulty_disk("--compact-slack", "1M", "--fsync", "never")
+    # With this slack all the rows share one pack, so each round of deletes leaves it to be tidied.
+    daemon = start_on_faulty_disk("--compact-slack", "32M", "--fsync", "never")
     rng, names = random.Random(2), [f"b{n}" for n in range(12)]
     with daemon.connect() as wire:
         for at in range(0, 64, 8):
             for name in names:
                 extend(wire, name, at, at + 8)
     daemon.restart()
+    assert len(disk.files(daemon, "rows/*")) == 1
     for kept, call in zip((8, 5, 3, 2), rng.sample(range(1, 6), 4), strict=True):
         disk.set_fault(daemon, "hold_rows")
         with daemon.connect() as wire:
