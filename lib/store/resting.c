@@ -175,6 +175,7 @@ void td_entry_unload(td_entry *entry)
     td_entry_reweigh(entry);
 }
 
+/* `live` also counts the first of each column's bounds, which is no row to write. */
 size_t td_entry_unwritten_size(const td_entry *entry)
 {
     int64_t written = td_entry_rest_end(entry) - td_entry_memory_first(entry);

@@ -199,6 +199,9 @@ START_TEST(rows_in_packs_outlast_any_failed_allocation)
         the.unloads = td_random_below(&random, 3) > 0;
         the.entry = entry_of(&the.f, model_names[td_random_below(&random, MODEL_ENTRIES)]);
         fail_each_allocation(i % 4 ? summarize_runs : i % 8 ? spill : tidy);
+        if (i % 8 == 4) { /* or the next batch would have an item with no rows */
+            ck_assert_uint_eq(td_store_residence(the.f.store).unwritten, 0);
+        }
         if (the.entry && the.entry->unloaded > 0) {
             fail_each_allocation(td_random_below(&random, 3) ? read_in_three_ways : reload);
         }
