@@ -161,11 +161,15 @@ static bool memory_is_short(const td_durability *self, td_residence resident)
                                            resident.bytes > sixteenths(self, 1) / 4));
 }
 
+static bool can_free_without_writing(td_residence resident)
+{
+    return resident.bytes - resident.unwritten > resident.bytes / 8;
+}
+
 /* Rows that are at rest already go first, since that takes no writing. */
 static void start_freeing(td_durability *self, td_residence resident)
 {
-    bool mostly_written = resident.bytes - resident.unwritten > resident.bytes / 8;
-    size_t least = mostly_written || self->broken
+    size_t least = can_free_without_writing(resident) || self->broken
                        ? SIZE_MAX
                        : TD_MIN(resident.unwritten / resident.count / 2, WORTH_A_CHUNK);
     start_pass(&self->spilling, TD_FREE_MEMORY, resident,
@@ -417,8 +421,7 @@ td_room_outlook td_durability_make_room(td_durability *self, td_error *cause)
     }
     if (resident.unwritten > 0 && is_blocked(self)) {
         *cause = self->broken ? self->cause : spilling->failure;
-        return resident.bytes - resident.unwritten > resident.bytes / 8 ? TD_ROOM_COMING
-                                                                        : TD_ROOM_BLOCKED;
+        return can_free_without_writing(resident) ? TD_ROOM_COMING : TD_ROOM_BLOCKED;
     }
     /* A job keeps the rows that it works on, even if they have been dropped. */
     return resident.count > 0 || spilling->worker.busy || self->compacting.running

@@ -142,6 +142,13 @@ void td_fetch_free(td_fetch *fetch)
     td_free(fetch->budget, fetch, sizeof *fetch);
 }
 
+td_code td_fetch_check_wanted(const td_fetch *fetch, td_error *err)
+{
+    return td_arena_is_unwanted(fetch->arena)
+               ? td_fail(err, TD_ERR_INTERRUPTED, "nobody wants these rows any more")
+               : TD_OK;
+}
+
 char *td_scratch_reserve(td_scratch *scratch, td_arena *arena, size_t size)
 {
     if (size > scratch->capacity || !scratch->data) {

@@ -48,6 +48,9 @@ void td_fetch_reset(td_fetch *fetch);
 bool td_fetch_has_mappings(const td_fetch *fetch);
 void td_fetch_free(td_fetch *fetch);
 
+/* `interrupted` once nobody waits for its result. */
+td_code td_fetch_check_wanted(const td_fetch *fetch, td_error *err);
+
 /* Loses the contents. NULL when memory has run out. */
 char *td_scratch_reserve(td_scratch *scratch, td_arena *arena, size_t size);
 

@@ -61,10 +61,16 @@ td_disk_file *td_disk_find(td_disk *disk, uint64_t id)
     return (td_disk_file *)td_table_find(&disk->table, (td_str){(const char *)&id, sizeof id});
 }
 
+static bool parse_name(const char *name, uint64_t *id)
+{
+    *id = strtoull(name, NULL, 16);
+    return strcmp(name, td_disk_name_of(*id).text) == 0;
+}
+
 td_disk_file *td_disk_find_named(td_disk *disk, const char *name)
 {
-    uint64_t id = strtoull(name, NULL, 16);
-    return strcmp(name, td_disk_name_of(id).text) == 0 ? td_disk_find(disk, id) : NULL;
+    uint64_t id = 0;
+    return parse_name(name, &id) ? td_disk_find(disk, id) : NULL;
 }
 
 td_disk_file *td_disk_use(td_disk *disk, uint64_t id)
@@ -123,8 +129,8 @@ void td_disk_forget(td_disk *disk, td_disk_file *file)
 /* Whatever else lies in the folder is not ours to remove. */
 static void survey_file(td_disk *disk, int folder, const char *name, bool remove)
 {
-    uint64_t id = strtoull(name, NULL, 16);
-    if (strcmp(name, td_disk_name_of(id).text) != 0) {
+    uint64_t id = 0;
+    if (!parse_name(name, &id)) {
         return;
     }
     td_disk_file *file = td_disk_find(disk, id);

@@ -140,9 +140,7 @@ static td_code visit_leaves(const td_source *source, td_fetch *fetch, int64_t en
             TD_TRY(builder ? td_leaf_read(fetch, &head, leaf, builder, err)
                            : td_leaf_measure(fetch, &head, leaf, source->forms, sizes, err));
         }
-        if (td_arena_is_unwanted(fetch->arena)) {
-            return td_fail(err, TD_ERR_INTERRUPTED, "nobody wants these rows any more");
-        }
+        TD_TRY(td_fetch_check_wanted(fetch, err));
     }
     return TD_OK;
 }

@@ -98,9 +98,7 @@ static td_code add_picks(const td_source *source, td_fetch *fetch, const pick *p
         TD_TRY(td_result_check_size(td_parts_size(result->parts, source->forms.count), max_size,
                                     "ask for fewer rows", err));
     }
-    return td_arena_is_unwanted(fetch->arena)
-               ? td_fail(err, TD_ERR_INTERRUPTED, "nobody wants these rows any more")
-               : TD_OK;
+    return td_fetch_check_wanted(fetch, err);
 }
 
 static int by_position(const void *a, const void *b)

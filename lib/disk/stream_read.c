@@ -158,9 +158,7 @@ static td_code load_and_check(td_fetch *fetch, const td_stream_file *file, const
         }
         TD_TRY(check_blocks(fetch, file, next / TD_BLOCK_SIZE, size / TD_BLOCK_SIZE, data + next,
                             err));
-        if (td_arena_is_unwanted(fetch->arena)) {
-            return td_fail(err, TD_ERR_INTERRUPTED, "nobody wants these rows any more");
-        }
+        TD_TRY(td_fetch_check_wanted(fetch, err));
     }
     return TD_OK;
 }

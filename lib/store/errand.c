@@ -125,11 +125,6 @@ td_code td_change_admit(td_change *change, td_error *err)
     return TD_OK;
 }
 
-bool td_errands_are_due(const td_store *store)
-{
-    return store->postponed || store->errand_count > 0;
-}
-
 /* A call that needs more keeps the answers that it has, or two errands could take turns for ever.
  * One that waits for another call's keeps none, or each could wait for the other. */
 bool td_errands_collect(td_store *store, bool failed_so, td_list *batch)

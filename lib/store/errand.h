@@ -60,9 +60,6 @@ td_code td_change_admit(td_change *change, td_error *err);
  * and then moves to `batch` any errands that it waits for. The others end. */
 bool td_errands_collect(td_store *store, bool failed_so, td_list *batch);
 
-/* Whether td_errands_collect has anything to do. */
-bool td_errands_are_due(const td_store *store);
-
 /* On any thread. */
 void td_errands_run(td_store *store, td_list *batch);
 

@@ -2,7 +2,6 @@
 
 #include "arrays.h"
 #include "client/feed_state.h"
-#include "handles.h"
 #include "request.h"
 #include "signature.h"
 
@@ -299,5 +298,5 @@ bool tdpy_add_appender_type(PyObject *module)
     static PyType_Spec spec = {"tensord._native.Appender", sizeof(appender), 0,
                                Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
                                slots};
-    return tdpy_add_type(module, &spec) && tdpy_add_handle_functions(module);
+    return tdpy_add_type(module, &spec);
 }

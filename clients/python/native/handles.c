@@ -68,16 +68,12 @@ static PyObject *count_undelivered(PyObject *module, PyObject *object)
     return connection ? PyLong_FromSize_t(td_client_count_undelivered(connection->client)) : NULL;
 }
 
-bool tdpy_add_handle_functions(PyObject *module)
-{
-    static PyMethodDef functions[] = {
-        {"pack_options", pack_options, METH_O, NULL},
-        {"unpack", unpack, METH_O, NULL},
-        {"takes_option", takes_option, METH_VARARGS, NULL},
-        {"takes_definitions", takes_definitions, METH_O, NULL},
-        {"rest", rest, METH_O, NULL},
-        {"count_undelivered", count_undelivered, METH_O, NULL},
-        {0},
-    };
-    return PyModule_AddFunctions(module, functions) == 0;
-}
+PyMethodDef tdpy_handle_functions[] = {
+    {"pack_options", pack_options, METH_O, NULL},
+    {"unpack", unpack, METH_O, NULL},
+    {"takes_option", takes_option, METH_VARARGS, NULL},
+    {"takes_definitions", takes_definitions, METH_O, NULL},
+    {"rest", rest, METH_O, NULL},
+    {"count_undelivered", count_undelivered, METH_O, NULL},
+    {0},
+};

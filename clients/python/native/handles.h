@@ -4,6 +4,6 @@
 
 #include "module.h"
 
-bool tdpy_add_handle_functions(PyObject *module);
+extern PyMethodDef tdpy_handle_functions[];
 
 #endif
