@@ -70,8 +70,8 @@ class Daemon:
         """Stops it if it runs, and fails if it crashed or a sanitizer spoke."""
         if self.process is None:
             return
-        # In this order: SIGCONT cancels the stop that LeakSanitizer waits for at exit.
-        self.process.send_signal(signal.SIGCONT)
+        # No SIGCONT here: it would cancel the stop that LeakSanitizer waits for, in a daemon that
+        # is already exiting. A test that pauses one resumes or kills it.
         self.process.terminate()
         try:
             status = self.process.wait(60)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from support.pausing import paused
 from support.places import ROOT
 
 DATA_ROUTES = ["/metrics", "/api/runs", "/api/changes", "/api/rows?name=secret", "/api/unknown"]
@@ -118,8 +119,7 @@ def test_ctrl_c_ends_it_while_a_page_is_waiting(dashboard):
 
 def test_ctrl_c_ends_it_while_a_query_waits_for_the_daemon(daemon, dashboard):
     assert dashboard.api("runs")["runs"] == []
-    daemon.process.send_signal(signal.SIGSTOP)
-    with socket.create_connection(("127.0.0.1", dashboard.port)) as page:
+    with paused(daemon), socket.create_connection(("127.0.0.1", dashboard.port)) as page:
         headers = f"Host: localhost\r\nAuthorization: Bearer {dashboard.token}\r\n"
         page.sendall(f"GET /api/runs HTTP/1.1\r\n{headers}\r\n".encode())
         assert dashboard.fetch("/").status == 200

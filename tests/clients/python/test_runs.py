@@ -153,6 +153,7 @@ def test_warn_outlives_the_daemon(daemon, fate, monkeypatch):
             for _ in range(2000):
                 run.log({"v": np.zeros(5000)})
         td.close()
+    daemon.kill()
     assert run.dropped > 1000
 
 
