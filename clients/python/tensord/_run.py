@@ -26,6 +26,7 @@ class Run(_native.Logger):
         self._client = client
         self._name = name
         self._options = options
+        self._keeps_attr = False
         self._drops = _dropping.Drops(name) if lenient else None
         self._writer = _dropping.Companion(client, self._drops) if self._drops else client
         super().__init__(self._writer, name, options, self._drops.add if self._drops else None)
@@ -91,8 +92,18 @@ class Run(_native.Logger):
         return pandas.DataFrame(columns)
 
     def __enter__(self) -> Self:
-        self.set_attrs({"status": "running"})
+        self._hold(attr=True)
         return self
+
+    def _hold(self, *, attr: bool) -> None:
+        if attr:
+            self.set_attrs({"status": "running"})
+        self._keeps_attr = attr
+
+    def _resume(self, step: int, *, rewind: bool = True) -> None:
+        if rewind:
+            worker = self._options["worker"]
+            self._attempt(lambda: self._writer.rewind(self._name, step, worker=worker))
 
     def __exit__(
         self,
@@ -100,6 +111,15 @@ class Run(_native.Logger):
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        self.close(error)
+
+    def close(self, error: BaseException | str | None = None) -> None:
+        """Flushes, and ends this process's part in the run: as failed, if there is an `error`."""
+        if not self._keeps_attr:
+            self.flush()
+            self._rest()
+            return
+        self._keeps_attr = False
         if error is None or (isinstance(error, SystemExit) and not error.code):
             self._finish("finished")
             return
