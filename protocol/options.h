@@ -14,6 +14,7 @@
     EACH(CAPACITY, "capacity", POSITIVE)                                                           \
     EACH(COUNT, "count", POSITIVE)                                                                 \
     EACH(CREATE, "create", OBJECT)                                                                 \
+    EACH(EPISODE, "episode", OBJECT)                                                               \
     EACH(ERRORS, "errors", TEXT)                                                                   \
     EACH(EXIST_OK, "exist_ok", BOOL)                                                               \
     EACH(EXPECT, "expect", OBJECT)                                                                 \
@@ -24,6 +25,8 @@
     EACH(LIMIT, "limit", POSITIVE)                                                                 \
     EACH(MAPPED, "mapped", BOOL)                                                                   \
     EACH(MAX_ROWS, "max_rows", POSITIVE)                                                           \
+    EACH(NEW_PRIORITY, "new_priority", OBJECT)                                                     \
+    EACH(ON_FULL, "on_full", OBJECT)                                                               \
     EACH(OP, "op", TEXT)                                                                           \
     EACH(PATTERN, "pattern", PATTERN)                                                              \
     EACH(PERSIST, "persist", BOOL)                                                                 \
@@ -38,6 +41,9 @@
     EACH(RING, "ring", BOOL)                                                                       \
     EACH(ROUND, "round", INT)                                                                      \
     EACH(RUNS, "runs", BOOL)                                                                       \
+    EACH(SAMPLE_AFTER, "sample_after", OBJECT)                                                     \
+    EACH(SAMPLE_SLACK, "sample_slack", OBJECT)                                                     \
+    EACH(SAMPLES_PER_INSERT, "samples_per_insert", OBJECT)                                         \
     EACH(SEED, "seed", BITS)                                                                       \
     EACH(SKIP_NAN, "skip_nan", BOOL)                                                               \
     EACH(START, "start", OBJECT) /* an index, or in `series` maybe a time */                       \

@@ -3,6 +3,40 @@
 #include "daemon/calls/attrs.h"
 #include "daemon/calls/parameters.h"
 
+static td_code read_setting(size_t which, const msgpack_object *object, td_setting *setting,
+                            td_error *err)
+{
+    setting->given = true;
+    if (!td_object_text(object, &setting->text) &&
+        td_unpack_double(object, &setting->number, err) != TD_OK) {
+        return td_fail(err, TD_ERR_INVALID, "expected text or a number, got %s",
+                       td_object_kind(object));
+    }
+    return td_setting_check(which, setting, err);
+}
+
+static td_code read_settings(const td_options *given, td_arena *arena, const td_settings **read,
+                             td_error *err)
+{
+    static const td_option options[] = {
+#define X(option, ...) TD_OPT_##option,
+        TD_SETTINGS(X)
+#undef X
+    };
+    td_settings *settings = NULL;
+    for (size_t i = 0; i < TD_SETTING_COUNT; i++) {
+        const msgpack_object *object = td_option_object(given, options[i]);
+        if (object && !settings && !(settings = td_arena_zeroed(arena, 1, sizeof *settings))) {
+            return td_fail_memory(err);
+        }
+        if (object && read_setting(i, object, &settings->all[i], err) != TD_OK) {
+            return td_option_blame(options[i], err);
+        }
+    }
+    *read = settings;
+    return TD_OK;
+}
+
 td_code td_create_options_read(const td_options *given, const td_connection *connection,
                                td_arena *arena, td_create_options *options, td_error *err)
 {
@@ -16,6 +50,7 @@ td_code td_create_options_read(const td_options *given, const td_connection *con
     if (td_option_given(given, TD_OPT_OP)) {
         TD_TRY(td_op_parse(td_option_text(given, TD_OPT_OP), &options->op, err));
     }
+    TD_TRY(read_settings(given, arena, &options->settings, err));
     return td_attrs_read(td_option_object(given, TD_OPT_ATTRS), &connection->server->config->limits,
                          arena, &options->attrs, err);
 }

@@ -108,9 +108,28 @@ static void pack_text_or_nil(td_packer *packer, const char *key, td_str text)
     }
 }
 
+static void pack_settings(td_packer *packer, const td_settings *settings)
+{
+    td_pack_map(packer, td_settings_count(settings));
+    for (size_t i = 0; settings && i < TD_SETTING_COUNT; i++) {
+        const td_setting *setting = &settings->all[i];
+        if (!setting->given) {
+            continue;
+        }
+        td_pack_text(packer, td_setting_rules[i].name);
+        if (setting->text.data) {
+            td_pack_str(packer, setting->text);
+        } else if (td_setting_rules[i].form == TD_TAKES_COUNT) {
+            td_pack_int(packer, (int64_t)setting->number);
+        } else {
+            td_pack_double(packer, setting->number);
+        }
+    }
+}
+
 static void pack_info(td_packer *packer, const td_info *info)
 {
-    td_pack_map(packer, 18);
+    td_pack_map(packer, 19);
     td_pack_str(td_pack_key(packer, "name"), info->name);
     td_pack_text(td_pack_key(packer, "id"), info->id);
     td_pack_text(td_pack_key(packer, "kind"), td_kind_name(info->kind));
@@ -130,6 +149,7 @@ static void pack_info(td_packer *packer, const td_info *info)
     pack_text_or_nil(packer, "key", info->key);
     td_pack_uint(td_pack_key(packer, "memory"), info->memory);
     td_pack_uint(td_pack_key(packer, "disk"), info->disk);
+    pack_settings(td_pack_key(packer, "settings"), info->settings);
 }
 
 td_code td_answer_info(td_call *call, td_error *err)

@@ -3,17 +3,40 @@
 /* A type of effect that is left out below fails every build. */
 #pragma GCC diagnostic error "-Wswitch"
 
-/* The tags past those of attrs are kept for the settings of an entry or run. */
-static td_attrs get_attrs(td_input *in)
+static void take_setting(td_input *in, uint64_t tag, td_attr item, td_settings *settings)
 {
-    size_t count = td_input_count(in);
+    size_t which = 0;
+    while (which < TD_SETTING_COUNT && td_setting_rules[which].tag != tag) {
+        which++;
+    }
+    if (!settings || which == TD_SETTING_COUNT) {
+        td_input_fail(in, TD_ERR_IO);
+    } else if (item.value.size == sizeof(double)) {
+        settings->all[which] = (td_setting){.given = true};
+        memcpy(&settings->all[which].number, item.value.data, sizeof(double));
+    } else if (item.value.size == 0) {
+        settings->all[which] = (td_setting){.given = true, .text = item.key};
+    } else {
+        td_input_fail(in, TD_ERR_INVALID);
+    }
+}
+
+/* The tags past those of attrs are settings. `settings` is NULL where none is known. */
+static td_attrs get_attrs(td_input *in, td_settings *settings)
+{
+    size_t count = td_input_count(in), kept = 0;
     td_attr *items = td_input_alloc(in, count, sizeof *items);
     for (size_t i = 0; items && i < count; i++) {
-        items[i].kind = (td_attr_kind)td_input_choice(in, TD_ATTR_ENCODED);
-        items[i].key = td_input_text(in);
-        items[i].value = td_input_text(in);
+        uint64_t tag = td_input_number(in, UINT64_MAX);
+        items[kept].key = td_input_text(in);
+        items[kept].value = td_input_text(in);
+        if (tag > TD_ATTR_ENCODED) {
+            take_setting(in, tag, items[kept], settings);
+        } else {
+            items[kept++].kind = (td_attr_kind)tag;
+        }
     }
-    return (td_attrs){items, count};
+    return (td_attrs){items, kept};
 }
 
 static const td_definition *get_definition(td_input *in)
@@ -35,7 +58,10 @@ static const td_definition *get_definition(td_input *in)
     definition->first = td_input_int64(in);
     td_input_word(in, &definition->created);
     definition->spec = td_decode_spec(in);
-    definition->attrs = get_attrs(in);
+    td_settings settings = {0};
+    definition->attrs = get_attrs(in, &settings);
+    td_settings *kept = td_settings_count(&settings) ? td_input_alloc(in, 1, sizeof *kept) : NULL;
+    definition->settings = kept ? memcpy(kept, &settings, sizeof settings) : NULL;
     return definition;
 }
 
@@ -161,7 +187,7 @@ void td_decode_effect(td_input *in, const td_replay *replay, td_effect *effect)
         effect->drain_count = td_input_int64(in);
         break;
     case TD_EFFECT_ATTRS:
-        effect->attrs = get_attrs(in);
+        effect->attrs = get_attrs(in, NULL);
         break;
     case TD_EFFECT_ACCUMULATE:
         td_input_word(in, &effect->accumulate.weight);
@@ -176,7 +202,7 @@ void td_decode_effect(td_input *in, const td_replay *replay, td_effect *effect)
     case TD_EFFECT_RUN:
         effect->run.name = td_input_text(in);
         td_input_word(in, &effect->run.created);
-        effect->run.attrs = get_attrs(in);
+        effect->run.attrs = get_attrs(in, NULL);
         break;
     case TD_EFFECT_DELETE_RUN:
         effect->run = (td_run_effect){.name = td_input_text(in)};

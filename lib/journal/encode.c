@@ -42,9 +42,22 @@ static void put_dims(td_encoder *out, const int64_t *dims, int count)
     }
 }
 
-static void put_attrs(td_encoder *out, td_attrs attrs)
+static void put_setting(td_encoder *out, unsigned tag, const td_setting *setting)
 {
-    put_number(out, attrs.count);
+    put_number(out, tag);
+    put_text(out, setting->text);
+    put_text(out,
+             (td_str){(const char *)&setting->number, setting->text.data ? 0 : sizeof(double)});
+}
+
+static void put_attrs(td_encoder *out, td_attrs attrs, const td_settings *settings)
+{
+    put_number(out, attrs.count + td_settings_count(settings));
+    for (size_t i = 0; settings && i < TD_SETTING_COUNT; i++) {
+        if (settings->all[i].given) {
+            put_setting(out, td_setting_rules[i].tag, &settings->all[i]);
+        }
+    }
     for (size_t i = 0; i < attrs.count; i++) {
         put_number(out, attrs.items[i].kind);
         put_text(out, attrs.items[i].key);
@@ -137,7 +150,7 @@ static void put_definition(td_encoder *out, const td_definition *definition)
     put_number(out, (uint64_t)definition->first);
     put_word(out, &definition->created);
     put_spec(out, definition->spec);
-    put_attrs(out, definition->attrs);
+    put_attrs(out, definition->attrs, definition->settings);
 }
 
 static void put_priorities(td_encoder *out, const td_priorities_effect *priorities)
@@ -242,7 +255,7 @@ void td_encode_effect(td_encoder *out, const td_effect *effect)
         put_number(out, (uint64_t)effect->drain_count);
         break;
     case TD_EFFECT_ATTRS:
-        put_attrs(out, effect->attrs);
+        put_attrs(out, effect->attrs, NULL);
         break;
     case TD_EFFECT_ACCUMULATE:
         put_word(out, &effect->accumulate.weight);
@@ -257,7 +270,7 @@ void td_encode_effect(td_encoder *out, const td_effect *effect)
     case TD_EFFECT_RUN:
         put_text(out, effect->run.name);
         put_word(out, &effect->run.created);
-        put_attrs(out, effect->run.attrs);
+        put_attrs(out, effect->run.attrs, NULL);
         break;
     case TD_EFFECT_DELETE_RUN:
         put_text(out, effect->run.name);

@@ -117,6 +117,13 @@ static bool capture_definition(td_capture *capture, const td_entry *entry)
         .first = entry->persist ? entry->first : 0,
         .created = entry->created,
     };
+    if (entry->settings) {
+        void *memory = td_arena_array(&capture->arena, 1, td_settings_size(entry->settings));
+        if (!memory) {
+            return false;
+        }
+        definition->settings = td_settings_keep(entry->settings, memory);
+    }
     return definition->spec && copy_text(capture, td_entry_name(entry), &definition->name) &&
            td_attrs_copy(td_attrset_view(entry->attrs), &capture->arena, &definition->attrs);
 }

@@ -23,6 +23,7 @@ td_code td_stage_create(td_change *change, const td_definition *definition, uint
     kept->name = td_entry_name(made);
     kept->spec = made->spec;
     kept->attrs = td_attrset_view(made->attrs);
+    kept->settings = made->settings;
     effect->create = kept;
     *entry = made;
     return TD_OK;
@@ -90,6 +91,7 @@ static td_code check_existing(const td_entry *entry, const td_spec *spec,
         return td_fail(err, TD_ERR_EXISTS, "it exists with max_rows %" PRId64 ", not %" PRId64,
                        entry->max_rows, options->max_rows);
     }
+    TD_TRY(td_settings_check_same(entry->settings, options->settings, err));
     return td_spec_check_compatible(entry->spec, spec, err);
 }
 
@@ -110,6 +112,10 @@ static td_code create(td_change *change, td_str name, const td_spec *spec,
     if (entry) {
         return check_existing(entry, spec, options, err);
     }
+    if (options->op && options->settings) {
+        return td_fail(err, TD_ERR_INVALID, "an accumulator (op) cannot have a buffer's settings");
+    }
+    TD_TRY(td_settings_check(options->settings, spec, options->max_rows, err));
     td_definition definition = {
         .name = name,
         .kind = options->op ? TD_KIND_ACCUMULATOR : TD_KIND_BUFFER,
@@ -119,6 +125,7 @@ static td_code create(td_change *change, td_str name, const td_spec *spec,
         .op = options->op,
         .persist = options->persist != TD_NO,
         .persist_if_small = options->op && options->persist == TD_BY_DEFAULT,
+        .settings = options->settings,
     };
     return td_stage_new_entry(change, definition, options->attrs, options->owner, &entry, err);
 }
@@ -136,6 +143,7 @@ typedef struct new_spec {
 
 td_code td_stage_spec(td_change *change, td_entry *entry, const td_spec *spec, td_error *err)
 {
+    TD_TRY(td_settings_check_spec(entry->settings, spec, err));
     new_spec *fresh = td_arena_zeroed(change->arena, 1, sizeof *fresh);
     td_effect *effect = fresh ? td_stage_on(change, TD_EFFECT_SPEC, entry) : NULL;
     if (!effect) {

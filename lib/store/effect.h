@@ -23,6 +23,7 @@ typedef struct td_definition {
     int64_t first;         /* rows or contributions that came and went: 0, but in a snapshot */
     double created;
     td_attrs attrs;
+    const td_settings *settings; /* or NULL */
 } td_definition;
 
 /* Canonical rows (tensor/conform.h) of the entry's spec, which is settled: a TD_EFFECT_SPEC comes

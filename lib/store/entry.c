@@ -58,6 +58,13 @@ static bool join_run(td_entry *entry, size_t run_size)
     return entry->metric != NULL;
 }
 
+static bool keep_settings(td_entry *entry, const td_settings *settings)
+{
+    void *memory = td_alloc(entry->store->config.budget, td_settings_size(settings));
+    entry->settings = memory ? td_settings_keep(settings, memory) : NULL;
+    return memory != NULL;
+}
+
 td_entry *td_entry_create(td_store *store, const td_definition *definition, uint64_t key,
                           uint64_t owner)
 {
@@ -87,6 +94,7 @@ td_entry *td_entry_create(td_store *store, const td_definition *definition, uint
     entry->spec = td_spec_keep(store, entry->kind, definition->spec, &entry->spec_size);
     if (!entry->spec ||
         !td_attrset_create(store->config.budget, definition->attrs, &entry->attrs) ||
+        (definition->settings && !keep_settings(entry, definition->settings)) ||
         (owner && !join_owner(entry, owner)) ||
         (entry->kind == TD_KIND_METRIC && !join_run(entry, definition->run_size))) {
         td_entry_free(entry);
@@ -148,6 +156,7 @@ void td_entry_free(td_entry *entry)
     set_resident(entry, 0, 0);
     store->due_for_reload = store->due_for_reload == entry ? NULL : store->due_for_reload;
     td_attrset_free(budget, entry->attrs);
+    td_free(budget, (void *)entry->settings, td_settings_size(entry->settings));
     td_spec_release(store, entry->spec, entry->spec_size);
     td_free(budget, entry, sizeof *entry + td_entry_name(entry).size);
 }
@@ -201,7 +210,9 @@ void td_entry_reweigh(td_entry *entry)
 {
     if (td_entry_is_journalled(entry)) {
         size_t bytes = TD_RECORD_OVERHEAD + td_entry_name(entry).size + entry->spec_size +
-                       td_attrset_size(entry->attrs) + (entry->persist ? content_bytes(entry) : 0);
+                       td_attrset_size(entry->attrs) +
+                       (entry->settings ? td_settings_size(entry->settings) : 0) +
+                       (entry->persist ? content_bytes(entry) : 0);
         entry->store->persistent_bytes += bytes - entry->persistent_bytes;
         entry->persistent_bytes = bytes;
     }

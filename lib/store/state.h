@@ -123,6 +123,7 @@ struct td_entry {
     const td_spec *spec;
     size_t spec_size; /* 0 if the spec is not its own */
     td_attrset *attrs;
+    const td_settings *settings;             /* NULL if it has none */
     int64_t first, size, capacity, max_rows; /* an accumulator counts contributions */
     int64_t unloaded;                        /* how many of the oldest rows are not in memory */
     td_rowset *rows;                         /* of the others; may be NULL if there are none */

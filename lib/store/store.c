@@ -170,6 +170,11 @@ int64_t td_entry_progress(const td_entry *entry)
     return entry->size + (entry->kind == TD_KIND_ACCUMULATOR ? 0 : entry->first);
 }
 
+const td_settings *td_entry_settings(const td_entry *entry)
+{
+    return entry->settings ? entry->settings : &td_no_settings;
+}
+
 td_standing td_entry_standing(const td_entry *entry)
 {
     return (td_standing){entry->kind, entry->first, entry->size};
@@ -198,6 +203,7 @@ void td_entry_info(const td_entry *entry, td_info *info)
         .created = entry->created,
         .updated = entry->updated,
         .attrs = td_attrset_view(entry->attrs),
+        .settings = entry->settings,
     };
     info->bytes = info->memory + td_entry_unloaded_size(entry);
     format_id(entry->id, info->id);

@@ -5,6 +5,7 @@
 
 #include "query/op.h"
 #include "store/attrs.h"
+#include "store/settings.h"
 #include "tensor/conform.h"
 
 typedef struct td_store td_store;
@@ -60,6 +61,9 @@ td_code td_store_get(td_store *store, td_str name, unsigned kinds, td_str id, td
 /* The spec of the entry's rows, or of an accumulator's contributions. */
 const td_spec *td_entry_spec(const td_entry *entry);
 
+/* Never NULL. They do not change. */
+const td_settings *td_entry_settings(const td_entry *entry);
+
 /* What waiters count: the rows ever appended, or the contributions that an accumulator holds. */
 int64_t td_entry_progress(const td_entry *entry);
 
@@ -88,7 +92,8 @@ typedef struct td_info {
     bool persist;
     double created, updated;
     td_attrs attrs;
-    td_str run, key; /* of a metric, whatever its attrs say */
+    const td_settings *settings; /* or NULL */
+    td_str run, key;             /* of a metric, whatever its attrs say */
 } td_info;
 
 void td_entry_info(const td_entry *entry, td_info *info);

@@ -35,6 +35,7 @@ typedef struct td_create_options {
     td_choice persist;
     uint64_t owner; /* not 0 for a temporary buffer, which is never journalled */
     td_attrs attrs;
+    const td_settings *settings; /* or NULL */
     bool exist_ok;
 } td_create_options;
 

@@ -17,6 +17,9 @@ SEEDS = range(*map(int, os.environ.get("TD_TEST_SEEDS", "1").split(":")))
 
 # These are about a connection, and not about what is stored.
 UNTRIED_OPTIONS = {"hello": {"token", "errors"}, "create": {"op", "temporary"}}
+# These have seeded tests of their own.
+UNTRIED_OPTIONS["create"] |= {"episode", "on_full"}
+UNTRIED_OPTIONS["create"] |= {"sample_after", "samples_per_insert", "sample_slack"}
 
 
 def method_table():

@@ -46,8 +46,11 @@ class Client(Methods):
         wire = _take_spec(spec, options)
         info = self._create(name, wire, {"exist_ok": True, **options})
         given = Definition.of(wire, options)
+        if given and (settings := info.get("settings")):
+            # These depend on each other, so a handle that names some remembers them all.
+            given = Definition.of(wire, {**options, "max_rows": info["max_rows"], **settings})
         # A name alone asks for an ordinary buffer, which the next row can define as the first did.
-        ordinary = info["persist"] and not info["max_rows"]
+        ordinary = info["persist"] and not info["max_rows"] and not info.get("settings")
         definition = given or (None if ordinary else Definition.found(info))
         return Buffer(self, name, info["max_rows"], info["id"], definition, not given)
 

@@ -27,9 +27,9 @@ class Definition:
         taken, and only its run can make a metric."""
         if info["kind"] == "metric":
             return None
-        options = {"max_rows": info["max_rows"], "op": info["op"]}
+        options = {"max_rows": info["max_rows"], "op": info["op"], **info.get("settings", {})}
         # In a buffer that has only just been made, `persist` tells of the daemon's default.
-        if not info["persist"] and (info["spec"] or info["max_rows"]):
+        if not info["persist"] and (info["spec"] or info["max_rows"] or info.get("settings")):
             options["persist"] = False
         return cls.of(info["spec"], options)
 

@@ -33,6 +33,7 @@ class Buffer:
     def create(self):
         options = {"capacity": self.maybe(5), "attrs": self.maybe({"a": 1})}
         options |= {"exist_ok": self.maybe(True), "persist": self.maybe(True)}
+        options["new_priority"] = self.maybe(self.random.choice(["held", 0.5]))
         self.pair.do("create", self.name, self.kind.spec, max_rows=self.cap, **options)
 
     @property
