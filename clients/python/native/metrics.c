@@ -95,8 +95,15 @@ static bool gather_one(tdpy_metrics *metrics, PyObject *key, PyObject *value, in
 
 static PyObject *full_key(PyObject *prefix, PyObject *key)
 {
-    if (!PyUnicode_Check(key)) {
+    /* Most likely {step: value}, which would make a metric of every step. */
+    if (!prefix && PyLong_CheckExact(key)) {
         return tdpy_raise_expected(TD_ERR_INVALID, "a str as a metric's key", key);
+    }
+    if (!PyUnicode_Check(key)) {
+        PyObject *text = PyObject_CallFunctionObjArgs(tdpy.to_text, key, NULL);
+        PyObject *full = text ? full_key(prefix, text) : NULL;
+        Py_XDECREF(text);
+        return full;
     }
     if (!prefix) {
         return PyUnicode_FromObject(key);
@@ -112,10 +119,12 @@ static PyObject *full_key(PyObject *prefix, PyObject *key)
 static bool gather_entry(tdpy_metrics *metrics, PyObject *prefix, PyObject *key, PyObject *value,
                          int depth)
 {
+    Py_INCREF(key);
     Py_INCREF(value);
     PyObject *full = full_key(prefix, key);
     bool ok = full && gather_one(metrics, full, value, depth, false);
     Py_XDECREF(full);
+    Py_DECREF(key);
     Py_DECREF(value);
     return ok;
 }

@@ -50,6 +50,7 @@ static bool import_names(void)
         {&tdpy.to_value, "tensord._values", "to_value"},
         {&tdpy.to_metric, "tensord._values", "to_metric"},
         {&tdpy.to_plain, "tensord._values", "to_plain"},
+        {&tdpy.to_text, "tensord._settings", "to_text"},
         {&tdpy.from_bfloat16_bits, "tensord._dtypes", "from_bfloat16_bits"},
     };
     for (size_t i = 0; i < TD_COUNT(names); i++) {

@@ -15,6 +15,7 @@ typedef struct tdpy_imports {
     PyObject *dtypes[TD_BYTES + 1];                    /* how each dtype's elements are held */
     PyObject *error, *errors_by_code;                  /* from _errors.py */
     PyObject *typed, *to_value, *to_metric, *to_plain; /* from _values.py */
+    PyObject *to_text;                                 /* from _settings.py */
     PyObject *from_bfloat16_bits;                      /* from _dtypes.py */
 } tdpy_imports;
 

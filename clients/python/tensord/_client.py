@@ -2,7 +2,7 @@
 
 import importlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, Literal, Never
 
 from tensord import _spec
@@ -13,6 +13,7 @@ from tensord._errors import ExistsError, InvalidError, NotFoundError
 from tensord._methods import Methods
 from tensord._patterns import escape
 from tensord._run import Run, open_run
+from tensord._settings import to_attrs
 
 _Path = str | os.PathLike[str]
 
@@ -73,7 +74,7 @@ class Client(Methods):
         name: str,
         *,
         worker: int | None = None,
-        attrs: Mapping[str, Any] | None = None,
+        attrs: Any = None,
         mode: Literal["append", "replace", "new"] = "append",
         resume_step: int | None = None,
         on_error: Literal["raise", "warn"] = "raise",
@@ -91,6 +92,7 @@ class Client(Methods):
             raise InvalidError(f'mode is "append", "replace" or "new", got {mode!r}')
         if on_error not in ("raise", "warn"):
             raise InvalidError(f'on_error is "raise" or "warn", got {on_error!r}')
+        attrs = None if attrs is None else to_attrs(attrs)
         options = {"worker": worker, "max_rows": max_rows, "persist": persist}
         return open_run(self, name, options, on_error == "warn", mode, attrs, resume_step)
 

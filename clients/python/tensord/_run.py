@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from tensord import _dropping, _exit, _native, _older
+from tensord import _dropping, _exit, _native, _older, _settings
 from tensord._buffer import Buffer, split_rows
 from tensord._errors import ConnectionError, Error, InvalidError, NotFoundError
 from tensord._methods import Methods
@@ -54,11 +54,11 @@ class Run(_native.Logger):
     @property
     def attrs(self) -> dict[str, Any]:
         """A copy; `set_attrs` changes them."""
-        attrs: dict[str, Any] = self.info["attrs"]
-        return attrs
+        return _settings.AttrsCopy(self.info["attrs"])
 
-    def set_attrs(self, attrs: Mapping[str, Any]) -> None:
-        """Merges `attrs` in. None removes a key."""
+    def set_attrs(self, attrs: Any) -> None:
+        """Merges in a dict, Namespace, dataclass or config. None removes a key."""
+        attrs = _settings.to_attrs(attrs)
         self._attempt(lambda: self._writer.set_run(self._name, attrs))
 
     def __getitem__(self, key: str) -> Buffer:
