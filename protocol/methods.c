@@ -114,7 +114,7 @@ const td_method td_methods[TD_METHOD_COUNT] = {
            .options = {TD_OPT_PATTERN, TD_OPT_AFTER, TD_OPT_LIMIT}),
     METHOD(REWIND, "rewind", TD_RESEND_NUMBERED, TD_GIVES_COUNT,
            .arguments = {RUN, {"step", TD_AS_INT}},
-           .options = {TD_OPT_WORKER},
+           .options = {TD_OPT_WORKER, TD_OPT_TIME},
            .flags = TD_CHANGES_DATA),
     METHOD(DELETE_RUN, "delete_run", TD_RESEND_NUMBERED, TD_GIVES_FLAG,
            .arguments = {RUN},

@@ -142,8 +142,10 @@ td_code td_answer_run_attrs(td_call *call, td_error *err)
 td_code td_write_rewind(td_call *call, td_error *err)
 {
     int32_t worker = (int32_t)td_option_int(&call->options, TD_OPT_WORKER, 0);
+    double time = td_option_number(&call->options, TD_OPT_TIME, 0);
     return td_prepare_rewind(&call->change, call->arguments[0].text, call->arguments[1].integer,
-                             td_option_given(&call->options, TD_OPT_WORKER) ? &worker : NULL, err);
+                             td_option_given(&call->options, TD_OPT_WORKER) ? &worker : NULL,
+                             td_option_given(&call->options, TD_OPT_TIME) ? &time : NULL, err);
 }
 
 td_code td_write_delete_run(td_call *call, td_error *err)

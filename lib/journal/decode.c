@@ -83,6 +83,7 @@ static void get_rewind(td_input *in, td_rewind_effect *rewind)
     rewind->has_worker = td_input_number(in, 1);
     rewind->worker = (int32_t)td_input_number(in, UINT32_MAX);
     td_input_word(in, &rewind->id);
+    rewind->has_time = false;
 }
 
 static void get_mark(td_input *in, td_writer_state *writer)

@@ -53,6 +53,8 @@ typedef struct td_rewind_effect {
     bool has_worker;
     int32_t worker;
     uint64_t id; /* the new one */
+    bool has_time;
+    int64_t time; /* as a digest's key; earlier rows stay */
 } td_rewind_effect;
 
 typedef struct td_run_effect {

@@ -18,15 +18,19 @@ typedef struct plan {
     bool lacks_memory;
 } plan;
 
-static bool goes(const td_rewind_effect *asked, int64_t step, int32_t worker)
+static bool is_late(const td_rewind_effect *asked, int64_t step, int64_t time)
 {
-    return step >= asked->step && (!asked->has_worker || worker == asked->worker);
+    return step >= asked->step && (!asked->has_time || time >= asked->time);
 }
 
-static bool all_go(const td_rewind_effect *asked, const td_digest *digest)
+static bool row_is_late(const td_rewind_effect *asked, const td_metric_rows *rows, size_t i)
 {
-    return goes(asked, digest->least_step, digest->least_worker) &&
-           goes(asked, digest->least_step, digest->greatest_worker);
+    return is_late(asked, rows->steps[i], asked->has_time ? td_key_of_time(rows->times[i]) : 0);
+}
+
+static bool all_are_late(const td_rewind_effect *asked, const td_digest *digest)
+{
+    return is_late(asked, digest->least_step, digest->least_time);
 }
 
 static td_verdict remove_rows(plan *self, int64_t first, int64_t count, int32_t worker)
@@ -49,12 +53,12 @@ static td_verdict find_in_digest(td_visitor *visitor, const td_digest *digest, i
 {
     plan *self = (plan *)visitor;
     const td_rewind_effect *asked = &self->asked;
-    if (digest->greatest_step < asked->step ||
+    if (!is_late(asked, digest->greatest_step, digest->greatest_time) ||
         (asked->has_worker &&
          (asked->worker < digest->least_worker || asked->worker > digest->greatest_worker))) {
         return TD_PASS_OVER;
     }
-    return all_go(asked, digest) && digest->least_worker == digest->greatest_worker
+    return all_are_late(asked, digest) && digest->least_worker == digest->greatest_worker
                ? remove_rows(self, first, digest->rows, digest->least_worker)
                : TD_LOOK_INSIDE;
 }
@@ -62,8 +66,10 @@ static td_verdict find_in_digest(td_visitor *visitor, const td_digest *digest, i
 static td_verdict find_in_rows(td_visitor *visitor, const td_metric_rows *rows, int64_t first)
 {
     plan *self = (plan *)visitor;
+    const td_rewind_effect *asked = &self->asked;
     for (size_t i = 0; i < rows->count && !self->lacks_memory; i++) {
-        if (goes(&self->asked, rows->steps[i], rows->workers[i])) {
+        if (row_is_late(asked, rows, i) &&
+            (!asked->has_worker || rows->workers[i] == asked->worker)) {
             remove_rows(self, first + (int64_t)i, 1, rows->workers[i]);
         }
     }
@@ -76,7 +82,7 @@ static td_verdict trace_digest(td_visitor *visitor, const td_digest *digest, int
     const plan *self = (plan *)visitor;
     bool of_others = digest->greatest_worker < self->least_worker ||
                      digest->least_worker > self->greatest_worker;
-    return of_others || digest->least_step >= self->asked.step ? TD_PASS_OVER : TD_LOOK_INSIDE;
+    return of_others || all_are_late(&self->asked, digest) ? TD_PASS_OVER : TD_LOOK_INSIDE;
 }
 
 static td_verdict trace_rows(td_visitor *visitor, const td_metric_rows *rows, int64_t first)
@@ -84,9 +90,9 @@ static td_verdict trace_rows(td_visitor *visitor, const td_metric_rows *rows, in
     (void)first;
     plan *self = (plan *)visitor;
     for (size_t i = rows->count; i-- > 0 && self->steps_found < self->steps.count;) {
-        td_intmap_slot *slot = rows->steps[i] < self->asked.step
-                                   ? td_intmap_find(&self->steps, rows->workers[i])
-                                   : NULL;
+        td_intmap_slot *slot = row_is_late(&self->asked, rows, i)
+                                   ? NULL
+                                   : td_intmap_find(&self->steps, rows->workers[i]);
         if (slot && !slot->has_value) {
             slot->value = rows->steps[i];
             slot->has_value = true;
@@ -100,7 +106,8 @@ static td_verdict trace_rows(td_visitor *visitor, const td_metric_rows *rows, in
 static td_code search(plan *self, const td_source *source, td_fetch *fetch, td_arena *arena,
                       td_error *err)
 {
-    unsigned members = 1U << TD_METRIC_STEP | 1U << TD_METRIC_WORKER;
+    unsigned members = 1U << TD_METRIC_STEP | 1U << TD_METRIC_WORKER |
+                       (self->asked.has_time ? 1U << TD_METRIC_TIME : 0);
     self->visitor = (td_visitor){find_in_digest, find_in_rows, members, false};
     TD_TRY(td_source_visit(source, fetch, arena, &self->visitor, err));
     if (self->lacks_memory) {

@@ -112,9 +112,9 @@ td_code td_prepare_log_rows(td_change *change, td_str run, td_str key, const td_
 
 td_code td_prepare_set_run(td_change *change, td_str run, td_attrs update, td_error *err);
 
-/* `worker` is NULL for all. The outcome is how many rows went. */
+/* `worker` is NULL for all, and `time` for rows of any age. The outcome is how many rows went. */
 td_code td_prepare_rewind(td_change *change, td_str run, int64_t step, const int32_t *worker,
-                          td_error *err);
+                          const double *time, td_error *err);
 
 /* The outcome is whether it existed. */
 td_code td_prepare_delete_run(td_change *change, td_str run, td_error *err);

@@ -23,3 +23,12 @@ def test_a_run_can_be_made_only_if_it_is_missing(wire):
     with pytest.raises(Refused, match='exists: "r"'):
         wire.call("set_run", "r", {"by": "second"}, exist_ok=False)
     assert wire.call("runs") == before
+
+
+def test_a_rewind_with_a_time_spares_earlier_rows(wire):
+    for time, step in enumerate([5, 9, 2, 9, 0, 7]):
+        wire.call("log", "r", {"x": time}, step=step, time=time)
+    assert wire.call("rewind", "r", 1, time=3) == 2
+    wire.call("log", "r", {"x": 6})
+    rows = wire.call("values", "r/x", plain=True)
+    assert rows["step"] == [5, 9, 2, 0, 1]

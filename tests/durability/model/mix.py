@@ -87,8 +87,10 @@ class Mix:
         steps = metric.rows["step"]
         step = int(steps[-metric.some(len(steps))]) if len(steps) else 0
         worker = metric.maybe(self.random.randrange(3), 0.5)
-        removed = self.pair.do("rewind", run, step, worker=worker)
-        assert removed == sum(each.note_rewind(step, worker) for each in self.metrics(run))
+        times = metric.rows["time"]
+        time = metric.maybe(float(times[-metric.some(len(times))]), 0.3) if len(times) else None
+        removed = self.pair.do("rewind", run, step, worker=worker, time=time)
+        assert removed == sum(each.note_rewind(step, worker, time) for each in self.metrics(run))
 
     def runs(self):
         page = self.random.choice([{}, {}, {"pattern": "?", "after": "a", "limit": 1}])

@@ -150,7 +150,7 @@ static td_code rewind_run(attempt *a)
     rewind_model(&a->model->entries[LOSS], step, worker);
     rewind_model(&a->model->entries[ACCURACY], step, worker);
     return td_store_run_count(a->change->store)
-               ? td_prepare_rewind(a->change, TD_STR("r"), step, worker, &err)
+               ? td_prepare_rewind(a->change, TD_STR("r"), step, worker, NULL, &err)
                : TD_OK;
 }
 

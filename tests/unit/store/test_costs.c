@@ -47,7 +47,7 @@ START_TEST(a_rewind_neither_looks_at_early_rows_nor_moves_them)
     }
     for (int32_t worker = 0; worker < WORKERS; worker++) {
         int64_t step = ROWS / WORKERS - 10;
-        assert_ok(finish(&f, td_prepare_rewind(begin(&f), TD_STR("r"), step, &worker, &err)));
+        assert_ok(finish(&f, td_prepare_rewind(begin(&f), TD_STR("r"), step, &worker, NULL, &err)));
         ck_assert_int_eq(f.change.outcome, 10);
         ck_assert_ptr_eq(td_metric_column(entry, TD_METRIC_STEP), steps);
     }

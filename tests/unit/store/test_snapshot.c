@@ -96,7 +96,7 @@ static td_code prepare_write(fixture *f, td_random *random)
     case 4:
         return prepare_priorities(f, random, "replay");
     case 5:
-        return has_run ? td_prepare_rewind(begin(f), TD_STR("run"), 100, NULL, &err)
+        return has_run ? td_prepare_rewind(begin(f), TD_STR("run"), 100, NULL, NULL, &err)
                        : prepare_rows(f, random, 1);
     case 6:
         return td_prepare_delete_run(
