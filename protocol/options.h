@@ -15,6 +15,7 @@
     EACH(COUNT, "count", POSITIVE)                                                                 \
     EACH(CREATE, "create", OBJECT)                                                                 \
     EACH(EPISODE, "episode", OBJECT)                                                               \
+    EACH(EDGE, "edge", TEXT)                                                                       \
     EACH(ERRORS, "errors", TEXT)                                                                   \
     EACH(EXIST_OK, "exist_ok", BOOL)                                                               \
     EACH(EXPECT, "expect", OBJECT)                                                                 \
@@ -24,6 +25,7 @@
     EACH(ID, "id", TEXT)                                                                           \
     EACH(LIMIT, "limit", POSITIVE)                                                                 \
     EACH(MAPPED, "mapped", BOOL)                                                                   \
+    EACH(MASK, "mask", BOOL)                                                                       \
     EACH(MAX_ROWS, "max_rows", POSITIVE)                                                           \
     EACH(NEW_PRIORITY, "new_priority", OBJECT)                                                     \
     EACH(ON_FULL, "on_full", OBJECT)                                                               \
@@ -56,6 +58,7 @@
     EACH(TOKEN, "token", TEXT)                                                                     \
     EACH(VIEW, "view", BOUND)                                                                      \
     EACH(WEIGHT, "weight", NUMBER)                                                                 \
+    EACH(WINDOW, "window", OBJECT)                                                                 \
     EACH(WORKER, "worker", INT32)                                                                  \
     EACH(WRITER, "writer", BITS)                                                                   \
     EACH(X, "x", TEXT)

@@ -99,6 +99,20 @@ static td_code as_range(const char *text, json_object **value, td_error *err)
     return read_numbers(text, ":,", value) == 2 ? TD_OK : expected("LOW:HIGH", text, err);
 }
 
+static td_code as_window(const char *text, json_object **value, td_error *err)
+{
+    td_str first = {text, strcspn(text, ":,")};
+    int64_t start = 0, stop = 0;
+    if (!text[first.size] || !read_integer(first, &start) ||
+        !read_integer(td_str_from(text + first.size + 1), &stop)) {
+        return expected("two offsets, such as -3:1", text, err);
+    }
+    *value = checked(json_object_new_array());
+    json_object_array_add(*value, checked(json_object_new_int64(start)));
+    json_object_array_add(*value, checked(json_object_new_int64(stop)));
+    return TD_OK;
+}
+
 /* 3,?,T with or without brackets, as `shape` prints it. An empty one is a scalar's. */
 static td_code as_shape(const char *text, json_object **value, td_error *err)
 {
@@ -139,6 +153,11 @@ const option_info option_table[OPTION_COUNT] = {
     [OPT_OP] = {"op", 0, "OP", as_text, "an accumulator's: sum, mean, min, max, var or std"},
     [OPT_EXIST_OK] = {"exist-ok", 0, NULL, NULL, "succeed if a compatible one exists"},
     [OPT_FIELD] = {"field", 0, "FIELD", as_text, "a member's name or index; a.b for a nested one"},
+    [OPT_WINDOW] = {"window", 0, "A:B", as_window, "the rows at offsets A up to B from each"},
+    [OPT_EDGE] = {"edge", 0, "EDGE", as_text, "where a window is not whole: skip, repeat or zero"},
+    [OPT_MASK] = {"mask", 0, NULL, NULL, "also print which places of a window hold real rows"},
+    [OPT_PRIORITIZED] = {"prioritized", 0, NULL, NULL, "draw in proportion to priority"},
+    [OPT_SEED] = {"seed", 0, "N", as_integer, "make the draw repeatable"},
     [OPT_AXIS] = {"axis", 0, "AXIS", as_axis,
                   "0 is across rows (the default), -1 the last, or all"},
     [OPT_Q] = {"q", 'q', "Q,...", as_numbers, "which quantiles, from 0 to 1"},

@@ -5,8 +5,10 @@
 #include "daemon/calls/parameters.h"
 #include "daemon/calls/query.h"
 #include "daemon/calls/views.h"
+#include "daemon/calls/window.h"
 #include "daemon/methods/methods.h"
 #include "store/read.h"
+#include "store/windows.h"
 
 #define COST_PER_ROW 64 /* a row picked at random is a cache miss, however small it is */
 
@@ -248,13 +250,88 @@ static td_row_range count_from_least(int64_t *indices, size_t count)
     return span;
 }
 
+typedef struct windows_query {
+    td_query query;
+    td_window_picks picks;
+    bool with_mask;
+    td_value members[2];
+
+    /* Of a view, which keeps no track of its episodes. */
+    td_source viewed;
+    td_str episode;
+    const int64_t *indices;
+    size_t index_count;
+} windows_query;
+
+static td_code pick_from_view(windows_query *self, td_error *err)
+{
+    td_query *query = &self->query;
+    td_row_range held = {self->viewed.first, self->viewed.end};
+    td_episodes episodes;
+    td_code code =
+        td_episodes_init(&episodes, query->arena->budget, held.start) ? TD_OK : td_fail_memory(err);
+    if (code == TD_OK && self->episode.data) {
+        code = td_episodes_read(&episodes, self->viewed, self->episode, query->fetch, query->arena,
+                                err);
+    }
+    if (code == TD_OK) {
+        code = td_window_pick(&self->picks, self->episode.data ? &episodes : NULL, held,
+                              self->indices, self->index_count, query->max_size, query->arena, err);
+    }
+    td_episodes_free(&episodes);
+    return code;
+}
+
+static td_code compute_windows(td_query *query, td_error *err)
+{
+    static const td_str names[] = {TD_STR_INIT("rows"), TD_STR_INIT("mask")};
+    windows_query *self = (windows_query *)query;
+    TD_TRY(self->viewed.spec ? pick_from_view(self, err) : TD_OK);
+    TD_TRY(td_query_gather_windows(query, &self->picks, &self->members[0], err));
+    self->members[1] = td_window_mask(&self->picks);
+    td_value both = {
+        .structure = TD_RECORD, .count = TD_COUNT(names), .members = self->members, .names = names};
+    query->result = self->with_mask ? both : self->members[0];
+    return TD_OK;
+}
+
+static td_code gather_windows(td_call *call, const origin *from, td_window window,
+                              const int64_t *indices, size_t count, td_error *err)
+{
+    windows_query *self = td_query_new(call, sizeof *self);
+    if (!self) {
+        return td_fail_memory(err);
+    }
+    self->picks.window = window;
+    self->with_mask = td_option_flag(&call->options, TD_OPT_MASK, false);
+    td_row_range span = {0, from->held.size};
+    if (from->view) {
+        self->viewed = from->view->hold.source;
+        self->episode = from->view->episode;
+        self->indices = indices;
+        self->index_count = count;
+    } else {
+        TD_TRY(td_call_pick_windows(call, from->entry, indices, count, &self->picks, err));
+        span = count_from_least(self->picks.indices, td_window_picks_count(&self->picks));
+    }
+    TD_TRY(hold_rows(call, &self->query, from, span, (int64_t)td_window_picks_count(&self->picks),
+                     err));
+    self->query.compute = compute_windows;
+    self->query.cost =
+        cost_of_picking(self->query.source, (double)count * (double)td_window_length(window)) +
+        (self->episode.data ? (size_t)from->held.size * COST_PER_ROW : 0);
+    return td_query_answer(call, &self->query, err);
+}
+
 td_code td_answer_gather(td_call *call, td_error *err)
 {
     rows_query *self = td_query_new(call, sizeof *self);
     origin from;
+    td_window window;
     if (!self) {
         return td_fail_memory(err);
     }
+    TD_TRY(td_call_window(call, &window, err));
     if (td_unpack_ints(call->arguments[1].object, call->arena, &self->indices, &self->index_count,
                        NULL, err) != TD_OK) {
         return td_error_prefix(err, "gather: indices");
@@ -264,6 +341,9 @@ td_code td_answer_gather(td_call *call, td_error *err)
                            td_option_flag(&call->options, TD_OPT_ABSOLUTE, false), from.held.first,
                            from.held.size, err) != TD_OK) {
         return td_call_blame(call, err);
+    }
+    if (window.stop) {
+        return gather_windows(call, &from, window, self->indices, self->index_count, err);
     }
     td_row_range span = count_from_least(self->indices, self->index_count);
     TD_TRY(hold_rows(call, &self->query, &from, span, (int64_t)self->index_count, err));
@@ -275,29 +355,36 @@ td_code td_answer_gather(td_call *call, td_error *err)
 typedef struct sample_query {
     td_query query;
     td_sample_options options;
-    td_draws draws; /* made on the loop only if they need the priorities */
-    td_value members[3];
+    td_draws draws; /* made on the loop only if they need the priorities or episodes */
+    td_window_picks picks;
+    td_value members[4];
 } sample_query;
 
 static td_code compute_sample(td_query *query, td_error *err)
 {
     static const td_str names[] = {TD_STR_INIT("positions"), TD_STR_INIT("probabilities"),
-                                   TD_STR_INIT("rows")};
+                                   TD_STR_INIT("rows"), TD_STR_INIT("mask")};
     sample_query *self = (sample_query *)query;
     const int64_t *count = &self->options.count;
-    if (!self->options.prioritized) {
+    bool windowed = self->picks.window.stop;
+    if (!self->options.prioritized && !windowed) {
         TD_TRY(td_sample_uniform(query->source->end - query->source->first, &self->options,
                                  query->max_size, query->arena, &self->draws, err));
     }
-    TD_TRY(td_source_gather(query->source, query->fetch, self->draws.indices, (size_t)*count,
-                            query->max_size, query->arena, &self->members[2], err));
+    TD_TRY(windowed
+               ? td_query_gather_windows(query, &self->picks, &self->members[2], err)
+               : td_source_gather(query->source, query->fetch, self->draws.indices, (size_t)*count,
+                                  query->max_size, query->arena, &self->members[2], err));
     for (int64_t i = 0; i < *count; i++) {
         self->draws.indices[i] += query->source->first;
     }
     self->members[0] = td_value_dense(TD_INT64, 1, count, self->draws.indices);
     self->members[1] = td_value_dense(TD_FLOAT64, 1, count, self->draws.probabilities);
-    query->result = (td_value){
-        .structure = TD_RECORD, .count = TD_COUNT(names), .members = self->members, .names = names};
+    self->members[3] = td_window_mask(&self->picks);
+    query->result = (td_value){.structure = TD_RECORD,
+                               .count = TD_COUNT(names) - !windowed,
+                               .members = self->members,
+                               .names = names};
     return TD_OK;
 }
 
@@ -321,16 +408,24 @@ td_code td_answer_sample(td_call *call, td_error *err)
                        self->options.count);
     }
     td_standing held;
+    TD_TRY(td_call_window(call, &self->picks.window, err));
     TD_TRY(td_call_standing(call, TD_KINDS_WITH_ROWS, &entry, &held, err));
-    TD_TRY(td_query_hold(call, &self->query, entry, held.first, held.first + held.size,
-                         self->options.count, err));
-    if (self->options.prioritized) {
+    int64_t rows = self->options.count;
+    if (self->picks.window.stop) {
+        TD_TRY(td_entry_sample_windows(entry, self->picks.window, &self->options,
+                                       self->query.max_size, call->arena, &self->draws, err));
+        TD_TRY(td_call_pick_windows(call, entry, self->draws.indices, (size_t)rows, &self->picks,
+                                    err));
+        rows *= self->picks.dims[1];
+    }
+    TD_TRY(td_query_hold(call, &self->query, entry, held.first, held.first + held.size, rows, err));
+    if (self->options.prioritized && !self->picks.window.stop) {
         TD_TRY(td_entry_sample(entry, &self->options, self->query.max_size, call->arena,
                                &self->draws, err));
     }
     self->query.compute = compute_sample;
     self->query.pack = td_query_pack_members;
-    self->query.cost = cost_of_picking(self->query.source, (double)self->options.count);
+    self->query.cost = cost_of_picking(self->query.source, (double)rows);
     return td_query_answer(call, &self->query, err);
 }
 

@@ -37,9 +37,15 @@ td_code td_pinned_new(td_entry *entry, td_budget *budget, td_pinned **view, td_e
     memcpy(made->id, info.id, sizeof made->id);
     made->name =
         (td_str){td_arena_copy(&made->arena, info.name.data, info.name.size), info.name.size};
-    td_code code = made->name.data ? td_entry_hold(entry, info.total - info.size, info.total,
-                                                   &made->arena, &made->hold, err)
-                                   : td_fail_memory(err);
+    td_str episode = td_entry_settings(entry)->episode.text;
+    if (episode.data) {
+        made->episode =
+            (td_str){td_arena_copy(&made->arena, episode.data, episode.size), episode.size};
+    }
+    td_code code = made->name.data && (made->episode.data || !episode.data)
+                       ? td_entry_hold(entry, info.total - info.size, info.total, &made->arena,
+                                       &made->hold, err)
+                       : td_fail_memory(err);
     if (code == TD_OK) {
         *view = made;
     } else {

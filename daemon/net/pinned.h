@@ -20,7 +20,7 @@ typedef struct td_pinned {
     size_t references;
     td_arena arena;
     td_hold hold;
-    td_str name;
+    td_str name, episode;
     char id[TD_ID_SIZE];
     size_t bytes; /* as in the buffer's info */
 

@@ -50,6 +50,13 @@ static bool rows_vary(const td_array *array)
     return array->split_count > 0 || (td_dtype_is_text(array->dtype) && array->count > 0);
 }
 
+/* Whether a pick has nothing in this level of splits, or in the text that follows the last. */
+static bool is_left_empty(const td_picks *picks, size_t i, const td_array *array, int level)
+{
+    return picks->filled && !picks->filled[i] &&
+           (level == array->split_count || array->dims[level + 1] == TD_RAGGED);
+}
+
 static void grow(size_t *total, span part, size_t times)
 {
     *total = td_size_add(*total, td_size_multiply((size_t)(part.stop - part.start), times));
@@ -66,10 +73,12 @@ static void measure(const td_picks *picks, const td_array *array, extent *size)
         size_t times = picked_times(picks, i);
         span part = {picked_row(picks, i), picked_row(picks, i) + 1};
         for (int level = 0; level < levels; level++) {
-            part = span_within(array->splits[level].at, part);
+            part = is_left_empty(picks, i, array, level)
+                       ? (span){0}
+                       : span_within(array->splits[level].at, part);
             grow(&size->runs[level + 1], part, times);
         }
-        if (td_dtype_is_text(array->dtype)) {
+        if (td_dtype_is_text(array->dtype) && !is_left_empty(picks, i, array, levels)) {
             part = span_within(array->offsets, (span){part.start * inner, part.stop * inner});
             grow(&size->bytes, part, times);
         }
@@ -143,14 +152,14 @@ static void copy_even_rows(const td_picks *picks, const char *data, size_t size,
 }
 
 /* Adds the bounds of `runs` after the one at `*last`, and returns what they cover. */
-static span append_bounds(const int64_t *bounds, span runs, int64_t **last)
+static span append_bounds(const int64_t *bounds, span runs, bool empty, int64_t **last)
 {
     int64_t *target = *last, base = *target;
     for (int64_t run = runs.start; run < runs.stop; run++) {
-        *++target = base + (bounds[run + 1] - bounds[runs.start]);
+        *++target = base + (empty ? 0 : bounds[run + 1] - bounds[runs.start]);
     }
     *last = target;
-    return span_within(bounds, runs);
+    return empty ? (span){0} : span_within(bounds, runs);
 }
 
 /* `bounds` are the result's splits, level by level, and then its offsets if it is text. */
@@ -165,11 +174,13 @@ static void copy_varying_rows(const td_picks *picks, const td_array *array, int6
         for (size_t times = picked_times(picks, i); times > 0; times--) {
             span part = {picked_row(picks, i), picked_row(picks, i) + 1};
             for (int level = 0; level < levels; level++) {
-                part = append_bounds(array->splits[level].at, part, &bounds[level]);
+                part = append_bounds(array->splits[level].at, part,
+                                     is_left_empty(picks, i, array, level), &bounds[level]);
             }
             part = (span){part.start * inner, part.stop * inner};
             if (text) {
-                part = append_bounds(array->offsets, part, &bounds[levels]);
+                part = append_bounds(array->offsets, part, is_left_empty(picks, i, array, levels),
+                                     &bounds[levels]);
             }
             if (part.stop > part.start) {
                 target = mempcpy(target, (const char *)array->data + (size_t)part.start * unit,

@@ -9,7 +9,8 @@ typedef struct td_picks {
     int64_t first, step;
     size_t count;
     td_repeats repeats;
-    size_t total; /* rows, with their repeats */
+    size_t total;       /* rows, with their repeats */
+    const bool *filled; /* optional: where it is false, what can vary in length is left empty */
 } td_picks;
 
 td_code td_picks_copy(const td_picks *picks, const td_value *rows, size_t max_size, td_arena *arena,

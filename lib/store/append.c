@@ -5,6 +5,7 @@
 #include "store/metric.h"
 #include "store/resting.h"
 #include "store/stage.h"
+#include "store/windows.h"
 
 static int64_t capped(const td_entry *entry, int64_t rows)
 {
@@ -260,6 +261,9 @@ void td_apply_drain(td_store *store, const td_effect *effect)
     }
     if (entry->metric) {
         td_metric_keep_digests(entry);
+    }
+    if (entry->windows) {
+        td_windows_shrink(entry);
     }
     if (entry->priorities) {
         td_sumtree_fill(entry->priorities, entry->first - count, count, 0);

@@ -4,6 +4,7 @@
 #include "store/family.h"
 #include "store/metric.h"
 #include "store/resting.h"
+#include "store/windows.h"
 
 const td_spec *td_spec_keep(td_store *store, td_kind kind, const td_spec *spec, size_t *size)
 {
@@ -151,6 +152,9 @@ void td_entry_free(td_entry *entry)
     }
     td_free(budget, entry->state, entry->state_size);
     td_sumtree_free(budget, entry->priorities);
+    if (entry->windows) {
+        td_windows_free(entry);
+    }
     td_rowset_free(&store->pool, entry->rows);
     td_resting_free(store, entry->resting);
     set_resident(entry, 0, 0);

@@ -4,6 +4,7 @@
 #include "store/entry.h"
 #include "store/read.h"
 #include "store/stage.h"
+#include "store/windows.h"
 
 td_code td_stage_priorities(td_change *change, td_entry *entry, td_priorities_effect priorities,
                             td_error *err)
@@ -39,6 +40,9 @@ void td_apply_priorities(td_store *store, const td_effect *effect)
     }
     if (!given->positions) {
         td_sumtree_refresh(tree, given->first, (int64_t)given->count);
+    }
+    if (entry->windows) {
+        td_windows_reweigh(entry, given);
     }
     td_entry_reweigh(entry);
 }

@@ -129,8 +129,9 @@ struct td_entry {
     td_rowset *rows;                         /* of the others; may be NULL if there are none */
     td_resting *resting;                     /* NULL if no row that is held is at rest */
     struct td_errand *errand;
-    td_sumtree *priorities; /* NULL while all are 1 */
-    void *state;            /* of an accumulator's fold; NULL until it is needed */
+    td_sumtree *priorities;     /* NULL while all are 1 */
+    struct td_windows *windows; /* NULL until a read needs them */
+    void *state;                /* of an accumulator's fold; NULL until it is needed */
     size_t state_size;
     td_metric *metric;
     td_owner *owner;

@@ -104,7 +104,7 @@ TD_API td_code td_client_gather(td_client *client, const char *name, const int64
                                 size_t count, const td_arg *options, td_tensor **rows,
                                 td_error *err);
 
-/* A record of `positions`, `probabilities` and `rows`. */
+/* A record of `positions`, `probabilities` and `rows`, and with the option `window`, `mask`. */
 TD_API td_code td_client_sample(td_client *client, const char *name, int64_t count,
                                 const td_arg *options, td_tensor **sample, td_error *err);
 TD_API td_code td_client_set_priorities(td_client *client, const char *name,

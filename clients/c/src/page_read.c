@@ -25,7 +25,7 @@ typedef struct pager {
     td_reading *reading;
     td_wait *wait;
     td_method_id method;
-    td_window held;
+    td_held_rows held;
     td_selection selection;
     int64_t page_rows, done;
     int64_t view; /* or 0 */
@@ -205,8 +205,8 @@ static td_code fetch_all(pager *p, td_error *err)
 static bool fits_in_memory(const pager *p, int64_t row_bytes)
 {
     double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)getpagesize();
-    return p->selection.count <= p->held.size ||
-           (double)p->selection.count * (double)row_bytes < memory / 2;
+    double rows = (double)p->selection.count * (double)p->selection.width;
+    return rows <= (double)p->held.size || rows * (double)row_bytes < memory / 2;
 }
 
 static td_code pin(pager *p, td_error *err)
@@ -278,7 +278,8 @@ static td_code plan(pager *p, td_error *err)
     int64_t row_bytes = td_item_int(info_item(p->result, "bytes")) / TD_MAX(p->held.size, 1);
     row_bytes =
         TD_MAX(row_bytes, td_selection_is_run(&p->selection) ? 1 : (int64_t)sizeof(int64_t));
-    p->page_rows = TD_MAX((int64_t)td_page_bytes(p->wait->client->max_message) / row_bytes, 1);
+    p->page_rows = TD_MAX(
+        (int64_t)td_page_bytes(p->wait->client->max_message) / row_bytes / p->selection.width, 1);
     return p->selection.count > 0 && fits_in_memory(p, row_bytes) ? TD_OK : TD_ERR_LIMIT;
 }
 

@@ -29,7 +29,7 @@ static td_code read_integers(td_reading *reading, const msgpack_object *object, 
                    : td_fail_memory(err);
 }
 
-static td_code select_slice(const td_reading *reading, td_window held, td_selection *selection,
+static td_code select_slice(const td_reading *reading, td_held_rows held, td_selection *selection,
                             td_error *err)
 {
     td_slice slice = {.has_start = td_reading_option(reading, "start") != NULL,
@@ -77,7 +77,7 @@ static td_code add_repeats(td_reading *reading, td_selection *selection, td_erro
     return TD_OK;
 }
 
-static td_code select_indices(td_reading *reading, td_window held, td_selection *selection,
+static td_code select_indices(td_reading *reading, td_held_rows held, td_selection *selection,
                               td_error *err)
 {
     int64_t *indices = NULL;
@@ -93,11 +93,18 @@ static td_code select_indices(td_reading *reading, td_window held, td_selection 
     }
     selection->positions = indices;
     selection->count = (int64_t)count;
+    const msgpack_object *window = td_reading_option(reading, "window");
+    if (window) {
+        int64_t *offsets = NULL;
+        TD_TRY(td_unpack_ints(window, &reading->arena, &offsets, &count, NULL, err));
+        selection->width =
+            count == 2 ? TD_MAX((int32_t)offsets[1] - (int64_t)(int32_t)offsets[0], 1) : 1;
+    }
     return TD_OK;
 }
 
 /* For `tail` and `drain`. */
-static td_code select_oldest(const td_reading *reading, td_window held, td_selection *selection,
+static td_code select_oldest(const td_reading *reading, td_held_rows held, td_selection *selection,
                              td_error *err)
 {
     int64_t total = held.first + held.size, from = 0, before = total, limit = INT64_MAX;
@@ -112,10 +119,10 @@ static td_code select_oldest(const td_reading *reading, td_window held, td_selec
     return TD_OK;
 }
 
-td_code td_selection_make(td_reading *reading, td_window held, td_selection *selection,
+td_code td_selection_make(td_reading *reading, td_held_rows held, td_selection *selection,
                           td_error *err)
 {
-    *selection = (td_selection){.step = 1};
+    *selection = (td_selection){.step = 1, .width = 1};
     switch (reading->draft->method->id) {
     case TD_METHOD_VALUES:
         TD_TRY(select_slice(reading, held, selection, err));

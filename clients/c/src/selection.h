@@ -5,12 +5,13 @@
 #include "client/draft.h"
 
 /* The rows that a buffer holds. */
-typedef struct td_window {
+typedef struct td_held_rows {
     int64_t first, size;
-} td_window;
+} td_held_rows;
 
 typedef struct td_selection {
     int64_t count;            /* of rows in the result, repeats included */
+    int64_t width;            /* the stored rows that make up each: a window's, or 1 */
     int64_t start, step;      /* unless there are `positions` */
     const int64_t *positions; /* NULL or one for each row */
     const int64_t *repeats;   /* NULL, or one for all, or one for each row */
@@ -19,7 +20,7 @@ typedef struct td_selection {
 } td_selection;
 
 /* Of `values`, `gather`, `tail` or `drain`. It lives in the reading's arena. */
-td_code td_selection_make(td_reading *reading, td_window held, td_selection *selection,
+td_code td_selection_make(td_reading *reading, td_held_rows held, td_selection *selection,
                           td_error *err);
 
 static inline bool td_selection_is_run(const td_selection *selection)

@@ -126,6 +126,13 @@ class Buffer(_native.Appender, Handle):
         rows = drawn.pop("rows")
         return (rows, drawn) if info else rows
 
+    def gather(self, indices: Any, *, info: bool = False, **options: Any) -> Any:
+        """The rows at `indices`. With a `window` and `info`, a pair: the rows, and their mask."""
+        if not info:
+            return self._client.gather(self._name, indices, **options)
+        found = self._client.gather(self._name, indices, mask=True, **options)
+        return found.pop("rows"), found
+
     def set_priorities(self, positions: Any, priorities: Any, **options: Any) -> None:
         self._client.set_priorities(self._name, positions, priorities, **options)
 

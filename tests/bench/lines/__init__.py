@@ -15,6 +15,7 @@ from . import (
     queries,
     restart,
     scaling,
+    windows,
 )
 
 LINES = [
@@ -22,6 +23,7 @@ LINES = [
     *python_rows.LINES,
     *python_log.LINES,
     *python_arrays.LINES,
+    *windows.LINES,
     *allreduce.LINES,
     *queries.LINES,
     *footprint.LINES,

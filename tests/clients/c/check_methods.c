@@ -108,6 +108,12 @@ START_TEST(queries)
                                        NULL, &err));
     assert_ok(td_client_sample(td, "q", 2, TD_ARGS(td_bool("prioritized", true)), &result, &err));
     assert_same(td_tensor_field(kept(result), "positions"), VECTOR(2, 2));
+    const td_arg *window = TD_ARGS(td_int(NULL, 0), td_int(NULL, 2));
+    assert_ok(td_client_sample(td, "q", 1,
+                               TD_ARGS(td_bool("prioritized", true), td_list_of("window", window)),
+                               &result, &err));
+    assert_same(td_tensor_field(kept(result), "rows"),
+                ints(DIMS(1, 2, 2), (int64_t[]){4, 5, 6, 7}));
     assert_ok(td_client_reduce(td, "q", "sum", NULL, &result, &err));
     assert_same(kept(result), VECTOR(12, 16));
     assert_ok(td_client_histogram(td, "q", TD_ARGS(td_int("bins", 2)), &result, &err));

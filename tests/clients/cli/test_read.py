@@ -242,3 +242,14 @@ def test_a_closed_pipe_ends_it_quietly(background, wire, words):
     process.stdout.close()
     wait_until(lambda: process.poll() is not None, "it to end")
     assert (process.returncode, process.stderr.read()) == (0, "")
+
+
+def test_sample_and_gather_take_windows(ctl, wire):
+    wire.call("extend", "x", tensor([10, 11, 12]))
+    assert ctl("gather", "x", "0", "-1") == "10\n12\n"
+    assert ctl("sample", "x", "2", "--window", "-1:2") == "[10, 11, 12]\n" * 2
+    wire.call("set_priorities", "x", [0, 1], [0, 0])
+    drawn = ctl.json("sample", "x", "1", "--window=-1:2", "--edge", "repeat", "--prioritized")
+    assert (drawn["rows"], drawn["mask"]) == ([[11, 12, 12]], [[True, True, False]])
+    line = ctl("gather", "x", "0", "--window", "-1:1", "--edge", "zero", "--mask")
+    assert json.loads(line) == {"rows": [0, 10], "mask": [False, True]}

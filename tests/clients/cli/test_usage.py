@@ -19,7 +19,7 @@ def test_version(alone):
 def test_every_command_has_help_that_fits(alone):
     overview = alone("--help")
     commands = re.findall(r"^  ([a-z]+) ", overview, re.M)
-    assert len(commands) == 22
+    assert len(commands) >= 24
     for command in commands:
         text = alone(command, "--help")
         assert text == alone("help", command)

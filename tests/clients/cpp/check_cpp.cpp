@@ -93,6 +93,8 @@ START_TEST(rows_go_to_the_daemon_and_back)
     expect(all.device() == td.address() && all.device(true) == "local");
     expect(td.reduce("m", "sum", {{"axis", "all"}}).get_data<float>() == floats{20});
     expect(td.gather("m", {-1}).dims() == ints{1, 2, 2});
+    expect(td.gather("m", {0}, {{"window", tensord::list{-3, 2}}, {"edge", "zero"}}).dims() ==
+           ints{1, 5, 2, 2});
     td.set_priorities("m", {0, 1}, {0, 1});
     expect(td.sample("m", 1, {{"prioritized", true}})["positions"].get_data<std::int64_t>() ==
            ints{1});

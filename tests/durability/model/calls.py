@@ -22,7 +22,7 @@ MOST_ROWS = 40_000
 class Buffer:
     WRITES = ("extend", "extend", "extend", "append", "drain", "set_priorities", "set_attrs")
     READS = ("values", "values", "gather", "sample", "tail", "reduce", "reduce", "histogram")
-    OTHERS = ("info", "shape", "set_shape")
+    OTHERS = ("info", "shape", "set_shape", "windows")
 
     def __init__(self, pair, random, name, kind, cap=None):
         self.pair, self.random, self.name, self.kind, self.cap = pair, random, name, kind, cap
@@ -193,6 +193,16 @@ class Buffer:
         got = self.pair.ask("sample", self.name, count, seed=self.total, **options, **form)
         if not isinstance(got, Refused) and not form["plain"]:
             self.check(got["rows"], self.rows[array(got["positions"]) - self.first], form)
+
+    def windows(self):
+        window = [-self.random.randrange(3), self.random.randrange(1, 3)]
+        count = self.some(min(self.most_rows // 4, 100))
+        options = {"window": window, "edge": self.random.choice(["skip", "repeat", "zero"])}
+        if self.maybe(True, 0.5):
+            self.pair.ask("gather", self.name, [self.place()] * count, mask=True, **options)
+        else:
+            options["prioritized"] = self.maybe(True)
+            self.pair.ask("sample", self.name, count, seed=self.total, **options)
 
     def tail(self):
         start, stop = self.span(self.most_rows)
