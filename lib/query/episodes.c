@@ -7,11 +7,17 @@ typedef struct td_episode {
     uint64_t value;
     int64_t *room; /* has the positions of its rows from `start` up to `stop` */
     size_t start, stop, capacity;
+    int64_t dropped;
 } episode;
 
-static episode **owner_of(const td_episodes *episodes, int64_t position)
+typedef struct td_episode_row {
+    episode *owner;
+    int64_t number; /* in its episode, counting the rows that were dropped */
+} row;
+
+static row *row_at(const td_episodes *episodes, int64_t position)
 {
-    return &episodes->owners[(size_t)position & (episodes->capacity - 1)];
+    return &episodes->ring[(size_t)position & (episodes->capacity - 1)];
 }
 
 bool td_episodes_init(td_episodes *episodes, td_budget *budget, int64_t first)
@@ -23,11 +29,11 @@ bool td_episodes_init(td_episodes *episodes, td_budget *budget, int64_t first)
 void td_episodes_free(td_episodes *episodes)
 {
     td_episodes_drop_before(episodes, episodes->rows.stop);
-    td_free(episodes->table.budget, episodes->owners, episodes->capacity * sizeof(episode *));
+    td_free(episodes->table.budget, episodes->ring, episodes->capacity * sizeof(row));
     td_table_free(&episodes->table);
 }
 
-static bool reserve_owners(td_episodes *episodes, int64_t added)
+static bool reserve_ring(td_episodes *episodes, int64_t added)
 {
     td_budget *budget = episodes->table.budget;
     td_episodes old = *episodes;
@@ -38,16 +44,16 @@ static bool reserve_owners(td_episodes *episodes, int64_t added)
     if (capacity == old.capacity) {
         return true;
     }
-    episode **owners = td_alloc(budget, td_size_multiply(capacity, sizeof(episode *)));
-    if (!owners) {
+    row *ring = td_alloc(budget, td_size_multiply(capacity, sizeof(row)));
+    if (!ring) {
         return false;
     }
-    episodes->owners = owners;
+    episodes->ring = ring;
     episodes->capacity = capacity;
     for (int64_t position = old.rows.start; position < old.rows.stop; position++) {
-        *owner_of(episodes, position) = *owner_of(&old, position);
+        *row_at(episodes, position) = *row_at(&old, position);
     }
-    td_free(budget, old.owners, old.capacity * sizeof(episode *));
+    td_free(budget, old.ring, old.capacity * sizeof(row));
     return true;
 }
 
@@ -91,7 +97,7 @@ static episode *open_episode(td_table *table, uint64_t value)
 
 bool td_episodes_add(td_episodes *episodes, const td_array *values, int64_t count)
 {
-    if (!reserve_owners(episodes, count)) {
+    if (!reserve_ring(episodes, count)) {
         return false;
     }
     size_t width = values ? td_dtype_size(values->dtype) : 0;
@@ -104,8 +110,9 @@ bool td_episodes_add(td_episodes *episodes, const td_array *values, int64_t coun
         if (!owner) {
             return false;
         }
-        owner->room[owner->stop++] = episodes->rows.stop;
-        *owner_of(episodes, episodes->rows.stop++) = owner;
+        *row_at(episodes, episodes->rows.stop) =
+            (row){owner, owner->dropped + (int64_t)(owner->stop - owner->start)};
+        owner->room[owner->stop++] = episodes->rows.stop++;
     }
     return true;
 }
@@ -114,7 +121,8 @@ void td_episodes_drop_before(td_episodes *episodes, int64_t position)
 {
     td_row_range *rows = &episodes->rows;
     for (; rows->start < TD_MIN(position, rows->stop); rows->start++) {
-        episode *owner = *owner_of(episodes, rows->start);
+        episode *owner = row_at(episodes, rows->start)->owner;
+        owner->dropped++;
         if (++owner->start == owner->stop) {
             td_table_remove(&episodes->table, &owner->link);
             td_free(episodes->table.budget, owner->room, owner->capacity * sizeof(int64_t));
@@ -126,10 +134,8 @@ void td_episodes_drop_before(td_episodes *episodes, int64_t position)
 
 td_neighbours td_episodes_find(const td_episodes *episodes, int64_t position)
 {
-    const episode *owner = *owner_of(episodes, position);
-    td_neighbours around = {owner->room + owner->start, (int64_t)(owner->stop - owner->start), 0};
-    for (int64_t left = around.count; left > 1; left -= left / 2) {
-        around.at += around.positions[around.at + left / 2] <= position ? left / 2 : 0;
-    }
-    return around;
+    const row *found = row_at(episodes, position);
+    const episode *owner = found->owner;
+    return (td_neighbours){owner->room + owner->start, (int64_t)(owner->stop - owner->start),
+                           found->number - owner->dropped};
 }

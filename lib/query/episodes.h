@@ -6,10 +6,10 @@
 #include "tensor/parts.h"
 
 typedef struct td_episodes {
-    td_table table;             /* by value */
-    td_row_range rows;          /* positions */
-    struct td_episode **owners; /* each row's, in a ring that positions index */
-    size_t capacity;            /* a power of two */
+    td_table table;              /* by value */
+    td_row_range rows;           /* positions */
+    struct td_episode_row *ring; /* which positions index */
+    size_t capacity;             /* a power of two */
 } td_episodes;
 
 /* The rows of one episode, in order, and the place of one of them. */
