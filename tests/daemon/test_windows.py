@@ -263,10 +263,11 @@ def test_no_windows_of_an_empty_buffer(wire):
         ({"edge": "zero"}, "invalid", "needs the option window"),
         ({"window": [0, 4]}, "range", "whole"),
         ({"window": [0, (1 << 31) - 1], "edge": "zero"}, "limit", "shorter windows"),
+        ({"window": [0, 100_000_000], "edge": "zero"}, "limit", "shorter windows"),
     ],
 )
 def test_refusals_name_their_cause(wire, options, code, says):
-    Reference(wire, episodes=False).extend(3)
+    Reference(wire, episodes=False, width=100).extend(3)
     for request in ("sample", "b", 1), ("gather", "b", [0]):
         refused = refusal(wire, *request, **options)
         assert refused.code == code and says in str(refused)

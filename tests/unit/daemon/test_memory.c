@@ -45,6 +45,17 @@ static const step buffers[] = {
     {0},
 };
 
+static const step windows[] = {
+    {SAYS("create", "[w, {}, {episode: e}]", NULL)},
+    {SAYS("extend", "[w, {e: [1, 2, 1], x: [a, b, c]}]", "3")},
+    {SAYS("sample", "[w, 1, {window: [0, 2]}]", NULL)},
+    {SAYS("extend", "[w, {e: [1, 1, 1, 1, 3], x: [d, e, f, g, h]}]", "8")},
+    {SAYS("gather", "[w, [0], {window: [-1, 3], edge: zero, fields: [e], plain: true}]",
+          "{e: [[0, 1, 1, 1]]}")},
+    {SAYS("sample", "[w, 2, {window: [-1, 2], edge: zero}]", NULL)},
+    {0},
+};
+
 /* Large enough for a growing inbox, workspaces and the pool. */
 static const step large_rows[] = {
     {SAYS("create", "[big, {dtype: uint8, shape: []}]", NULL)},
@@ -98,7 +109,7 @@ static const step feed[] = {
     {0},
 };
 
-static const step *const sessions[] = {buffers, large_rows, waits, metrics, feed};
+static const step *const sessions[] = {buffers, windows, large_rows, waits, metrics, feed};
 
 static const step *session;
 static harness_ring ring;
