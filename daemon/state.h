@@ -42,7 +42,7 @@ typedef struct td_server {
     void (*serve_connection)(td_connection *connection);
 
     td_list listeners, connections, visitors;
-    size_t connection_count, visitor_count, unread_descriptors;
+    size_t connection_count, visitor_count, unread_descriptors, trays_size;
     td_table bindings;
     struct td_workspace *workspace; /* of the call in progress */
 

@@ -142,6 +142,7 @@ const td_method td_methods[TD_METHOD_COUNT] = {
     METHOD(DOORBELL, "doorbell", TD_RESEND_FREELY, TD_GIVES_NIL),
     METHOD(OPEN_SCRATCH, "open_scratch", TD_RESEND_NEVER, TD_GIVES_NIL),
     METHOD(OPEN_MAILBOX, "open_mailbox", TD_RESEND_NEVER, TD_GIVES_NIL),
+    METHOD(OPEN_TRAYS, "open_trays", TD_RESEND_NEVER, TD_GIVES_NIL),
     METHOD(RETIRE, "retire", TD_RESEND_NEVER, TD_GIVES_NIL),
 };
 /* clang-format on */

@@ -46,6 +46,7 @@ typedef enum td_method_id {
     TD_METHOD_DOORBELL,
     TD_METHOD_OPEN_SCRATCH,
     TD_METHOD_OPEN_MAILBOX,
+    TD_METHOD_OPEN_TRAYS,
     TD_METHOD_RETIRE,
     TD_METHOD_COUNT,
 } td_method_id;

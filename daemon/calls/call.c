@@ -5,6 +5,7 @@
 #include "daemon/calls/commit.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/refuse.h"
+#include "daemon/calls/scratch.h"
 #include "daemon/calls/watches.h"
 #include "daemon/net/admission.h"
 
@@ -180,6 +181,9 @@ static td_code carry_out(td_call *call, td_workspace **workspace, td_error *err)
 static td_code run(td_call *call, const td_message *message, td_error *err)
 {
     td_workspace *workspace = NULL;
+    if (TD_UNLIKELY(call->connection->scratch) && call->method->flags & TD_STORES_ROWS) {
+        TD_TRY(td_scratch_resolve(call, message->params, err));
+    }
     TD_TRY(read_parameters(call, message->params, err));
     td_code code = carry_out(call, &workspace, err);
     if (code != TD_OK || call->notification) {

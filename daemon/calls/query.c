@@ -4,11 +4,13 @@
 #include "daemon/calls/parameters.h"
 #include "daemon/calls/readers.h"
 #include "daemon/calls/refuse.h"
+#include "protocol/trays.h"
 #include "store/reload.h"
 
 #define SMALL_RESULT (16 * TD_KIB)  /* goes straight into the outbox */
 #define COST_PER_PICK (16 * TD_KIB) /* of reading one row at rest on its own */
 #define COST_PER_ITEM 64            /* of packing one number or string, in bytes copied */
+#define QUICK_TO_TRAY (4 * TD_MIB)  /* copied to pages that are there already */
 
 /* Only a read can be asked for again, should its descriptors not reach the client. And a slab that
  * has been sent counts against no limit, so a client that does not read must not get a second. */
@@ -32,6 +34,9 @@ void *td_query_new(td_call *call, size_t size)
     query->name = name;
     if (!query->plain && may_use_slabs(call)) {
         td_workspace_use_slabs(call->server->workspace, call->server->descriptor_limit / 4 * 3);
+    }
+    if (!query->plain && td_method_uses_trays(call->method)) {
+        td_workspace_use_tray(call->server->workspace, call->connection->trays);
     }
     return query;
 }
@@ -284,26 +289,40 @@ static td_code hand_on(td_call *call, td_query *query, bool from_disk, td_error 
     return TD_OK;
 }
 
+/* Waking the pool, and then the loop, would take as long as filling a tray. */
+static bool is_quick(const td_query *query, const td_tray *tray)
+{
+    return query->cost < TD_JOB_LEAST_COST ||
+           (query->cost <= QUICK_TO_TRAY && query->cost <= tray->warm + TD_JOB_LEAST_COST);
+}
+
+static bool has_small_response(const td_query *query, const td_workspace *workspace)
+{
+    return !workspace->slabs && td_value_size(&query->result) < SMALL_RESULT + workspace->tray.used;
+}
+
 td_code td_query_answer(td_call *call, td_query *query, td_error *err)
 {
+    td_workspace *workspace = call->server->workspace;
     if (query->source && td_source_needs_disk(query->source)) {
         return hand_on(call, query, true, err);
     }
     TD_TRY(load(query, err));
     bool may_use_pool = !(call->method->flags & TD_CONSUMES);
     bool computed = query->reduction || query->compute;
-    if (computed && may_use_pool && query->cost >= TD_JOB_LEAST_COST) {
+    if (computed && may_use_pool && !is_quick(query, &workspace->tray)) {
         return hand_on(call, query, false, err);
     }
     run_all_parts(query);
     TD_TRY(compute(query, err));
 
     double cost = packing_cost(&query->result, query->plain);
-    if (cost < TD_JOB_LEAST_COST && td_value_size(&query->result) < SMALL_RESULT) {
-        pack_result(td_call_reply(call), query);
+    if (cost < TD_JOB_LEAST_COST && has_small_response(query, workspace)) {
+        td_packer *packer = td_call_reply(call);
+        td_workspace_pack_to_tray(workspace, packer);
+        pack_result(packer, query);
         return TD_OK;
     }
-    td_workspace *workspace = call->server->workspace;
     share_result(query, call->connection, workspace);
     if (may_use_pool && cost >= TD_JOB_LEAST_COST) {
         return hand_on(call, query, false, err);

@@ -155,6 +155,7 @@ void td_connection_close(td_connection *connection)
     connection->feed = NULL;
     td_shared_memory_release(connection->scratch);
     td_shared_memory_release(connection->mailbox);
+    td_trays_release(connection->trays);
     server->mailbox_owner = server->mailbox_owner == connection ? NULL : server->mailbox_owner;
     td_binding_drop(&connection->binding);
     td_pinned_end_all(&connection->views);

@@ -2,26 +2,10 @@
 #include <inttypes.h>
 
 #include "daemon/calls/parameters.h"
+#include "daemon/calls/scratch.h"
 #include "daemon/methods/methods.h"
 #include "daemon/methods/round.h"
 #include "query/fold.h"
-
-static td_code find_in_scratch(void *context, const msgpack_object_ext *ext, td_str *data,
-                               td_error *err)
-{
-    const td_shared_memory *scratch = context;
-    td_span span = {0};
-    if (ext->type != TD_EXT_SCRATCH || ext->size != sizeof span) {
-        return td_fail(err, TD_ERR_DTYPE, "expected a tensor's data, got ext type %d", ext->type);
-    }
-    memcpy(&span, ext->ptr, sizeof span);
-    if (span.offset > scratch->size || span.size > scratch->size - span.offset) {
-        return td_fail(err, TD_ERR_INVALID, "a tensor lies outside the %zu bytes of scratch memory",
-                       scratch->size);
-    }
-    *data = (td_str){scratch->data + span.offset, span.size};
-    return TD_OK;
-}
 
 static td_code read_terms(td_call *call, td_round_terms *terms, td_party *party, td_error *err)
 {
@@ -78,7 +62,7 @@ static td_code join(td_call *call, td_error *err)
         TD_TRY(check_terms(&round->terms, &terms, err));
     }
     td_shared_memory *scratch = call->connection->scratch;
-    td_unpacker unpacker = {call->arena, call->limits, scratch ? find_in_scratch : NULL, scratch};
+    td_unpacker unpacker = {call->arena, call->limits, scratch ? td_scratch_find : NULL, scratch};
     const td_spec open_spec = TD_OPEN_SPEC, *spec = round ? round->spec : &open_spec;
     td_value value;
     td_rows row;

@@ -32,6 +32,6 @@ td_handler td_write_log, td_write_log_rows, td_write_set_run, td_answer_run_attr
 /* session.c */
 td_handler td_answer_hello, td_answer_flush, td_answer_stats, td_answer_shutdown, td_answer_cancel,
     td_answer_open_feed, td_answer_feed, td_answer_doorbell, td_answer_open_scratch,
-    td_answer_open_mailbox, td_answer_retire;
+    td_answer_open_mailbox, td_answer_open_trays, td_answer_retire;
 
 #endif

@@ -41,8 +41,8 @@ static void pack_features(td_packer *packer, bool local)
 {
     static const char *const features[] = {"resume", "feed",    "cancel",  "errors",
                                            "runs",   "define",  "views",   "ring",
-                                           "mapped", "scratch", "mailbox", "files"};
-    size_t count = TD_COUNT(features) - (local ? 0 : 5); /* the last five pass descriptors */
+                                           "mapped", "scratch", "mailbox", "files", "trays", "scratch_rows"};
+    size_t count = TD_COUNT(features) - (local ? 0 : 7); /* the last seven pass descriptors */
     td_pack_array(packer, count);
     for (size_t i = 0; i < count; i++) {
         td_pack_text(packer, features[i]);
@@ -208,6 +208,11 @@ td_code td_answer_open_mailbox(td_call *call, td_error *err)
     }
     call->connection->mailbox = mailbox;
     return TD_OK;
+}
+
+td_code td_answer_open_trays(td_call *call, td_error *err)
+{
+    return td_trays_open(call->connection, err);
 }
 
 static td_code retire(td_call *call, td_binding *binding, td_error *err)

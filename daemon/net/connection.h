@@ -63,6 +63,7 @@ struct td_connection {
     bool goal_is_for_message; /* the feed's goal was set after the current message had come */
     bool asked_by_mailbox;
     struct td_shared_memory *scratch, *mailbox;
+    td_trays *trays;
     uint64_t refusal_count; /* of notifications since the last flush */
     td_error first_refusal;
 };

@@ -62,6 +62,10 @@ void td_workspace_reset(td_workspace *workspace)
         workspace->slabs = slab->older;
         td_slab_free(workspace->arena.budget, slab);
     }
+    if (workspace->tray.trays) {
+        td_tray_end(&workspace->tray);
+    }
+    workspace->descriptor_ceiling = 0;
     workspace->arena.place_result = NULL;
     td_arena_reset(&workspace->arena);
     workspace->shares = NULL;
@@ -77,10 +81,10 @@ void td_workspace_free(td_workspace *workspace)
     }
 }
 
-static void *place_in_slab(td_arena *arena, size_t size, td_filling filling)
+static void *place_in_slab(td_workspace *workspace, size_t size, td_filling filling)
 {
-    td_workspace *workspace = TD_OWNER(arena, td_workspace, arena);
-    bool suits = size >= LEAST_SLAB && !(arena->overflow && size >= arena->overflow_size);
+    const td_arena *arena = &workspace->arena;
+    bool suits = size >= LEAST_SLAB && workspace->descriptor_ceiling > 0 && !(arena->overflow && size >= arena->overflow_size);
     td_slab *slab = suits ? td_slab_new(arena->budget, size, workspace->descriptor_ceiling) : NULL;
     if (!slab) {
         return NULL;
@@ -93,9 +97,33 @@ static void *place_in_slab(td_arena *arena, size_t size, td_filling filling)
     return slab->data;
 }
 
+static void *place_result(td_arena *arena, size_t size, td_filling filling)
+{
+    td_workspace *workspace = TD_OWNER(arena, td_workspace, arena);
+    void *placed = td_tray_place(&workspace->tray, size);
+    return placed ? placed : place_in_slab(workspace, size, filling);
+}
+
+void td_workspace_use_tray(td_workspace *workspace, td_trays *trays)
+{
+    workspace->arena.place_result = place_result;
+    workspace->tray = td_tray_take(trays);
+}
+
+static bool pack_to_tray(td_packer *packer, const void *data, size_t size)
+{
+    return td_tray_pack(&((td_workspace *)packer->context)->tray, packer, data, size);
+}
+
+void td_workspace_pack_to_tray(td_workspace *workspace, td_packer *packer)
+{
+    packer->pack_data = pack_to_tray;
+    packer->context = workspace;
+}
+
 void td_workspace_use_slabs(td_workspace *workspace, size_t descriptor_ceiling)
 {
-    workspace->arena.place_result = place_in_slab;
+    workspace->arena.place_result = place_result;
     workspace->descriptor_ceiling = descriptor_ceiling;
 }
 
@@ -166,6 +194,9 @@ static bool pack_data(td_packer *packer, const void *data, size_t size)
         msgpack_pack_ext(&packer->msgpack, payload, TD_EXT_MAPPED);
         td_pack_raw(packer, shared->spans, payload);
         workspace->shares = shared->next;
+        return true;
+    }
+    if (pack_to_tray(packer, data, size)) {
         return true;
     }
     uncopied *added = size >= LEAST_UNCOPIED ? TD_ARENA_NEW(&workspace->arena, uncopied, 1) : NULL;

@@ -9,6 +9,7 @@
 #include "base/list.h"
 #include "daemon/net/pinned.h"
 #include "daemon/net/slab.h"
+#include "daemon/net/trays.h"
 #include "protocol/pack.h"
 #include "protocol/sharing.h"
 #include "store/errand.h"
@@ -22,6 +23,7 @@ typedef struct td_workspace {
     td_pinned_use view; /* or the view that does */
     td_slab *slabs;     /* newest first */
     size_t descriptor_ceiling;
+    td_tray tray;
 
     td_bytes bytes;               /* the packed response, but for its uncopied data */
     struct td_uncopied *uncopied; /* newest first */
@@ -44,6 +46,12 @@ void td_workspace_reset(td_workspace *workspace);
 
 /* Has this call's large results computed in slabs, whose descriptors are below the ceiling. */
 void td_workspace_use_slabs(td_workspace *workspace, size_t descriptor_ceiling);
+
+/* Has its result computed in one of these trays, if one is free. They may be NULL. */
+void td_workspace_use_tray(td_workspace *workspace, td_trays *trays);
+
+/* Has a packer of the caller's own put data in the tray. */
+void td_workspace_pack_to_tray(td_workspace *workspace, td_packer *packer);
 
 /* On the loop: finds which of the value's data can go as at most `most` descriptors. */
 void td_workspace_share(td_workspace *workspace, const td_value *value, size_t most);

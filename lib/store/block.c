@@ -205,6 +205,10 @@ static void discard_copied(const td_block_pool *pool, const char *data, size_t c
 void td_segment_write(const td_block_pool *pool, td_segment *segment, char *target,
                       const char *data, size_t size)
 {
+    if (segment->pages->reused) {
+        memcpy(target, data, size);
+        return;
+    }
     size_t done = TD_MIN(size, -(uintptr_t)target % TD_HUGE_PAGE);
     write_small_pages(pool, segment, target, data, done);
     for (; size - done >= TD_HUGE_PAGE && td_take_huge_page(target + done); done += TD_HUGE_PAGE) {

@@ -54,6 +54,7 @@ typedef struct td_pages {
     uint32_t references;
     int fd; /* -1 if the memory is anonymous */
     bool sealed;
+    bool reused; /* all its pages are there, from rows that have gone */
     size_t size;
     size_t charged;           /* apart from what its chain pays; refunded with the last reference */
     struct td_segment *owner; /* the one that is in a chain, if any */

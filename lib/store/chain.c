@@ -138,6 +138,7 @@ static void replace(td_block_pool *pool, td_chain *chain, td_chain moved)
         segment->pages->owner = segment;
     }
     moved.credit = chain->credit;
+    moved.usual = chain->usual;
     unmap(pool, chain);
     *chain = moved;
 }
@@ -218,7 +219,8 @@ td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t ad
     }
     /* Credit is spent last of all, so that a failure has only the new charge to undo. */
     size_t growth = room - column->room, from_credit = TD_MIN(growth, chain->credit);
-    if (!map_room(pool, column, room, segment_size(pool, column->size + added, fullness))) {
+    chain->usual = segment_size(pool, column->size + added, fullness);
+    if (!map_room(pool, column, room, chain->usual)) {
         td_pages_refund(pool, growth - from_credit);
         return TD_CHAIN_CANNOT_MAP;
     }
@@ -291,16 +293,85 @@ static size_t drop_segments(td_block_pool *pool, td_column *column)
     return dropped;
 }
 
+/* What is mapped after the room. */
+static size_t size_ahead(const td_column *column)
+{
+    return (size_t)(column->chain->mapped_end - charged_end(column));
+}
+
+/* Only pages that no client has seen, and that no pin can see. */
+static bool may_reuse(const td_column *column, const td_segment *segment, size_t evicted)
+{
+    const td_chain *chain = column->chain;
+    const td_pages *pages = segment->pages;
+    size_t size = segment->block.size, ahead = size_ahead(column);
+    bool keeps_huge_pages =
+        size < 2 * TD_HUGE_PAGE || (uintptr_t)(chain->mapped_end - segment->address) % TD_HUGE_PAGE == 0;
+    return !pages->sealed && !td_segment_is_pinned(segment) && pages->freed == 0 &&
+           pages->charged == 0 && size == pages->size && size == chain->usual && keeps_huge_pages &&
+           ahead < TD_MAX(size, evicted) && ahead + size <= column->size / 4 + TD_HUGE_PAGE;
+}
+
+/* Moves the first segment, whose rows have all gone, to the end. The kernel takes several times as
+ * long to find and clear a page as we take to fill one. Its charge becomes credit, which
+ * covers all that lies before it too. */
+static bool reuse_first(td_block_pool *pool, td_column *column)
+{
+    td_chain *chain = column->chain;
+    size_t size = chain->first->block.size;
+    if (size > (size_t)(chain->reserved_end - chain->mapped_end) && !relocate(pool, column, size)) {
+        return false;
+    }
+    size_t unpaid = size_ahead(column) - TD_MIN(size_ahead(column), chain->credit);
+    if (unpaid > 0 && !td_pages_charge(pool, unpaid)) {
+        return false;
+    }
+    chain->credit += unpaid;
+    td_segment *old = chain->first, *moved = td_segment_mirror(pool, old, chain->mapped_end, size);
+    if (!moved) {
+        return false;
+    }
+    *moved->pages = (td_pages){
+        .references = 2, .fd = moved->pages->fd, .reused = true, .size = size, .owner = moved};
+    chain->first = old->next;
+    push(chain, moved);
+    td_block_release(pool, &old->block);
+    chain->credit += size;
+    return true;
+}
+
 /* Eviction frees memory a segment at a time, but rows come one by one. Were that refund taken by
  * other buffers, a capped one at the memory limit could not reach its next. So it holds on to a
  * segment's worth, less what it has toward that already. Failing to is no error. */
-void td_chain_evict(td_block_pool *pool, td_column *column)
+void td_chain_evict(td_block_pool *pool, td_column *column, size_t size)
 {
     td_chain *chain = column->chain;
+    while (chain->first != chain->last && end_of(chain->first) <= column->data &&
+           may_reuse(column, chain->first, size) && reuse_first(pool, column)) {
+    }
     size_t dropped = drop_segments(pool, column), spare = td_chain_waste(column) + chain->credit;
     if (dropped > spare && td_pages_charge(pool, dropped - spare)) {
         chain->credit += dropped - spare;
     }
+}
+
+/* Lets go of the segments past the room, and returns how much of what is left has pages. */
+static size_t drop_reused(td_block_pool *pool, td_column *column)
+{
+    td_chain *chain = column->chain;
+    td_segment *last = chain->first;
+    while (last->next && end_of(last) < charged_end(column)) {
+        last = last->next;
+    }
+    if (last->next && chain->last->pages->reused) {
+        /* Their addresses go with them, so what is reserved beyond is of no more use. */
+        munmap(chain->mapped_end, (size_t)(chain->reserved_end - chain->mapped_end));
+        release(pool, last->next, NULL);
+        last->next = NULL;
+        chain->last = last;
+        chain->mapped_end = chain->reserved_end = end_of(last);
+    }
+    return last->pages->reused ? (size_t)(end_of(last) - charged_end(column)) : 0;
 }
 
 /* Keeps only the room whose pages may be in already. */
@@ -308,9 +379,12 @@ static void refund_spare_room(td_block_pool *pool, td_column *column)
 {
     size_t usual = TD_MAX(room_for(pool, column, BATCH), room_to_take(pool, column, 0, false));
     size_t room = TD_MIN(column->room, usual);
-    td_pages_refund(pool, column->room - room + column->chain->credit);
+    td_chain *chain = column->chain;
+    size_t spare = column->room - room + chain->credit;
     column->room = room;
-    column->chain->credit = 0;
+    size_t in_place = spare > 0 ? drop_reused(pool, column) : 0;
+    chain->credit = TD_MIN(spare, in_place);
+    td_pages_refund(pool, spare - chain->credit);
 }
 
 static void trim(td_block_pool *pool, const td_column *column, td_pages *pages)
@@ -390,6 +464,7 @@ void td_chain_truncate(td_block_pool *pool, td_column *column)
 {
     char *old_end = charged_end(column);
     refund_spare_room(pool, column);
+    old_end = TD_MIN(old_end, column->chain->mapped_end);
     td_shared_pages_free(charged_end(column), (size_t)(old_end - charged_end(column)));
 }
 

@@ -11,6 +11,7 @@ typedef struct td_chain {
     td_segment *first, *last;
     char *mapped_end, *reserved_end;
     size_t credit; /* charged too: what eviction freed, kept for the rows that will follow */
+    size_t usual;  /* the size of a new segment */
 } td_chain;
 
 typedef enum td_chain_outcome {
@@ -26,9 +27,9 @@ td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t ad
 void td_chain_write(td_block_pool *pool, td_chain *chain, char *target, const char *data,
                     size_t size);
 
-/* Both let go of the segments before the column's data. The second also gives back spare room, and
+/* Both let go of the segments before the column's data, which the first may use again. The second also gives back spare room, and
  * what it can of the first segment. */
-void td_chain_evict(td_block_pool *pool, td_column *column);
+void td_chain_evict(td_block_pool *pool, td_column *column, size_t size);
 void td_chain_drain(td_block_pool *pool, td_column *column);
 
 /* As td_column_make_private and td_column_truncate. The second is called with the bytes that went

@@ -154,7 +154,7 @@ void td_column_evict(td_block_pool *pool, td_column *column, size_t size)
 {
     skip(column, size);
     if (column->chain) {
-        td_chain_evict(pool, column);
+        td_chain_evict(pool, column, size);
     }
     if (TD_UNLIKELY(td_column_held(column) > column->size + column->size / 4 + ALLOWED_WASTE)) {
         tighten(pool, column, 1);

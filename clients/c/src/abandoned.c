@@ -99,7 +99,7 @@ static td_code read_answer(abandoned *request, td_error *err)
         return td_link_result(link, request->id, &unwanted, err);
     }
     td_reply *reply = NULL;
-    TD_TRY(td_reply_receive(link, request->id, false, &reply, err));
+    TD_TRY(td_reply_receive(link, request->id, 0, &reply, err));
     td_kept_add(link->client, request->kept, reply, TD_KEEP_LAST);
     request->kept = NULL;
     return TD_OK;

@@ -7,6 +7,7 @@
 
 #include "base/random.h"
 #include "client/client.h"
+#include "client/trays.h"
 
 void td_link_init(td_link *link, td_client *client)
 {
@@ -28,7 +29,9 @@ void td_link_close_locked(td_link *link)
     }
     td_memfd_free(&link->scratch);
     td_memfd_free(&link->mailbox);
-    link->request_count = 0;
+    td_trays_close(link);
+    link->tray_demand = (td_tray_demand){0};
+    link->request_count = link->large_write_count = 0;
 }
 
 void td_link_close(td_link *link)
@@ -112,6 +115,7 @@ static unsigned read_features(const td_item *list, bool tcp)
         {"ring", TD_FEATURE_RING, true},       {"mapped", TD_FEATURE_MAPPED, true},
         {"scratch", TD_FEATURE_SCRATCH, true}, {"mailbox", TD_FEATURE_MAILBOX, true},
         {"cancel", TD_FEATURE_CANCEL, false},  {"define", TD_FEATURE_DEFINE, false},
+        {"trays", TD_FEATURE_TRAYS, true}, {"scratch_rows", TD_FEATURE_SCRATCH_ROWS, true},
         {"errors", TD_FEATURE_ERRORS, false},  {"views", TD_FEATURE_VIEWS, false},
     };
     unsigned features = 0;
@@ -131,12 +135,14 @@ static td_code read_hello(td_link *link, const td_item *hello, td_error *err)
 {
     td_client *client = link->client;
     int64_t version = td_item_int(td_item_get(hello, "protocol"));
-    int64_t max_message = td_item_int(td_item_get(td_item_get(hello, "limits"), "max_message"));
+    const td_item *limits = td_item_get(hello, "limits");
+    int64_t max_message = td_item_int(td_item_get(limits, "max_message"));
     if (version < TD_PROTOCOL_VERSION || max_message < 1) {
         return td_fail(err, TD_ERR_PROTOCOL, "what answers at %s is not tensord",
                        client->address.text);
     }
     link->features = read_features(td_item_get(hello, "features"), client->address.tcp);
+    link->max_memory = (size_t)td_item_int(td_item_get(limits, "max_memory"));
     td_str release = {0};
     release.data = td_item_text(td_item_get(hello, "version"), &release.size);
     release = release.data ? release : TD_STR("unknown");

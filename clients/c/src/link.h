@@ -23,6 +23,8 @@ typedef enum td_feature {
     TD_FEATURE_DEFINE = 128,
     TD_FEATURE_ERRORS = 256,
     TD_FEATURE_VIEWS = 512,
+    TD_FEATURE_TRAYS = 1 << 20,
+    TD_FEATURE_SCRATCH_ROWS = 1 << 21,
 } td_feature;
 
 /* As a size that a message may have. */
@@ -42,6 +44,12 @@ typedef struct td_link_inbox {
     bool descriptors_lost;
 } td_link_inbox;
 
+/* The results that came in no tray since trays were last opened. See trays.c. */
+typedef struct td_tray_demand {
+    unsigned misses, patience;
+    size_t size; /* of the largest */
+} td_tray_demand;
+
 typedef struct td_link {
     td_list node;
     td_client *client;
@@ -54,7 +62,10 @@ typedef struct td_link {
     double connected_at;
     td_reply_spin spin;
     td_memfd scratch, mailbox;
-    uint64_t request_count; /* on this connection */
+    struct td_shared_trays *trays;
+    td_tray_demand tray_demand;
+    size_t max_memory; /* the daemon's */
+    uint64_t request_count, large_write_count; /* on this connection */
     td_bytes own_message;   /* one that the library sends for itself */
     td_link_inbox inbox;
     td_arena arena; /* holds td_link_result's tree */

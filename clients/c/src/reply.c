@@ -5,6 +5,7 @@
 
 #include "client/client.h"
 #include "client/mappings.h"
+#include "protocol/mailbox.h"
 #include "tensor/handle.h"
 
 const td_limits td_open_limits = {.max_message = TD_UNLIMITED,
@@ -49,7 +50,7 @@ static td_code hand_over(td_reply *made, td_code code, td_reply **reply)
     return code;
 }
 
-td_code td_reply_receive(td_link *link, uint32_t id, bool used_scratch, td_reply **reply,
+td_code td_reply_receive(td_link *link, uint32_t id, unsigned ext_types, td_reply **reply,
                          td_error *err)
 {
     td_link_inbox *inbox = &link->inbox;
@@ -63,10 +64,15 @@ td_code td_reply_receive(td_link *link, uint32_t id, bool used_scratch, td_reply
         return td_fail_memory(err);
     }
     td_code code = td_response_read(message, &inbox->scanner, id, &made->arena, &made->result, err);
+    bool uses_trays = ext_types & 1U << TD_EXT_TRAY;
     if (code == TD_OK) {
         td_sources sources = {.inbox = inbox->descriptor_count ? inbox : NULL,
-                              .scratch = used_scratch ? &link->scratch : NULL};
+                              .scratch = ext_types & 1U << TD_EXT_SCRATCH ? &link->scratch : NULL,
+ .trays = uses_trays ? link->trays : NULL};
         code = td_reply_resolve(made, &sources, err);
+    }
+    if (uses_trays && made->size_elsewhere > TD_SLOT_ROOM) {
+        td_trays_note_miss(link, made->size_in_tray + made->size_elsewhere);
     }
     return hand_over(made, code, reply);
 }
@@ -143,6 +149,7 @@ void td_reply_release(td_reply *reply)
             td_mappings_give(region->piece_count);
         }
     }
+    td_tray_return(reply->tray);
     if (reply->release) {
         reply->release(reply->context);
     }

@@ -1,7 +1,7 @@
 #ifndef TD_CLIENT_REPLY_H
 #define TD_CLIENT_REPLY_H
 
-#include "client/link.h"
+#include "client/trays.h"
 
 /* Data that lies outside the reply's message. */
 typedef struct td_region {
@@ -18,6 +18,8 @@ struct td_reply {
     td_bytes message; /* unless it was small enough to be copied to `memory` */
     td_arena arena;   /* starts in `memory` */
     td_region *regions;
+    td_lent_tray tray;
+    size_t size_in_tray, size_elsewhere; /* of its tensors' data */
     void (*release)(void *context); /* of what a composed reply borrows */
     void *context;
     alignas(TD_ARENA_ALIGNMENT) char memory[];
@@ -26,8 +28,9 @@ struct td_reply {
 /* The daemon has held values to its own limits. */
 extern const td_limits td_open_limits;
 
-/* Makes a reply of the response in the link's inbox, or gives the daemon's refusal. */
-td_code td_reply_receive(td_link *link, uint32_t id, bool used_scratch, td_reply **reply,
+/* Makes a reply of the response in the link's inbox, or gives the daemon's refusal. `ext_types` has
+ * a bit for TD_EXT_SCRATCH or TD_EXT_TRAY if the request can be answered that way. */
+td_code td_reply_receive(td_link *link, uint32_t id, unsigned ext_types, td_reply **reply,
                          td_error *err);
 
 /* Makes a reply of what `pack` packs. Large numeric data is borrowed until release(context), which
@@ -41,6 +44,7 @@ typedef struct td_sources {
     const td_link_inbox *inbox;
     size_t descriptors_used;
     const td_memfd *scratch;
+    struct td_shared_trays *trays;
     bool borrowed; /* an ext of type TD_EXT_BORROWED holds a td_str */
 } td_sources;
 

@@ -103,11 +103,27 @@ static td_code take_mapped(td_reply *reply, td_region *region, const msgpack_obj
     return read_pieces(reply, region, ext, descriptors, count, err);
 }
 
+/* One that fits nowhere if the ext is not one. */
+static td_span only_span(const msgpack_object_ext *ext)
+{
+    return ext->size == sizeof(td_span) ? span_at(ext, 0) : (td_span){UINT64_MAX, 0};
+}
+
+static td_code take_tray(td_reply *reply, msgpack_object *data, struct td_shared_trays *trays, td_error *err)
+{
+    td_str found;
+    TD_TRY(td_tray_borrow(trays, only_span(&data->via.ext), &reply->tray, &found, err));
+    reply->size_in_tray += found.size;
+    data->type = MSGPACK_OBJECT_BIN;
+    data->via.bin = (msgpack_object_bin){(uint32_t)found.size, found.data};
+    return TD_OK;
+}
+
 /* The next allreduce writes over scratch memory, so the result is copied out. */
 static td_code take_scratch(td_reply *reply, td_region *region, const msgpack_object_ext *ext,
                             const td_memfd *scratch, td_error *err)
 {
-    td_span span = ext->size == sizeof span ? span_at(ext, 0) : (td_span){UINT64_MAX, 0};
+    td_span span = only_span(ext);
     if (span.offset > scratch->size || span.size > scratch->size - span.offset) {
         return td_fail(err, TD_ERR_PROTOCOL, "a result lies outside scratch memory");
     }
@@ -121,6 +137,9 @@ static td_code resolve_ext(td_reply *reply, msgpack_object *data, td_sources *so
                            td_error *err)
 {
     const msgpack_object_ext *ext = &data->via.ext;
+    if (ext->type == TD_EXT_TRAY && sources->trays) {
+        return take_tray(reply, data, sources->trays, err);
+    }
     bool mapped = ext->type == TD_EXT_MAPPED && sources->inbox;
     bool scratch = ext->type == TD_EXT_SCRATCH && sources->scratch;
     if (!mapped && !scratch && !(ext->type == TD_EXT_BORROWED && sources->borrowed)) {
@@ -137,6 +156,7 @@ static td_code resolve_ext(td_reply *reply, msgpack_object *data, td_sources *so
     } else {
         memcpy(&region->data, ext->ptr, sizeof region->data);
     }
+    reply->size_elsewhere += region->data.size;
     if (region->mapping || region->data.size > UINT32_MAX) { /* no other is ever looked up */
         region->next = reply->regions;
         reply->regions = region;
@@ -178,6 +198,7 @@ static td_code resolve(td_reply *reply, msgpack_object *object, td_sources *sour
         td_str key = {0};
         bool is_data = td_object_text(&entry->key, &key) && td_str_equal(key, TD_STR(data_key));
         if (is_data && entry->val.type == MSGPACK_OBJECT_BIN) {
+            reply->size_elsewhere += entry->val.via.bin.size;
             align_in_place(object, entry);
         } else if (is_data && entry->val.type == MSGPACK_OBJECT_EXT) {
             TD_TRY(resolve_ext(reply, &entry->val, sources, err));

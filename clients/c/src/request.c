@@ -9,6 +9,7 @@
 #include "client/outdated.h"
 #include "client/reply.h"
 #include "client/scratch.h"
+#include "protocol/trays.h"
 
 typedef struct exchange {
     td_link *link;
@@ -154,7 +155,9 @@ static td_code send_and_receive(exchange *x, bool staged, td_error *err)
         return code;
     }
     x->unanswered = false;
-    code = x->answer.reply ? td_reply_receive(link, x->id, staged, x->answer.reply, err)
+    unsigned ext_types = (staged ? 1U << TD_EXT_SCRATCH : 0) |
+ (td_method_uses_trays(x->draft->method) ? 1U << TD_EXT_TRAY : 0);
+    code = x->answer.reply ? td_reply_receive(link, x->id, ext_types, x->answer.reply, err)
                            : read_number(x, err);
     x->must_be_copied = code != TD_OK && link->inbox.descriptors_lost && link->mapping;
     td_link_expect(link);
@@ -167,9 +170,10 @@ static td_code attempt(exchange *x, td_error *err)
     bool staged = false;
     TD_TRY(choose_mapping(x, err));
     TD_TRY(td_mailbox_prepare(link, x->wait, err));
-    if (x->draft->method->id == TD_METHOD_ALLREDUCE) {
-        TD_TRY(td_scratch_stage(link, x->draft, x->wait, &staged, err));
+    if (td_method_uses_trays(x->draft->method)) {
+        TD_TRY(td_trays_prepare(link, x->wait, err));
     }
+    TD_TRY(td_scratch_stage(link, x->draft, x->wait, &staged, err));
     size_t size = td_draft_size(x->draft) - (staged ? x->draft->borrowed_size : 0);
     size_t most = link->client->max_message;
     if (size > most) {

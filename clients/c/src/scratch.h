@@ -1,4 +1,4 @@
-/* Which allreduce values go through shared memory, and putting them there. */
+/* Which values and rows go through shared memory, and putting them there. */
 #ifndef TD_CLIENT_SCRATCH_H
 #define TD_CLIENT_SCRATCH_H
 

@@ -107,7 +107,7 @@ LINES = [
     Line(
         "py.write",
         "Python: write 256 MiB",
-        Target(0.7),
+        Target(0.6),
         "One `extend` of a new buffer, against `SET`s of 1 MiB straight from the array, singly or "
         "16 to a pipeline; neither server persists.",
         write,
@@ -115,7 +115,7 @@ LINES = [
     Line(
         "py.write.again",
         "Python: write 256 MiB again",
-        Target(0.7),
+        Target(0.6),
         "The same, just after each side has written and deleted as much. A virtual machine that "
         "hands free pages back to its host then has them at hand.",
         partial(write, again=True),

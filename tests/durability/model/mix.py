@@ -360,8 +360,8 @@ class Mix:
 
     def share_memory(self):
         with self.pair.subject.connect() as wire:
-            for method in "open_scratch", "open_mailbox":
-                with open(sealed_memfd(8192), "rb") as file:
+            for method, pages in ("open_scratch", 2), ("open_mailbox", 2), ("open_trays", 5):
+                with open(sealed_memfd(4096 * pages), "rb") as file:
                     self.pair.tell(wire, method, fds=[file.fileno()])
             stats = self.pair.tell(wire, "stats")
             assert stats["memory"] <= stats["max_memory"]

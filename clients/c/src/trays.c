@@ -1,0 +1,135 @@
+#include "client/trays.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "client/client.h"
+#include "client/mappings.h"
+#include "protocol/trays.h"
+
+#define LARGEST_RESULT (256 * TD_MIB)
+#define SIZE_STEP (64 * TD_KIB)
+
+/* Opening costs as much as a few results. So the first waits for a second miss, and one that did
+ * not help, as when the caller keeps every result, is not soon repeated. */
+#define FIRST_PATIENCE 2U
+#define MOST_PATIENCE 256U
+
+typedef struct td_shared_trays {
+    atomic_size_t references;
+    atomic_bool retired;
+    td_memfd memory;
+} shared_trays;
+
+static size_t tray_size(const shared_trays *trays)
+{
+    return (trays->memory.size - TD_TRAYS_HEADER_SIZE) / TD_TRAY_COUNT;
+}
+
+static void release(shared_trays *trays)
+{
+    if (atomic_fetch_sub(&trays->references, 1) == 1) {
+        td_memfd_free(&trays->memory);
+        td_mappings_give(1);
+        free(trays);
+    }
+}
+
+/* A private mapping shows the file's pages until it writes to them. So results keep their bytes and
+ * addresses, and one that the daemon is still filling arrives whole. */
+void td_trays_retire(td_link *link)
+{
+    shared_trays *trays = link->trays;
+    if (trays && !atomic_exchange(&trays->retired, true)) {
+        td_memfd *memory = &trays->memory;
+        /* If this fails, results stay shared, but nothing but their owners writes to them. */
+        (void)mmap(memory->data, memory->size, PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, memory->fd, 0);
+        close(memory->fd);
+        memory->fd = -1;
+    }
+}
+
+void td_trays_close(td_link *link)
+{
+    if (link->trays) {
+        td_trays_retire(link);
+        release(link->trays);
+        link->trays = NULL;
+    }
+}
+
+static void replace(td_link *link, shared_trays *trays)
+{
+    td_lock_take(&link->client->lock);
+    td_trays_close(link);
+    link->trays = trays;
+    td_lock_give(&link->client->lock);
+}
+
+static td_code open_trays(td_link *link, size_t size, td_wait *wait, td_error *err)
+{
+    shared_trays *trays = calloc(1, sizeof *trays);
+    if (!trays || !td_mappings_take(1, 0)) {
+        free(trays);
+        return TD_OK;
+    }
+    trays->references = 1;
+    td_code code = td_link_share(link, "open_trays", &trays->memory,
+                                 TD_TRAYS_HEADER_SIZE + TD_TRAY_COUNT * size, wait, err);
+    if (trays->memory.data) {
+        replace(link, trays);
+    } else {
+        release(trays); /* the old ones stay, as the daemon may never have been asked */
+    }
+    return code;
+}
+
+td_code td_trays_prepare(td_link *link, td_wait *wait, td_error *err)
+{
+    td_tray_demand *demand = &link->tray_demand;
+    if (demand->misses < TD_MAX(demand->patience, FIRST_PATIENCE) ||
+        !(link->features & TD_FEATURE_TRAYS)) {
+        return TD_OK;
+    }
+    size_t size = td_round_up(demand->size + demand->size / 8, SIZE_STEP);
+    *demand = (td_tray_demand){.patience = TD_MIN(2 * demand->misses, MOST_PATIENCE)};
+    return open_trays(link, size, wait, err);
+}
+
+void td_trays_note_miss(td_link *link, size_t size)
+{
+    if (size <= LARGEST_RESULT) {
+        link->tray_demand.misses++;
+        link->tray_demand.size = TD_MAX(link->tray_demand.size, size);
+    }
+}
+
+td_code td_tray_borrow(shared_trays *trays, td_span span, td_lent_tray *tray, td_str *data,
+                       td_error *err)
+{
+    size_t size = tray_size(trays), offset = span.offset - TD_TRAYS_HEADER_SIZE;
+    size_t index = offset / size;
+    if (index >= TD_TRAY_COUNT || span.size > size - offset % size ||
+        (tray->trays && tray->index != index)) {
+        return td_fail(err, TD_ERR_PROTOCOL, "a result lies outside its tray");
+    }
+    if (!tray->trays) {
+        trays->references++;
+        *tray = (td_lent_tray){trays, index};
+    }
+    *data = (td_str){trays->memory.data + span.offset, span.size};
+    return TD_OK;
+}
+
+void td_tray_return(td_lent_tray tray)
+{
+    if (!tray.trays) {
+        return;
+    }
+    if (!tray.trays->retired) {
+        ((td_trays_header *)tray.trays->memory.data)->taken[tray.index] = 0;
+    }
+    release(tray.trays);
+}

@@ -1,0 +1,35 @@
+/* A connection's trays. Their pages are in place already, in both processes, so a result costs one
+ * copy. Only elements go there, which nothing reads back, since the client can change them. */
+#ifndef TD_DAEMON_TRAYS_H
+#define TD_DAEMON_TRAYS_H
+
+#include "protocol/pack.h"
+
+typedef struct td_trays td_trays;
+struct td_connection;
+
+/* One that a call has taken. {0} is none, and has no room. */
+typedef struct td_tray {
+    td_trays *trays;
+    size_t index;
+    char *start;
+    size_t size, used;
+    size_t warm; /* this much of it has been filled before */
+    bool handed_over;
+} td_tray;
+
+/* Replaces the connection's trays with the next descriptor that it sent. */
+td_code td_trays_open(struct td_connection *connection, td_error *err);
+
+/* These three run on the loop, and take NULL or none. */
+void td_trays_release(td_trays *trays);
+td_tray td_tray_take(td_trays *trays);
+void td_tray_end(td_tray *tray);
+
+/* NULL if it has no room, or if so few bytes belong in the response itself. */
+void *td_tray_place(td_tray *tray, size_t size);
+
+/* Packs an ext for the data, which it copies unless it was placed. False as td_tray_place. */
+bool td_tray_pack(td_tray *tray, td_packer *packer, const void *data, size_t size);
+
+#endif
