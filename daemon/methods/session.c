@@ -39,9 +39,9 @@ static void pack_limits(td_packer *packer, const td_limits *limits)
 
 static void pack_features(td_packer *packer, bool local)
 {
-    static const char *const features[] = {"resume", "feed",    "cancel",  "errors",
-                                           "runs",   "define",  "views",   "ring",
-                                           "mapped", "scratch", "mailbox", "files", "trays", "scratch_rows"};
+    static const char *const features[] = {"resume",  "feed",  "cancel", "errors",      "runs",
+                                           "define",  "views", "ring",   "mapped",      "scratch",
+                                           "mailbox", "files", "trays",  "scratch_rows"};
     size_t count = TD_COUNT(features) - (local ? 0 : 7); /* the last seven pass descriptors */
     td_pack_array(packer, count);
     for (size_t i = 0; i < count; i++) {

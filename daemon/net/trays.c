@@ -24,9 +24,10 @@ static td_code check_size(const td_server *server, size_t size, td_error *err)
     size_t most = server->memory.limit / PART_OF_MEMORY;
     if (size <= TD_TRAYS_HEADER_SIZE ||
         (size - TD_TRAYS_HEADER_SIZE) % (TD_TRAY_COUNT * TD_TRAYS_HEADER_SIZE) != 0) {
-        return td_fail(err, TD_ERR_INVALID,
-                       "expected a header and %d trays, each a multiple of %zu bytes, got %zu bytes",
-                       TD_TRAY_COUNT, TD_TRAYS_HEADER_SIZE, size);
+        return td_fail(
+            err, TD_ERR_INVALID,
+            "expected a header and %d trays, each a multiple of %zu bytes, got %zu bytes",
+            TD_TRAY_COUNT, TD_TRAYS_HEADER_SIZE, size);
     }
     if (size > most - server->trays_size) {
         return td_fail_limit(err, "trays", most, server->trays_size + size,

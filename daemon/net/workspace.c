@@ -84,7 +84,8 @@ void td_workspace_free(td_workspace *workspace)
 static void *place_in_slab(td_workspace *workspace, size_t size, td_filling filling)
 {
     const td_arena *arena = &workspace->arena;
-    bool suits = size >= LEAST_SLAB && workspace->descriptor_ceiling > 0 && !(arena->overflow && size >= arena->overflow_size);
+    bool suits = size >= LEAST_SLAB && workspace->descriptor_ceiling > 0 &&
+                 !(arena->overflow && size >= arena->overflow_size);
     td_slab *slab = suits ? td_slab_new(arena->budget, size, workspace->descriptor_ceiling) : NULL;
     if (!slab) {
         return NULL;

@@ -305,8 +305,8 @@ static bool may_reuse(const td_column *column, const td_segment *segment, size_t
     const td_chain *chain = column->chain;
     const td_pages *pages = segment->pages;
     size_t size = segment->block.size, ahead = size_ahead(column);
-    bool keeps_huge_pages =
-        size < 2 * TD_HUGE_PAGE || (uintptr_t)(chain->mapped_end - segment->address) % TD_HUGE_PAGE == 0;
+    bool keeps_huge_pages = size < 2 * TD_HUGE_PAGE ||
+                            (uintptr_t)(chain->mapped_end - segment->address) % TD_HUGE_PAGE == 0;
     return !pages->sealed && !td_segment_is_pinned(segment) && pages->freed == 0 &&
            pages->charged == 0 && size == pages->size && size == chain->usual && keeps_huge_pages &&
            ahead < TD_MAX(size, evicted) && ahead + size <= column->size / 4 + TD_HUGE_PAGE;

@@ -27,8 +27,8 @@ td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t ad
 void td_chain_write(td_block_pool *pool, td_chain *chain, char *target, const char *data,
                     size_t size);
 
-/* Both let go of the segments before the column's data, which the first may use again. The second also gives back spare room, and
- * what it can of the first segment. */
+/* Both let go of the segments before the column's data, which the first may use again. The second
+ * also gives back spare room, and what it can of the first segment. */
 void td_chain_evict(td_block_pool *pool, td_column *column, size_t size);
 void td_chain_drain(td_block_pool *pool, td_column *column);
 

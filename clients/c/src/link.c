@@ -115,7 +115,7 @@ static unsigned read_features(const td_item *list, bool tcp)
         {"ring", TD_FEATURE_RING, true},       {"mapped", TD_FEATURE_MAPPED, true},
         {"scratch", TD_FEATURE_SCRATCH, true}, {"mailbox", TD_FEATURE_MAILBOX, true},
         {"cancel", TD_FEATURE_CANCEL, false},  {"define", TD_FEATURE_DEFINE, false},
-        {"trays", TD_FEATURE_TRAYS, true}, {"scratch_rows", TD_FEATURE_SCRATCH_ROWS, true},
+        {"trays", TD_FEATURE_TRAYS, true},     {"scratch_rows", TD_FEATURE_SCRATCH_ROWS, true},
         {"errors", TD_FEATURE_ERRORS, false},  {"views", TD_FEATURE_VIEWS, false},
     };
     unsigned features = 0;

@@ -64,9 +64,9 @@ typedef struct td_link {
     td_memfd scratch, mailbox;
     struct td_shared_trays *trays;
     td_tray_demand tray_demand;
-    size_t max_memory; /* the daemon's */
+    size_t max_memory;                         /* the daemon's */
     uint64_t request_count, large_write_count; /* on this connection */
-    td_bytes own_message;   /* one that the library sends for itself */
+    td_bytes own_message;                      /* one that the library sends for itself */
     td_link_inbox inbox;
     td_arena arena; /* holds td_link_result's tree */
 } td_link;

@@ -68,7 +68,7 @@ td_code td_reply_receive(td_link *link, uint32_t id, unsigned ext_types, td_repl
     if (code == TD_OK) {
         td_sources sources = {.inbox = inbox->descriptor_count ? inbox : NULL,
                               .scratch = ext_types & 1U << TD_EXT_SCRATCH ? &link->scratch : NULL,
- .trays = uses_trays ? link->trays : NULL};
+                              .trays = uses_trays ? link->trays : NULL};
         code = td_reply_resolve(made, &sources, err);
     }
     if (uses_trays && made->size_elsewhere > TD_SLOT_ROOM) {

@@ -20,7 +20,7 @@ struct td_reply {
     td_region *regions;
     td_lent_tray tray;
     size_t size_in_tray, size_elsewhere; /* of its tensors' data */
-    void (*release)(void *context); /* of what a composed reply borrows */
+    void (*release)(void *context);      /* of what a composed reply borrows */
     void *context;
     alignas(TD_ARENA_ALIGNMENT) char memory[];
 };

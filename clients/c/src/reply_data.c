@@ -109,7 +109,8 @@ static td_span only_span(const msgpack_object_ext *ext)
     return ext->size == sizeof(td_span) ? span_at(ext, 0) : (td_span){UINT64_MAX, 0};
 }
 
-static td_code take_tray(td_reply *reply, msgpack_object *data, struct td_shared_trays *trays, td_error *err)
+static td_code take_tray(td_reply *reply, msgpack_object *data, struct td_shared_trays *trays,
+                         td_error *err)
 {
     td_str found;
     TD_TRY(td_tray_borrow(trays, only_span(&data->via.ext), &reply->tray, &found, err));

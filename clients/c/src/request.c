@@ -156,7 +156,7 @@ static td_code send_and_receive(exchange *x, bool staged, td_error *err)
     }
     x->unanswered = false;
     unsigned ext_types = (staged ? 1U << TD_EXT_SCRATCH : 0) |
- (td_method_uses_trays(x->draft->method) ? 1U << TD_EXT_TRAY : 0);
+                         (td_method_uses_trays(x->draft->method) ? 1U << TD_EXT_TRAY : 0);
     code = x->answer.reply ? td_reply_receive(link, x->id, ext_types, x->answer.reply, err)
                            : read_number(x, err);
     x->must_be_copied = code != TD_OK && link->inbox.descriptors_lost && link->mapping;

@@ -1,0 +1,110 @@
+"""Memory that is used again must never show through a result or a stored row."""
+
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tensord
+
+WIDTH = 4096
+
+
+def rows_at(positions):
+    positions = np.asarray(positions, "int64")
+    return {"obs": positions[:, None] + np.arange(WIDTH), "at": positions}
+
+
+def is_right(rows, positions):
+    return np.array_equal(rows["at"], positions) and np.array_equal(
+        rows["obs"], rows_at(positions)["obs"]
+    )
+
+
+def is_in_tray(rows):
+    address = rows["obs"].ctypes.data
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        start, end = (int(part, 16) for part in line.split()[0].split("-"))
+        if start <= address < end:
+            return "open_trays" in line
+    raise AssertionError("not mapped")
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_batches_stay_unchanged_however_long_they_are_kept(start_daemon, seed):
+    daemon = start_daemon(persist=True)
+    td = tensord.connect(daemon.address)
+    choose, kept = random.Random(seed), []
+    buffer = td.buffer("replay")
+    buffer.extend(rows_at(range(64)))
+    for step in range(300):
+        batch, info = buffer.sample(choose.choice([1, 2, 2, 2, 24]), info=True)
+        kept.append((batch, info["positions"]))
+        while len(kept) > choose.choice([1, 2, 3, 8, 8, 8]):
+            assert is_right(*kept.pop(choose.randrange(len(kept))))
+        if step == 150:
+            daemon.restart()
+    assert any(is_in_tray(buffer.sample(2)) for _ in range(600))
+    td.close()
+    daemon.kill()
+    assert all(is_right(*each) for each in kept)
+
+
+def test_each_side_of_a_fork_has_its_own_copy_of_a_batch(script):
+    script("""
+        td = tensord.connect()
+        td.extend("replay", np.arange(64)[:, None] + np.zeros(4096))
+
+        def draw(row):
+            for _ in range(20):
+                batch = td.gather("replay", [row, row])
+                assert (batch == row).all()
+            return batch
+
+        dropped, changed = draw(1), draw(2)
+        assert "open_trays" in open("/proc/self/maps").read()
+        ready, go = os.pipe()
+        if (child := os.fork()) == 0:
+            os.read(ready, 1)
+            draw(3)
+            right = (dropped == 1).all() and (changed == 2).all()
+            changed[1] = -2
+            os._exit(not right)
+        del dropped
+        changed[0] = -1
+        draw(4)
+        os.write(go, b"x")
+        assert os.waitpid(child, 0)[1] == 0
+        assert (changed[0] == -1).all() and (changed[1] == 2).all()
+    """)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_full_buffer_reuses_no_memory_that_a_reader_can_see(td, seed):
+    choose, size, total, kept = random.Random(seed), 300, 0, []
+    buffer = td.buffer("replay", max_rows=size, persist=False)
+    before = td.stats()["bytes"]
+    for step in range(120):
+        count = choose.choice([1, 7, 20, 40])
+        held = buffer.extend(rows_at(range(total, total + count)))
+        total += count
+        if step % 30 == 29:
+            kept.append((buffer.values, range(total - held, total)))
+        elif step % 30 == 20:
+            kept.append((buffer.drain(3), range(total - held, total - held + 3)))
+        assert td.stats()["bytes"] - before < 1.5 * size * WIDTH * 8 + (3 << 20)
+    assert all(is_right(*each) for each in kept)
+    td.delete("replay")
+    assert td.stats()["bytes"] - before < 1 << 16
+
+
+def test_large_writes_of_every_form_arrive_whole(td):
+    lengths = np.arange(5000) % 9
+    ragged = tensord.Ragged(np.arange(lengths.sum()) * 0.5, [np.r_[0, lengths.cumsum()]])
+    wide = np.asfortranarray(np.arange(40_000.0).reshape(200, 200))
+    for _ in range(3):
+        td.extend("ragged", ragged)
+        td.append("wide", wide)
+    assert td.values("ragged").to_list() == 3 * ragged.to_list()
+    assert np.array_equal(td.values("wide"), [wide] * 3)
