@@ -305,11 +305,12 @@ static bool may_reuse(const td_column *column, const td_segment *segment, size_t
     const td_chain *chain = column->chain;
     const td_pages *pages = segment->pages;
     size_t size = segment->block.size, ahead = size_ahead(column);
+    size_t spare = (size_t)(column->data - segment->address) + column->room + ahead;
     bool keeps_huge_pages = size < 2 * TD_HUGE_PAGE ||
                             (uintptr_t)(chain->mapped_end - segment->address) % TD_HUGE_PAGE == 0;
     return !pages->sealed && !td_segment_is_pinned(segment) && pages->freed == 0 &&
            pages->charged == 0 && size == pages->size && size == chain->usual && keeps_huge_pages &&
-           ahead < TD_MAX(size, evicted) && ahead + size <= column->size / 4 + TD_HUGE_PAGE;
+           ahead < TD_MAX(size, evicted) && spare <= column->size / 4 + TD_HUGE_PAGE;
 }
 
 /* Moves the first segment, whose rows have all gone, to the end. The kernel takes several times as
@@ -322,11 +323,12 @@ static bool reuse_first(td_block_pool *pool, td_column *column)
     if (size > (size_t)(chain->reserved_end - chain->mapped_end) && !relocate(pool, column, size)) {
         return false;
     }
-    size_t unpaid = size_ahead(column) - TD_MIN(size_ahead(column), chain->credit);
-    if (unpaid > 0 && !td_pages_charge(pool, unpaid)) {
+    size_t ahead = size_ahead(column);
+    if (ahead > chain->credit && !td_pages_charge(pool, ahead - chain->credit)) {
         return false;
     }
-    chain->credit += unpaid;
+    td_pages_refund(pool, chain->credit - TD_MIN(ahead, chain->credit));
+    chain->credit = ahead;
     td_segment *old = chain->first, *moved = td_segment_mirror(pool, old, chain->mapped_end, size);
     if (!moved) {
         return false;
