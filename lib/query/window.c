@@ -6,6 +6,8 @@
 #include "query/result.h"
 #include "tensor/layout.h"
 
+#define BATCH 32
+
 td_code td_window_check(td_window window, td_error *err)
 {
     if (window.start > 0 || window.stop <= 0 || window.start < INT32_MIN ||
@@ -42,6 +44,20 @@ static td_code fail_not_whole(td_window window, int64_t position, td_neighbours 
                    window.start, window.stop, position, around.at, around.count - around.at - 1);
 }
 
+/* A batch is looked up before any of it is used, so that its cache misses overlap. */
+static void find_neighbours(const td_episodes *episodes, td_row_range held, const int64_t *indices,
+                            size_t count, td_neighbours *found)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (episodes) {
+            found[i] = td_episodes_find(episodes, held.start + indices[i]);
+            __builtin_prefetch(found[i].positions + found[i].at);
+        } else {
+            found[i] = (td_neighbours){.count = held.stop - held.start, .at = indices[i]};
+        }
+    }
+}
+
 td_code td_window_pick(td_window_picks *picks, const td_episodes *episodes, td_row_range held,
                        const int64_t *indices, size_t count, size_t max_size, td_arena *arena,
                        td_error *err)
@@ -57,10 +73,12 @@ td_code td_window_pick(td_window_picks *picks, const td_episodes *episodes, td_r
     }
     picks->dims[0] = (int64_t)count;
     picks->dims[1] = td_window_length(window);
+    td_neighbours batch[BATCH];
     for (size_t i = 0; i < count; i++) {
-        td_neighbours around =
-            episodes ? td_episodes_find(episodes, held.start + indices[i])
-                     : (td_neighbours){.count = held.stop - held.start, .at = indices[i]};
+        if (i % BATCH == 0) {
+            find_neighbours(episodes, held, indices + i, TD_MIN(count - i, BATCH), batch);
+        }
+        td_neighbours around = batch[i % BATCH];
         if (window.edge == TD_EDGE_SKIP && !td_window_is_whole(window, around)) {
             return fail_not_whole(window, held.start + indices[i], around, err);
         }

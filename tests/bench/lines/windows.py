@@ -1,5 +1,6 @@
 """Windows, against replay libraries that run in the learner's own process."""
 
+import logging
 from functools import partial
 
 import numpy as np
@@ -56,15 +57,15 @@ def sequences(site):
     from tensordict import TensorDict
     from torchrl.data import LazyTensorStorage, SliceSampler, TensorDictReplayBuffer
 
+    logging.getLogger("torchrl").setLevel(logging.WARNING)
     td, length = site.client(), max(site.size(6400), EPISODE)
     step, actor = np.meshgrid(np.arange(length), np.arange(ACTORS))  # an actor to a row
     columns = {
-        "obs": step[..., None] + np.zeros(16, np.float32),
+        "obs": step[..., None].repeat(16, -1).astype(np.float32),
         "action": step,
         "reward": step.astype(np.float32),
         "episode": step // EPISODE * ACTORS + actor,
     }
-    columns["obs"] = columns["obs"].astype(np.float32)
     replay = td.buffer("replay", max_rows=step.size, episode="episode")
     replay.extend({name: np.concatenate(each.swapaxes(0, 1)) for name, each in columns.items()})
 
