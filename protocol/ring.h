@@ -36,6 +36,10 @@ typedef enum td_record_type {
     TD_RECORD_SCALARS = 3,
     /* The same, with default steps: the stamp's is ignored. */
     TD_RECORD_SCALARS_NO_STEP = 4,
+    /* `append` of a record whose fields are dense and numeric. The key is the MessagePack array
+     * [name, [[field, dtype, shape], ...], create], and the body is each field's elements in turn.
+     */
+    TD_RECORD_FIELDS = 5,
 } td_record_type;
 
 /* A record is this, its key, its body, and padding to a multiple of TD_RECORD_ALIGNMENT. The daemon
@@ -81,6 +85,17 @@ static inline td_code td_row_record_check(int rank, td_error *err)
 }
 
 void td_pack_row_key(td_packer *packer, const td_row_key *key);
+
+typedef struct td_row_field {
+    td_str name;
+    td_dtype dtype;
+    int rank;
+    const int64_t *dims;
+} td_row_field;
+
+/* The fields stand for the key's dtype and shape. */
+void td_pack_fields_key(td_packer *packer, const td_row_key *key, const td_row_field *fields,
+                        size_t count);
 
 /* `options` is a packed map. */
 void td_pack_scalars_key(td_packer *packer, td_str run, const td_str *keys, size_t count,

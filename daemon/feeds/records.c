@@ -8,17 +8,11 @@
 #include "daemon/calls/parameters.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/watches.h"
-#include "protocol/ring.h"
+#include "daemon/feeds/groups.h"
 
 #define RETRY_SECONDS 1.0
 
-/* Neighbouring records with the same header and key. */
-typedef struct run {
-    td_record_header header;
-    const char *first;
-    size_t stride;
-    int64_t count;
-} run;
+typedef td_like_records run;
 
 static const char *body_of(const run *records, int64_t index)
 {
@@ -31,18 +25,30 @@ static td_code damaged(const char *what, td_error *err)
     return td_fail(err, TD_ERR_PROTOCOL, "the feed is damaged: %s", what);
 }
 
-/* The key's array, whose first element is a name. */
+static td_code misdescribed(td_error *err)
+{
+    return damaged("a row's dtype and shape do not describe its bytes", err);
+}
+
+/* An array of this length, whose first element is text. */
+static td_code read_named(const msgpack_object *array, uint32_t length,
+                          const msgpack_object **parts, td_str *name, td_error *err)
+{
+    if (array->type != MSGPACK_OBJECT_ARRAY || array->via.array.size != length ||
+        !td_object_text(&array->via.array.ptr[0], name)) {
+        return damaged("a record's key has the wrong form", err);
+    }
+    *parts = array->via.array.ptr;
+    return TD_OK;
+}
+
 static td_code read_key(const run *records, uint32_t length, td_arena *arena,
                         const msgpack_object **parts, td_str *name, td_error *err)
 {
     msgpack_object key;
     TD_TRY(td_object_read(records->first + sizeof records->header, records->header.key_size, arena,
                           &key, err));
-    if (key.type != MSGPACK_OBJECT_ARRAY || key.via.array.size != length ||
-        !td_object_text(&key.via.array.ptr[0], name)) {
-        return damaged("a record's key has the wrong form", err);
-    }
-    *parts = key.via.array.ptr;
+    TD_TRY(read_named(&key, length, parts, name, err));
     return td_name_check(*name, err);
 }
 
@@ -57,34 +63,28 @@ static inline void *collect(const run *records, size_t offset, size_t size, td_a
     return column;
 }
 
-static td_code prepare_rows(const td_connection *connection, td_change *change, const run *records,
-                            td_error *err)
+/* `field` is a name, a dtype and a shape. Its data is at `*offset` in each body, which moves on. */
+static td_code collect_array(const run *records, const msgpack_object *field, size_t *offset,
+                             td_arena *arena, td_value *value, td_error *err)
 {
-    const msgpack_object *key = NULL;
     td_str name, dtype_name;
     td_shape shape;
-    td_creation creation;
-    TD_TRY(read_key(records, 4, change->arena, &key, &name, err));
-    TD_TRY(td_unpack_text(&key[1], &dtype_name, err));
-    TD_TRY(td_unpack_shape(&key[2], change->arena, &shape, err));
-    td_entry *entry = td_store_find(change->store, name);
-    TD_TRY(td_creation_read(&key[3], entry, connection, change->arena, &creation, err));
-
-    td_dtype dtype = td_dtype_from_name(dtype_name);
-    size_t size = records->header.body_size;
-    int64_t elements = td_shape_element_count(&shape);
+    TD_TRY(td_unpack_text(&field[0], &name, err));
+    TD_TRY(td_unpack_text(&field[1], &dtype_name, err));
+    TD_TRY(td_unpack_shape(&field[2], arena, &shape, err));
     if (shape.rank >= TD_RANK_CEILING) {
         return td_fail_limit(err, "max_rank", TD_RANK_CEILING - 1, (size_t)shape.rank,
                              "\"%.*s\": rank %d is past max_rank", TD_STR_ARG(name), shape.rank);
     }
-    if (td_dtype_size(dtype) == 0 || elements < 0 || (size_t)elements > size ||
-        (size_t)elements * td_dtype_size(dtype) != size) {
-        return damaged("a row's dtype and shape do not describe its bytes", err);
+    td_dtype dtype = td_dtype_from_name(dtype_name);
+    int64_t elements = td_shape_element_count(&shape);
+    size_t width = td_dtype_size(dtype), left = records->header.body_size - *offset;
+    if (width == 0 || elements < 0 || (size_t)elements > left / width) {
+        return misdescribed(err);
     }
-    int64_t *dims = TD_ARENA_NEW(change->arena, int64_t, (size_t)shape.rank + 1);
-    const void *data = collect(records, 0, size, change->arena);
-    td_value *value = TD_ARENA_NEW(change->arena, td_value, 1);
-    if (!dims || !data || !value) {
+    int64_t *dims = TD_ARENA_NEW(arena, int64_t, (size_t)shape.rank + 1);
+    const void *data = collect(records, *offset, (size_t)elements * width, arena);
+    if (!dims || !data) {
         return td_fail_memory(err);
     }
     dims[0] = records->count;
@@ -93,18 +93,62 @@ static td_code prepare_rows(const td_connection *connection, td_change *change, 
     }
     bool many = records->count > 1;
     *value = td_value_dense(dtype, shape.rank + many, dims + !many, data);
-    td_form form = many ? TD_MANY_ROWS : TD_ONE_ROW;
+    *offset += (size_t)elements * width;
+    return TD_OK;
+}
+
+static td_code collect_fields(const run *records, const msgpack_object *fields, size_t *offset,
+                              td_arena *arena, td_value *value, td_error *err)
+{
+    size_t count = fields->type == MSGPACK_OBJECT_ARRAY ? fields->via.array.size : 0;
+    td_value *members = TD_ARENA_NEW(arena, td_value, count);
+    td_str *names = TD_ARENA_NEW(arena, td_str, count);
+    if (!members || !names) {
+        return td_fail_memory(err);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const msgpack_object *field = NULL;
+        TD_TRY(read_named(&fields->via.array.ptr[i], 3, &field, &names[i], err));
+        TD_TRY(collect_array(records, field, offset, arena, &members[i], err));
+    }
+    *value = (td_value){.structure = TD_RECORD, .count = count, .members = members, .names = names};
+    return count > 0 ? TD_OK : misdescribed(err);
+}
+
+static td_code prepare_rows(const td_connection *connection, td_change *change, const run *records,
+                            td_error *err)
+{
+    td_arena *arena = change->arena;
+    bool has_fields = records->header.type == TD_RECORD_FIELDS;
+    uint32_t length = has_fields ? 3 : 4;
+    const msgpack_object *key = NULL;
+    td_str name;
+    TD_TRY(read_key(records, length, arena, &key, &name, err));
+    td_value *value = TD_ARENA_NEW(arena, td_value, 1);
+    if (!value) {
+        return td_fail_memory(err);
+    }
+    size_t size = 0;
+    TD_TRY(has_fields ? collect_fields(records, &key[1], &size, arena, value, err)
+                      : collect_array(records, key, &size, arena, value, err));
+    if (size != records->header.body_size) {
+        return misdescribed(err);
+    }
+    td_creation creation;
+    td_entry *entry = td_store_find(change->store, name);
+    TD_TRY(td_creation_read(&key[length - 1], entry, connection, arena, &creation, err));
+    td_form form = records->count > 1 ? TD_MANY_ROWS : TD_ONE_ROW;
     TD_TRY(td_creation_prepare(change, name, &creation, value, form, &entry, err));
     return td_prepare_append(change, name, entry, value, form,
                              &(td_append_options){.create = creation.allowed}, err);
 }
 
-static td_code prepare_scalars(td_change *change, const run *records, td_error *err)
+static td_code prepare_scalars(td_change *change, const run *records, size_t turn, td_error *err)
 {
     const msgpack_object *key = NULL;
     td_options options;
     td_arena *arena = change->arena;
-    td_log_batch batch = {.form = TD_MANY_ROWS, .row_count = records->count};
+    td_log_batch batch = {.form = TD_MANY_ROWS, .row_count = records->count, .continues = turn > 0};
     TD_TRY(read_key(records, 3, arena, &key, &batch.run, err));
     batch.key_count = key[1].type == MSGPACK_OBJECT_ARRAY ? key[1].via.array.size : SIZE_MAX / 16;
     if (records->header.body_size != sizeof(td_record_stamp) + batch.key_count * sizeof(double)) {
@@ -146,11 +190,12 @@ static td_code write_run(td_connection *connection, td_writer *writer, const run
         return td_call_from_feed(
             connection, (td_str){body_of(records, 0), records->header.body_size}, writer, end, err);
     case TD_RECORD_ROW:
+    case TD_RECORD_FIELDS:
         TD_TRY(prepare_rows(connection, &change, records, err));
         break;
     case TD_RECORD_SCALARS:
     case TD_RECORD_SCALARS_NO_STEP:
-        TD_TRY(prepare_scalars(&change, records, err));
+        TD_TRY(prepare_scalars(&change, records, 0, err));
         break;
     default:
         return damaged("a record has an unknown type", err);
@@ -199,37 +244,60 @@ static td_code apply_run(td_connection *connection, td_writer *writer, const run
     return code == TD_ERR_PROTOCOL ? code : TD_OK;
 }
 
-/* The count is 0 if the first record is not whole. */
-static run find_run(td_str bytes)
+/* All the groups are one change, which makes their order among themselves invisible. That is
+ * refused if two of them log one metric. */
+static td_code write_turns(td_connection *connection, td_writer *writer, td_turns turns,
+                           uint64_t end, td_error *err)
 {
-    run records = {.first = bytes.data};
-    if (bytes.size < sizeof records.header) {
-        return records;
+    td_change change = td_change_begin(connection->server);
+    for (size_t i = 0; i < turns.group_count; i++) {
+        td_code code = prepare_scalars(&change, &turns.groups[i], i, err);
+        if (code != TD_OK) {
+            td_change_abandon(&change);
+            return code;
+        }
     }
-    memcpy(&records.header, bytes.data, sizeof records.header);
-    records.stride = td_record_size(&records.header);
-    if (records.stride > TD_MIN(bytes.size, TD_RECORD_MAX)) {
-        return records;
+    return td_commit_for(connection, &change, writer, end, err);
+}
+
+/* Applies the scalar records at the start of `bytes` together, or else none of them. Returns how
+ * many bytes it has tried. */
+static size_t try_turns(td_connection *connection, td_writer *writer, td_str bytes,
+                        uint64_t *position)
+{
+    td_server *server = connection->server;
+    td_turns turns = td_turns_find(bytes, &server->workspace->arena);
+    if (turns.group_count > 1) {
+        td_error ignored;
+        td_code code = write_turns(connection, writer, turns, *position + turns.size, &ignored);
+        if (code == TD_OK) {
+            *position += turns.size;
+            server->request_count += turns.record_count;
+        } else {
+            td_put_off_retry(server, code);
+        }
     }
-    size_t head = sizeof records.header + records.header.key_size, end = records.stride;
-    while (records.header.type != TD_RECORD_MESSAGE && end + records.stride <= bytes.size &&
-           memcmp(bytes.data, bytes.data + end, head) == 0) {
-        end += records.stride;
-    }
-    records.count = (int64_t)(end / records.stride);
-    return records;
+    td_workspace_reset(server->workspace);
+    td_wake_waiters(server);
+    return turns.group_count > 0 ? turns.size : bytes.size;
 }
 
 td_code td_records_apply(td_connection *connection, td_writer *writer, td_str bytes,
                          uint64_t *position, td_error *err)
 {
+    size_t tried = 0;
     for (uint64_t start = *position; !td_connection_is_parked(connection);) {
         size_t used = *position - start;
-        run records = find_run((td_str){bytes.data + used, bytes.size - used});
+        td_str left = {bytes.data + used, bytes.size - used};
+        run records = td_like_records_find(left);
         if (records.count == 0) {
             return used ? TD_OK : damaged("a record is too large, or is cut short", err);
         }
-        TD_TRY(apply_run(connection, writer, &records, position, err));
+        if (used >= tried && td_turns_are_likely(&records, left)) {
+            tried = used + try_turns(connection, writer, left, position);
+        } else {
+            TD_TRY(apply_run(connection, writer, &records, position, err));
+        }
     }
     return TD_OK;
 }

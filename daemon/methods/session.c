@@ -39,13 +39,16 @@ static void pack_limits(td_packer *packer, const td_limits *limits)
 
 static void pack_features(td_packer *packer, bool local)
 {
-    static const char *const features[] = {"resume",  "feed",  "cancel", "errors",      "runs",
-                                           "define",  "views", "ring",   "mapped",      "scratch",
-                                           "mailbox", "files", "trays",  "scratch_rows"};
-    size_t count = TD_COUNT(features) - (local ? 0 : 7); /* the last seven pass descriptors */
-    td_pack_array(packer, count);
-    for (size_t i = 0; i < count; i++) {
-        td_pack_text(packer, features[i]);
+    static const char *const everywhere[] = {"resume", "feed",   "cancel", "errors",
+                                             "runs",   "define", "views",  "fields"};
+    static const char *const with_descriptors[] = {"ring",  "mapped", "scratch",     "mailbox",
+                                                   "files", "trays",  "scratch_rows"};
+    td_pack_array(packer, TD_COUNT(everywhere) + (local ? TD_COUNT(with_descriptors) : 0));
+    for (size_t i = 0; i < TD_COUNT(everywhere); i++) {
+        td_pack_text(packer, everywhere[i]);
+    }
+    for (size_t i = 0; local && i < TD_COUNT(with_descriptors); i++) {
+        td_pack_text(packer, with_descriptors[i]);
     }
 }
 

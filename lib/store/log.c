@@ -261,7 +261,7 @@ td_code td_prepare_log(td_change *change, const td_log_batch *batch,
         TD_TRY(
             td_prepared(change, batch->run, td_stage_run_if_missing(change, batch->run, err), err));
     }
-    change->store->log_calls++;
+    change->store->log_calls += !batch->continues;
     for (size_t i = 0; i < batch->key_count; i++) {
         target to;
         td_code code = log_key(change, &call, i, &to, options, err);

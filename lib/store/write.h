@@ -98,6 +98,7 @@ typedef struct td_log_batch {
     const int64_t *steps; /* NULL for the default ones */
     const double *times;
     int32_t worker;
+    bool continues; /* the batch before, in the same change, so their metrics must differ */
 } td_log_batch;
 
 td_code td_prepare_log(td_change *change, const td_log_batch *batch,

@@ -26,6 +26,11 @@ def row_record(name, row, create=True):
     return record(2, [name, row.dtype.name, list(row.shape), create], row.tobytes())
 
 
+def fields_record(name, row, create=True):
+    fields = [[key, array.dtype.name, list(array.shape)] for key, array in row.items()]
+    return record(5, [name, fields, create], b"".join(array.tobytes() for array in row.values()))
+
+
 def scalars_record(run, values, step=None, time=1.0, **options):
     body = struct.pack(f"<qd{len(values)}d", step or 0, time, *values.values())
     return record(4 if step is None else 3, [run, list(values), options], body)

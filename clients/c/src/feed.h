@@ -125,7 +125,7 @@ void td_feed_drop_ring(td_feed *feed);
 
 /* ---- record_draft.c ---- */
 
-/* The request that a record of type 2, 3 or 4 stands for. It borrows the body. */
+/* The request that a record with a key stands for. It borrows the body. */
 td_code td_record_draft(td_client *client, const td_record *record, td_draft **draft,
                         td_error *err);
 

@@ -7,6 +7,11 @@ bool td_client_takes_definitions(const td_client *client)
     return client->features & TD_FEATURE_DEFINE;
 }
 
+bool td_client_takes_fields(const td_client *client)
+{
+    return client->features & TD_FEATURE_FIELDS;
+}
+
 /* If nothing is left to confirm or to hear, turns writers away from the ring in the same step. */
 static bool stop_writers(td_feed *feed)
 {

@@ -7,6 +7,9 @@
 /* Whether the daemon that last answered takes a definition as a write's `create`. */
 bool td_client_takes_definitions(const td_client *client);
 
+/* Whether it takes TD_RECORD_FIELDS. */
+bool td_client_takes_fields(const td_client *client);
+
 /* Gives back the ring, if all in it is confirmed, and the idle connections. The next call opens
  * what it needs again. Temporary buffers that no-wait writes made go with the ring. */
 void td_client_rest(td_client *client);

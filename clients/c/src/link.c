@@ -117,6 +117,7 @@ static unsigned read_features(const td_item *list, bool tcp)
         {"cancel", TD_FEATURE_CANCEL, false},  {"define", TD_FEATURE_DEFINE, false},
         {"trays", TD_FEATURE_TRAYS, true},     {"scratch_rows", TD_FEATURE_SCRATCH_ROWS, true},
         {"errors", TD_FEATURE_ERRORS, false},  {"views", TD_FEATURE_VIEWS, false},
+        {"fields", TD_FEATURE_FIELDS, false},
     };
     unsigned features = 0;
     for (size_t i = 0; i < td_item_count(list); i++) {

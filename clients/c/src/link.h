@@ -25,6 +25,7 @@ typedef enum td_feature {
     TD_FEATURE_VIEWS = 512,
     TD_FEATURE_TRAYS = 1 << 20,
     TD_FEATURE_SCRATCH_ROWS = 1 << 21,
+    TD_FEATURE_FIELDS = 1 << 16,
 } td_feature;
 
 /* As a size that a message may have. */

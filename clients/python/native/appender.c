@@ -24,6 +24,7 @@ void tdpy_row_key_clear(tdpy_row_key *key)
 {
     Py_CLEAR(key->packed);
     Py_CLEAR(key->name);
+    tdpy_fields_key_clear(&key->fields);
 }
 
 static bool key_fits(const tdpy_row_key *key, PyObject *name, const tdpy_dense *row, bool create)
@@ -100,6 +101,23 @@ static PyObject *post_row(tdpy_connection *connection, tdpy_row_key *key, PyObje
     return ok ? Py_NewRef(Py_None) : NULL;
 }
 
+/* False if the row has to go as a message. */
+__attribute__((noinline)) static bool post_fields(tdpy_connection *connection, tdpy_row_key *key,
+                                                  PyObject *name, PyObject *row, bool create,
+                                                  const definition *defined, PyObject **result)
+{
+    tdpy_fields fields;
+    if (!td_client_takes_fields(connection->client) || !tdpy_fields_read(row, &fields)) {
+        return false;
+    }
+    td_str whole = defined ? tdpy_bytes_view(defined->whole) : (td_str){0};
+    PyObject *packed = tdpy_fields_key_get(&key->fields, name, &fields, create, whole);
+    bool ok = packed && tdpy_post_record(connection, TD_RECORD_FIELDS, packed, fields.body,
+                                         fields.size, TD_WAIT);
+    *result = ok ? Py_NewRef(Py_None) : NULL;
+    return true;
+}
+
 static PyObject *send_row(tdpy_connection *connection, PyObject *name, PyObject *row, bool wait,
                           bool create, const definition *defined)
 {
@@ -147,8 +165,14 @@ static PyObject *append(tdpy_connection *connection, tdpy_row_key *key, PyObject
                         PyObject *row, bool wait, bool create, const definition *defined)
 {
     tdpy_dense dense;
-    if (!wait && PyUnicode_Check(name) && tdpy_view_dense(row, &dense)) {
-        return post_row(connection, key, name, &dense, create, defined);
+    PyObject *result = NULL;
+    if (!wait && PyUnicode_Check(name)) {
+        if (tdpy_view_dense(row, &dense)) {
+            return post_row(connection, key, name, &dense, create, defined);
+        }
+        if (post_fields(connection, key, name, row, create, defined, &result)) {
+            return result;
+        }
     }
     return send_row(connection, name, row, wait, create, defined);
 }

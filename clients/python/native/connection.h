@@ -2,12 +2,11 @@
 #ifndef TDPY_CONNECTION_H
 #define TDPY_CONNECTION_H
 
-#include "module.h"
+#include "fields.h"
 
-#include "client/raw.h"
-
-/* The key of the last record of a dense row, and what it was made from. */
+/* The keys of the last records of a dense row and of a dict, and what they were made from. */
 typedef struct tdpy_row_key {
+    tdpy_fields_key fields;
     PyObject *packed, *name; /* NULL at first */
     td_dtype dtype;
     int rank;

@@ -153,7 +153,7 @@ LINES.append(
     Line(
         "py.log.turns",
         "Python: log 10 scalars in turn, journal on",
-        Target(0.2),
+        Target(0.08),
         "As 10 scalars with the journal on, but we get a call for each key, as TensorBoard does.",
         partial(log_scalars, persist=True, keys=10, key_by_key=True),
     )

@@ -163,7 +163,7 @@ LINES.append(
     Line(
         "py.nowait.records",
         "Python: no-wait records, journal on",
-        Target(0.2),
+        Target(0.08),
         "Time for each dict of 16 float32, an integer and a float until all have arrived, against "
         "the same packed by hand, in pipelines of 1,000, with `appendfsync everysec`.",
         stream_records,
