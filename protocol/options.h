@@ -12,6 +12,7 @@
     EACH(BEFORE, "before", BOUND)                                                                  \
     EACH(BINS, "bins", POSITIVE)                                                                   \
     EACH(CAPACITY, "capacity", POSITIVE)                                                           \
+    EACH(COLUMNS, "columns", TEXT)                                                                 \
     EACH(COUNT, "count", POSITIVE)                                                                 \
     EACH(CREATE, "create", OBJECT)                                                                 \
     EACH(EPISODE, "episode", OBJECT)                                                               \
@@ -30,6 +31,7 @@
     EACH(NEW_PRIORITY, "new_priority", OBJECT)                                                     \
     EACH(ON_FULL, "on_full", OBJECT)                                                               \
     EACH(OP, "op", TEXT)                                                                           \
+    EACH(ORDER, "order", TEXT)                                                                     \
     EACH(PATTERN, "pattern", PATTERN)                                                              \
     EACH(PERSIST, "persist", BOOL)                                                                 \
     EACH(PLAIN, "plain", BOOL)                                                                     \
@@ -59,6 +61,7 @@
     EACH(VIEW, "view", BOUND)                                                                      \
     EACH(WEIGHT, "weight", NUMBER)                                                                 \
     EACH(WINDOW, "window", OBJECT)                                                                 \
+    EACH(WHERE, "where", TEXT)                                                                     \
     EACH(WORKER, "worker", INT32)                                                                  \
     EACH(WRITER, "writer", BITS)                                                                   \
     EACH(X, "x", TEXT)

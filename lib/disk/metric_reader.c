@@ -1,10 +1,12 @@
 #include "disk/metric_reader.h"
 
+#include "tensor/convert.h"
+
 typedef struct td_leaf_columns {
     int64_t steps[TD_LEAF_ROWS];
     double times[TD_LEAF_ROWS];
     int32_t workers[TD_LEAF_ROWS];
-    double values[TD_LEAF_ROWS];
+    double values[TD_LEAF_ROWS], widened[TD_LEAF_ROWS];
 } leaf_columns;
 
 /* A digest that counts rows that have gone is of no use. */
@@ -50,7 +52,8 @@ static td_code read_leaf(td_metric_reader *reader, size_t section, size_t leaf, 
     }
     const td_source *source = self->source;
     leaf_columns *columns = self->columns;
-    bool has_values = source->kind == TD_SCALAR_METRIC_ROWS;
+    bool has_values =
+        source->kind == TD_SCALAR_METRIC_ROWS || self->widened_from != TD_DTYPE_UNKNOWN;
     void *targets[] = {columns->steps, columns->times, columns->workers, columns->values};
     leaf += self->skipped;
     for (size_t i = 0; i < (has_values ? TD_METRIC_MEMBER_COUNT : TD_METRIC_VALUE); i++) {
@@ -66,31 +69,68 @@ static td_code read_leaf(td_metric_reader *reader, size_t section, size_t leaf, 
     return TD_OK;
 }
 
+static const td_digest *no_digest(td_metric_reader *reader, size_t section)
+{
+    (void)reader;
+    (void)section;
+    return NULL;
+}
+
+static td_code leaves_without_digests(td_metric_reader *reader, size_t section,
+                                      const td_digest **digests, size_t *count, td_error *err)
+{
+    td_code code = leaves_of(reader, section, digests, count, err);
+    *digests = NULL;
+    return code;
+}
+
+static td_code read_widened(td_metric_reader *reader, size_t section, size_t leaf, unsigned members,
+                            td_metric_rows *rows, td_error *err)
+{
+    td_source_reader *self = (td_source_reader *)reader;
+    TD_TRY(read_leaf(reader, section, leaf, members, rows, err));
+    if (members & 1U << TD_METRIC_VALUE) {
+        bool in_memory = section >= self->chunk_count;
+        const char *narrow = in_memory ? self->narrow_values : (char *)self->columns->values;
+        const int64_t *first = in_memory ? self->memory.rows.steps : self->columns->steps;
+        narrow += (size_t)(rows->steps - first) * td_dtype_size(self->widened_from);
+        td_widen(self->widened_from, narrow, self->columns->widened, rows->count);
+        rows->values = self->columns->widened;
+    }
+    return TD_OK;
+}
+
 td_code td_source_reader_start(td_source_reader *self, const td_source *source, td_fetch *fetch,
                                td_arena *arena, td_error *err)
 {
     self->source = source;
     self->fetch = fetch;
     self->chunk_count = 0;
-    self->columns = NULL;
+    self->widened_from =
+        source->kind == TD_METRIC_ROWS ? td_metric_number_dtype(source->spec) : TD_DTYPE_UNKNOWN;
+    bool widens = self->widened_from != TD_DTYPE_UNKNOWN;
     td_source newer = *source;
     if (td_source_needs_disk(
             source)) { /* whole chunks, even where some of their rows are in memory too */
         self->chunk_count = td_rest_find_chunk(&source->rest, source->memory_first - 1) + 1;
         TD_TRY(td_source_narrow(&newer, td_chunk_end(&source->rest.chunks[self->chunk_count - 1]),
                                 source->end, arena, err));
-        self->columns = fetch ? TD_ARENA_NEW(arena, leaf_columns, 1) : NULL;
     }
+    bool needs_columns = widens || (self->chunk_count && fetch);
+    self->columns = needs_columns ? TD_ARENA_NEW(arena, leaf_columns, 1) : NULL;
     td_value *rows = TD_ARENA_NEW(arena, td_value, 1);
-    if (!rows || (self->chunk_count && fetch && !self->columns)) {
+    if (!rows || (needs_columns && !self->columns)) {
         return td_fail_memory(err);
     }
     TD_TRY(td_source_read(&newer, NULL, arena, rows, err));
     td_memory_reader_start(&self->memory, rows,
                            newer.digest_count ? newer.digests_first - newer.first : 0,
                            newer.digests, newer.digest_count);
-    self->reader = (td_metric_reader){self->chunk_count + self->memory.reader.section_count,
-                                      digest_of, leaves_of, read_leaf};
+    size_t sections = self->chunk_count + self->memory.reader.section_count;
+    self->narrow_values = rows->members[TD_METRIC_VALUE].array.data;
+    self->reader =
+        widens ? (td_metric_reader){sections, no_digest, leaves_without_digests, read_widened}
+               : (td_metric_reader){sections, digest_of, leaves_of, read_leaf};
     return TD_OK;
 }
 

@@ -16,6 +16,10 @@ typedef struct td_source_reader {
     size_t skipped;
     td_digest digests[TD_CHUNK_LEAVES];
     struct td_leaf_columns *columns;
+
+    /* Values of one element are read as scalars. Their digests leave them out, so none is given. */
+    td_dtype widened_from;     /* TD_DTYPE_UNKNOWN for all others */
+    const char *narrow_values; /* of the rows that `memory` reads */
 } td_source_reader;
 
 /* With no fetch, whatever needs the disk fails with TD_NEEDS_DISK. The source has all of the

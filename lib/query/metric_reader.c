@@ -2,6 +2,17 @@
 
 #define DIGESTED 1 /* the section */
 
+td_dtype td_metric_number_dtype(const td_spec *metric_spec)
+{
+    const td_spec *value = &metric_spec->members[TD_METRIC_VALUE];
+    bool is_one =
+        value->structure == TD_ARRAY && td_dtype_is_real(value->dtype) && value->shape.rank >= 0;
+    for (int i = 0; is_one && i < value->shape.rank; i++) {
+        is_one = value->shape.dims[i] == 1;
+    }
+    return is_one ? value->dtype : TD_DTYPE_UNKNOWN;
+}
+
 static const td_digest *no_digest(td_metric_reader *reader, size_t section)
 {
     (void)reader;

@@ -3,6 +3,7 @@
 #define TD_QUERY_METRIC_READER_H
 
 #include "query/digest.h"
+#include "tensor/spec.h"
 #include "tensor/value.h"
 
 /* The members of a metric's row, in order. */
@@ -13,6 +14,10 @@ enum {
     TD_METRIC_VALUE,
     TD_METRIC_MEMBER_COUNT,
 };
+
+/* The dtype of a metric's values if each is one real number: a scalar, or an array of one element.
+ * Otherwise TD_DTYPE_UNKNOWN. */
+td_dtype td_metric_number_dtype(const td_spec *metric_spec);
 
 /* Sections and leaves may be asked for in any order, and more than once. */
 typedef struct td_metric_reader td_metric_reader;

@@ -170,7 +170,10 @@ static td_code check_options(const td_series_options *options, size_t max_size, 
 td_code td_series_check(const td_spec *metric_spec, const td_series_options *options,
                         size_t max_size, td_error *err)
 {
-    TD_TRY(check_values(&metric_spec->members[TD_METRIC_VALUE], err));
+    const td_spec *value = &metric_spec->members[TD_METRIC_VALUE];
+    if (value->shape.rank == 0 || td_metric_number_dtype(metric_spec) == TD_DTYPE_UNKNOWN) {
+        TD_TRY(check_values(value, err));
+    }
     return check_options(options, max_size, err);
 }
 

@@ -16,7 +16,8 @@ typedef struct td_series_options {
     bool by_time, has_worker;
 } td_series_options;
 
-/* Values that are not scalar numbers are `invalid`. A metric holds those as float64. */
+/* Values are `invalid` unless they are scalar numbers, which a metric holds as float64, or arrays
+ * of one number. */
 td_code td_series_check(const td_spec *metric_spec, const td_series_options *options,
                         size_t max_size, td_error *err);
 

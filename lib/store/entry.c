@@ -52,7 +52,7 @@ static bool join_run(td_entry *entry, size_t run_size)
     if (entry->metric) {
         *entry->metric = (td_metric){
             .run = td_run_find(entry->store, (td_str){entry->name, run_size}),
-            .extremes = TD_NO_EXTREMES,
+            .summary = td_summary_blank(true, entry->first),
             .leaves.first = entry->first,
         };
     }

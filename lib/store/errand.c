@@ -24,6 +24,11 @@ td_code td_postpone(td_store *store, td_error *err)
     return td_fail(err, TD_POSTPONED, "the call has to wait for the disk");
 }
 
+td_code td_if_postponed(td_store *store, td_error *err)
+{
+    return store->postponed ? td_postpone(store, err) : TD_OK;
+}
+
 void td_errand_release(td_errand *errand)
 {
     if (--errand->references > 0) {
@@ -41,14 +46,19 @@ void td_errand_release(td_errand *errand)
     td_free(errand->arena.budget, errand, sizeof *errand);
 }
 
-static void end_all(td_store *store, td_list *errands)
+void td_errand_end(td_errand *errand)
 {
-    for (td_list *link = NULL; (link = td_list_pop(errands));) {
-        td_errand *errand = TD_OWNER(link, td_errand, link);
-        errand->entry->errand = NULL;
-        errand->entry = NULL;
-        store->errand_count--;
-        td_errand_release(errand);
+    td_list_remove(&errand->link);
+    errand->entry->store->errand_count--;
+    errand->entry->errand = NULL;
+    errand->entry = NULL;
+    td_errand_release(errand);
+}
+
+static void end_all(td_list *errands)
+{
+    TD_LIST_FOREACH (link, errands) {
+        td_errand_end(TD_OWNER(link, td_errand, link));
     }
 }
 
@@ -73,6 +83,7 @@ td_code td_errand_add(td_entry *entry, td_errand_step *run, int64_t end, td_erra
     }
     *errand = entry->errand = made;
     store->errand_count++;
+    store->asked_count++;
     td_list_push(&store->asked, &made->link);
     return TD_OK;
 }
@@ -131,6 +142,7 @@ bool td_errands_collect(td_store *store, bool failed_so, td_list *batch)
 {
     bool postponed = failed_so && store->postponed;
     store->postponed = false;
+    store->asked_count = 0;
     if (postponed && !td_list_empty(&store->asked)) {
         TD_LIST_FOREACH (link, &store->answered) {
             TD_OWNER(link, td_errand, link)->answered = false;
@@ -138,8 +150,8 @@ bool td_errands_collect(td_store *store, bool failed_so, td_list *batch)
         td_list_splice(batch, &store->answered);
         td_list_splice(batch, &store->asked);
     }
-    end_all(store, &store->answered);
-    end_all(store, &store->asked);
+    end_all(&store->answered);
+    end_all(&store->asked);
     return postponed;
 }
 

@@ -35,6 +35,9 @@ struct td_errand {
 td_errand *td_errand_answer(const td_entry *entry, td_errand_step *run);
 td_code td_errand_outcome(const td_errand *errand, td_error *err);
 
+/* For an answer that the call will not need again. Its entry takes writes from now on. */
+void td_errand_end(td_errand *errand);
+
 /* Postpones the call and, unless the entry has an errand, leaves one with a hold on its rows up to
  * `end` and a copy of `data`. */
 td_code td_errand_ask(td_entry *entry, td_errand_step *run, int64_t end, const void *data,
@@ -44,6 +47,9 @@ td_code td_errand_ask(td_entry *entry, td_errand_step *run, int64_t end, const v
 td_code td_errand_add(td_entry *entry, td_errand_step *run, int64_t end, td_errand **errand,
                       td_error *err);
 td_code td_postpone(td_store *store, td_error *err);
+
+/* After going on past postponements: fails if there were any. */
+td_code td_if_postponed(td_store *store, td_error *err);
 
 static inline td_code td_unless_postponed(td_code code)
 {

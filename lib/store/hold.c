@@ -142,7 +142,11 @@ void td_hold_release(td_hold *hold)
 /* One read must not take the memory that writers need. */
 td_fetch *td_store_fetch(td_store *store, td_arena *arena)
 {
-    return td_fetch_new(&store->disk, arena, store->config.limits.max_memory / 8);
+    td_fetch *fetch = td_fetch_new(&store->disk, arena, store->config.limits.max_memory / 8);
+    if (!store->config.data_dir) {
+        arena->overflow = NULL;
+    }
+    return fetch;
 }
 
 static void free_fetch(void *fetch)

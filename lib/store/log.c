@@ -53,12 +53,17 @@ static td_code find(td_store *store, target *to, td_str run, td_str key, td_erro
     return TD_OK;
 }
 
-const td_spec *td_store_metric_spec(td_store *store, td_str run, td_str key)
+td_entry *td_metric_find(td_store *store, td_str run, td_str key)
 {
     target to;
     td_error ignored;
-    return find(store, &to, run, key, &ignored) == TD_OK && to.entry ? to.entry->spec
-                                                                     : &td_open_metric_spec;
+    return find(store, &to, run, key, &ignored) == TD_OK ? to.entry : NULL;
+}
+
+const td_spec *td_store_metric_spec(td_store *store, td_str run, td_str key)
+{
+    const td_entry *entry = td_metric_find(store, run, key);
+    return entry ? entry->spec : &td_open_metric_spec;
 }
 
 /* Rows that would settle the value as any real scalar settle it as float64. */

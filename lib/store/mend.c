@@ -144,7 +144,7 @@ static td_code mend(mending *self, int64_t lost, td_error *err)
     td_entry_set_resting(entry, resting);
     if (entry->metric) {
         entry->metric->leaves.first -= lost;
-        entry->metric->extremes = TD_UNKNOWN_EXTREMES;
+        td_summary_forget(entry);
     }
     td_entry_reweigh(entry);
     return TD_OK;

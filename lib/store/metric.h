@@ -1,4 +1,4 @@
-/* What a metric has beyond a buffer: a fixed kind of spec, its workers' steps, and extremes. */
+/* What a metric has beyond a buffer: a fixed kind of spec, its workers' steps, and a summary. */
 #ifndef TD_STORE_METRIC_H
 #define TD_STORE_METRIC_H
 
@@ -7,11 +7,6 @@
 #include "query/series.h"
 #include "store/runs.h"
 #include "store/state.h"
-
-#define TD_NO_EXTREMES ((td_extremes){INFINITY, -INFINITY, INT64_MAX, INT64_MAX})
-
-/* No value passes these, and the rows at their positions have gone. */
-#define TD_UNKNOWN_EXTREMES ((td_extremes){-INFINITY, INFINITY, -1, -1})
 
 /* Every metric of scalar numbers shares the first. The second leaves `value` open. */
 extern const td_spec td_scalar_metric_spec, td_open_metric_spec;
@@ -32,6 +27,9 @@ static inline const void *td_metric_column(const td_entry *entry, size_t member)
 {
     return entry->rows->columns[member].data;
 }
+
+/* NULL if the run has no such metric. */
+td_entry *td_metric_find(td_store *store, td_str run, td_str key);
 
 /* Makes a slot for the last step of each of these workers. */
 bool td_metric_claim(td_entry *entry, const void *workers, int64_t count);
@@ -56,8 +54,19 @@ void td_metric_keep_digests(td_entry *entry);
 /* Before the rows from this position on change. */
 void td_metric_cut_digests(td_entry *entry, int64_t position);
 
+/* That of no rows if `known`, and otherwise of rows that nothing is known of. */
+td_kept_summary td_summary_blank(bool known, int64_t first);
+
+/* After rows have come or gone in any way but by an append or from the front. */
+static inline void td_summary_forget(td_entry *entry)
+{
+    entry->metric->summary = td_summary_blank(false, entry->first);
+}
+
+/* Once the `count` newest rows are held. */
+void td_summary_note_append(td_entry *entry, int64_t count);
+
 /* It may be postponed (store/errand.h). */
-td_code td_metric_summarize(td_entry *entry, td_arena *arena, td_metric_summary *summary,
-                            td_error *err);
+td_code td_metric_summarize(td_entry *entry, td_metric_summary *summary, td_error *err);
 
 #endif

@@ -156,7 +156,7 @@ void td_apply_remove(td_store *store, const td_effect *effect)
     td_entry_set_resting(entry, kept->resting);
     td_sumtree_free(store->config.budget, entry->priorities);
     entry->priorities = kept->priorities;
-    metric->extremes = TD_UNKNOWN_EXTREMES;
+    td_summary_forget(entry);
     td_metric_keep_digests(entry);
     td_entry_touch(entry, effect->time, true);
 }

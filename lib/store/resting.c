@@ -284,7 +284,7 @@ void td_apply_rest(td_store *store, const td_effect *effect)
     if (td_entry_rest_end(entry) > td_entry_end(entry)) {
         entry->size = td_entry_rest_end(entry) - entry->first;
         if (entry->metric) {
-            entry->metric->extremes = TD_UNKNOWN_EXTREMES;
+            td_summary_forget(entry);
         }
     }
     if (store->replaying) {

@@ -132,8 +132,7 @@ td_code td_prepare_rewind(td_change *change, td_str run, int64_t step, const int
         td_code code = td_unless_postponed(td_stage_rewind(change, entry, rewind, err));
         TD_TRY(td_prepared(change, td_entry_name(entry), code, err));
     }
-    return td_prepared(change, run,
-                       change->store->postponed ? td_postpone(change->store, err) : TD_OK, err);
+    return td_prepared(change, run, td_if_postponed(change->store, err), err);
 }
 
 td_code td_prepare_delete_run(td_change *change, td_str run, td_error *err)
@@ -171,7 +170,7 @@ static int by_key(const void *a, const void *b)
 }
 
 /* After a postponement it goes on, so that all the errands are asked for at once. */
-static td_code describe(td_run *run, td_arena *arena, td_run_info *info, td_error *err)
+static td_code add_metrics(td_run *run, td_arena *arena, td_run_info *info, td_error *err)
 {
     size_t count = 0;
     TD_LIST_FOREACH (link, &run->metrics) {
@@ -183,12 +182,29 @@ static td_code describe(td_run *run, td_arena *arena, td_run_info *info, td_erro
     }
     TD_LIST_FOREACH (link, &run->metrics) {
         TD_TRY(td_unless_postponed(
-            td_metric_summarize(TD_OWNER(link, td_entry, siblings), arena, next++, err)));
+            td_metric_summarize(TD_OWNER(link, td_entry, siblings), next++, err)));
     }
     qsort(metrics, count, sizeof *metrics, by_key);
-    *info = (td_run_info){
-        td_run_name(run), td_attrset_view(run->attrs), run->created, run->updated, metrics, count};
+    info->metrics = metrics;
+    info->metric_count = count;
     return TD_OK;
+}
+
+td_code td_store_add_metrics(td_store *store, td_run_info *runs, size_t count, td_arena *arena,
+                             td_error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        TD_TRY(add_metrics(td_run_find(store, runs[i].name), arena, &runs[i], err));
+    }
+    return td_if_postponed(store, err);
+}
+
+static td_run_info describe(const td_run *run)
+{
+    return (td_run_info){.name = td_run_name(run),
+                         .attrs = td_attrset_view(run->attrs),
+                         .created = run->created,
+                         .updated = run->updated};
 }
 
 td_code td_store_runs(td_store *store, const td_page *page, td_arena *arena, td_run_info **runs,
@@ -200,9 +216,25 @@ td_code td_store_runs(td_store *store, const td_page *page, td_arena *arena, td_
         return td_fail_memory(err);
     }
     for (size_t i = 0; i < *count; i++) {
-        TD_TRY(describe(TD_OWNER(items[i], td_run, named), arena, &(*runs)[i], err));
+        (*runs)[i] = describe(TD_OWNER(items[i], td_run, named));
     }
-    return store->postponed ? td_postpone(store, err) : TD_OK;
+    return TD_OK;
+}
+
+td_code td_store_run(td_store *store, td_str name, td_run_info *run, td_error *err)
+{
+    td_run *found = NULL;
+    TD_TRY(get(store, name, &found, err));
+    *run = describe(found);
+    return TD_OK;
+}
+
+td_code td_store_summarize(td_store *store, td_str run, td_str key, td_metric_summary *summary,
+                           td_error *err)
+{
+    td_entry *entry = td_metric_find(store, run, key);
+    *summary = (td_metric_summary){0};
+    return entry ? td_metric_summarize(entry, summary, err) : TD_OK;
 }
 
 td_code td_store_run_attrs(td_store *store, td_str run, td_attrs *attrs, td_error *err)

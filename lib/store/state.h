@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "disk/source.h"
 #include "query/fold.h"
+#include "query/step_means.h"
 #include "store/attrset.h"
 #include "store/effect.h"
 #include "store/index.h"
@@ -64,7 +65,7 @@ struct td_store {
 
     /* See store/errand.h. */
     td_list asked, answered;
-    size_t errand_count;
+    size_t errand_count, asked_count;
     bool postponed;
 };
 
@@ -89,7 +90,14 @@ typedef struct td_owner {
 typedef struct td_extremes {
     double min, max; /* min > max if there are none */
     int64_t min_at, max_at;
+    double newest; /* for values of one element, which no digest or td_last_row tells of */
 } td_extremes;
+
+typedef struct td_kept_summary {
+    td_extremes extremes;
+    td_step_means means;
+    int64_t means_from; /* they hold only while this is the position of the first row */
+} td_kept_summary;
 
 /* The digests of a metric's whole leaves in memory. The block is shared with holds. */
 typedef struct td_leaves {
@@ -110,7 +118,8 @@ typedef struct td_resting {
 typedef struct td_metric {
     td_run *run;
     td_intmap steps; /* each worker's last */
-    td_extremes extremes;
+    td_kept_summary summary;
+    bool was_searched; /* for that summary */
     td_leaves leaves;
     uint64_t log_call; /* the last that named it, to catch a key that comes twice */
 } td_metric;

@@ -111,10 +111,7 @@ char *describe_store(td_store *store, bool everything)
         }
     }
     td_run_info *runs = NULL;
-    td_code code = TD_OK;
-    while (run_errands(store, code = td_store_runs(store, &all, &arena, &runs, &count, &err))) {
-    }
-    assert_ok(code);
+    assert_ok(list_runs(store, &arena, &runs, &count));
     for (size_t i = 0; i < count; i++) {
         fprintf(out, "run %.*s: %zu metrics, %g to %g", TD_STR_ARG(runs[i].name),
                 runs[i].metric_count, runs[i].created, runs[i].updated);

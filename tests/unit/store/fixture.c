@@ -118,3 +118,13 @@ bool run_errands(td_store *store, td_code code)
     td_errands_answer(store, &batch);
     return true;
 }
+
+td_code list_runs(td_store *store, td_arena *arena, td_run_info **runs, size_t *count)
+{
+    td_code code = TD_OK;
+    do {
+        code = td_store_runs(store, &(td_page){.limit = INT64_MAX}, arena, runs, count, &err);
+        code = code == TD_OK ? td_store_add_metrics(store, *runs, *count, arena, &err) : code;
+    } while (run_errands(store, code));
+    return code;
+}

@@ -62,4 +62,7 @@ bool run_errands(td_store *store, td_code code);
 /* All that a restart should keep, as text to free. With `everything`, also what it should not. */
 char *describe_store(td_store *store, bool everything);
 
+/* With their metrics, after any errands that those take. */
+td_code list_runs(td_store *store, td_arena *arena, td_run_info **runs, size_t *count);
+
 #endif

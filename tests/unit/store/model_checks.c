@@ -172,11 +172,7 @@ void check_model(fixture *f, const model *expected)
     }
     td_run_info *runs = NULL;
     size_t count = 0;
-    td_code code = TD_OK;
-    do {
-        code = td_store_runs(f->store, &(td_page){.limit = 1}, &f->arena, &runs, &count, &err);
-    } while (run_errands(f->store, code));
-    assert_ok(code);
+    assert_ok(list_runs(f->store, &f->arena, &runs, &count));
     for (size_t i = 0; count > 0 && i < runs->metric_count; i++) {
         check_summary(&runs->metrics[i], expected);
     }

@@ -28,8 +28,9 @@ START_TEST(runs_looks_at_no_row_in_the_middle_of_a_capped_metric)
         log_falling(&f, ROWS + gone - 1, ROWS + gone, ROWS);
         td_run_info *runs = NULL;
         size_t count = 0;
-        assert_ok(td_store_runs(f.store, &(td_page){.limit = 1}, &f.arena, &runs, &count, &err));
+        assert_ok(list_runs(f.store, &f.arena, &runs, &count));
         ck_assert_double_eq(runs->metrics->max, (double)-gone);
+        ck_assert_int_eq(runs->metrics->means.high.step, gone / WORKERS);
     }
     close_store(&f);
 }

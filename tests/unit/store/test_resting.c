@@ -180,12 +180,7 @@ static td_code summarize_runs(void)
 {
     td_run_info *runs = NULL;
     size_t count = 0;
-    td_code code = TD_OK;
-    do {
-        code =
-            td_store_runs(the.f.store, &(td_page){.limit = 1}, &the.f.arena, &runs, &count, &err);
-    } while (run_errands(the.f.store, code));
-    return code;
+    return list_runs(the.f.store, &the.f.arena, &runs, &count);
 }
 
 START_TEST(rows_in_packs_outlast_any_failed_allocation)
