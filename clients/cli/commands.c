@@ -4,12 +4,15 @@
 
 #define ANY SIZE_MAX
 #define PATTERN_HELP "In a pattern, * matches any text, ? one character, and \\ escapes."
+#define FIELD_HELP                                                                                 \
+    "A field is an attr, a metric, min(METRIC), max(METRIC), status, step, created or updated."
 
 const command command_table[] = {
     {"Look", "ls", "[PATTERN]", 0, 1, 0, run_ls, "List buffers, metrics and accumulators",
      PATTERN_HELP, "ls 'resnet/*'"},
-    {NULL, "runs", "[PATTERN]", 0, 1, 0, run_runs, "List runs, with their last values and attrs",
-     PATTERN_HELP, "runs 'sweep/*'"},
+    {NULL, "runs", "[PATTERN]", 0, 1, OPT(WHERE) | OPT(ORDER) | OPT(COLUMNS) | OPT(LIMIT), run_runs,
+     "List runs, with their last values and attrs", FIELD_HELP "\n" PATTERN_HELP,
+     "runs 'sweep/*'\nruns --where 'lr<0.01' --order 'min(loss)' --columns 'lr,min(loss)'"},
     {NULL, "info", "NAME", 1, 1, 0, run_info, "Describe one buffer", NULL, "info points"},
     {NULL, "shape", "NAME", 1, 1, OPT(FIELD), run_shape, "Print a buffer's shape, rows first", NULL,
      "shape points"},
@@ -57,9 +60,14 @@ const command command_table[] = {
      "Add a contribution to an accumulator", NULL, "accumulate grad '[0.5, 1.5]' --op mean"},
     {NULL, "take", "NAME", 1, 1, OPT(COUNT) | OPT(TIMEOUT), run_take,
      "Wait for an accumulator's value, and reset it", NULL, "take grad --count 4"},
-    {NULL, "rm", "PATTERN", 1, 1, OPT(RUNS) | OPT(YES), run_rm, "Delete buffers, or runs",
-     "On a terminal it asks first if several match.\n" PATTERN_HELP,
-     "rm points\nrm --runs 'sweep/*'"},
+    {NULL, "set", "PATTERN KEY=VALUE...", 2, ANY, OPT(WHERE), run_set,
+     "Change the attrs of runs, or buffers",
+     "A pattern that matches no run is taken for buffers.\n"
+     "A value is JSON, or else text, and null removes the attr.\n" PATTERN_HELP,
+     "set resnet lr=0.01 'tags=[\"best\"]'\nset 'sweep/*' --where loss=nan note=diverged"},
+    {NULL, "rm", "PATTERN", 0, 1, OPT(RUNS) | OPT(WHERE) | OPT(YES), run_rm,
+     "Delete buffers, or runs", "On a terminal it asks first if several match.\n" PATTERN_HELP,
+     "rm points\nrm --runs 'sweep/*'\nrm --runs --where status=crashed"},
 
     {"Files and the dashboard", "import", "FILE [NAME]", 0, ANY,
      OPT(RUN) | OPT(FORMAT) | OPT(STEP_COLUMN) | OPT(DELIMITER) | OPT(DECIMAL) | OPT(HEADER_LINE),

@@ -6,6 +6,10 @@
 #include "cli/display/tensor.h"
 #include "client/info.h"
 
+/* Enough to get from any range of steps down to one. */
+#define LAST_POINTS 256
+#define LAST_ROUNDS 9
+
 typedef struct match {
     char *name;
     size_t key_size; /* of a metric's key, which ends its name; 0 for a plain buffer */
@@ -18,11 +22,17 @@ typedef struct finder {
     curve_set *set;
 } finder;
 
-static bool holds_scalars(const msgpack_object *spec)
+/* In a metric, an array of one element counts. */
+static bool holds_scalars(const msgpack_object *spec, bool metric)
 {
     const msgpack_object *shape = get(spec, "shape");
-    return td_dtype_is_real(td_dtype_from_name(get_text(spec, "dtype"))) &&
-           shape->type == MSGPACK_OBJECT_ARRAY && shape->via.array.size == 0;
+    bool scalars = td_dtype_is_real(td_dtype_from_name(get_text(spec, "dtype"))) &&
+                   shape->type == MSGPACK_OBJECT_ARRAY;
+    for (uint32_t i = 0; scalars && i < shape->via.array.size; i++) {
+        const msgpack_object *length = &shape->via.array.ptr[i];
+        scalars = metric && length->type == MSGPACK_OBJECT_POSITIVE_INTEGER && length->via.u64 == 1;
+    }
+    return scalars;
 }
 
 static bool note_match(void *context, const msgpack_object *info)
@@ -32,7 +42,7 @@ static bool note_match(void *context, const msgpack_object *info)
     bool metric = td_str_is(kind, "metric");
     const msgpack_object *spec = get(info, "spec");
     if (td_str_is(kind, "accumulator") ||
-        !holds_scalars(metric ? get(get(spec, "record"), "value") : spec)) {
+        !holds_scalars(metric ? get(get(spec, "record"), "value") : spec, metric)) {
         self->set->unfit++;
     } else if (self->set->count == self->most) {
         self->set->left_out++;
@@ -53,16 +63,24 @@ static chart_point *add_points(session *self, curve *fetched, size_t count)
     return points;
 }
 
-static td_code fetch_last(session *self, curve *fetched, td_error *err)
+/* The mean of the last step. Each round narrows the last group down to a part of itself. */
+static td_code fetch_last(session *self, int64_t start, curve *fetched, td_error *err)
 {
-    request question = request_new("values", fetched->name);
-    request_set(&question, "start", json_integer(-1));
-    request_set(&question, "plain", checked(json_object_new_boolean(true)));
-    const msgpack_object *newest = NULL;
-    TD_TRY(ask(self, question, &newest, err));
-    const msgpack_object *values = get(newest, "value");
-    bool any = values->type == MSGPACK_OBJECT_ARRAY && values->via.array.size > 0;
-    return any ? td_unpack_double(values->via.array.ptr, &fetched->last, err) : TD_OK;
+    for (size_t round = 0, groups = 2; round < LAST_ROUNDS && groups > 1; round++) {
+        request question = request_new("series", fetched->name);
+        request_set(&question, "start", json_integer(start));
+        request_set(&question, "points", json_integer(LAST_POINTS));
+        request_set(&question, "plain", checked(json_object_new_boolean(true)));
+        request_forward(&question, self->args, OPT(WORKER));
+        const msgpack_object *series = NULL;
+        TD_TRY(ask(self, question, &series, err));
+        if ((groups = get(series, "x")->via.array.size) > 0) {
+            TD_TRY(td_unpack_int(&get(series, "x")->via.array.ptr[groups - 1], &start, err));
+            TD_TRY(td_unpack_double(&get(series, "mean")->via.array.ptr[groups - 1], &fetched->last,
+                                    err));
+        }
+    }
+    return TD_OK;
 }
 
 static td_code fetch_series(session *self, int most, curve *fetched, td_error *err)
@@ -85,7 +103,13 @@ static td_code fetch_series(session *self, int most, curve *fetched, td_error *e
         }
         points[i] = (chart_point){row[0], row[1], row[2], row[3], (int64_t)row[4], (int64_t)row[5]};
     }
-    return self->args->options[OPT_WORKER] ? TD_OK : fetch_last(self, fetched, err);
+    const int64_t *steps = columns[0].array.data;
+    int64_t start = 0;
+    if (fetched->count == 0) {
+        return TD_OK;
+    }
+    memcpy(&start, steps + fetched->count - 1, sizeof start);
+    return fetch_last(self, start, fetched, err);
 }
 
 static chart_point summarize(const td_array *rows, int64_t start, int64_t stop)

@@ -32,6 +32,12 @@ static td_code as_text(const char *text, json_object **value, td_error *err)
     return text[0] ? TD_OK : expected("a value", text, err);
 }
 
+/* A blank filter, as from a script's empty variables, must not delete every run. */
+static td_code as_terms(const char *text, json_object **value, td_error *err)
+{
+    return as_text(text + strspn(text, " \t\r\n"), value, err);
+}
+
 static td_code as_integer(const char *text, json_object **value, td_error *err)
 {
     int64_t number = 0;
@@ -173,6 +179,12 @@ const option_info option_table[OPTION_COUNT] = {
     [OPT_COUNT] = {"count", 0, "N", as_integer, "wait for this many contributions (1)"},
     [OPT_TIMEOUT] = {"timeout", 0, "SECONDS", as_number, "give up after this long"},
     [OPT_RUNS] = {"runs", 0, NULL, NULL, "delete runs, with their metrics"},
+    [OPT_WHERE] = {"where", 0, "FILTER", as_terms,
+                   "only the runs that pass, as in 'lr<0.01 -tags=junk'"},
+    [OPT_ORDER] = {"order", 0, "FIELDS", as_terms,
+                   "sort by these; a leading - puts the greatest first"},
+    [OPT_COLUMNS] = {"columns", 0, "FIELDS", as_terms, "show only these, as in 'lr,min(loss)'"},
+    [OPT_LIMIT] = {"limit", 0, "N", as_integer, "at most this many"},
     [OPT_YES] = {"yes", 'y', NULL, NULL, "do not ask"},
     [OPT_RUN] = {"run", 0, "RUN", as_text, "import as the metrics of this run"},
     [OPT_FORMAT] = {"format", 0, "FORMAT", as_text, "such as csv, where the name does not tell"},

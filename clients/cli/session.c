@@ -5,6 +5,8 @@
 #include "base/name.h"
 
 #define PAGE_ITEMS 1000
+#define ORDERED_PAGE_ITEMS 64000 /* each page is sorted anew, and a live run may move between two  \
+                                  */
 
 session session_new(const arguments *args)
 {
@@ -161,11 +163,15 @@ td_code for_each(session *self, const char *method, const char *pattern, visitor
                  void *context, td_error *err)
 {
     char last[TD_NAME_MAX + 1] = "";
-    for (int64_t limit = PAGE_ITEMS;;) {
+    json_object *const *options = self->args->options;
+    int64_t left = options[OPT_LIMIT] ? json_object_get_int64(options[OPT_LIMIT]) : INT64_MAX;
+    for (int64_t limit = options[OPT_ORDER] ? ORDERED_PAGE_ITEMS : PAGE_ITEMS;;) {
+        limit = TD_MIN(limit, left);
         request question = request_new(method, (td_str){0});
         request_set(&question, "pattern", pattern ? json_text(td_str_from(pattern)) : NULL);
         request_set(&question, "after", last[0] ? json_text(td_str_from(last)) : NULL);
         request_set(&question, "limit", json_integer(limit));
+        request_forward(&question, self->args, OPT(WHERE) | OPT(ORDER) | OPT(COLUMNS));
         session_forget(self);
         const msgpack_object *page = NULL;
         td_code code = ask(self, question, &page, err);
@@ -180,7 +186,8 @@ td_code for_each(session *self, const char *method, const char *pattern, visitor
                 return TD_OK;
             }
         }
-        if (items->size < limit) {
+        left -= items->size;
+        if (items->size < limit || left == 0) {
             return TD_OK;
         }
         td_str name = get_text(&items->ptr[items->size - 1], "name");

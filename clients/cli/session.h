@@ -60,7 +60,8 @@ td_code read_value(session *self, const msgpack_object *object, td_value *value,
 td_code ask_value(session *self, request question, td_value *value, td_error *err);
 
 /* Gives each item of `list` or `runs` to `visit`, page after page, until that returns false. It
- * forgets all earlier replies before each page. */
+ * forgets all earlier replies before each page, and obeys --where, --order, --columns and --limit.
+ */
 typedef bool visitor(void *context, const msgpack_object *item);
 td_code for_each(session *self, const char *method, const char *pattern, visitor *visit,
                  void *context, td_error *err);

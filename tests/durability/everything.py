@@ -143,6 +143,7 @@ def check_rows_at_rest(daemon, p):
 INFO_KEYS = ["id", "kind", "spec", "size", "total", "capacity", "max_rows", "op", "persist"]
 INFO_KEYS += ["created", "updated", "attrs"]
 RUN_KEYS = ["name", "attrs", "created", "updated", "metrics"]
+SUMMARY_KEYS = ["count", "step", "last", "min", "max"]
 
 
 def read_everything(daemon):
@@ -151,7 +152,13 @@ def read_everything(daemon):
             info["name"]: [[info[key] for key in INFO_KEYS], wire.call("values", info["name"])]
             for info in wire.call("list")
         }
-        return [entries, [[run[key] for key in RUN_KEYS] for run in wire.call("runs")]]
+        runs = wire.call("runs")
+        for run in runs:
+            run["metrics"] = {
+                key: {name: summary[name] for name in SUMMARY_KEYS}
+                for key, summary in run["metrics"].items()
+            }
+        return [entries, [[run[key] for key in RUN_KEYS] for run in runs]]
 
 
 def check_hidden_state(daemon, p):

@@ -130,9 +130,13 @@ def test_runs_are_filtered_sorted_and_compared(page, dashboard, td):
         ("opt/kind!=a* lr=1e0", ["d e"]),
         ("loss=nan", ["b"]),
         ("", ["d e", "c", "b", "a"]),
+        ("loss=nan", ["b"]),
     ]:
         page.get_by_label("Filter runs").fill(text)
         expect(legend(page, "loss")).to_have_text(names)
+    for text, said in [("lr<", "cannot read `lr<`"), ("rl<1", "No run has “rl”"), ("", "4 runs")]:
+        page.get_by_label("Filter runs").fill(text)
+        expect(page.locator("aside summary")).to_contain_text(said)
 
     page.get_by_role("link", name="Runs").click()
     for order in [["c", "a", "d e", "b"], ["d e", "a", "c", "b"]]:

@@ -46,7 +46,8 @@ static td_code print_listing(session *self, const char *method, visitor *add, li
         return TD_OK;
     }
     if (code == TD_OK && on_terminal()) {
-        print_in(stdout, INK_DIM, "(no %s%s)\n", things, pattern ? " match" : " yet");
+        print_in(stdout, INK_DIM, "(no %s%s)\n", things,
+                 pattern || self->args->options[OPT_WHERE] ? " match" : " yet");
     }
     table_free(&list->grid);
     return code;
@@ -107,6 +108,13 @@ td_code run_ls(session *self, td_error *err)
     return print_listing(self, "list", add_buffer, &list, "buffers", err);
 }
 
+/* The first release's daemon knows only the newest row, as does any where rows are damaged. */
+static const msgpack_object *latest(const msgpack_object *metric, const char *key,
+                                    const char *of_row)
+{
+    return get(metric, get(metric, key)->type != MSGPACK_OBJECT_NIL ? key : of_row);
+}
+
 /* The first scalar metrics that are seen get the columns. */
 static bool note_keys(void *context, const msgpack_object *run)
 {
@@ -133,9 +141,9 @@ static void add_last_step(table *grid, const msgpack_object_map *metrics)
     bool any = false;
     int64_t last = INT64_MIN;
     for (uint32_t i = 0; i < metrics->size; i++) {
-        if (get(&metrics->ptr[i].val, "step")->type != MSGPACK_OBJECT_NIL) {
-            int64_t step = get_integer(&metrics->ptr[i].val, "step");
-            last = TD_MAX(last, step);
+        const msgpack_object *step = latest(&metrics->ptr[i].val, "last_step", "step");
+        if (step->type != MSGPACK_OBJECT_NIL) {
+            last = TD_MAX(last, step->via.i64);
             any = true;
         }
     }
@@ -144,10 +152,10 @@ static void add_last_step(table *grid, const msgpack_object_map *metrics)
 
 static void add_status(table *grid, td_str status)
 {
-    ink colour = td_str_is(status, "running")    ? INK_YELLOW
-                 : td_str_is(status, "finished") ? INK_GREEN
-                 : td_str_is(status, "failed")   ? INK_RED
-                                                 : INK_PLAIN;
+    ink colour = td_str_is(status, "running")                                  ? INK_YELLOW
+                 : td_str_is(status, "finished")                               ? INK_GREEN
+                 : td_str_is(status, "failed") || td_str_is(status, "crashed") ? INK_RED
+                                                                               : INK_PLAIN;
     table_text(grid, LEFT, colour, status.data ? status : TD_STR("-"));
 }
 
@@ -168,23 +176,60 @@ static void add_attrs(table *grid, const msgpack_object *attrs)
     }
 }
 
+static void add_rounded(table *grid, const msgpack_object *number)
+{
+    bool given = number->type == MSGPACK_OBJECT_FLOAT64;
+    table_add(grid, RIGHT, given ? format_rounded(number->via.f64, METRIC_DIGITS).text : "-");
+}
+
 static bool add_run(void *context, const msgpack_object *run)
 {
     listing *list = context;
     table *grid = &list->grid;
     const msgpack_object *metrics = get(run, "metrics");
     table_text(grid, LEFT, INK_PLAIN, get_text(run, "name"));
-    add_status(grid, get_text(get(run, "attrs"), "status"));
+    td_str own_status = get_text(get(run, "attrs"), "status");
+    add_status(grid, own_status.data ? own_status : get_text(run, "status"));
     add_last_step(grid, &metrics->via.map);
     table_text(grid, RIGHT, INK_DIM, td_str_from(format_age(get_number(run, "updated")).text));
     for (size_t i = 0; i < list->key_count; i++) {
-        const msgpack_object *metric = get(metrics, list->keys[i]);
-        bool has_value = get(metric, "last")->type != MSGPACK_OBJECT_NIL;
-        label last = format_rounded(get_number(metric, "last"), METRIC_DIGITS);
-        table_add(grid, RIGHT, has_value ? last.text : "-");
+        add_rounded(grid, latest(get(metrics, list->keys[i]), "last_mean", "last"));
     }
     add_attrs(grid, get(run, "attrs"));
     list->count++;
+    return true;
+}
+
+static void add_cell(table *grid, td_str field, const msgpack_object *value)
+{
+    bool is_time = td_str_is(field, "created") || td_str_is(field, "updated");
+    if (value->type == MSGPACK_OBJECT_FLOAT64 && is_time) {
+        table_text(grid, RIGHT, INK_DIM, td_str_from(format_age(value->via.f64).text));
+    } else if (value->type == MSGPACK_OBJECT_FLOAT64 || value->type == MSGPACK_OBJECT_NIL) {
+        add_rounded(grid, value);
+    } else {
+        write_plainly(table_cell(grid, RIGHT, INK_PLAIN), value);
+    }
+}
+
+/* The daemon reads --columns, so the first run brings the headings. */
+static bool add_columns(void *context, const msgpack_object *run)
+{
+    listing *list = context;
+    const msgpack_object_map *cells = &get(run, "columns")->via.map;
+    if (list->count++ == 0) {
+        table_start(&list->grid, 1 + (size_t)cells->size);
+        table_heading(&list->grid, LEFT, "RUN");
+        for (uint32_t i = 0; i < cells->size; i++) {
+            write_plainly(table_cell(&list->grid, RIGHT, INK_BOLD), &cells->ptr[i].key);
+        }
+    }
+    table_text(&list->grid, LEFT, INK_PLAIN, get_text(run, "name"));
+    for (uint32_t i = 0; i < cells->size; i++) {
+        td_str field = {0};
+        td_object_text(&cells->ptr[i].key, &field);
+        add_cell(&list->grid, field, &cells->ptr[i].val);
+    }
     return true;
 }
 
@@ -194,6 +239,9 @@ td_code run_runs(session *self, td_error *err)
         return print_json_list(self, "runs", err);
     }
     listing list = {0};
+    if (self->args->options[OPT_COLUMNS]) {
+        return print_listing(self, "runs", add_columns, &list, "runs", err);
+    }
     td_code code = for_each(self, "runs", self->args->words[0], note_keys, &list, err);
     if (code == TD_OK) {
         static const char *const headings[] = {"RUN", "STATUS", "STEP", "UPDATED"};

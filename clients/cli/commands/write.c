@@ -8,6 +8,7 @@
 #include "cli/display/spec.h"
 #include "cli/display/terminal.h"
 #include "cli/json/write.h"
+#include "cli/pairs.h"
 
 td_code run_create(session *self, td_error *err)
 {
@@ -42,17 +43,6 @@ td_code run_create(session *self, td_error *err)
     return TD_OK;
 }
 
-/* JSON, or else the word as text, unless it starts as JSON's strings and containers do. */
-static td_code parse_json_or_word(const char *text, json_object **value, td_error *err)
-{
-    td_code code = parse_json_argument(text, value, err);
-    if (code == TD_ERR_USAGE && (!text[0] || !strchr("[{\"", text[0]))) {
-        *value = json_text(td_str_from(text));
-        return TD_OK;
-    }
-    return code;
-}
-
 /* Other programs print numbers that JSON lacks: .5, +1, 007, nan, inf. */
 static td_code parse_logged_value(const char *text, json_object **value, td_error *err)
 {
@@ -65,39 +55,6 @@ static td_code parse_logged_value(const char *text, json_object **value, td_erro
     }
     *value = checked(json_object_new_double(number));
     return TD_OK;
-}
-
-/* The first = outside brackets, so that loss[beta=0.5] can be a key. */
-static const char *find_equals(const char *pair)
-{
-    int depth = 0;
-    for (const char *at = pair; *at; at++) {
-        depth += (strchr("[({", *at) != NULL) - (strchr("])}", *at) != NULL);
-        if (*at == '=' && depth <= 0) {
-            return at;
-        }
-    }
-    return strchr(pair, '=');
-}
-
-static td_code add_pair(json_object *values, const char *pair, td_error *err)
-{
-    const char *equals = find_equals(pair);
-    if (!equals || equals == pair || equals[1] == '\0') {
-        return td_fail(err, TD_ERR_USAGE, "expected KEY=VALUE, got '%.100s'", pair);
-    }
-    char *key = checked(strndup(pair, (size_t)(equals - pair)));
-    json_object *value = NULL;
-    td_code code = json_object_object_get_ex(values, key, NULL)
-                       ? td_fail(err, TD_ERR_USAGE, "the key comes twice")
-                       : parse_logged_value(equals + 1, &value, err);
-    if (code == TD_OK) {
-        json_object_object_add(values, key, value);
-    } else {
-        td_error_prefix(err, "%.100s", key);
-    }
-    free(key);
-    return code;
 }
 
 /* Asks, unless the request could not be put together. */
@@ -114,10 +71,7 @@ static td_code ask_unless(td_code failure, session *self, request question,
 td_code run_log(session *self, td_error *err)
 {
     json_object *values = checked(json_object_new_object());
-    td_code code = TD_OK;
-    for (size_t i = 1; i < self->args->count && code == TD_OK; i++) {
-        code = add_pair(values, self->args->words[i], err);
-    }
+    td_code code = read_pairs(self->args, parse_logged_value, values, err);
     request question = request_new("log", subject(self));
     request_add(&question, values);
     request_forward(&question, self->args, OPT(STEP) | OPT(WORKER));

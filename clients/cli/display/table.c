@@ -123,7 +123,9 @@ void table_print(table *self)
 
 void table_free(table *self)
 {
-    fclose(self->stream);
+    if (self->stream) {
+        fclose(self->stream);
+    }
     free(self->text);
     td_bytes_free(&self->cells);
 }

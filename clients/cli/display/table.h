@@ -27,7 +27,7 @@ void table_text(table *self, alignment side, ink colour, td_str text);
 void table_add(table *self, alignment side, const char *text);
 void table_heading(table *self, alignment side, const char *text);
 
-/* Prints the table and frees it. */
+/* Prints the table and frees it. One that is {0} may be freed too. */
 void table_print(table *self);
 void table_free(table *self);
 

@@ -2,10 +2,10 @@
 
 import importlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, Never
 
-from tensord import _spec
+from tensord import _frames, _spec
 from tensord._accumulator import Accumulator
 from tensord._buffer import Buffer
 from tensord._definition import Definition
@@ -95,6 +95,21 @@ class Client(Methods):
         attrs = None if attrs is None else to_attrs(attrs)
         options = {"worker": worker, "max_rows": max_rows, "persist": persist}
         return open_run(self, name, options, on_error == "warn", mode, attrs, resume_step)
+
+    def history(
+        self,
+        pattern: str | None,
+        keys: str | Iterable[str] | None = None,
+        attrs: str | Iterable[str] | None = None,
+        *,
+        where: str | None = None,
+    ) -> Any:
+        """A DataFrame of what the runs that match have logged: numbers, and text.
+
+        Its columns are run, key, step, time, worker and value; text, if any is; and these `attrs`.
+        """
+        filters: dict[str, Any] = {} if where is None else {"where": where}
+        return _frames.history(self, self.runs(pattern, **filters), keys, attrs)
 
     def __getitem__(self, name: str) -> Any:
         """The Buffer or Accumulator of this name."""

@@ -10,9 +10,11 @@ from tensord import _native, _spec
 from tensord._connection import Connection
 from tensord._definition import DefinedName
 from tensord._errors import InvalidError, LimitError, NotFoundError, ShapeError
+from tensord._frames import Runs
 
 _Map = dict[str, Any]
 _PAGE = 1000
+_ORDERED_PAGE = 64_000  # Each page is sorted anew, and a live run may move between two.
 
 # Another process may delete a buffer, so what is known of one is soon asked again.
 _REMEMBER_SECONDS = 1.0
@@ -71,7 +73,7 @@ class Methods(Connection):
 
     def _pages(self, method: str, limit: int | None, options: _Map) -> builtins.list[_Map]:
         found: builtins.list[_Map] = []
-        size = _PAGE
+        size = _ORDERED_PAGE if options.get("order") else _PAGE
         while True:
             wanted = size if limit is None else min(size, limit - len(found))
             try:
@@ -204,11 +206,12 @@ class Methods(Connection):
     def set_run(self, run: str, attrs: Mapping[str, Any], **options: Any) -> _Map:
         return self._ask("set_run", (run, attrs), options)
 
-    def runs(
-        self, pattern: str | None = None, *, limit: int | None = None, **options: Any
-    ) -> builtins.list[_Map]:
-        """All the runs that match, or the first `limit`."""
-        return self._pages("runs", limit, {"pattern": pattern, **options})
+    def runs(self, pattern: str | None = None, *, limit: int | None = None, **options: Any) -> Runs:
+        """All the runs that match, or the first `limit`.
+
+        `where="lr<0.01 -tags=junk"` filters them, and `order="-max(acc)"` ranks them.
+        """
+        return Runs(self._pages("runs", limit, {"pattern": pattern, **options}))
 
     def rewind(self, run: str, step: int, **options: Any) -> int:
         return int(self._call("rewind", (run, step), options))

@@ -71,3 +71,11 @@ def run_and_key(client: "Methods", info: dict[str, Any]) -> tuple[str, str]:
 def reports_runs(client: "Methods") -> bool:
     """Whether `changes` can tell of runs."""
     return "runs" in client.hello()["features"]
+
+
+def with_means(metric: dict[str, Any]) -> dict[str, Any]:
+    """A metric's summary. Without the means of steps, single values stand for them."""
+    if "last_mean" in metric:
+        return metric
+    means = {f"{which}_mean": metric[which] for which in ("last", "min", "max")}
+    return metric | means | {"last_step": metric["step"], "min_step": None, "max_step": None}

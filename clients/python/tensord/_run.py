@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from tensord import _dropping, _exit, _native, _older, _settings
+from tensord import _dropping, _exit, _frames, _native, _older, _settings
 from tensord._buffer import Buffer, split_rows
 from tensord._errors import ConnectionError, Error, InvalidError, NotFoundError
 from tensord._methods import Methods
@@ -15,8 +15,6 @@ from tensord._patterns import escape
 
 if TYPE_CHECKING:
     from tensord._client import Client
-
-_COLUMNS = {"step": "int64", "time": "float64", "worker": "int32", "value": "float64"}
 
 
 class Run(_native.Logger):
@@ -81,12 +79,11 @@ class Run(_native.Logger):
 
     def to_pandas(self) -> Any:
         """A DataFrame with the columns key, step, time, worker and value."""
-        import pandas  # type: ignore[import-untyped, unused-ignore]  # its stubs are optional
-
+        pandas = _frames.import_pandas()
         keys = list(self.info["metrics"])
         metrics = [self._client.values(f"{self._name}/{key}") for key in keys]
         columns = {"key": np.repeat(np.array(keys, object), [len(m["step"]) for m in metrics])}
-        for member, dtype in _COLUMNS.items():
+        for member, dtype in _frames.ROW_DTYPES.items():
             parts = [_as_column(metric[member]) for metric in metrics]
             columns[member] = np.concatenate([np.empty(0, dtype), *parts])
         return pandas.DataFrame(columns)

@@ -16,6 +16,7 @@ from . import (
     queries,
     replay,
     restart,
+    runs,
     scaling,
     windows,
 )
@@ -30,6 +31,7 @@ LINES = [
     *large_values.LINES,
     *allreduce.LINES,
     *queries.LINES,
+    *runs.LINES,
     *footprint.LINES,
     *restart.LINES,
     *history_size.LINES,

@@ -8,6 +8,7 @@ import numpy as np
 from durability.model.pair import difference
 from durability.model.rows import SCALAR, Dense, Ragged, arrays_of
 from support.feed import row_record, scalars_record
+from support.means import MEAN_KEYS, step_means
 from support.wire import Refused, array, tensor
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -370,3 +371,6 @@ class Metric(Buffer):
             finite = values[np.isfinite(values)]
             extremes = (finite.min(), finite.max()) if len(finite) else (None, None)
             assert (summary["min"], summary["max"]) == extremes
+            np.testing.assert_equal(
+                {key: summary[key] for key in MEAN_KEYS}, step_means(self.rows["step"], values)
+            )

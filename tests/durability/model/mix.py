@@ -97,6 +97,7 @@ class Mix:
         for run in self.pair.do("runs", **page):
             for key, summary in run["metrics"].items():
                 self.small[f"{run['name']}/{key}"].check_summary(summary)
+        self.pair.do("runs", where="step>0 -b", order="-step", columns="step")
 
     def catalog(self):
         self.pair.do(

@@ -1,11 +1,12 @@
 """Runs and buffers, a page at a time or by name."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
 from starlette.datastructures import QueryParams
 
-from tensord import Client, NotFoundError, _older
+from tensord import Client, InvalidError, NotFoundError, _older
 from tensord._patterns import escape
 from tensord._web.encoding import clamp, number
 
@@ -13,6 +14,7 @@ _FIRST_RUNS = 8
 _PAGE = 1000
 _BUFFERS_LISTED = 200
 _PAGES_SEARCHED = 10
+_COMPARED = re.compile(r"(?:^|\s)-?(\w[\w/.-]*)\s*[<>=!]")
 
 
 def runs(client: Client, query: QueryParams) -> dict[str, Any]:
@@ -35,11 +37,30 @@ def named_runs(client: Client, query: QueryParams) -> list[dict[str, Any]]:
     return [_run(run) for name in query.getlist("name") for run in client.runs(escape(name))]
 
 
+def matching_runs(client: Client, query: QueryParams) -> dict[str, Any]:
+    """The names of the runs that pass the filter `where`, and what may be wrong with it."""
+    where = query.get("where", "")
+    try:
+        names = [run["name"] for run in client.runs(where=where, columns="")]
+    except InvalidError as error:
+        return {"problem": str(error)}
+    # A guess at the fields will do, since it only explains an empty list.
+    for field in [] if names else _COMPARED.findall(where):
+        if not client.runs(where=f"{field}=*", columns="", limit=1):
+            return {"names": names, "problem": f"No run has “{field}”"}
+    return {"names": names, "problem": None}
+
+
 def _run(run: dict[str, Any]) -> dict[str, Any]:
-    for metric in run["metrics"].values():
-        if not isinstance(metric["last"], int | float):
-            metric["last"] = None
-    return run
+    """The page shows a metric as its chart does, by the means of its steps."""
+    for key, given in run["metrics"].items():
+        metric = _older.with_means(given)
+        shown = {which: metric[f"{which}_mean"] for which in ("last", "min", "max")}
+        if not isinstance(shown["last"], float):  # Its rows are damaged, or are not numbers.
+            shown["last"] = metric["last"] if isinstance(metric["last"], float) else None
+        step = metric["step"] if metric["last_step"] is None else metric["last_step"]
+        run["metrics"][key] = {"count": metric["count"], "step": step, **shown}
+    return run | {"status": run["attrs"].get("status", run.get("status"))}
 
 
 def buffers(client: Client, query: QueryParams) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from tensord import Client
+from tensord import Client, _older
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -35,10 +35,11 @@ class _Collector:
         values = GaugeMetricFamily("tensord_metric_value", "A metric's last value.", labels=labels)
         steps = GaugeMetricFamily("tensord_metric_step", "The step of that value.", labels=labels)
         for run in self._client.runs():
-            for key, metric in run["metrics"].items():
-                if isinstance(metric["last"], int | float):
-                    values.add_metric([run["name"], key], metric["last"])
-                    steps.add_metric([run["name"], key], metric["step"])
+            for key, given in run["metrics"].items():
+                metric = _older.with_means(given)
+                if isinstance(metric["last_mean"], int | float):
+                    values.add_metric([run["name"], key], metric["last_mean"])
+                    steps.add_metric([run["name"], key], metric["last_step"])
         yield values
         yield steps
 

@@ -25,6 +25,7 @@ Query = Callable[[Client, QueryParams], Any]
 _QUERIES: dict[str, Query] = {
     "runs": listings.runs,
     "named-runs": listings.named_runs,
+    "matching-runs": listings.matching_runs,
     "buffers": listings.buffers,
     "named-buffers": listings.named_buffers,
     "series": series.compare,

@@ -23,7 +23,7 @@ export const NAME = {
 };
 
 const FIXED = [
-  { id: "status", label: "Status", valueOf: (run) => run.attrs.get("status"), text: attr },
+  { id: "status", label: "Status", valueOf: (run) => run.status, text: attr },
   { id: "step", label: "Step", valueOf: lastStep, text: whole, numeric: true },
   { id: "updated", label: "Updated", valueOf: (run) => run.updated, text: moment },
 ].map((column) => ({ ...column, group: "" }));

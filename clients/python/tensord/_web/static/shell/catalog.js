@@ -6,7 +6,7 @@ import { naturally } from "./format.js";
 const MOST_NAMES = 200;
 
 export const catalog = {
-  /** By name: `{name, created, updated, attrs: Map, metrics: Map}`. */
+  /** By name: `{name, status, created, updated, attrs: Map, metrics: Map}`. */
   runs: new Map(),
   /** Rises whenever `runs` changes. */
   revision: 0,

@@ -1,16 +1,43 @@
-// The filter boxes' language: words with `*`, a leading `-`, and comparisons such as `lr<0.01`.
-import { attr } from "./format.js";
+// The filter boxes: the daemon reads the one for runs, and the others hold plain words.
+import * as api from "./api.js";
+import { catalog } from "./catalog.js";
+import * as state from "./state.js";
 
-const TERM = /(-?)(?:("[^"]*"|[^\s<>=!"]+)\s*(<=|>=|!=|==|=|<|>)\s*)?("[^"]*"|[^\s"]*)/g;
+/** The daemon's latest answer. `names` is null if every run passes. */
+export const filtered = { names: new Set(), problem: null, revision: 0 };
 
-const ORDERS = {
-  "<": (a, b) => a < b,
-  "<=": (a, b) => a <= b,
-  ">": (a, b) => a > b,
-  ">=": (a, b) => a >= b,
-};
+let latest;
+let answered;
+let clearings = 0;
 
-const unquote = (text) => text?.replace(/^"(.*)"$/, "$1");
+function take(answer) {
+  const text = JSON.stringify(answer);
+  if (text === latest) return;
+  latest = text;
+  // A term that is half typed leaves the runs as they were.
+  if (answer.names) filtered.names = new Set(answer.names);
+  Object.assign(filtered, { problem: answer.problem, revision: filtered.revision + 1 });
+  answered();
+}
+
+const want = api.resource(
+  "matching-runs",
+  (answer, { where }) => where === state.get("filter").trim() && take(answer),
+  (error) => state.get("filter").trim() && take({ problem: error.message }),
+);
+
+/** Asks again if the filter or any run has changed. `then` follows an answer that is news. */
+export function filterRuns(then) {
+  const where = state.get("filter").trim();
+  answered = then;
+  if (where) {
+    want({ where }, [catalog.revision, clearings]);
+  } else if (filtered.names !== null || filtered.problem) {
+    latest = undefined;
+    clearings++;
+    Object.assign(filtered, { names: null, problem: null, revision: filtered.revision + 1 });
+  }
+}
 
 /** `*` stands for anything. */
 export function containsExactly(text, pattern) {
@@ -23,42 +50,6 @@ export function containsExactly(text, pattern) {
 }
 
 const contains = (text, pattern) => containsExactly(text.toLowerCase(), pattern.toLowerCase());
-
-/** Names hold no control characters, so one can stand for the two ends. */
-const equals = (text, pattern) => contains(`\0${text}\0`, `\0${pattern}\0`);
-
-function compare(value, operator, text) {
-  if (value === undefined) return operator === "!=";
-  const wanted = Number(text);
-  const numeric = !Number.isNaN(wanted) && (typeof value === "number" || Number(value) !== 0);
-  if (operator in ORDERS) {
-    return numeric ? ORDERS[operator](Number(value), wanted) : ORDERS[operator](attr(value), text);
-  }
-  const same = (numeric && Number(value) === wanted) || equals(attr(value), text);
-  return same === (operator !== "!=");
-}
-
-/** An attr, else a metric's last value, else the name. */
-function fieldOf(run, field) {
-  const value = run.attrs.get(field) ?? run.metrics.get(field)?.last;
-  return value ?? (field === "name" ? run.name : undefined);
-}
-
-/** Gives `matches(run)`, and `unknownField(runs)` for a compared field that none of them has. */
-export function runFilter(text) {
-  const terms = [...text.matchAll(TERM)]
-    .map(([, not, field, operator, value]) => [not, unquote(field), operator, unquote(value)])
-    .filter(([, , , value]) => value !== "");
-  const holds = (run, [not, field, operator, value]) =>
-    (operator ? compare(fieldOf(run, field), operator, value) : contains(run.name, value)) === !not;
-  return {
-    matches: (run) => terms.every((term) => holds(run, term)),
-    unknownField: (runs) =>
-      terms.find(
-        ([, field]) => field && runs.every((run) => fieldOf(run, field) === undefined),
-      )?.[1],
-  };
-}
 
 /** Keeps the keys that match any of the words. */
 export function filterKeys(keys, text) {

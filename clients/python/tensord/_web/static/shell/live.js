@@ -24,7 +24,7 @@ const visibilityChange = () =>
 function runningRuns() {
   const since = Date.now() / 1000 - ABANDONED_AFTER_S;
   return [...catalog.runs.values()]
-    .filter((run) => run.attrs.get("status") === "running" && run.updated > since)
+    .filter((run) => run.status === "running" && run.updated > since)
     .map((run) => run.name);
 }
 

@@ -2,6 +2,7 @@
 import { mount as mountCharts } from "../charts/view.js";
 import { adoptToken, Locked } from "./api.js";
 import { catalog, loadFirstPage } from "./catalog.js";
+import { filterRuns } from "./filter.js";
 import { follow } from "./live.js";
 import { locked, welcome } from "./notices.js";
 import { sleep } from "./pace.js";
@@ -38,6 +39,7 @@ function chooseView() {
 /** `names` are the buffers that just changed. */
 async function render(names = []) {
   const name = chooseView();
+  filterRuns(render);
   if (name !== current.name) {
     const mount = await VIEWS.get(name)();
     if (name !== chooseView()) return;

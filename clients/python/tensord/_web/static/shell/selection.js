@@ -1,6 +1,6 @@
 // Which runs pass the filter, which of those are shown, and in what colours.
 import { catalog } from "./catalog.js";
-import { runFilter } from "./filter.js";
+import { filtered } from "./filter.js";
 import { count, whole } from "./format.js";
 import * as state from "./state.js";
 
@@ -47,31 +47,25 @@ const newestFirst = (a, b) => b.created - a.created || (a.name < b.name ? 1 : -1
 
 function compute() {
   const all = [...catalog.runs.values()];
-  const filter = runFilter(state.get("filter"));
-  const matching = all.filter(filter.matches).sort(newestFirst);
+  const matching = all.filter(({ name }) => filtered.names?.has(name) ?? true).sort(newestFirst);
   const picked = new Set(state.getAll("run"));
   const shown = isPicked()
     ? matching.filter((run) => picked.has(run.name)).slice(0, MOST_SHOWN)
     : matching.slice(0, SHOWN_BY_DEFAULT);
   assignColours(shown);
-  return { matching, shown, unknownField: filter.unknownField(all) };
+  return { matching, shown };
 }
 
 /** `matching` and `shown`, both newest first. */
 export function selection() {
-  const key = JSON.stringify([
-    catalog.revision,
-    state.get("filter"),
-    isPicked(),
-    state.getAll("run"),
-  ]);
+  const key = JSON.stringify([catalog.revision, filtered.revision, isPicked(), state.getAll("run")]);
   if (cached.key !== key) cached = { key, ...compute() };
   return cached;
 }
 
 export function describeSelection() {
-  const { matching, unknownField } = selection();
-  if (unknownField) return `No run has “${unknownField}”`;
+  const { matching } = selection();
+  if (filtered.problem) return filtered.problem;
   const total = count(catalog.runs.size, "run") + (catalog.complete ? "" : " so far");
   return matching.length < catalog.runs.size ? `${whole(matching.length)} of ${total}` : total;
 }

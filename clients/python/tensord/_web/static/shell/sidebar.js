@@ -17,7 +17,7 @@ function runItem(name, highlight) {
   node.onmouseleave = () => highlight(null);
   const update = () => {
     box.update();
-    status.title = status.dataset.status = attr(catalog.runs.get(name).attrs.get("status") ?? "");
+    status.title = status.dataset.status = attr(catalog.runs.get(name).status ?? "");
   };
   return { node, update };
 }

@@ -1,0 +1,24 @@
+/* The buffers or runs that a command acts on, all found before any is changed. */
+#ifndef TD_CLI_NAMES_H
+#define TD_CLI_NAMES_H
+
+#include "cli/session.h"
+
+typedef struct name_list {
+    const char *noun;
+    td_bytes names; /* each ends in a NUL */
+    int64_t count;
+} name_list;
+
+/* `method` is "list" or "runs". */
+td_code find_names(session *self, const char *method, const char *pattern, name_list *list,
+                   td_error *err);
+
+/* With each name, and then `argument` unless it is NULL. A failure says how far `doing` got. */
+td_code call_on_names(session *self, const name_list *list, const char *method,
+                      json_object *argument, const char *doing, td_error *err);
+
+/* There is at least one. */
+void print_names(const name_list *list, const char *done, bool json);
+
+#endif
