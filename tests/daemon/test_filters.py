@@ -66,7 +66,7 @@ def test_columns(wire):
 def test_what_cannot_be_read_is_named(wire):
     terms = ["lr<", "=3", "lr=>3", "lr!3", "1<lr<3", "'open", "-", "min(x", "min(x)", "and"]
     for term in [*terms, "x=[1", "x<[1]", "x='a'b", 'x=a"b', "x=[[]]"]:
-        with pytest.raises(Refused, match='invalid: .*option "where"') as refusal:
+        with pytest.raises(Refused, match=r'invalid: .*option "where"') as refusal:
             wire.call("runs", where=f"seed=1 {term}")
         assert f"`{term}`" in refusal.value.message
     for options, said in [

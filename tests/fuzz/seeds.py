@@ -48,7 +48,7 @@ SESSIONS = [
      ("changes", None, {"limit": 1}), ("delete_run", "r")],
     [("set_run", "r", {"lr": 0.1, "opt": {"kind": "sgd", "on": True}, "tags": ["a", [2]]}),
      ("log", "r", {"x": 1, "v": [2.5]}, {"step": 3}), ("log", "r", {"x": 2, "v": [1]}, {"step": 1}),
-     ("log", "s", {"x": 3}), ("runs", {"where": "-q* lr <= 1e-1 opt/kind='S*' tags=[a, 2] n!=null"}),
+     ("log", "s", {"x": 3}), ("runs", {"where": "-q* lr <= .1 opt/kind='S*' tags=[a, 2] n!=null"}),
      ("runs", {"where": 'min("x")>0 opt/on=true', "order": "-max(v),tags step", "after": "s"}),
      ("runs", {"columns": "last(x), 'opt' status", "order": "name"}), ("series", "r/v")],
     [("hello", {"writer": 5, "mapped": True}), ("append", "b", 1), ("open_feed", 6), ("doorbell",),
