@@ -5,14 +5,15 @@
 #define ANY SIZE_MAX
 #define PATTERN_HELP "In a pattern, * matches any text, ? one character, and \\ escapes."
 #define FIELD_HELP                                                                                 \
-    "A field is an attr, a metric, min(METRIC), max(METRIC), status, step, created or updated."
+    "A field is an attr, a metric, min(METRIC), max(METRIC), name, status, step,\ncreated or "     \
+    "updated."
 
 const command command_table[] = {
     {"Look", "ls", "[PATTERN]", 0, 1, 0, run_ls, "List buffers, metrics and accumulators",
      PATTERN_HELP, "ls 'resnet/*'"},
     {NULL, "runs", "[PATTERN]", 0, 1, OPT(WHERE) | OPT(ORDER) | OPT(COLUMNS) | OPT(LIMIT), run_runs,
      "List runs, with their last values and attrs", FIELD_HELP "\n" PATTERN_HELP,
-     "runs 'sweep/*'\nruns --where 'lr<0.01' --order 'min(loss)' --columns 'lr,min(loss)'"},
+     "runs 'sweep/*'\nruns --where 'lr<0.01' --order 'min(loss)' --columns lr,loss"},
     {NULL, "info", "NAME", 1, 1, 0, run_info, "Describe one buffer", NULL, "info points"},
     {NULL, "shape", "NAME", 1, 1, OPT(FIELD), run_shape, "Print a buffer's shape, rows first", NULL,
      "shape points"},

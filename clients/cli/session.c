@@ -5,8 +5,9 @@
 #include "base/name.h"
 
 #define PAGE_ITEMS 1000
-#define ORDERED_PAGE_ITEMS 64000 /* each page is sorted anew, and a live run may move between two  \
-                                  */
+#define ORDERED_PAGE_ITEMS                                                                         \
+    64000 /* each page is sorted anew, and a live run may move between two                         \
+           */
 
 session session_new(const arguments *args)
 {

@@ -76,7 +76,7 @@ def _column(cells: list[Any]) -> Any:
     series = pandas.Series(np.fromiter(map(_hashable, cells), object, len(cells)))
     # Beside a gap, pandas would round integers to floats.
     if {type(cell) for cell in cells} == {int, type(None)}:
-        return series.convert_dtypes().array
+        return series.array if series.dropna().max() >= 2**63 else pandas.array(cells, "Int64")
     return series.infer_objects().array
 
 

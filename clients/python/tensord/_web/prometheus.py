@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from tensord import Client, _older
+from tensord import Client
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -35,11 +35,10 @@ class _Collector:
         values = GaugeMetricFamily("tensord_metric_value", "A metric's last value.", labels=labels)
         steps = GaugeMetricFamily("tensord_metric_step", "The step of that value.", labels=labels)
         for run in self._client.runs():
-            for key, given in run["metrics"].items():
-                metric = _older.with_means(given)
-                if isinstance(metric["last_mean"], int | float):
-                    values.add_metric([run["name"], key], metric["last_mean"])
-                    steps.add_metric([run["name"], key], metric["last_step"])
+            for key, metric in run["metrics"].items():
+                if isinstance(metric["last"], int | float):
+                    values.add_metric([run["name"], key], metric["last"])
+                    steps.add_metric([run["name"], key], metric["step"])
         yield values
         yield steps
 
