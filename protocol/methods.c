@@ -17,7 +17,7 @@ const td_method td_methods[TD_METHOD_COUNT] = {
            .flags = TD_CHANGES_DATA | TD_STORES_ROWS),
     METHOD(LOG, "log", TD_RESEND_NUMBERED, TD_GIVES_NIL,
            .arguments = {RUN, {"values", TD_AS_METRICS}},
-           .options = {TD_OPT_STEP, TD_OPT_TIME, TD_OPT_WORKER, TD_OPT_MAX_ROWS, TD_OPT_PERSIST},
+           .options = {TD_OPT_STEP, TD_OPT_TIME, TD_OPT_WORKER, TD_OPT_MAX_ROWS, TD_OPT_PERSIST, TD_OPT_CREATE, TD_OPT_PARTIAL},
            .flags = TD_CHANGES_DATA),
     METHOD(ACCUMULATE, "accumulate", TD_RESEND_NUMBERED, TD_GIVES_COUNT,
            .arguments = {NAME, {"value", TD_AS_ROWS}},

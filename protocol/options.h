@@ -32,6 +32,7 @@
     EACH(ON_FULL, "on_full", OBJECT)                                                               \
     EACH(OP, "op", TEXT)                                                                           \
     EACH(ORDER, "order", TEXT)                                                                     \
+    EACH(PARTIAL, "partial", BOOL)                                                                 \
     EACH(PATTERN, "pattern", PATTERN)                                                              \
     EACH(PERSIST, "persist", BOOL)                                                                 \
     EACH(PLAIN, "plain", BOOL)                                                                     \

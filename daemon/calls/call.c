@@ -115,6 +115,11 @@ static bool is_put_off(const td_call *call)
     return call->state == TD_CALL_WAITING || call->state == TD_CALL_HELD_BACK;
 }
 
+static bool is_from_feed(const td_call *call)
+{
+    return call->notification && call->writer;
+}
+
 static td_code write_change(td_call *call, td_error *err)
 {
     const td_writer_state *state = call->writer ? td_writer_state_of(call->writer) : NULL;
@@ -138,7 +143,10 @@ static td_code write_change(td_call *call, td_error *err)
     if (TD_UNLIKELY(expends)) {
         td_store_expend(call->store, call->bytes);
     }
-    td_code code = td_commit_for(call->connection, &call->change, call->writer, call->number, err);
+    td_code code =
+        is_from_feed(call)
+            ? td_commit_record(call->connection, &call->change, call->writer, call->number, err)
+            : td_commit_for(call->connection, &call->change, call->writer, call->number, err);
     if (TD_UNLIKELY(expends)) {
         td_store_expend(call->store, (td_str){0});
     }
@@ -172,6 +180,10 @@ static td_code carry_out(td_call *call, td_workspace **workspace, td_error *err)
     }
     TD_TRY(write_change(call, err));
     call->applied = true;
+    if (TD_UNLIKELY(call->change.left_out != NULL) && !is_from_feed(call)) {
+        *err = *call->change.left_out;
+        return err->code;
+    }
     if (!call->notification && !is_put_off(call) && pack_answer(call, workspace, err) != TD_OK) {
         return td_error_prefix(err, "the write was applied, but cannot be answered");
     }

@@ -49,4 +49,16 @@ static inline td_code td_commit_for(td_connection *connection, td_change *change
     return TD_OK;
 }
 
+/* The same for a feed's record, which ends at `end`. What it left out counts as a refusal, in the
+ * same change, so that no crash parts the two. */
+static inline td_code td_commit_record(td_connection *connection, td_change *change,
+                                       td_writer *writer, uint64_t end, td_error *err)
+{
+    if (TD_UNLIKELY(change->left_out != NULL)) {
+        TD_TRY(td_prepare_writer_refusal(change, writer, end, change->left_out, err));
+        writer = NULL;
+    }
+    return td_commit_for(connection, change, writer, end, err);
+}
+
 #endif

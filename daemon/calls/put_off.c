@@ -98,16 +98,10 @@ static bool could_fit(td_connection *connection, const td_error *shortage)
            wanted <= server->memory.limit - server->stored.headroom + movable;
 }
 
-static bool lacks_memory(const td_error *err)
-{
-    const char *limit = td_error_text(err, "limit");
-    return limit && strcmp(limit, "max_memory") == 0;
-}
-
 static bool wait_for_memory(td_connection *connection, td_error *err)
 {
     td_server *server = connection->server;
-    if (!lacks_memory(err)) {
+    if (!td_error_is_memory(err)) {
         return false;
     }
     if (td_views_make_room(server)) {
@@ -133,7 +127,7 @@ static bool wait_for_memory(td_connection *connection, td_error *err)
 
 static void say_what_holds_memory(td_server *server, td_error *err)
 {
-    if (server->durability && lacks_memory(err)) {
+    if (server->durability && td_error_is_memory(err)) {
         size_t stored = server->stored.used + server->resting.used;
         td_error_append(
             err,

@@ -143,7 +143,9 @@ static td_code prepare_rows(const td_connection *connection, td_change *change, 
                              &(td_append_options){.create = creation.allowed}, err);
 }
 
-static td_code prepare_scalars(td_change *change, const run *records, size_t turn, td_error *err)
+/* Only a record that is `alone` in its change may leave keys out, so that each is counted. */
+static td_code prepare_scalars(td_change *change, const run *records, size_t turn, bool alone,
+                               td_error *err)
 {
     const msgpack_object *key = NULL;
     td_options options;
@@ -155,7 +157,7 @@ static td_code prepare_scalars(td_change *change, const run *records, size_t tur
         return damaged("a record's keys do not match its scalars", err);
     }
     static const td_option allowed[] = {TD_OPT_WORKER, TD_OPT_MAX_ROWS, TD_OPT_PERSIST,
-                                        TD_NO_OPTION};
+                                        TD_OPT_PARTIAL, TD_NO_OPTION};
     TD_TRY(td_options_read(&key[2], allowed, false, &options, err));
     td_str *keys = TD_ARENA_NEW(arena, td_str, batch.key_count);
     td_value *values = TD_ARENA_NEW(arena, td_value, batch.key_count);
@@ -177,6 +179,7 @@ static td_code prepare_scalars(td_change *change, const run *records, size_t tur
     batch.values = values;
     batch.steps = records->header.type == TD_RECORD_SCALARS ? steps : NULL;
     batch.worker = (int32_t)td_option_int(&options, TD_OPT_WORKER, 0);
+    batch.partial = alone && td_option_flag(&options, TD_OPT_PARTIAL, false);
     td_metric_options metric = td_metric_options_from(&options);
     return td_prepare_log(change, &batch, &metric, err);
 }
@@ -195,12 +198,12 @@ static td_code write_run(td_connection *connection, td_writer *writer, const run
         break;
     case TD_RECORD_SCALARS:
     case TD_RECORD_SCALARS_NO_STEP:
-        TD_TRY(prepare_scalars(&change, records, 0, err));
+        TD_TRY(prepare_scalars(&change, records, 0, records->count == 1, err));
         break;
     default:
         return damaged("a record has an unknown type", err);
     }
-    return td_commit_for(connection, &change, writer, end, err);
+    return td_commit_record(connection, &change, writer, end, err);
 }
 
 static bool count_refusal(td_connection *connection, td_writer *writer, uint64_t end,
@@ -251,7 +254,7 @@ static td_code write_turns(td_connection *connection, td_writer *writer, td_turn
 {
     td_change change = td_change_begin(connection->server);
     for (size_t i = 0; i < turns.group_count; i++) {
-        td_code code = prepare_scalars(&change, &turns.groups[i], i, err);
+        td_code code = prepare_scalars(&change, &turns.groups[i], i, false, err);
         if (code != TD_OK) {
             td_change_abandon(&change);
             return code;

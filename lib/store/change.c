@@ -1,3 +1,4 @@
+#include "store/errand.h"
 #include "store/snapshot.h"
 #include "store/stage.h"
 
@@ -42,6 +43,22 @@ void td_change_abandon(td_change *change)
         }
     }
     change->first = change->last = NULL;
+}
+
+bool td_change_leave_out(td_change *change, td_effect *kept, const td_error *refusal)
+{
+    if (refusal->code == TD_POSTPONED || refusal->code == TD_ERR_IO ||
+        td_error_is_memory(refusal)) {
+        return false;
+    }
+    td_effect **link = kept ? &kept->next : &change->first;
+    td_change_abandon(&(td_change){.store = change->store, .first = *link});
+    *link = NULL;
+    change->last = kept;
+    if (!change->left_out) {
+        change->left_out = td_arena_copy(change->arena, refusal, sizeof *refusal);
+    }
+    return change->left_out != NULL;
 }
 
 bool td_change_is_journalled(const td_change *change)

@@ -237,3 +237,9 @@ td_code td_entry_fetch_oldest(td_entry *entry, int64_t count, size_t max_size, b
     *rows = ((oldest_rows *)answer->data)->rows;
     return TD_OK;
 }
+
+bool td_error_is_memory(const td_error *err)
+{
+    const char *limit = td_error_text(err, "limit");
+    return limit && strcmp(limit, "max_memory") == 0;
+}

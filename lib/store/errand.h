@@ -9,6 +9,9 @@
 
 #define TD_POSTPONED TD_ERR_TIMEOUT
 
+/* Whether a call failed for want of memory, which rows that go to rest may cure. */
+bool td_error_is_memory(const td_error *err);
+
 typedef struct td_errand td_errand;
 
 /* On any thread. The pack's fetch is for reading, and its memory lasts only for this errand. */

@@ -10,6 +10,7 @@
 typedef struct target {
     td_str run, key, name;
     td_entry *entry;
+    td_metric_definition wanted;
     char text[TD_NAME_MAX];
 } target;
 
@@ -18,6 +19,7 @@ static td_code join(target *to, td_str run, td_str key, td_error *err)
     to->run = to->name = run;
     to->key = key;
     to->entry = NULL;
+    to->wanted = (td_metric_definition){0};
     if (key.size == 0) {
         return td_fail(err, TD_ERR_INVALID, "a metric's key cannot be empty");
     }
@@ -66,15 +68,33 @@ const td_spec *td_store_metric_spec(td_store *store, td_str run, td_str key)
     return entry ? entry->spec : &td_open_metric_spec;
 }
 
+/* NULL when memory has run out. */
+static const td_spec *spec_with_value(td_arena *arena, const td_spec *value)
+{
+    td_spec *spec = td_arena_copy(arena, &td_open_metric_spec, sizeof *spec);
+    td_spec *members =
+        td_arena_copy(arena, td_open_metric_spec.members, TD_METRIC_MEMBER_COUNT * sizeof *members);
+    if (!spec || !members) {
+        return NULL;
+    }
+    members[TD_METRIC_VALUE] = *value;
+    spec->members = members;
+    return spec;
+}
+
 /* Rows that would settle the value as any real scalar settle it as float64. */
 static td_code conform(td_change *change, const target *to, const td_value *value, td_form form,
                        td_rows *rows, td_error *err)
 {
     const td_spec *spec = to->entry ? to->entry->spec : &td_open_metric_spec;
     const td_limits *limits = &change->store->config.limits;
+    if (to->wanted.value) {
+        spec = spec_with_value(change->arena, to->wanted.value);
+        TD_TRY(spec ? td_spec_check(spec, limits, err) : td_fail_memory(err));
+    }
     TD_TRY(td_conform(value, form, spec, limits, change->arena, rows, err));
     td_dtype dtype = rows->spec->members[TD_METRIC_VALUE].dtype;
-    if (rows->spec != spec && td_dtype_is_real(dtype) &&
+    if ((!to->entry || rows->spec != spec) && td_dtype_is_real(dtype) &&
         td_metric_holds_scalars(rows->spec, dtype)) {
         return td_conform(value, form, &td_scalar_metric_spec, limits, change->arena, rows, err);
     }
@@ -226,7 +246,8 @@ static td_code make_rows(td_change *change, const logging *call, const target *t
     const td_spec *spec = &td_scalar_metric_spec;
     td_value record = {
         .structure = TD_RECORD, .count = spec->count, .members = members, .names = spec->names};
-    if (are_real_scalars(call, value) && (!to->entry || to->entry->spec == spec)) {
+    if (are_real_scalars(call, value) &&
+        (to->entry ? to->entry->spec == spec : !to->wanted.value)) {
         *rows = (td_rows){spec, *call->count, record};
         return widen(change, call, &value->array, &members[TD_METRIC_VALUE], err);
     }
@@ -249,8 +270,11 @@ static td_code log_key(td_change *change, const logging *call, size_t index, tar
     if (!rows) {
         return td_fail_memory(err);
     }
+    if (!to->entry && call->batch->definitions) {
+        to->wanted = call->batch->definitions[index];
+    }
     TD_TRY(make_rows(change, call, to, &call->batch->values[index], rows, err));
-    TD_TRY(stage(change, to, rows, options, (td_attrs){0}, err));
+    TD_TRY(stage(change, to, rows, options, to->wanted.attrs, err));
     to->entry->metric->log_call = store->log_calls;
     return TD_OK;
 }
@@ -269,8 +293,14 @@ td_code td_prepare_log(td_change *change, const td_log_batch *batch,
     change->store->log_calls += !batch->continues;
     for (size_t i = 0; i < batch->key_count; i++) {
         target to;
+        td_effect *kept = change->last;
         td_code code = log_key(change, &call, i, &to, options, err);
-        TD_TRY(td_prepared(change, to.name, code, err));
+        if (TD_UNLIKELY(code != TD_OK)) {
+            td_name_error(to.name, code, err);
+            if (!batch->partial || !td_change_leave_out(change, kept, err)) {
+                return td_prepared(change, (td_str){0}, code, err);
+            }
+        }
     }
     change->outcome = 0;
     return TD_OK;

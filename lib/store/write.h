@@ -13,11 +13,17 @@ typedef struct td_change {
     double now;                     /* Unix seconds */
     int64_t outcome;                /* the number that the method answers with */
     struct td_effect *first, *last; /* in canonical form; none if nothing would change */
+    const td_error *left_out; /* why a part of the write was refused, though the rest goes on */
 } td_change;
 
 /* Both leave the change with no effects. A prepare call that fails has abandoned its change. */
 void td_change_apply(td_change *change);
 void td_change_abandon(td_change *change);
+
+/* Notes that a part of the write is refused, and abandons the effects after `kept`, which is NULL
+ * for all. False if the failure is not that part's own, as when the disk or memory must catch up.
+ */
+bool td_change_leave_out(td_change *change, struct td_effect *kept, const td_error *refusal);
 
 /* Until the next call: rows that are appended from within these bytes, which are on the heap and
  * are not read again, may be wiped as they are stored. */
@@ -87,6 +93,12 @@ typedef struct td_metric_options {
     td_attrs attrs; /* log_rows only */
 } td_metric_options;
 
+/* What a metric is to be, if `log` creates it. */
+typedef struct td_metric_definition {
+    const td_spec *value; /* NULL to let the value settle it */
+    td_attrs attrs;
+} td_metric_definition;
+
 /* `row_count` calls of `log` with the same run, keys and worker, as one write. */
 typedef struct td_log_batch {
     td_str run;
@@ -99,6 +111,8 @@ typedef struct td_log_batch {
     const double *times;
     int32_t worker;
     bool continues; /* the batch before, in the same change, so their metrics must differ */
+    const td_metric_definition *definitions; /* one for each key, or NULL */
+    bool partial;                            /* a key that is refused is left out */
 } td_log_batch;
 
 td_code td_prepare_log(td_change *change, const td_log_batch *batch,

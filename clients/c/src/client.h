@@ -32,6 +32,8 @@ struct td_client {
     atomic_bool closed;
     atomic_bool reached;       /* a daemon has answered, at some time */
     atomic_bool shut_down;     /* by this client, and none has answered since */
+    bool waits_once;           /* see td_client_follow */
+    atomic_bool gave_up;       /* it waits once, has done so, and no daemon has answered since */
     atomic_size_t max_message; /* of the daemon that last answered */
     atomic_uint features;      /* of the same */
     atomic_uint feed_answers; /* counts them, as a sign of life for the threads that wait in line */

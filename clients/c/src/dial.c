@@ -105,6 +105,7 @@ static td_code greet(td_link *link, td_wait *wait, td_error *err)
     }
     link->connected_at = td_monotonic_time();
     client->reached = true;
+    client->gave_up = false;
     client->shut_down = false;
     return TD_OK;
 }

@@ -53,6 +53,7 @@ static void open_fast_path(td_feed *feed)
 static void note_answer(td_feed *feed)
 {
     feed->link.client->feed_answers++;
+    feed->link.client->gave_up = false;
     td_stall_end(feed->link.client);
 }
 

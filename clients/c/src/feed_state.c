@@ -12,6 +12,14 @@ bool td_client_takes_fields(const td_client *client)
     return client->features & TD_FEATURE_FIELDS;
 }
 
+void td_client_follow(td_client *client, const td_client *leader)
+{
+    client->waits_once = true;
+    client->is_default = leader->is_default;
+    client->autostart = leader->autostart;
+    client->reached = leader->reached;
+}
+
 /* If nothing is left to confirm or to hear, turns writers away from the ring in the same step. */
 static bool stop_writers(td_feed *feed)
 {

@@ -24,6 +24,7 @@ static td_code check_patience(td_wait *wait, double since, td_error *err)
         return td_wait_give_up(wait, since, err);
     }
     if (now - wait->lost_at >= client->retry) {
+        client->gave_up = client->waits_once;
         return td_fail(err, TD_ERR_CONNECTION,
                        "lost the daemon at %s, and it did not come back in %g seconds: %s",
                        client->address.text, client->retry, err->message);
@@ -74,7 +75,12 @@ td_code td_link_connect(td_link *link, td_wait *wait, td_error *err)
         int cause = 0;
         td_code code = td_dial(link, wait, &cause, err);
         if (td_is_loss(code, wait) && should_start(client, cause)) {
-            return td_autostart(link, wait, err);
+            code = td_autostart(link, wait, err);
+            if (code != TD_OK && client->waits_once) { /* or each write would start another */
+                client->gave_up = true;
+                td_wait_give_up(wait, since, &(td_error){0});
+            }
+            return code;
         }
         if (!td_is_loss(code, wait)) {
             return code;

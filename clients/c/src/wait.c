@@ -16,7 +16,7 @@ td_wait td_wait_start(td_client *client, td_patience patience)
 {
     return (td_wait){.client = client,
                      .forks = client->forks,
-                     .brief = patience != TD_WAIT,
+                     .brief = patience != TD_WAIT || client->gave_up,
                      .feed_answers = client->feed_answers};
 }
 
@@ -93,6 +93,7 @@ static td_code check(td_wait *wait, double since, bool signalled, td_awaited awa
         return TD_OK;
     }
     wait->expired = true;
+    client->gave_up = client->waits_once;
     td_error_set(err, TD_ERR_CONNECTION,
                  "the daemon at %s did not answer within the deadline of %g seconds",
                  client->address.text, client->deadline);

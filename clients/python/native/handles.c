@@ -50,6 +50,22 @@ static PyObject *takes_definitions(PyObject *module, PyObject *object)
     return connection ? PyBool_FromLong(td_client_takes_definitions(connection->client)) : NULL;
 }
 
+static PyObject *follow(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    PyObject *first = NULL, *second = NULL;
+    if (!PyArg_ParseTuple(arguments, "OO", &first, &second)) {
+        return NULL;
+    }
+    tdpy_connection *connection = tdpy_as_connection(first);
+    tdpy_connection *leader = connection ? tdpy_as_connection(second) : NULL;
+    if (!leader) {
+        return NULL;
+    }
+    td_client_follow(connection->client, leader->client);
+    return Py_NewRef(Py_None);
+}
+
 static PyObject *rest(PyObject *module, PyObject *object)
 {
     (void)module;
@@ -73,6 +89,7 @@ PyMethodDef tdpy_handle_functions[] = {
     {"unpack", unpack, METH_O, NULL},
     {"takes_option", takes_option, METH_VARARGS, NULL},
     {"takes_definitions", takes_definitions, METH_O, NULL},
+    {"follow", follow, METH_VARARGS, NULL},
     {"rest", rest, METH_O, NULL},
     {"count_undelivered", count_undelivered, METH_O, NULL},
     {0},

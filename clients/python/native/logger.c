@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "client/draft.h"
+#include "client/feed_state.h"
 #include "request.h"
 #include "scalar_keys.h"
 #include "signature.h"
@@ -11,44 +13,127 @@ typedef struct logger {
     PyObject base;
     tdpy_connection *connection;
     PyObject *run, *options, *packed_options;
-    PyObject *drop; /* takes each exception in the caller's place, unless it is None */
+    PyObject *drop; /* takes a call's exceptions in the caller's place, unless it is None */
+    td_patience patience;
     tdpy_scalar_keys keys;
 } logger;
 
-static td_patience patience_of(const logger *self)
+static bool post_scalars(logger *self, PyObject *key, const tdpy_metrics *metrics, bool has_step)
 {
-    return self->drop == Py_None ? TD_WAIT : TD_WAIT_BRIEFLY;
+    return tdpy_post_record(
+        self->connection, has_step ? TD_RECORD_SCALARS : TD_RECORD_SCALARS_NO_STEP, key,
+        metrics->scalars, sizeof(td_record_stamp) + metrics->count * sizeof(double),
+        self->patience);
 }
 
-static bool post_scalars(logger *self, tdpy_metrics *metrics, bool has_step)
+/* Of `count` metrics from `first`. A message that fails has been cancelled. */
+static bool pack_message(logger *self, const tdpy_metrics *metrics, size_t first, size_t count,
+                         PyObject *definitions, bool has_step, tdpy_packer *packer)
 {
-    PyObject *key = tdpy_scalar_keys_get(&self->keys, metrics, self->run, self->packed_options);
-    return key && tdpy_post_record(
-                      self->connection, has_step ? TD_RECORD_SCALARS : TD_RECORD_SCALARS_NO_STEP,
-                      key, metrics->scalars,
-                      sizeof(td_record_stamp) + metrics->count * sizeof(double), patience_of(self));
-}
-
-static bool post_message(logger *self, const tdpy_metrics *metrics, bool has_step)
-{
-    tdpy_packer packer;
-    if (!tdpy_request_start(&packer, self->connection, "log", 3)) {
+    if (!tdpy_request_start(packer, self->connection, "log", 3)) {
         return false;
     }
-    if (!tdpy_pack_plain(&packer, self->run, TDPY_PARAM_DEPTH) ||
-        !tdpy_metrics_pack(metrics, &packer) ||
-        !tdpy_pack_options(&packer, self->options, 1 + has_step)) {
-        return tdpy_request_cancel(&packer);
+    if (!tdpy_pack_plain(packer, self->run, TDPY_PARAM_DEPTH) ||
+        !tdpy_metrics_pack(metrics, first, count, packer) ||
+        !tdpy_pack_options(packer, self->options, (size_t)1 + has_step + !!definitions)) {
+        return tdpy_request_cancel(packer);
     }
-    td_pack_text(packer.out, "time");
-    td_pack_double(packer.out, metrics->scalars->stamp.time);
+    td_pack_text(packer->out, "time");
+    td_pack_double(packer->out, metrics->scalars->stamp.time);
     if (has_step) {
-        td_pack_text(packer.out, "step");
-        td_pack_int(packer.out, metrics->scalars->stamp.step);
+        td_pack_text(packer->out, "step");
+        td_pack_int(packer->out, metrics->scalars->stamp.step);
     }
-    PyObject *none = tdpy_request_post(&packer, patience_of(self));
+    if (definitions) {
+        td_pack_text(packer->out, "create");
+        return tdpy_pack_plain(packer, definitions, TDPY_PARAM_DEPTH + 1) ||
+               tdpy_request_cancel(packer);
+    }
+    return true;
+}
+
+static bool post(const logger *self, tdpy_packer *packer)
+{
+    PyObject *none = tdpy_request_post(packer, self->patience);
     Py_XDECREF(none);
     return none != NULL;
+}
+
+/* Moves the pending exception to the list of the call's failures, if the run drops those. */
+static bool keep_failure(const logger *self, PyObject **failures)
+{
+    PyObject *error = self->drop == Py_None ? NULL : tdpy_catch();
+    *failures = error && !*failures ? PyList_New(0) : *failures;
+    bool kept = error && *failures && PyList_Append(*failures, error) == 0;
+    Py_XDECREF(error);
+    return kept;
+}
+
+static bool post_alone(logger *self, const tdpy_metrics *metrics, size_t index, bool has_step)
+{
+    PyObject *key = metrics->entries[index].key;
+    PyObject *found = metrics->definitions ? PyDict_GetItem(metrics->definitions, key) : NULL;
+    PyObject *definitions = found ? Py_BuildValue("{OO}", key, found) : NULL;
+    tdpy_packer packer;
+    bool ok = (!found || definitions) &&
+              pack_message(self, metrics, index, 1, definitions, has_step, &packer) &&
+              post(self, &packer);
+    Py_XDECREF(definitions);
+    return ok;
+}
+
+/* A value that cannot be packed, or is too large for a message or for the daemon's memory, fails a
+ * whole message. So where that could take others with it, each goes alone. */
+static bool post_message(logger *self, const tdpy_metrics *metrics, bool has_step,
+                         PyObject **failures)
+{
+    tdpy_packer packer;
+    bool packed =
+        pack_message(self, metrics, 0, metrics->count, metrics->definitions, has_step, &packer);
+    if (!metrics->partial || metrics->count < 2 ||
+        (packed && td_draft_size(packer.draft) <= TD_RECORD_MAX)) {
+        return packed && post(self, &packer);
+    }
+    if (packed) {
+        tdpy_request_cancel(&packer);
+    } else if (PyErr_ExceptionMatches(PyExc_Exception)) {
+        PyErr_Clear();
+    } else {
+        return false;
+    }
+    for (size_t i = 0; i < metrics->count; i++) {
+        if (!post_alone(self, metrics, i, has_step) && !keep_failure(self, failures)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The first release's daemon takes no definitions, so _older.py makes the metrics beforehand. */
+static bool define_if_outdated(logger *self, tdpy_metrics *metrics)
+{
+    if (!metrics->definitions || td_client_takes_definitions(self->connection->client)) {
+        return true;
+    }
+    PyObject *done = PyObject_CallMethod(&self->base, "_define", "(O)", metrics->definitions);
+    if (done == Py_True) {
+        Py_CLEAR(metrics->definitions);
+    }
+    Py_XDECREF(done);
+    return done != NULL;
+}
+
+static bool post_metrics(logger *self, tdpy_metrics *metrics, bool has_step, PyObject **failures)
+{
+    if (TD_LIKELY(metrics->all_scalar && metrics->count > 0)) {
+        PyObject *key = tdpy_scalar_keys_get(&self->keys, metrics, self->run, self->packed_options);
+        if (TD_LIKELY(key != NULL)) {
+            return post_scalars(self, key, metrics, has_step);
+        }
+        PyErr_Clear(); /* a message finds the key that is to blame */
+    }
+    return (metrics->count == 0 && metrics->left_out) ||
+           (define_if_outdated(self, metrics) && post_message(self, metrics, has_step, failures));
 }
 
 static bool read_time(PyObject *given, double *time)
@@ -65,36 +150,29 @@ static bool read_time(PyObject *given, double *time)
     return isfinite(*time) || tdpy_raise_format(TD_ERR_INVALID, "a time must be finite");
 }
 
-static bool log_values(logger *self, PyObject *values, PyObject *step, PyObject *time)
+static PyObject *log_values(logger *self, PyObject *values, PyObject *step, PyObject *time)
 {
     td_record_stamp stamp = {0};
     bool has_step = step && step != Py_None;
     tdpy_metrics metrics;
     /* The values go first, so that log("loss", 0.5) is not told of its step. */
-    bool ok = tdpy_metrics_gather(&metrics, values) &&
+    bool ok = tdpy_metrics_gather(&metrics, values, self->drop != Py_None) &&
               (!has_step || tdpy_int64(step, TD_ERR_INVALID, "an integer step", &stamp.step)) &&
               read_time(time, &stamp.time);
+    PyObject *failures = NULL;
+    if (ok && metrics.left_out) {
+        failures = Py_BuildValue("[O]", metrics.left_out);
+        ok = failures != NULL;
+    }
     if (ok) {
         metrics.scalars->stamp = stamp;
-        ok = metrics.all_scalar && metrics.count > 0 ? post_scalars(self, &metrics, has_step)
-                                                     : post_message(self, &metrics, has_step);
+        ok = post_metrics(self, &metrics, has_step, &failures);
     }
     tdpy_metrics_free(&metrics);
-    return ok;
-}
-
-static PyObject *drop_or_raise(logger *self)
-{
-    if (self->drop == Py_None || !PyErr_ExceptionMatches(PyExc_Exception)) {
-        return NULL;
-    }
-    PyObject *type = NULL, *error = NULL, *traceback = NULL;
-    PyErr_Fetch(&type, &error, &traceback);
-    PyErr_NormalizeException(&type, &error, &traceback);
-    PyObject *result = PyObject_CallFunctionObjArgs(self->drop, error, NULL);
-    Py_XDECREF(type);
-    Py_XDECREF(error);
-    Py_XDECREF(traceback);
+    PyObject *result = !ok && !keep_failure(self, &failures) ? NULL
+                       : failures ? PyObject_CallFunctionObjArgs(self->drop, failures, NULL)
+                                  : Py_NewRef(Py_None);
+    Py_XDECREF(failures);
     return result;
 }
 
@@ -120,16 +198,16 @@ static PyObject *logger_log(logger *self, PyObject *const *arguments, Py_ssize_t
     if (!tdpy_bind(&signature, arguments, count, keywords, given)) {
         return raise_with_usage();
     }
-    return log_values(self, given[0], given[1], given[2]) ? Py_NewRef(Py_None)
-                                                          : drop_or_raise(self);
+    return log_values(self, given[0], given[1], given[2]);
 }
 
 static int logger_init(logger *self, PyObject *arguments, PyObject *keywords)
 {
     (void)keywords;
     PyObject *connection = NULL, *run = NULL, *options = NULL, *drop = NULL;
-    if (!PyArg_ParseTuple(arguments, "OUO!O:Run", &connection, &run, &PyDict_Type, &options,
-                          &drop)) {
+    int patient = 0;
+    if (!PyArg_ParseTuple(arguments, "OUO!Op:Run", &connection, &run, &PyDict_Type, &options, &drop,
+                          &patient)) {
         return -1;
     }
     PyObject *packed = tdpy_options_as_bytes(options);
@@ -142,6 +220,7 @@ static int logger_init(logger *self, PyObject *arguments, PyObject *keywords)
     self->options = Py_NewRef(options);
     self->packed_options = packed;
     self->drop = Py_NewRef(drop);
+    self->patience = patient ? TD_WAIT : TD_WAIT_BRIEFLY;
     return 0;
 }
 

@@ -64,6 +64,22 @@ static bool add_dense(tdpy_metrics *metrics, PyObject *key, PyObject *value, tdp
     return add(metrics, key, is_scalar ? NULL : value, number);
 }
 
+static bool add_defined(tdpy_metrics *metrics, PyObject *key, PyObject *defined)
+{
+    metrics->definitions = metrics->definitions ? metrics->definitions : PyDict_New();
+    return metrics->definitions &&
+           PyDict_SetItem(metrics->definitions, key, PyTuple_GetItem(defined, 1)) == 0 &&
+           add(metrics, key, PyTuple_GetItem(defined, 0), 0);
+}
+
+static bool holds_media(PyObject *value)
+{
+    PyObject *first = PyList_Check(value) && Py_SIZE(value)    ? PyList_GetItem(value, 0)
+                      : PyTuple_Check(value) && Py_SIZE(value) ? PyTuple_GetItem(value, 0)
+                                                               : NULL;
+    return first && PyObject_TypeCheck(first, (PyTypeObject *)tdpy.media);
+}
+
 static bool gather_one(tdpy_metrics *metrics, PyObject *key, PyObject *value, int depth,
                        bool converted)
 {
@@ -83,8 +99,12 @@ static bool gather_one(tdpy_metrics *metrics, PyObject *key, PyObject *value, in
     if (tdpy_view_dense(value, &dense)) {
         return add_dense(metrics, key, value, &dense);
     }
-    if (converted || PyUnicode_Check(value) || PyBytes_Check(value) || PyList_Check(value) ||
-        PyTuple_Check(value) || PyByteArray_CheckExact(value)) {
+    if (Py_IS_TYPE(value, (PyTypeObject *)tdpy.defined)) {
+        return add_defined(metrics, key, value);
+    }
+    if (converted || PyUnicode_Check(value) || PyBytes_Check(value) ||
+        PyByteArray_CheckExact(value) ||
+        ((PyList_Check(value) || PyTuple_Check(value)) && !holds_media(value))) {
         return add(metrics, key, value, 0);
     }
     PyObject *known = PyObject_CallFunctionObjArgs(tdpy.to_metric, value, NULL);
@@ -116,6 +136,35 @@ static PyObject *full_key(PyObject *prefix, PyObject *key)
     return PyUnicode_FromFormat("%U/%U", prefix, key);
 }
 
+PyObject *tdpy_catch(void)
+{
+    if (!PyErr_ExceptionMatches(PyExc_Exception)) {
+        return NULL;
+    }
+    PyObject *type = NULL, *error = NULL, *traceback = NULL;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    Py_XDECREF(type);
+    Py_XDECREF(traceback);
+    return error;
+}
+
+/* A dict that contains itself is left out whole, or each of its copies would be tried. */
+static bool leave_out(tdpy_metrics *metrics, int depth)
+{
+    PyObject *error = metrics->partial && (depth == 0 || !metrics->too_deep) ? tdpy_catch() : NULL;
+    if (!error) {
+        return false;
+    }
+    metrics->too_deep = false;
+    if (metrics->left_out) {
+        Py_DECREF(error);
+    } else {
+        metrics->left_out = error;
+    }
+    return true;
+}
+
 static bool gather_entry(tdpy_metrics *metrics, PyObject *prefix, PyObject *key, PyObject *value,
                          int depth)
 {
@@ -132,6 +181,7 @@ static bool gather_entry(tdpy_metrics *metrics, PyObject *prefix, PyObject *key,
 static bool gather_dict(tdpy_metrics *metrics, PyObject *dict, PyObject *prefix, int depth)
 {
     if (depth > TD_NESTING_MAX) {
+        metrics->too_deep = true;
         return tdpy_raise_format(TD_ERR_LIMIT,
                                  "the metrics are nested more than %d deep; "
                                  "does the dict contain itself?",
@@ -143,15 +193,19 @@ static bool gather_dict(tdpy_metrics *metrics, PyObject *dict, PyObject *prefix,
          left > 0 && PyDict_Next(dict, &position, &key, &value); left--) {
         bool usual = !prefix && PyUnicode_CheckExact(key) && PyFloat_CheckExact(value);
         if (!(usual ? add(metrics, key, NULL, PyFloat_AsDouble(value))
-                    : gather_entry(metrics, prefix, key, value, depth))) {
+                    : gather_entry(metrics, prefix, key, value, depth) ||
+                          leave_out(metrics, depth))) {
             return false;
         }
     }
     return true;
 }
 
-bool tdpy_metrics_gather(tdpy_metrics *metrics, PyObject *values)
+bool tdpy_metrics_gather(tdpy_metrics *metrics, PyObject *values, bool partial)
 {
+    metrics->definitions = metrics->left_out = NULL;
+    metrics->partial = partial;
+    metrics->too_deep = false;
     metrics->count = 0;
     metrics->capacity = TDPY_METRICS_INLINE;
     metrics->all_scalar = true;
@@ -176,13 +230,15 @@ void tdpy_metrics_free(tdpy_metrics *metrics)
         Py_DECREF(metrics->entries[i].key);
         Py_XDECREF(metrics->entries[i].value);
     }
+    Py_XDECREF(metrics->definitions);
+    Py_XDECREF(metrics->left_out);
     free_storage(metrics);
 }
 
-bool tdpy_metrics_pack(const tdpy_metrics *metrics, tdpy_packer *packer)
+bool tdpy_metrics_pack(const tdpy_metrics *metrics, size_t first, size_t count, tdpy_packer *packer)
 {
-    td_pack_map(packer->out, metrics->count);
-    for (size_t i = 0; i < metrics->count; i++) {
+    td_pack_map(packer->out, count);
+    for (size_t i = first; i < first + count; i++) {
         const tdpy_metric *entry = &metrics->entries[i];
         if (!tdpy_pack_plain(packer, entry->key, TDPY_PARAM_DEPTH + 1)) {
             return false;

@@ -23,6 +23,9 @@ typedef struct tdpy_metrics {
     bool all_scalar;
     tdpy_metric *entries;
     struct tdpy_scalars *scalars;
+    PyObject *definitions; /* log's option `create`, or NULL */
+    bool partial, too_deep;
+    PyObject *left_out; /* the exception of the first value that was, or NULL */
 
     tdpy_metric few_entries[TDPY_METRICS_INLINE];
     union {
@@ -31,11 +34,16 @@ typedef struct tdpy_metrics {
     } few;
 } tdpy_metrics;
 
-/* Joins nested keys with "/" and skips None. Free the metrics whether or not it succeeds. */
-bool tdpy_metrics_gather(tdpy_metrics *metrics, PyObject *values);
+/* Joins nested keys with "/" and skips None, and if `partial` what it cannot take. Free the metrics
+ * whether or not it succeeds. */
+bool tdpy_metrics_gather(tdpy_metrics *metrics, PyObject *values, bool partial);
 void tdpy_metrics_free(tdpy_metrics *metrics);
 
-/* As the second argument of `log`. */
-bool tdpy_metrics_pack(const tdpy_metrics *metrics, tdpy_packer *packer);
+/* `count` of them from `first`, as the second argument of `log`. */
+bool tdpy_metrics_pack(const tdpy_metrics *metrics, size_t first, size_t count,
+                       tdpy_packer *packer);
+
+/* Clears the pending exception and returns it. NULL if it must go on, as Ctrl-C must. */
+PyObject *tdpy_catch(void);
 
 #endif

@@ -47,6 +47,8 @@ static bool import_names(void)
         {&tdpy.error, "tensord._errors", "Error"},
         {&tdpy.errors_by_code, "tensord._errors", "BY_CODE"},
         {&tdpy.typed, "tensord._values", "Typed"},
+        {&tdpy.media, "tensord._values", "Media"},
+        {&tdpy.defined, "tensord._values", "Defined"},
         {&tdpy.to_value, "tensord._values", "to_value"},
         {&tdpy.to_metric, "tensord._values", "to_metric"},
         {&tdpy.to_plain, "tensord._values", "to_plain"},

@@ -16,6 +16,7 @@ typedef struct tdpy_imports {
     PyObject *error, *errors_by_code;                  /* from _errors.py */
     PyObject *typed, *to_value, *to_metric, *to_plain; /* from _values.py */
     PyObject *to_text;                                 /* from _settings.py */
+    PyObject *media, *defined;                         /* from _values.py too */
     PyObject *from_bfloat16_bits;                      /* from _dtypes.py */
 } tdpy_imports;
 

@@ -87,7 +87,8 @@ PyObject *tdpy_request_post(tdpy_packer *packer, td_patience patience)
     return ok ? Py_NewRef(Py_None) : NULL;
 }
 
-static bool pack_argument(tdpy_packer *packer, PyObject *argument, td_parameter_type type)
+static bool pack_argument(tdpy_packer *packer, PyObject *argument, td_parameter_type type,
+                          PyObject *options)
 {
     if (type == TD_AS_ROWS || type == TD_AS_VALUE || type == TD_AS_ARRAYS) {
         packer->tuples = type == TD_AS_ROWS    ? TDPY_TUPLES_ASK
@@ -99,29 +100,33 @@ static bool pack_argument(tdpy_packer *packer, PyObject *argument, td_parameter_
         return tdpy_pack_plain(packer, argument, TDPY_PARAM_DEPTH);
     }
     tdpy_metrics metrics;
-    bool ok = tdpy_metrics_gather(&metrics, argument) && tdpy_metrics_pack(&metrics, packer);
+    bool ok =
+        tdpy_metrics_gather(&metrics, argument, false) &&
+        tdpy_metrics_pack(&metrics, 0, metrics.count, packer) &&
+        (!metrics.definitions || PyDict_SetItemString(options, "create", metrics.definitions) == 0);
     tdpy_metrics_free(&metrics);
     return ok;
 }
 
 static bool pack_params(tdpy_packer *packer, const td_method *method, PyObject *arguments,
-                        PyObject *options)
+                        PyObject *options, bool has_options)
 {
     for (Py_ssize_t i = 0; i < Py_SIZE(arguments); i++) {
         packer->name = PyTuple_GetItem(arguments, 0);
         if (!pack_argument(packer, PyTuple_GetItem(arguments, i),
-                           i < TD_ARGUMENTS_MAX ? method->arguments[i].type : TD_AS_OBJECT)) {
+                           i < TD_ARGUMENTS_MAX ? method->arguments[i].type : TD_AS_OBJECT,
+                           options)) {
             return false;
         }
     }
-    return PyDict_Size(options) == 0 || tdpy_pack_options(packer, options, 0);
+    return !has_options || tdpy_pack_options(packer, options, 0);
 }
 
 PyObject *tdpy_request(tdpy_connection *connection, const char *method, PyObject *arguments,
                        PyObject *options, bool wait)
 {
     const td_method *form = td_method_find_or_guess(td_str_from(method));
-    bool has_options = PyDict_Size(options) > 0;
+    bool has_options = PyDict_Size(options) > 0 || form->id == TD_METHOD_LOG; /* media add one */
     PyObject *plain = has_options ? PyDict_GetItemString(options, "plain") : NULL;
     int is_plain = plain ? PyObject_IsTrue(plain) : 0;
     tdpy_packer packer;
@@ -129,7 +134,7 @@ PyObject *tdpy_request(tdpy_connection *connection, const char *method, PyObject
                                             (size_t)Py_SIZE(arguments) + has_options)) {
         return NULL;
     }
-    if (!pack_params(&packer, form, arguments, options)) {
+    if (!pack_params(&packer, form, arguments, options, has_options)) {
         return tdpy_request_cancel(&packer);
     }
     if (wait && form->flags & TD_CONSUMES && packer.name && PyUnicode_Check(packer.name)) {

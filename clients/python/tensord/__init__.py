@@ -19,6 +19,7 @@ from tensord._errors import (
     StorageError,
     TimeoutError,
 )
+from tensord._media import Audio, Histogram, Image, Table, Video
 from tensord._ragged_value import Ragged
 from tensord._run import Run
 from tensord._serve import serve
@@ -30,6 +31,7 @@ __version__ = _native.VERSION
 
 __all__ = [
     "Accumulator",
+    "Audio",
     "Buffer",
     "Client",
     "ConnectionError",
@@ -37,6 +39,8 @@ __all__ = [
     "DeniedError",
     "Error",
     "ExistsError",
+    "Histogram",
+    "Image",
     "InvalidError",
     "LimitError",
     "NotFoundError",
@@ -48,8 +52,10 @@ __all__ = [
     "Spec",
     "StorageError",
     "SummaryWriter",
+    "Table",
     "TensorBuffer",
     "TimeoutError",
+    "Video",
     "connect",
     "ragged",
     "serve",

@@ -36,6 +36,15 @@ def connect(
     return client
 
 
+def open_for_tracker(client: "Client | None", name: str, on_error: str, **keywords: Any) -> Run:
+    """For a stand-in for another tracker, where "warn" loses nothing to a daemon's restart."""
+    if on_error not in ("raise", "warn"):
+        raise InvalidError(f'on_error is "raise" or "warn", got {on_error!r}')
+    if on_error == "raise":
+        return (client or connect()).run(name, **keywords)
+    return (client or Client()).run(name, on_error="wait", **keywords)
+
+
 class Client(Methods):
     """One daemon. It may be shared by threads, inherited by a fork, and pickled."""
 
@@ -77,7 +86,7 @@ class Client(Methods):
         attrs: Any = None,
         mode: Literal["append", "replace", "new"] = "append",
         resume_step: int | None = None,
-        on_error: Literal["raise", "warn"] = "raise",
+        on_error: Literal["raise", "warn", "wait"] = "raise",
         max_rows: int | None = None,
         persist: bool | None = None,
     ) -> Run:
@@ -85,16 +94,17 @@ class Client(Methods):
 
         `mode` "replace" deletes what it held, and "new" takes the next free name. `resume_step`
         removes the rows at or past that step: only this worker's, if `worker` is given. With
-        `on_error="warn"`, what cannot be logged is dropped, counted and warned of. `max_rows`
-        and `persist` are for the metrics that it creates.
+        `on_error="warn"`, what cannot be logged is dropped, counted and warned of, and
+        "wait" first waits out a daemon's restart. `max_rows` and `persist` are for the
+        metrics that it creates.
         """
         if mode not in ("append", "replace", "new"):
             raise InvalidError(f'mode is "append", "replace" or "new", got {mode!r}')
-        if on_error not in ("raise", "warn"):
-            raise InvalidError(f'on_error is "raise" or "warn", got {on_error!r}')
+        if on_error not in ("raise", "warn", "wait"):
+            raise InvalidError(f'on_error is "raise", "warn" or "wait", got {on_error!r}')
         attrs = None if attrs is None else to_attrs(attrs)
         options = {"worker": worker, "max_rows": max_rows, "persist": persist}
-        return open_run(self, name, options, on_error == "warn", mode, attrs, resume_step)
+        return open_run(self, name, options, on_error, mode, attrs, resume_step)
 
     def history(
         self,

@@ -1,5 +1,6 @@
 """How a run with `on_error="warn"` keeps its troubles from the training loop."""
 
+import functools
 import warnings
 from typing import TYPE_CHECKING
 
@@ -22,14 +23,16 @@ class Drops:
         self._next_warning = 1
         self._kinds: set[type[Exception]] = set()
 
-    def add(self, error: Exception) -> None:
-        """For a `log` that raised. If it only tells of earlier ones, it has itself been made."""
-        self.count += _refusals(error, 1)
-        self._warn_if_due(error)
+    def add(self, errors: list[Exception]) -> None:
+        """For one `log`. An error with a count tells only of earlier ones."""
+        counts = [_refusals(error) for error in errors]
+        self.count += sum(count or 0 for count in counts) + (None in counts)
+        for error in errors:
+            self._warn_if_due(error)
 
     def note(self, error: Exception) -> None:
         """For a failure that is not itself a `log`, though it may tell of refused ones."""
-        self.count += _refusals(error, 0)
+        self.count += _refusals(error) or 0
         self._warn_if_due(error)
 
     def lose(self, count: int) -> None:
@@ -42,26 +45,38 @@ class Drops:
         self._kinds.add(type(error))
         self._next_warning = max(10 * self.count, 1)
         text = f"run {self.run!r} goes on, with {self.count} log calls dropped so far: {error}"
-        try:
-            warnings.warn(text, RuntimeWarning, stacklevel=3)
-        except RuntimeWarning as warning:
-            _exit.report(warning)
+        warn(text, 3)
 
 
-def _refusals(error: Exception, otherwise: int) -> int:
-    return int(error.data.get("count", otherwise)) if isinstance(error, Error) else otherwise
+def _refusals(error: Exception) -> int | None:
+    return int(error.data["count"]) if isinstance(error, Error) and "count" in error.data else None
+
+
+def warn(text: str, stacklevel: int) -> None:
+    """It never raises, even where warnings are errors."""
+    try:
+        warnings.warn(text, RuntimeWarning, stacklevel=stacklevel + 1)
+    except RuntimeWarning as warning:
+        _exit.report(warning)
+
+
+@functools.cache
+def warn_once(text: str) -> None:
+    """For the caller's caller."""
+    warn(text, 3)
 
 
 class Companion(Methods):
     """A connection for one run, so that its refusals are not raised by the client's other users."""
 
-    def __init__(self, client: "Client", drops: Drops) -> None:
-        super().__init__(
-            client.address,
-            token=client._token,
-            retry=min(client._retry, _WAIT_SECONDS),
-            deadline=min(client._deadline or _WAIT_SECONDS, _WAIT_SECONDS),
-        )
+    def __init__(self, client: "Client", drops: Drops, patient: bool) -> None:
+        retry, deadline = client._retry, client._deadline
+        if not patient:
+            retry = min(retry, _WAIT_SECONDS)
+            deadline = min(deadline or _WAIT_SECONDS, _WAIT_SECONDS)
+        super().__init__(client.address, token=client._token, retry=retry, deadline=deadline)
+        if patient:
+            _native.follow(self, client)
         self._drops = drops
         self._report = drops.note
         client._companions.add(self)

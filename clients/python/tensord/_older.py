@@ -3,8 +3,12 @@
 import time
 from typing import TYPE_CHECKING, Any
 
-from tensord._errors import ExistsError, InvalidError
+import numpy as np
+
+from tensord import _native
+from tensord._errors import Error, ExistsError, InvalidError, NotFoundError
 from tensord._patterns import escape
+from tensord._values import Typed
 
 if TYPE_CHECKING:
     from tensord._handle import Handle
@@ -22,6 +26,40 @@ def restore_if_gone(handle: "Handle") -> None:
     if handle.name not in client:
         handle._restore()
     handle._trusted = client._deletes, time.monotonic() + _TRUST_SECONDS
+
+
+def is_first_release(client: "Methods") -> bool:
+    """A daemon that is away is taken to be a later one."""
+    if not _native.takes_definitions(client):
+        try:
+            client._reach()
+        except Error:
+            return False
+    return not _native.takes_definitions(client)
+
+
+def define_metrics(
+    client: "Methods", run: str, definitions: dict[str, Any], options: dict[str, Any]
+) -> bool:
+    """Does what the option `create` of `log` would, if the daemon lacks it, and says whether."""
+    if not is_first_release(client):
+        return False
+    kept = {name: options[name] for name in ("max_rows", "persist")}
+    for key, definition in definitions.items():
+        try:
+            client.info(f"{run}/{key}")
+        except NotFoundError:
+            rows = {"step": [], "time": [], "worker": [], "value": _no_rows(definition["spec"])}
+            client.log_rows(run, key, rows, attrs=definition["attrs"], **kept)
+    return True
+
+
+def _no_rows(spec: dict[str, Any]) -> Any:
+    if "record" in spec:
+        return {name: _no_rows(member) for name, member in spec["record"].items()}
+    data = [] if spec["dtype"] in ("string", "bytes") else np.empty(0, np.uint8)
+    splits = [np.zeros(1, np.int64) for _ in spec["shape"]]
+    return Typed(spec["dtype"], [0, *spec["shape"]], data, splits or None)
 
 
 def create_run(client: "Methods", run: str, *, racing: bool = False) -> bool:

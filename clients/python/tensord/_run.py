@@ -1,5 +1,6 @@
 """A handle on a run of metrics."""
 
+import functools
 import itertools
 from collections.abc import Callable, Mapping
 from types import TracebackType
@@ -20,14 +21,37 @@ if TYPE_CHECKING:
 class Run(_native.Logger):
     """The metrics under one name. Each key that is logged is the buffer `NAME/KEY`."""
 
-    def __init__(self, client: "Client", name: str, options: dict[str, Any], lenient: bool) -> None:
+    def __init__(
+        self,
+        client: "Client",
+        name: str,
+        options: dict[str, Any],
+        on_error: str,
+        beside: "Run | None" = None,
+    ) -> None:
         self._client = client
         self._name = name
         self._options = options
         self._keeps_attr = False
-        self._drops = _dropping.Drops(name) if lenient else None
-        self._writer = _dropping.Companion(client, self._drops) if self._drops else client
-        super().__init__(self._writer, name, options, self._drops.add if self._drops else None)
+        self._on_error = on_error
+        self._drops: _dropping.Drops | None = beside._drops if beside else None
+        self._writer: Methods = beside._writer if beside else client
+        patient = on_error != "warn"
+        if on_error != "raise" and not beside:
+            self._drops = _dropping.Drops(name)
+            self._writer = _dropping.Companion(client, self._drops, patient)
+            if "partial" not in options:
+                options["partial"] = None if _older.is_first_release(client) else True
+        drop = self._drops.add if self._drops else None
+        super().__init__(self._writer, name, options, drop, patient)
+
+    def _beside(self, name: str) -> "Run":
+        """Another run, on this one's connection."""
+        return Run(self._client, name, self._options, self._on_error, self)
+
+    def _define(self, definitions: dict[str, Any]) -> bool:
+        """The extension calls this before it logs media, if the daemon may be outdated."""
+        return _older.define_metrics(self._writer, self._name, definitions, self._options)
 
     @property
     def client(self) -> "Client":
@@ -57,7 +81,27 @@ class Run(_native.Logger):
     def set_attrs(self, attrs: Any) -> None:
         """Merges in a dict, Namespace, dataclass or config. None removes a key."""
         attrs = _settings.to_attrs(attrs)
-        self._attempt(lambda: self._writer.set_run(self._name, attrs))
+        self._attempt(lambda: self._write_attrs(attrs))
+
+    def _write_attrs(self, attrs: Mapping[str, Any]) -> None:
+        """Under "warn", one that is refused takes no other with it, and the largest go last."""
+        write = functools.partial(self._writer.set_run, self._name)
+        if self._is_refused(lambda: write(attrs)) and len(attrs) > 1:
+            for key in sorted(
+                attrs, key=lambda key: (attrs[key] is not None, len(repr(attrs[key])))
+            ):
+                self._is_refused(functools.partial(write, {key: attrs[key]}))
+
+    def _is_refused(self, action: Callable[[], object]) -> bool:
+        """Warns of a refusal, if this run does. A lost daemon raises, to spare the next wait."""
+        try:
+            action()
+        except Error as error:
+            if not self._drops or isinstance(error, ConnectionError | TimeoutError):
+                raise
+            self._drops.note(error)
+            return True
+        return False
 
     def __getitem__(self, key: str) -> Buffer:
         metric: Buffer = self._client[f"{self._name}/{key}"]
@@ -143,7 +187,7 @@ class Run(_native.Logger):
         self._client._rest()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Run, (self._client._for_handles(), self._name, self._options, bool(self._drops))
+        return Run, (self._client._for_handles(), self._name, self._options, self._on_error)
 
     def __repr__(self) -> str:
         return f"<tensord.Run {self._name!r}>"
@@ -159,7 +203,7 @@ def open_run(
     client: "Client",
     name: str,
     options: dict[str, Any],
-    lenient: bool,
+    on_error: str,
     mode: str,
     attrs: Mapping[str, Any] | None,
     resume_step: int | None,
@@ -168,15 +212,15 @@ def open_run(
         raise InvalidError(f"a run's name is a str, got {name!r}")
     if mode == "new":
         name = _claim_free_name(client, name)
-    run = Run(client, name, options, lenient)
+    run = Run(client, name, options, on_error)
     writer = run._writer
 
     def prepare() -> None:
         if mode == "replace":
-            writer.delete_run(name)
+            run._is_refused(lambda: writer.delete_run(name))
         # A run that is only opened to be read keeps its time of last change.
         if attrs:
-            writer.set_run(name, attrs)
+            run._write_attrs(attrs)
         elif mode != "new":
             _older.create_run(writer, name)
         if resume_step is not None:

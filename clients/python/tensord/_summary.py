@@ -1,117 +1,63 @@
 """TensorBoard's writer, on a run."""
 
-import os
-import socket
-import struct
-import time
-import zlib
-from collections.abc import Mapping
-from types import TracebackType
-from typing import Any, Self
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tensord._client import Client, connect
-from tensord._errors import ShapeError
-from tensord._ragged_value import Ragged
-from tensord._values import as_array
+from tensord import _displays, _pictures
+from tensord._dropping import warn_once
+from tensord._errors import InvalidError, ShapeError
+from tensord._media import Audio, Video
+from tensord._summary_base import WriterBase
+from tensord._tags import TEXT
+from tensord._values import Defined, as_array
 
 _DEFAULT_BINS = 30
-_PNG_COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
+_MOST_THRESHOLDS = 127
+_LAYOUTS = "layouts of custom scalars are not kept"
 
 
-class SummaryWriter:
-    """Stands in for `torch.utils.tensorboard.SummaryWriter`. `log_dir` names the run.
+class SummaryWriter(WriterBase):
+    """Stands in for PyTorch's `SummaryWriter`, and takes tensorboardX's keywords too.
 
-    `purge_step` rewinds the run. `max_queue`, `flush_secs` and `filename_suffix` are ignored,
-    since nothing is queued in this process.
+    `log_dir` names the run, and `purge_step` rewinds it. It waits out a daemon's restart, and then
+    warns of what it cannot log, unless `on_error` is "raise".
     """
-
-    def __init__(
-        self,
-        log_dir: str | os.PathLike[str] | None = None,
-        comment: str = "",
-        purge_step: int | None = None,
-        max_queue: int = 10,
-        flush_secs: int = 120,
-        filename_suffix: str = "",
-        *,
-        client: Client | None = None,
-    ) -> None:
-        if not log_dir:
-            log_dir = f"runs/{time.strftime('%b%d_%H-%M-%S')}_{socket.gethostname()}{comment}"
-        self.log_dir = os.fspath(log_dir)
-        self._run = (client or connect()).run(self.log_dir, resume_step=purge_step)
-        self._next_steps: dict[str, int] = {}
-
-    def get_logdir(self) -> str:
-        return self.log_dir
 
     def add_scalar(
         self,
         tag: str,
         scalar_value: Any,
-        global_step: int | None = None,
+        global_step: Any = None,
         walltime: float | None = None,
         new_style: bool = False,
         double_precision: bool = False,
+        *,
+        display_name: str = "",
+        summary_description: str = "",
     ) -> None:
         if type(scalar_value) is not float:
             scalar_value = _scalar(tag, scalar_value)
-        self._run.log({tag: scalar_value}, global_step, time=walltime)
+        key = self._scalar_keys.get(tag)
+        if key and type(global_step) is int and self._run is not None:
+            self._run.log({key: scalar_value}, global_step, time=walltime)
+        else:
+            self._log({self._scalar_key(tag): scalar_value}, global_step, walltime)
 
     def add_scalars(
         self,
         main_tag: str,
         tag_scalar_dict: Mapping[str, Any],
-        global_step: int | None = None,
+        global_step: Any = None,
         walltime: float | None = None,
     ) -> None:
-        scalars = {tag: _scalar(tag, value) for tag, value in tag_scalar_dict.items()}
-        self._run.log({main_tag: scalars}, global_step, time=walltime)
-
-    def add_text(
-        self,
-        tag: str,
-        text_string: str,
-        global_step: int | None = None,
-        walltime: float | None = None,
-    ) -> None:
-        self._run.log({tag: text_string}, global_step, time=walltime)
-
-    def add_histogram(
-        self,
-        tag: str,
-        values: Any,
-        global_step: int | None = None,
-        bins: Any = "tensorflow",
-        walltime: float | None = None,
-        max_bins: int | None = None,
-    ) -> None:
-        """`bins` is as in `numpy.histogram`. Values that are not finite are left out."""
-        elements = as_array(values).astype(np.float64)
-        elements = elements[np.isfinite(elements)]
-        if isinstance(bins, str) and bins == "tensorflow":
-            bins = _DEFAULT_BINS
-        counts, edges = np.histogram(elements, bins)
-        if max_bins is not None and len(counts) > max_bins:
-            counts, edges = np.histogram(elements, max_bins)
-        columns = {"counts": counts, "edges": edges.astype(np.float64)}
-        value = {name: Ragged(flat, [[0, len(flat)]]) for name, flat in columns.items()}
-        self._add_row(tag, value, "histogram", global_step, walltime)
-
-    def add_image(
-        self,
-        tag: str,
-        img_tensor: Any,
-        global_step: int | None = None,
-        walltime: float | None = None,
-        dataformats: str = "CHW",
-    ) -> None:
-        """`uint8` runs from 0 to 255, and any other dtype from 0 to 1."""
-        png = _encode_png(_pixels(as_array(img_tensor), dataformats.upper()))
-        self._add_row(tag, [png], "image", global_step, walltime)
+        scalars = {
+            self._scalar_key(f"{main_tag}/{tag}"): _scalar(tag, value)
+            for tag, value in tag_scalar_dict.items()
+        }
+        self._log(scalars, global_step, walltime)
 
     def add_hparams(
         self,
@@ -119,78 +65,306 @@ class SummaryWriter:
         metric_dict: Mapping[str, Any],
         hparam_domain_discrete: Mapping[str, Any] | None = None,
         run_name: str | None = None,
-        global_step: int | None = None,
+        global_step: Any = None,
+        *,
+        name: str | None = None,
     ) -> None:
-        """Sets attrs and logs metrics, in this run or else in `log_dir/run_name`."""
-        run = self._run.client.run(f"{self.log_dir}/{run_name}") if run_name else self._run
-        run.set_attrs(hparam_dict)
-        run.log({tag: _scalar(tag, value) for tag, value in metric_dict.items()}, global_step)
+        """Sets attrs and logs metrics in this run, or in `log_dir/run_name`.
 
-    def _add_row(
-        self, tag: str, value: Any, display: str, step: int | None, walltime: float | None
+        A call that would change one of this run's settings starts `log_dir/hparams-N` instead.
+        """
+        third: object = hparam_domain_discrete  # where tensorboardX has the name
+        name = run_name or name or (third if isinstance(third, str) else None)
+        scores = {tag: _scalar(tag, value) for tag, value in metric_dict.items()}
+        self._add_trial(hparam_dict, scores, name, global_step)
+
+    def add_text(
+        self, tag: str, text_string: str, global_step: Any = None, walltime: float | None = None
     ) -> None:
-        step = self._next_steps.get(tag, 0) if step is None else step
-        when = time.time() if walltime is None else walltime
-        rows = {"step": [step], "time": [when], "worker": [0], "value": value}
-        self._run.client.log_rows(self.log_dir, tag, rows, attrs={"display": display})
-        self._next_steps[tag] = step + 1
+        self._log({self._key(tag, TEXT): text_string}, global_step, walltime)
 
-    def flush(self) -> None:
-        self._run.flush()
+    def add_tensor(
+        self, tag: str, tensor: Any, global_step: Any = None, walltime: float | None = None
+    ) -> None:
+        array = as_array(tensor)
+        if array.ndim == 0 and array.dtype.kind in "biuf":
+            self.add_scalar(tag, array, global_step, walltime)
+        else:
+            self._add(tag, _displays.tensor(array), global_step, walltime)
 
-    def close(self) -> None:
-        """Flushes and disconnects. As with TensorBoard's, the writer may be used again."""
-        try:
-            self.flush()
-        finally:
-            self._run._rest()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
+    def add_histogram(
         self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
+        tag: str,
+        values: Any,
+        global_step: Any = None,
+        bins: Any = "tensorflow",
+        walltime: float | None = None,
+        max_bins: int | None = None,
     ) -> None:
-        self.close()
+        """`bins` is as in `numpy.histogram`. Values that are not finite are left out."""
+        if isinstance(bins, str) and bins == "tensorflow":
+            bins = _DEFAULT_BINS
+        counts, edges = _displays.count_in_bins(values, bins)
+        if max_bins is not None and len(counts) > max_bins:
+            counts, edges = _displays.count_in_bins(values, max_bins)
+        self._add(tag, _displays.histogram(counts, edges), global_step, walltime)
+
+    def add_histogram_raw(
+        self,
+        tag: str,
+        min: Any,
+        max: Any,
+        num: Any,
+        sum: Any,
+        sum_squares: Any,
+        bucket_limits: Any,
+        bucket_counts: Any,
+        global_step: Any = None,
+        walltime: float | None = None,
+    ) -> None:
+        """Each limit is its bucket's right edge, and the first bucket starts at `min`."""
+        limits = as_array(bucket_limits).astype(np.float64)
+        if len(limits) != len(bucket_counts):
+            raise ShapeError(
+                f"expected a limit for each of {len(bucket_counts)} buckets, got {len(limits)}"
+            )
+        edges = np.append(limits[:1].min(initial=float(min)), limits)
+        self._add(tag, _displays.histogram(bucket_counts, edges), global_step, walltime)
+
+    def add_image(
+        self,
+        tag: str,
+        img_tensor: Any,
+        global_step: Any = None,
+        walltime: float | None = None,
+        dataformats: str = "CHW",
+    ) -> None:
+        """`uint8` runs from 0 to 255, and any other dtype from 0 to 1."""
+        batch = _batch(img_tensor, dataformats)
+        self._add_pixels(tag, _pictures.grid(batch, len(batch)), global_step, walltime)
+
+    def add_images(
+        self,
+        tag: str,
+        img_tensor: Any,
+        global_step: Any = None,
+        walltime: float | None = None,
+        dataformats: str = "NCHW",
+    ) -> None:
+        """A batch or a list, as one image with eight in each row."""
+        if isinstance(img_tensor, list):
+            img_tensor = np.stack([as_array(image) for image in img_tensor])
+            dataformats = "N" + dataformats.upper().removeprefix("N")
+        pixels = _pictures.grid(_batch(img_tensor, dataformats))
+        self._add_pixels(tag, pixels, global_step, walltime)
+
+    def add_image_with_boxes(
+        self,
+        tag: str,
+        img_tensor: Any,
+        box_tensor: Any,
+        global_step: Any = None,
+        walltime: float | None = None,
+        rescale: float = 1,
+        dataformats: str = "CHW",
+        labels: Any = None,
+    ) -> None:
+        """Each box is its left, top, right and bottom, in pixels."""
+        pixels, boxes = _pictures.grid(_batch(img_tensor, dataformats)), as_array(box_tensor)
+        if boxes.size and (boxes.ndim != 2 or boxes.shape[1] < 4):
+            raise ShapeError(f"expected boxes of the shape (N, 4), got {boxes.shape}")
+        labels = [labels] if isinstance(labels, str) else labels
+        labels = labels if labels is not None and len(labels) == len(boxes) else None
+        drawn = _if_installed(lambda: _pictures.with_boxes(pixels, boxes, labels, rescale))
+        self._add_pixels(tag, pixels if drawn is None else drawn, global_step, walltime)
+
+    def add_figure(
+        self,
+        tag: str,
+        figure: Any,
+        global_step: Any = None,
+        close: bool = True,
+        walltime: float | None = None,
+    ) -> None:
+        """A Matplotlib figure, or a list of them."""
+        figures = figure if isinstance(figure, list) else [figure]
+        batch = np.stack([_pictures.from_figure(each) for each in figures])
+        if close and (pyplot := sys.modules.get("matplotlib.pyplot")):
+            for each in figures:
+                pyplot.close(each)
+        self._add_pixels(tag, _pictures.grid(batch), global_step, walltime)
+
+    def _add_pixels(
+        self, tag: str, pixels: _pictures.Pixels, step: Any, walltime: float | None
+    ) -> None:
+        self._add(tag, _displays.image(_pictures.to_png(pixels)), step, walltime)
+
+    def add_video(
+        self,
+        tag: str,
+        vid_tensor: Any,
+        global_step: Any = None,
+        fps: float = 4,
+        walltime: float | None = None,
+        dataformats: str = "NTCHW",
+    ) -> None:
+        """Stores a GIF, in which the batch plays side by side."""
+        videos = _pictures.arrange(as_array(vid_tensor), dataformats, "NTHWC")
+        if gif := _if_installed(lambda: _pictures.to_gif(videos, fps)):
+            self._add(tag, Video(gif)._alone(), global_step, walltime)
+
+    def add_audio(
+        self,
+        tag: str,
+        snd_tensor: Any,
+        global_step: Any = None,
+        sample_rate: int = 44100,
+        walltime: float | None = None,
+    ) -> None:
+        """Samples run from -1 to 1."""
+        sound = Audio(as_array(snd_tensor).astype(np.float64), sample_rate)
+        self._add(tag, sound._alone(), global_step, walltime)
+
+    def add_embedding(
+        self,
+        mat: Any,
+        metadata: Any = None,
+        label_img: Any = None,
+        global_step: Any = None,
+        tag: str = "default",
+        metadata_header: Sequence[str] | None = None,
+    ) -> None:
+        vectors = as_array(mat)
+        if vectors.ndim != 2:
+            raise ShapeError(f"expected a vector for each point, got the shape {vectors.shape}")
+        for name, given in ("metadata", metadata), ("label_img", label_img):
+            if given is not None and len(given) != len(vectors):
+                raise ShapeError(f"expected {name} for {len(vectors)} points, got {len(given)}")
+        header = [str(name) for name in metadata_header or ()]
+        points = () if metadata is None else metadata
+        labels = [[_label(cell) for cell in (point if header else [point])] for point in points]
+        images = [] if label_img is None else list(map(_pictures.to_png, _batch(label_img, "NCHW")))
+        self._add(tag, _displays.embedding(vectors, header, labels, images), global_step, None)
+
+    def add_pr_curve(
+        self,
+        tag: str,
+        labels: Any,
+        predictions: Any,
+        global_step: Any = None,
+        num_thresholds: int = 127,
+        weights: Any = None,
+        walltime: float | None = None,
+    ) -> None:
+        """The thresholds are evenly spaced from 0 to 1, and there are at most 127."""
+        count = min(num_thresholds, _MOST_THRESHOLDS)
+        if count < 1:
+            raise InvalidError(f"expected at least one threshold, got {num_thresholds}")
+        truth, weight = (
+            as_array(labels).astype(np.float64),
+            as_array(1 if weights is None else weights),
+        )
+        passed = np.floor(as_array(predictions) * (count - 1)).astype(np.float64)
+        tp, fp = (
+            np.histogram(passed, np.arange(count + 1), weights=share * weight)[0][::-1].cumsum()[
+                ::-1
+            ]
+            for share in (truth, 1 - truth)
+        )
+        tn, fn = fp[0] - fp, tp[0] - tp
+        precision, recall = (tp / np.maximum(tp + other, 1e-7) for other in (fp, fn))
+        self.add_pr_curve_raw(
+            tag, tp, fp, tn, fn, precision, recall, global_step, walltime=walltime
+        )
+
+    def add_pr_curve_raw(
+        self,
+        tag: str,
+        true_positive_counts: Any,
+        false_positive_counts: Any,
+        true_negative_counts: Any,
+        false_negative_counts: Any,
+        precision: Any,
+        recall: Any,
+        global_step: Any = None,
+        num_thresholds: int = 127,
+        weights: Any = None,
+        walltime: float | None = None,
+    ) -> None:
+        positives = true_positive_counts, false_positive_counts
+        negatives = true_negative_counts, false_negative_counts
+        curve = _displays.pr_curve([*positives, *negatives, precision, recall])
+        self._add(tag, curve, global_step, walltime)
+
+    def _add_any(self, tag: str, value: Any, step: Any, walltime: float | None) -> None:
+        if isinstance(value, Defined):
+            self._add(tag, value, step, walltime)
+        elif isinstance(value, str):
+            self.add_text(tag, value, step, walltime)
+        else:
+            self.add_scalar(tag, value, step, walltime)
+
+    def add_graph(
+        self,
+        model: Any,
+        input_to_model: Any = None,
+        verbose: bool = False,
+        use_strict_trace: bool = True,
+    ) -> None:
+        warn_once("graphs are not kept")
+
+    def add_onnx_graph(self, prototxt: Any = None, *, onnx_model_file: Any = None) -> None:
+        warn_once("graphs are not kept")
+
+    def add_mesh(
+        self,
+        tag: str,
+        vertices: Any,
+        colors: Any = None,
+        faces: Any = None,
+        config_dict: Any = None,
+        global_step: Any = None,
+        walltime: float | None = None,
+    ) -> None:
+        warn_once("meshes are not kept")
+
+    def add_custom_scalars(self, layout: Any) -> None:
+        warn_once(_LAYOUTS)
+
+    def add_custom_scalars_multilinechart(
+        self, tags: Any, category: str = "default", title: str = "untitled"
+    ) -> None:
+        warn_once(_LAYOUTS)
+
+    def add_custom_scalars_marginchart(
+        self, tags: Any, category: str = "default", title: str = "untitled"
+    ) -> None:
+        warn_once(_LAYOUTS)
 
 
-def _scalar(tag: str, value: Any) -> Any:
+def _scalar(tag: str, value: Any) -> float:
     if isinstance(value, float | int):
         return value
     array = as_array(value)
-    if array.size != 1 or array.dtype.kind in "OSUc":
-        raise ShapeError(f"{tag!r}: expected one number, got {array.dtype} of shape {array.shape}")
-    return array.item()
-
-
-def _pixels(image: NDArray[Any], axes: str) -> NDArray[np.uint8]:
-    """The image as height, width and channels. A batch is laid side by side."""
-    if image.ndim != len(axes) or "".join(sorted(axes)) not in ("HW", "CHW", "HNW", "CHNW"):
-        raise ShapeError(f"an image of shape {image.shape} does not have the axes {axes!r}")
-    missing = "".join(axis for axis in "NC" if axis not in axes)
-    order = [(axes + missing).index(axis) for axis in "HNWC"]
-    image = np.transpose(image[(..., *[None] * len(missing))], order)
-    height, count, width, channels = image.shape
-    if channels not in _PNG_COLOR_TYPES or not image.size:
+    try:
+        return float(array.item())
+    except (TypeError, ValueError):
         raise ShapeError(
-            f"expected an image with 1 to 4 channels, got {height} by {width} with {channels}; "
-            f"is dataformats={axes!r} right?"
-        )
-    if image.dtype != np.uint8:
-        image = np.nan_to_num(image.astype(np.float32)).clip(0, 1) * 255
-    return image.astype(np.uint8).reshape(height, count * width, channels)
+            f"{tag!r}: expected one number, got {array.dtype} of shape {array.shape}"
+        ) from None
 
 
-def _encode_png(pixels: NDArray[np.uint8]) -> bytes:
-    def chunk(kind: bytes, body: bytes) -> bytes:
-        return struct.pack(f">I4s{len(body)}sI", len(body), kind, body, zlib.crc32(kind + body))
+def _batch(images: Any, axes: str) -> _pictures.Pixels:
+    return _pictures.arrange(as_array(images), axes, "NHWC")
 
-    height, width, channels = pixels.shape
-    header = struct.pack(">IIBBBBB", width, height, 8, _PNG_COLOR_TYPES[channels], 0, 0, 0)
-    # Each line starts with its filter, and 0 is none.
-    lines = np.pad(pixels.reshape(height, -1), ((0, 0), (1, 0)))
-    chunks = [(b"IHDR", header), (b"IDAT", zlib.compress(lines.tobytes())), (b"IEND", b"")]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(chunk(*each) for each in chunks)
+
+def _label(cell: Any) -> str:
+    return str(cell.tolist() if hasattr(cell, "tolist") else cell)
+
+
+def _if_installed(make: Callable[[], Any]) -> Any:
+    try:
+        return make()
+    except ImportError as error:
+        warn_once(str(error))
+        return None

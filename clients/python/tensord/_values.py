@@ -7,9 +7,9 @@ numeric dtype in native byte order, and `Typed`.
 import os
 import sys
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,10 +29,29 @@ class Typed:
     splits: list[NDArray[np.int64]] | None = None
 
 
+class Defined(NamedTuple):
+    """A metric's value, with the `spec` and `attrs` that the metric gets if this creates it."""
+
+    value: Any
+    definition: dict[str, Any]
+
+
+class Media:
+    """A value for `log` that says how it is stored."""
+
+    def _alone(self) -> Defined:
+        raise NotImplementedError
+
+    @classmethod
+    def _together(cls, items: Sequence[Self]) -> Defined | dict[str, Self]:
+        """Unless one row can hold them all, each has a key of its own."""
+        return {str(index): item for index, item in enumerate(items)}
+
+
 def to_value(value: Any) -> Any:
     """For a row, a contribution or a metric."""
     if type(value) is not np.ndarray:
-        if _is_torch(value) and value.dtype is sys.modules["torch"].bfloat16:
+        if is_torch(value) and value.dtype is sys.modules["torch"].bfloat16:
             bits = _from_torch(value.detach().view(sys.modules["torch"].int16))
             return Typed("bfloat16", list(bits.shape), _contiguous(bits))
         if hasattr(type(value), "_as_typed"):
@@ -47,8 +66,15 @@ def to_value(value: Any) -> Any:
 
 def to_metric(value: Any) -> Any:
     """As `to_value`, but quicker for the usual case of one number."""
-    if _is_torch(value) and value.ndim == 0 and not value.is_meta:
+    if is_torch(value) and value.ndim == 0 and not value.is_meta:
         return value.item()
+    if isinstance(value, Media):
+        return value._alone()
+    if isinstance(value, list | tuple):  # the extension passes only those that start with media
+        kind = type(value[0])
+        if others := [item for item in value if not isinstance(item, kind)]:
+            raise DTypeError(f"a list of {kind.__name__} cannot hold {_kind(others[0])}")
+        return kind._together(value)
     packable = to_value(value)
     if isinstance(packable, Typed) and packable.dtype == "bfloat16" and not packable.shape:
         return float(value)
@@ -76,7 +102,7 @@ def as_array(value: Any) -> NDArray[Any]:
             return np.asarray(value)
         except ValueError as error:
             raise ShapeError(f"expected a dense array: {error}") from None
-    if _is_torch(value) and value.dtype is sys.modules["torch"].bfloat16:
+    if is_torch(value) and value.dtype is sys.modules["torch"].bfloat16:
         value = value.float()
     return _from_foreign(value)
 
@@ -94,7 +120,7 @@ def _kind(value: Any) -> str:
     return f"an object of type {type(value).__name__}"
 
 
-def _is_torch(value: Any) -> bool:
+def is_torch(value: Any) -> bool:
     # Whoever holds a tensor has imported PyTorch already.
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
@@ -124,7 +150,7 @@ def _from_torch(tensor: Any) -> NDArray[Any]:
 
 
 def _from_foreign(value: Any) -> NDArray[Any]:
-    if _is_torch(value):
+    if is_torch(value):
         return _from_torch(value)
     if isinstance(value, np.ndarray) and np.ma.is_masked(value):
         raise DTypeError("a tensor has no mask; use the masked array's filled()")

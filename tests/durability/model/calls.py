@@ -313,7 +313,10 @@ class Metric(Buffer):
         value = self.kind.value(rows["number"])
         value = value["data"][0] if isinstance(value["data"], list) else tensor(array(value)[0])
         options = {"step": step, "time": float(rows["time"][0]), "worker": worker}
-        self.pair.do("log", self.run, {self.key: value}, max_rows=self.cap, persist=True, **options)
+        more = {"partial": step % 2 == 0, "create": {self.key: {"attrs": {}}}}
+        self.pair.do(
+            "log", self.run, {self.key: value}, max_rows=self.cap, persist=True, **options, **more
+        )
         return value, options
 
     append = log

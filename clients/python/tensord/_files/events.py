@@ -13,6 +13,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import masked_crc32c
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from tensord._dropping import warn
 from tensord._errors import ExistsError, InvalidError
 from tensord._files import columns, manifest, summaries
 from tensord._files.options import Options
@@ -70,7 +71,8 @@ def _read_file(file: Path, run: str, alone: bool, sink: Sink) -> None:
 
 def _send(reader: summaries.Reader, run: str, options: dict[str, Any], sink: Sink) -> None:
     for key, rows, attrs in reader.take():
-        sink.metric(run, key, rows, **options.get(key, {"attrs": attrs}))
+        recorded = options.get(key, {})
+        sink.metric(run, key, rows, **recorded | {"attrs": recorded.get("attrs", {}) | attrs})
 
 
 def _events(file: Path) -> Iterator[tuple[Any, int]]:
@@ -117,6 +119,11 @@ def writes_folder(path: Path, is_folder: bool) -> bool:
 
 def write(path: Path, sources: list[Source], options: Options) -> None:
     runs: dict[str, list[Source]] = {}
+    left_out = [source for source in sources if summaries.has_no_form(source)]
+    if 0 < len(left_out) < len(sources):
+        names = ", ".join(source.name for source in left_out)
+        warn(f"{names} are left out, as only .parquet, .npz and .safetensors hold them", 1)
+        sources = [source for source in sources if not summaries.has_no_form(source)]
     for source in sources:
         summaries.writer_for(source)
         runs.setdefault(source.run, []).append(source)

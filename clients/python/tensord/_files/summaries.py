@@ -11,6 +11,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from tensorboard.util import tensor_util
 
+from tensord import _displays
 from tensord._buffer import split_rows
 from tensord._errors import DTypeError
 from tensord._files import columns
@@ -66,6 +67,15 @@ class Reader:
         is_scalar = tensor.size == 1 and tensor.dtype.kind in "biuf"
         return "scalars", [float(tensor.item())] if is_scalar else []
 
+    def values(self) -> Iterator[tuple[str, Any]]:
+        """Each tag and value so far, as `log` takes it."""
+        for (key, plugin), rows in self._rows.items():
+            for *_, value in rows:
+                if plugin == "histograms":
+                    yield key, _displays.histogram(np.rint(value[:, 2]), _edges(value))
+                else:
+                    yield key, _displays.image(value) if plugin == "images" else value
+
     def take(self) -> Iterator[tuple[str, dict[str, Any], dict[str, str]]]:
         """Each key's rows since the last time, and its attrs."""
         gathered, self._rows = self._rows, {}
@@ -86,11 +96,15 @@ def _hparam(value: Any) -> Any:
     return getattr(value, kind) if kind in ("number_value", "string_value", "bool_value") else None
 
 
+def _edges(buckets: Any) -> Any:
+    return np.append(buckets[:, 0], buckets[-1:, 1]).astype(np.float64)
+
+
 def _histograms(buckets: tuple[Any, ...]) -> dict[str, Any]:
     """A bucket is its left edge, its right edge and its count."""
     members = {
         "counts": [np.rint(each[:, 2]).astype(np.int64) for each in buckets],
-        "edges": [np.append(each[:, 0], each[-1:, 1]).astype(np.float64) for each in buckets],
+        "edges": [_edges(each) for each in buckets],
     }
     return {
         name: columns.from_lengths(np.concatenate(rows), [np.array(list(map(len, rows)))], [None])
@@ -110,6 +124,12 @@ def to_events(source: Source, page: dict[str, Any]) -> Iterator[Any]:
         yield Event(step=step, wall_time=time, summary={"value": [{"tag": source.key, **fields}]})
 
 
+def has_no_form(source: Source) -> bool:
+    """Whether it is media of a kind that is not exported, which should not hold up its run."""
+    kinds = ("audio", "video", "table", "pr_curve", "embedding", "tensor")
+    return source.is_metric and source.info["attrs"].get("display") in kinds
+
+
 def writer_for(source: Source) -> Callable[[Any], dict[str, Any]]:
     """What makes a summary's fields of one value."""
     if not source.is_metric:
@@ -117,6 +137,9 @@ def writer_for(source: Source) -> Callable[[Any], dict[str, Any]]:
     spec, display = source.spec["record"]["value"], source.info["attrs"].get("display")
     if display == "histogram" and spec.get("record", {}).keys() == {"counts", "edges"}:
         return _histogram
+    if display == "images" and "data" in spec.get("record", {}):
+        # The first two are a width and a height, which TensorBoard does not need.
+        return lambda value: _tensor("images", np.array([b"0", b"0", *value["data"]], object))
     kind = spec["dtype"] if spec.get("shape") == [] else None
     if kind == "float64":
         return lambda value: {"simple_value": float(np.float32(value))}

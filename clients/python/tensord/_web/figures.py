@@ -51,6 +51,10 @@ def preview(value: Any, elements: int = _PREVIEW_ELEMENTS) -> str:
 
 
 def figure(value: Any) -> dict[str, Any]:
+    if isinstance(value, dict) and value.keys() == {"data", "type", "caption"}:
+        value = next((data for data in np.ravel(value["data"]) if _is_image(data)), value)
+    if isinstance(value, Ragged):
+        value = _dense_if_even(value)
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
     if isinstance(value, str):
@@ -62,6 +66,18 @@ def figure(value: Any) -> dict[str, Any]:
     if _is_real(value) and value.size > 1 and (drawn := _drawing(value)):
         return drawn
     return {"kind": "text", "text": preview(value, _TEXT_ELEMENTS)}
+
+
+def _is_image(value: Any) -> bool:
+    return isinstance(value, bytes) and _image_type(value) is not None
+
+
+def _dense_if_even(value: Ragged) -> Any:
+    lengths = [np.unique(np.diff(splits)) for splits in value.nested_row_splits]
+    if any(len(each) != 1 for each in lengths):
+        return value
+    flat = value.flat_values
+    return flat.reshape(len(value), *(each[0] for each in lengths), *flat.shape[1:])
 
 
 def bars(counts: NDArray[Any], edges: NDArray[Any]) -> dict[str, Any]:
