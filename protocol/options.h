@@ -37,7 +37,10 @@
     EACH(PERSIST, "persist", BOOL)                                                                 \
     EACH(PLAIN, "plain", BOOL)                                                                     \
     EACH(POINTS, "points", POSITIVE)                                                               \
+    EACH(POSITION, "position", BOOL)                                                               \
+    EACH(PRIORITIES, "priorities", OBJECT)                                                         \
     EACH(PRIORITIZED, "prioritized", BOOL)                                                         \
+    EACH(PRIORITY, "priority", NUMBER)                                                             \
     EACH(Q, "q", OBJECT)                                                                           \
     EACH(RANGE, "range", OBJECT)                                                                   \
     EACH(RANK, "rank", INT)                                                                        \

@@ -21,7 +21,7 @@ typedef enum td_call_state {
     TD_CALL_PACKING,      /* straight into the outbox */
     TD_CALL_IN_WORKSPACE, /* the server's workspace holds the response */
     TD_CALL_WAITING,      /* it has stepped aside, and will be tried again */
-    TD_CALL_HELD_BACK,    /* its connection is parked, and will bring the same message again */
+    TD_CALL_HELD_BACK,    /* its connection, maybe parked, will bring the same message again */
     TD_CALL_HANDED_ON,    /* something else will answer it */
 } td_call_state;
 

@@ -71,7 +71,12 @@ bool td_query_may_share_files(td_call *call, const td_query *query)
 
 void td_query_pack_members(td_packer *packer, const td_query *query)
 {
-    td_pack_map(packer, query->result.count);
+    td_query_pack_members_and(packer, query, 0);
+}
+
+void td_query_pack_members_and(td_packer *packer, const td_query *query, size_t more)
+{
+    td_pack_map(packer, query->result.count + more);
     for (size_t i = 0; i < query->result.count; i++) {
         td_pack_str(packer, query->result.names[i]);
         td_pack_value(packer, &query->result.members[i], query->plain);

@@ -50,4 +50,7 @@ td_code td_query_answer(td_call *call, td_query *query, td_error *err);
 /* A `pack` for a result that is a record: its members become the keys of a bare map. */
 void td_query_pack_members(td_packer *packer, const td_query *query);
 
+/* The same, in a map with `more` keys, which the caller packs next. */
+void td_query_pack_members_and(td_packer *packer, const td_query *query, size_t more);
+
 #endif

@@ -160,6 +160,7 @@ void td_connection_close(td_connection *connection)
     td_binding_drop(&connection->binding);
     td_pinned_end_all(&connection->views);
     td_visit_end(connection);
+    td_connection_end_steps(connection);
     if (connection->large_message_size) {
         td_large_message_end(connection);
     }

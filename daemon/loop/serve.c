@@ -105,6 +105,9 @@ static bool work(td_connection *connection)
             break;
         }
         connection->goal_is_for_message = false;
+        if (TD_UNLIKELY(connection->steps)) {
+            td_connection_end_steps(connection);
+        }
         if (TD_UNLIKELY(connection->large_message_size)) {
             td_large_message_end(connection);
         }

@@ -21,13 +21,28 @@ td_code td_write_create(td_call *call, td_error *err)
     return td_prepare_create(&call->change, call->arguments[0].text, spec, &options, err);
 }
 
+static td_code read_priorities(td_call *call, td_new_priorities *given, td_error *err)
+{
+    const msgpack_object *many = td_option_object(&call->options, TD_OPT_PRIORITIES);
+    if (td_option_given(&call->options, TD_OPT_PRIORITY)) {
+        *given = (td_new_priorities){&call->options.values[TD_OPT_PRIORITY].number, 1, false};
+    } else if (many && td_unpack_doubles(many, call->arena, &given->values, &given->count,
+                                         &given->for_each, err) != TD_OK) {
+        return td_option_blame(TD_OPT_PRIORITIES, err);
+    }
+    return TD_OK;
+}
+
 static td_code write_rows(td_call *call, td_form form, td_error *err)
 {
     td_str name = call->arguments[0].text;
     td_entry *entry = td_store_find(call->store, name);
     td_creation creation;
     TD_TRY(td_call_creation(call, entry, &creation, err));
-    td_append_options options = {.create = creation.allowed};
+    td_append_options options = {.create = creation.allowed,
+                                 .position =
+                                     td_option_flag(&call->options, TD_OPT_POSITION, false)};
+    TD_TRY(read_priorities(call, &options.priorities, err));
     td_value value;
     TD_TRY(
         td_call_attrs(call, td_option_object(&call->options, TD_OPT_ATTRS), &options.attrs, err));
@@ -67,6 +82,18 @@ td_code td_write_set_attrs(td_call *call, td_error *err)
     TD_TRY(td_call_info(call, TD_ALL_KINDS, &entry, &info, err));
     TD_TRY(td_call_reserve_answer(call, info.attrs, err));
     return td_prepare_set_attrs(&call->change, call->arguments[0].text, update, err);
+}
+
+td_code td_write_set_max_rows(td_call *call, td_error *err)
+{
+    const msgpack_object *given = call->arguments[1].object;
+    td_parameter cap = {.integer = 0};
+    td_entry *entry = NULL;
+    if (given->type != MSGPACK_OBJECT_NIL && td_parameter_read(TD_AS_POSITIVE, given, &cap, err)) {
+        return td_error_prefix(err, "set_max_rows: max_rows");
+    }
+    TD_TRY(td_call_entry(call, TD_KINDS_WITH_ROWS, &entry, err));
+    return td_prepare_set_max_rows(&call->change, entry, cap.integer, err);
 }
 
 td_code td_write_delete(td_call *call, td_error *err)
@@ -129,7 +156,7 @@ static void pack_settings(td_packer *packer, const td_settings *settings)
 
 static void pack_info(td_packer *packer, const td_info *info)
 {
-    td_pack_map(packer, 19);
+    td_pack_map(packer, 20);
     td_pack_str(td_pack_key(packer, "name"), info->name);
     td_pack_text(td_pack_key(packer, "id"), info->id);
     td_pack_text(td_pack_key(packer, "kind"), td_kind_name(info->kind));
@@ -150,6 +177,12 @@ static void pack_info(td_packer *packer, const td_info *info)
     td_pack_uint(td_pack_key(packer, "memory"), info->memory);
     td_pack_uint(td_pack_key(packer, "disk"), info->disk);
     pack_settings(td_pack_key(packer, "settings"), info->settings);
+    td_pack_text(packer, "highest_priority");
+    if (info->highest_priority > 0) {
+        td_pack_double(packer, info->highest_priority);
+    } else {
+        td_pack_nil(packer);
+    }
 }
 
 td_code td_answer_info(td_call *call, td_error *err)

@@ -8,13 +8,16 @@ extern const td_handlers td_method_handlers[TD_METHOD_COUNT];
 
 /* buffers.c */
 td_handler td_write_create, td_write_append, td_write_extend, td_write_set_shape,
-    td_write_set_attrs, td_write_delete;
+    td_write_set_attrs, td_write_set_max_rows, td_write_delete;
 td_handler td_answer_outcome, td_answer_existed, td_answer_info, td_answer_attrs, td_answer_shape,
     td_answer_list;
 
 /* rows.c */
 td_handler td_answer_values, td_answer_drain, td_write_drain, td_answer_gather, td_answer_sample,
-    td_write_set_priorities, td_answer_pin, td_answer_unpin;
+    td_answer_pin, td_answer_unpin;
+
+/* priorities.c */
+td_handler td_write_set_priorities, td_answer_priorities;
 
 /* follow.c */
 td_handler td_answer_tail, td_answer_changes;

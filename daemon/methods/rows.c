@@ -358,7 +358,17 @@ typedef struct sample_query {
     td_draws draws; /* made on the loop only if they need the priorities or episodes */
     td_window_picks picks;
     td_value members[4];
+    char id[TD_ID_SIZE];
 } sample_query;
+
+static void pack_sample(td_packer *packer, const td_query *query)
+{
+    const sample_query *self = (const sample_query *)query;
+    td_query_pack_members_and(packer, query, 3);
+    td_pack_int(td_pack_key(packer, "size"), query->source->end - query->source->first);
+    td_pack_double(td_pack_key(packer, "min_probability"), self->draws.min_probability);
+    td_pack_text(td_pack_key(packer, "id"), self->id);
+}
 
 static td_code compute_sample(td_query *query, td_error *err)
 {
@@ -423,30 +433,9 @@ td_code td_answer_sample(td_call *call, td_error *err)
         TD_TRY(td_entry_sample(entry, &self->options, self->query.max_size, call->arena,
                                &self->draws, err));
     }
+    td_entry_id(entry, self->id);
     self->query.compute = compute_sample;
-    self->query.pack = td_query_pack_members;
+    self->query.pack = pack_sample;
     self->query.cost = cost_of_picking(self->query.source, (double)rows);
     return td_query_answer(call, &self->query, err);
-}
-
-td_code td_write_set_priorities(td_call *call, td_error *err)
-{
-    int64_t *positions = NULL;
-    double *priorities = NULL;
-    size_t count = 0, priority_count = 0;
-    td_entry *entry = NULL;
-    if (td_unpack_ints(call->arguments[1].object, call->arena, &positions, &count, NULL, err)) {
-        return td_error_prefix(err, "set_priorities: positions");
-    }
-    if (td_unpack_doubles(call->arguments[2].object, call->arena, &priorities, &priority_count,
-                          NULL, err)) {
-        return td_error_prefix(err, "set_priorities: priorities");
-    }
-    TD_TRY(td_call_entry(call, TD_KINDS_WITH_ROWS, &entry, err));
-    if (count != priority_count) {
-        td_error_set(err, TD_ERR_SHAPE, "inconsistent shape: %zu positions, but %zu priorities",
-                     count, priority_count);
-        return td_call_blame(call, err);
-    }
-    return td_prepare_set_priorities(&call->change, entry, positions, priorities, count, err);
 }

@@ -87,6 +87,15 @@ void td_connection_touch(td_connection *connection)
     }
 }
 
+void td_connection_end_steps(td_connection *connection)
+{
+    if (connection->steps) {
+        td_first_priorities_free(connection->server->store, &connection->steps->first);
+        td_free(&connection->server->work, connection->steps, sizeof(td_steps));
+        connection->steps = NULL;
+    }
+}
+
 void td_connection_park(td_connection *connection, td_condition *condition, int64_t level,
                         double seconds)
 {

@@ -5,6 +5,7 @@
 #include "daemon/net/inbox.h"
 #include "daemon/net/outbox.h"
 #include "daemon/state.h"
+#include "store/priorities.h"
 #include "store/writers.h"
 
 /* A writer belongs to one connection at a time: the latest that named it. See calls/binding.h. */
@@ -14,6 +15,14 @@ typedef struct td_binding {
     td_writer *writer; /* NULL while there is none */
     td_connection *connection;
 } td_binding;
+
+/* How far a message has got that is served in several turns. See methods/priorities.c. */
+typedef struct td_steps {
+    char id[TD_ID_SIZE];
+    size_t checked, done;
+    td_first_priorities first;
+    bool begun;
+} td_steps;
 
 struct td_connection {
     td_server *server;
@@ -50,6 +59,7 @@ struct td_connection {
     double short_of_memory_since, queuing_since;
     size_t large_message_size;
 
+    td_steps *steps; /* of the current message, or NULL */
     td_inbox inbox;
     td_outbox outbox;
     uint64_t ticket, sync_ticket; /* what the journal must reach before responses may leave */
@@ -81,6 +91,9 @@ static inline bool td_connection_is_able(td_connection *connection)
     return !connection->finished && !connection->busy && !td_connection_is_parked(connection) &&
            !td_outbox_is_full(&connection->outbox);
 }
+
+/* Once its message has been dealt with, or it closes. */
+void td_connection_end_steps(td_connection *connection);
 
 /* With one reference, and in no list. NULL if memory has run out. */
 td_connection *td_connection_new(td_server *server, int fd, bool local, bool visitor);

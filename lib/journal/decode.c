@@ -187,6 +187,9 @@ void td_decode_effect(td_input *in, const td_replay *replay, td_effect *effect)
     case TD_EFFECT_DRAIN:
         effect->drain_count = td_input_int64(in);
         break;
+    case TD_EFFECT_MAX_ROWS:
+        effect->max_rows = td_input_int64(in);
+        break;
     case TD_EFFECT_ATTRS:
         effect->attrs = get_attrs(in, NULL);
         break;

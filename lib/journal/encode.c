@@ -254,6 +254,9 @@ void td_encode_effect(td_encoder *out, const td_effect *effect)
     case TD_EFFECT_DRAIN:
         put_number(out, (uint64_t)effect->drain_count);
         break;
+    case TD_EFFECT_MAX_ROWS:
+        put_number(out, (uint64_t)effect->max_rows);
+        break;
     case TD_EFFECT_ATTRS:
         put_attrs(out, effect->attrs, NULL);
         break;

@@ -50,6 +50,7 @@ td_code td_sample_uniform(int64_t size, const td_sample_options *options, size_t
     for (size_t i = 0; i < count; i++) {
         draws->probabilities[i] = 1 / (double)size;
     }
+    draws->min_probability = size ? 1 / (double)size : 0;
     td_random random = {options->seed};
     if (!options->replace) {
         return draw_distinct(size, count, &random, arena, draws->indices, err);

@@ -15,6 +15,7 @@ typedef struct td_sample_options {
 typedef struct td_draws {
     int64_t *indices;
     double *probabilities;
+    double min_probability; /* of the rows that could be drawn; 0 if there are none */
 } td_draws;
 
 /* Draws from `size` equally likely rows. Too few rows is `range`. */

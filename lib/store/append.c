@@ -55,8 +55,7 @@ static bool reserve(td_change *change, td_effect *effect, const td_spec *spec)
     int64_t size = capped(entry, entry->size + count);
     return (td_rowset_reserve(pool, entry->rows, parts, fullness) ||
             reserve_in_headroom(entry, parts, stored)) &&
-           (!entry->priorities || (size_t)size <= entry->priorities->capacity ||
-            td_sumtree_resize(pool->budget, &entry->priorities, entry->first, entry->size, size)) &&
+           ((!entry->priorities && !entry->settings) || td_priorities_reserve(entry, size)) &&
            (!entry->metric || td_metric_reserve(entry, &effect->append));
 }
 
@@ -95,8 +94,7 @@ void td_apply_append(td_store *store, const td_effect *effect)
         td_rowset_evict(&store->pool, entry->rows, from_memory);
     }
     if (entry->priorities) {
-        td_sumtree_fill(entry->priorities, entry->first, evicted, 0);
-        td_sumtree_fill(entry->priorities, total - stored, stored, entry->priorities->highest);
+        td_priorities_append(entry, evicted, (td_row_range){total - stored, total});
     }
     entry->first = total - size;
     entry->size = size;
@@ -213,7 +211,13 @@ static td_code append(td_change *change, td_str name, td_entry *entry, const td_
     } else if (options->attrs.count > 0) {
         TD_TRY(td_stage_attrs_update(change, entry, options->attrs, err));
     }
-    return td_stage_rows(change, entry, rows, err);
+    TD_TRY(td_stage_rows(change, entry, rows, err));
+    int64_t size = change->outcome;
+    change->outcome = options->position ? td_entry_end(entry) : size;
+    return TD_LIKELY(!options->priorities.values)
+               ? TD_OK
+               : td_stage_new_priorities(change, entry, options->priorities, rows->count, size,
+                                         err);
 }
 
 td_code td_prepare_append(td_change *change, td_str name, td_entry *entry, const td_value *value,

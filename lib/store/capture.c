@@ -230,7 +230,7 @@ size_t td_bulk_size(const td_bulk *bulk, int64_t end)
 
 static int64_t end_of_priorities(const td_priorities_effect *set, int64_t held_end)
 {
-    int64_t end = set->positions ? 0 : held_end;
+    int64_t end = !set->positions && set->first < held_end ? set->first + (int64_t)set->count : 0;
     for (size_t i = 0; set->positions && i < set->count; i++) {
         end = set->positions[i] < held_end ? TD_MAX(end, set->positions[i] + 1) : end;
     }
@@ -251,6 +251,7 @@ size_t td_bulk_size_at_risk(const td_bulk *bulk, const td_effect *effect)
         return td_bulk_size(bulk, end_of_priorities(&effect->priorities, bulk->end));
     case TD_EFFECT_SPEC:
     case TD_EFFECT_ATTRS:
+    case TD_EFFECT_MAX_ROWS:
     case TD_EFFECT_TAKE: /* leaves the state for the next contribution to clear */
     case TD_EFFECT_CHUNKS:
     case TD_EFFECT_STREAMS:

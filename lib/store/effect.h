@@ -110,7 +110,8 @@ typedef struct td_effect {
         const td_spec *spec;     /* settles it, or fixes ragged dimensions */
         td_append_effect append; /* the oldest rows give way to max_rows */
         int64_t drain_count;
-        td_attrs attrs; /* all of them */
+        int64_t max_rows; /* 0 for none; a TD_EFFECT_DRAIN comes first if more are held */
+        td_attrs attrs;   /* all of them */
         td_accumulate_effect accumulate;
         td_priorities_effect priorities;
         td_rewind_effect rewind; /* one for each metric that loses rows */

@@ -52,6 +52,7 @@ typedef enum td_effect_growth {
     X(NEXT_KEY, 19, TD_ON_UNUSED_KEY, TD_MAY_ADD, NULL, NULL, replay_next_key)                     \
     X(CHUNKS, 20, TD_ON_ROWS, TD_ADDS_NOTHING, td_apply_rest, td_abandon_rest, replay_chunks)      \
     X(STREAMS, 21, TD_ON_ROWS, TD_ADDS_NOTHING, td_apply_rest, td_abandon_rest, replay_streams)    \
+    X(MAX_ROWS, 31, TD_ON_ENTRY, TD_ADDS_NOTHING, td_apply_max_rows, NULL, replay_max_rows)        \
     X(REMOVE, 22, TD_ON_METRIC, TD_ADDS_NOTHING, td_apply_remove, td_abandon_remove, replay_remove)
 /* clang-format on */
 

@@ -142,6 +142,13 @@ static td_code replay_drain(const replaying *on, const td_effect *effect, td_err
     return td_prepare_drain(on->change, on->entry, effect->drain_count, err);
 }
 
+static td_code replay_max_rows(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return effect->max_rows >= 0
+               ? td_prepare_set_max_rows(on->change, on->entry, effect->max_rows, err)
+               : unsound(effect, err);
+}
+
 static td_code replay_attrs(const replaying *on, const td_effect *effect, td_error *err)
 {
     return td_verify_attrs(effect->attrs)

@@ -59,6 +59,15 @@ td_code td_stage_run_if_missing(td_change *change, td_str name, td_error *err);
 /* Settles the spec if the rows did, and appends them if there are any. Sets the outcome. */
 td_code td_stage_rows(td_change *change, td_entry *entry, const td_rows *rows, td_error *err);
 
+/* Checks and stages the priorities of `count` rows, whose append has been staged and leaves `size`.
+ */
+td_code td_stage_new_priorities(td_change *change, td_entry *entry, td_new_priorities given,
+                                int64_t count, int64_t size, td_error *err);
+
+/* The priorities' share of staging an append that leaves `size` rows, and of applying it. */
+bool td_priorities_reserve(td_entry *entry, int64_t size);
+void td_priorities_append(td_entry *entry, int64_t evicted, td_row_range added);
+
 /* Whether an accumulator of this spec is small enough to persist by default. */
 bool td_accumulator_is_small(const td_spec *spec);
 
@@ -100,6 +109,7 @@ td_effect_step td_apply_create, td_abandon_create, td_apply_spec, td_abandon_spe
     td_abandon_fold, td_apply_take, td_apply_steps, td_apply_remove, td_abandon_remove,
     td_apply_rest, td_abandon_rest, td_apply_run, td_abandon_run, td_apply_delete_run,
     td_apply_writer_mark, td_apply_writer, td_abandon_writer;
+td_effect_step td_apply_max_rows;
 
 /* For one that is only prepared, or whose store is closing. */
 void td_run_free(td_store *store, td_run *run);

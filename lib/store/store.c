@@ -204,6 +204,7 @@ void td_entry_info(const td_entry *entry, td_info *info)
         .updated = entry->updated,
         .attrs = td_attrset_view(entry->attrs),
         .settings = entry->settings,
+        .highest_priority = entry->priorities ? entry->priorities->highest : 0,
     };
     info->bytes = info->memory + td_entry_unloaded_size(entry);
     format_id(entry->id, info->id);

@@ -91,6 +91,7 @@ typedef struct td_info {
     size_t memory, disk; /* what they do take; the second leaves out the journal */
     bool persist;
     double created, updated;
+    double highest_priority; /* that any row has had; 0 while priorities are unused */
     td_attrs attrs;
     const td_settings *settings; /* or NULL */
     td_str run, key;             /* of a metric, whatever its attrs say */

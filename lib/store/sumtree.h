@@ -1,5 +1,6 @@
-/* The priorities of a buffer's rows, in a ring that positions index, under a tree of sums. A sum is
- * always computed afresh from its two children, so rounding errors never build up. */
+/* The priorities of a buffer's rows, in a ring that positions index, under a tree of their sums and
+ * extremes. A sum is always computed afresh from its children, so rounding errors never build up.
+ */
 #ifndef TD_STORE_SUMTREE_H
 #define TD_STORE_SUMTREE_H
 
@@ -7,9 +8,11 @@
 
 typedef struct td_sumtree {
     size_t capacity; /* a power of two */
-    double highest;  /* what a new row gets */
+    double highest;  /* that any row has had */
     double scale;    /* of the sums: below 1 once they could overflow */
-    double nodes[];  /* the root is 1, and the priorities start at `capacity` */
+    double *leaves;
+    int depth;
+    struct td_sum_group *levels[]; /* from the leaves' parents up to the root */
 } td_sumtree;
 
 /* A tree for at least `rows` rows, all with priority 0. NULL when memory has run out. */
@@ -25,14 +28,21 @@ bool td_sumtree_resize(td_budget *budget, td_sumtree **tree, int64_t first, int6
 
 static inline double *td_sumtree_leaf(td_sumtree *tree, int64_t position)
 {
-    return &tree->nodes[tree->capacity + ((size_t)position & (tree->capacity - 1))];
+    return &tree->leaves[(size_t)position & (tree->capacity - 1)];
 }
+
+/* The highest priority in it now. */
+double td_sumtree_most(const td_sumtree *tree);
 
 /* Brings the sums up to date, after these leaves were written. */
 void td_sumtree_refresh(td_sumtree *tree, int64_t first, int64_t count);
 
 /* Writes and refreshes. */
 void td_sumtree_fill(td_sumtree *tree, int64_t first, int64_t count, double priority);
+
+/* The same for rows that lie anywhere. The last of a repeated position counts. */
+void td_sumtree_set(td_sumtree *tree, const int64_t *positions, const double *priorities,
+                    size_t count);
 
 /* Before any leaf goes above `tree->highest`. */
 void td_sumtree_raise(td_sumtree *tree, double highest);

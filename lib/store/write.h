@@ -48,8 +48,17 @@ typedef struct td_create_options {
 td_code td_prepare_create(td_change *change, td_str name, const td_spec *spec,
                           const td_create_options *options, td_error *err);
 
+/* One for each new row, or one for all. `values` is NULL if none is given. */
+typedef struct td_new_priorities {
+    double *values;
+    size_t count;
+    bool for_each;
+} td_new_priorities;
+
 typedef struct td_append_options {
     bool create;
+    bool position; /* the outcome is the first new row's position instead */
+    td_new_priorities priorities;
     td_attrs attrs;
 } td_append_options;
 
@@ -60,6 +69,10 @@ td_code td_prepare_append(td_change *change, td_str name, td_entry *entry, const
 td_code td_prepare_set_shape(td_change *change, td_str name, td_member_keys field,
                              const td_shape *shape, td_error *err);
 td_code td_prepare_set_attrs(td_change *change, td_str name, td_attrs update, td_error *err);
+
+/* 0 lifts the cap. The oldest rows give way to a lower one, and the outcome is how many. */
+td_code td_prepare_set_max_rows(td_change *change, td_entry *entry, int64_t max_rows,
+                                td_error *err);
 
 /* Removes the oldest `count` rows, which are held. */
 td_code td_prepare_drain(td_change *change, td_entry *entry, int64_t count, td_error *err);

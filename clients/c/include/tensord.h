@@ -82,6 +82,10 @@ TD_API td_code td_client_info(td_client *client, const char *name, const td_arg 
 TD_API td_code td_client_set_attrs(td_client *client, const char *name, const td_arg *changes,
                                    const td_arg *options, td_reply **attrs, td_error *err);
 
+/* A `max_rows` of 0 lifts the cap. */
+TD_API td_code td_client_set_max_rows(td_client *client, const char *name, int64_t max_rows,
+                                      const td_arg *options, int64_t *removed, td_error *err);
+
 /* One page: pass its last name as the option `after` for the next. */
 TD_API td_code td_client_list(td_client *client, const td_arg *options, td_reply **infos,
                               td_error *err);
@@ -104,12 +108,16 @@ TD_API td_code td_client_gather(td_client *client, const char *name, const int64
                                 size_t count, const td_arg *options, td_tensor **rows,
                                 td_error *err);
 
-/* A record of `positions`, `probabilities` and `rows`, and with the option `window`, `mask`. */
+/* A record of `positions`, `probabilities` and `rows`; with the option `window`, `mask`; and the
+ * scalars `size`, `min_probability` and `id`. */
 TD_API td_code td_client_sample(td_client *client, const char *name, int64_t count,
                                 const td_arg *options, td_tensor **sample, td_error *err);
 TD_API td_code td_client_set_priorities(td_client *client, const char *name,
                                         const int64_t *positions, const double *priorities,
                                         size_t count, const td_arg *options, td_error *err);
+TD_API td_code td_client_priorities(td_client *client, const char *name, const int64_t *positions,
+                                    size_t count, const td_arg *options, td_tensor **priorities,
+                                    td_error *err);
 TD_API td_code td_client_reduce(td_client *client, const char *name, const char *op,
                                 const td_arg *options, td_tensor **result, td_error *err);
 

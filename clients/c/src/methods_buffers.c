@@ -77,6 +77,14 @@ td_code td_client_set_attrs(td_client *client, const char *name, const td_arg *c
                           options, attrs, err);
 }
 
+td_code td_client_set_max_rows(td_client *client, const char *name, int64_t max_rows,
+                               const td_arg *options, int64_t *removed, td_error *err)
+{
+    td_arg cap = max_rows ? td_int(NULL, max_rows) : td_nil(NULL);
+    return td_call_for_number(client, "set_max_rows", TD_ARGS(TD_NAME(name), cap), options, removed,
+                              err);
+}
+
 td_code td_client_list(td_client *client, const td_arg *options, td_reply **infos, td_error *err)
 {
     return td_client_call(client, "list", NULL, options, infos, err);

@@ -39,6 +39,17 @@ td_code td_client_set_priorities(td_client *client, const char *name, const int6
                           options, NULL, err);
 }
 
+td_code td_client_priorities(td_client *client, const char *name, const int64_t *positions,
+                             size_t count, const td_arg *options, td_tensor **priorities,
+                             td_error *err)
+{
+    int64_t length = (int64_t)count;
+    td_value vector;
+    TD_TRY(make_vector(TD_INT64, positions, &length, &vector, err));
+    return td_call_for_tensor(client, "priorities", TD_ARGS(TD_NAME(name), td_value_arg(&vector)),
+                              options, priorities, err);
+}
+
 td_code td_client_reduce(td_client *client, const char *name, const char *op, const td_arg *options,
                          td_tensor **result, td_error *err)
 {

@@ -18,8 +18,9 @@ typedef struct part {
 
 typedef struct pager {
     td_reading *reading;
-    part rows;
-    int64_t count; /* -1 until a column is seen */
+    part rows, priorities; /* the second has an object if there is one for each row */
+    int64_t count;         /* -1 until a column is seen */
+    bool gives_position;
 } pager;
 
 static td_code count_rows(pager *p, int64_t count, td_error *err)
@@ -127,7 +128,8 @@ static td_code pack_part(page *to, const part *from, td_error *err)
     return TD_OK;
 }
 
-/* Attrs may say how far the rows go, so they come with the last page. */
+/* Attrs may say how far the rows go, so they come with the last page. That page gives the answer
+ * too, unless it is the first row's position. */
 static td_code send_page(const pager *p, int64_t start, int64_t stop, td_wait *wait,
                          td_answer answer, td_error *err)
 {
@@ -142,14 +144,37 @@ static td_code send_page(const pager *p, int64_t start, int64_t stop, td_wait *w
     }
     page to = {.draft = draft, .reading = p->reading, .start = start, .stop = stop};
     td_code code = pack_part(&to, &p->rows, err);
+    bool last = stop == p->count, sliced = p->priorities.object;
+    const char *without[3] = {0};
+    without[0] = last ? NULL : "attrs";
+    without[!last] = sliced ? "priorities" : NULL;
+    td_draft_repack_options(draft, p->reading, without, sliced);
+    if (code == TD_OK && sliced) {
+        td_pack_key(&draft->packer, "priorities");
+        code = pack_part(&to, &p->priorities, err);
+    }
     td_arena_free(&to.arena);
-    bool last = stop == p->count;
-    td_draft_repack_options(draft, p->reading, (const char *[]){last ? NULL : "attrs", NULL}, 0);
     if (code == TD_OK) {
-        code = td_request(draft, wait, last ? answer : (td_answer){0}, err);
+        bool answers = p->gives_position ? start == 0 : last;
+        code = td_request(draft, wait, answers ? answer : (td_answer){0}, err);
     }
     td_draft_cancel(draft);
     return code;
+}
+
+static td_code read_options(pager *p, td_error *err)
+{
+    const msgpack_object *options = p->reading->options;
+    const msgpack_object *position = options ? td_object_get(options, "position") : NULL;
+    const msgpack_object *priorities = options ? td_object_get(options, "priorities") : NULL;
+    p->gives_position =
+        position && position->type == MSGPACK_OBJECT_BOOLEAN && position->via.boolean;
+    if (priorities &&
+        (priorities->type == MSGPACK_OBJECT_ARRAY || priorities->type == MSGPACK_OBJECT_MAP) &&
+        read_part(p, priorities, &p->priorities, err) != TD_OK) {
+        return td_option_blame(TD_OPT_PRIORITIES, err);
+    }
+    return TD_OK;
 }
 
 td_code td_write_in_pages(td_reading *reading, td_wait *wait, td_answer answer, td_error *err)
@@ -161,6 +186,7 @@ td_code td_write_in_pages(td_reading *reading, td_wait *wait, td_answer answer, 
     if (p.count < 1) {
         return TD_ERR_LIMIT;
     }
+    TD_TRY(read_options(&p, err));
     double share = (double)td_page_bytes(wait->client->max_message) / (double)td_draft_size(whole);
     int64_t usual = TD_MAX((int64_t)(share * (double)p.count), 1), rows = usual;
     for (int64_t done = 0; done < p.count;) {
@@ -172,6 +198,10 @@ td_code td_write_in_pages(td_reading *reading, td_wait *wait, td_answer answer, 
         } else if (code == TD_ERR_LIMIT && rows > 1) { /* ragged rows differ in size */
             rows /= 2;
         } else {
+            if (done > 0 && p.gives_position && answer.reply) {
+                td_reply_release(*answer.reply);
+                *answer.reply = NULL;
+            }
             err->code = code == TD_WOULD_WAIT && done > 0 ? TD_ERR_CONNECTION : code;
             return td_error_prefix(err, "%" PRId64 " of %" PRId64 " rows went in", done, p.count);
         }

@@ -213,10 +213,40 @@ static PyObject *append_defined(appender *self, PyObject *row, bool wait)
                   wait, true, carried ? &self->definition : NULL);
 }
 
+static bool has_options(const tdpy_signature *signature, PyObject *const *given)
+{
+    bool found = false;
+    for (Py_ssize_t i = signature->positional + 2; i < TDPY_PARAMETERS_MAX; i++) {
+        found |= given[i] && given[i] != Py_None;
+    }
+    return found;
+}
+
+/* A call with keywords past `wait` and `create` goes to the method `_append`, in Python. */
+static PyObject *append_with_options(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                                     PyObject *keywords)
+{
+    PyObject *method = PyObject_GetAttrString(self, "_append");
+    PyObject *positional = method ? PyTuple_New(count) : NULL;
+    PyObject *named = positional ? PyDict_New() : NULL;
+    bool ok = named != NULL;
+    for (Py_ssize_t i = 0; ok && i < count + Py_SIZE(keywords); i++) {
+        ok = (i < count
+                  ? PyTuple_SetItem(positional, i, Py_NewRef(arguments[i]))
+                  : PyDict_SetItem(named, PyTuple_GetItem(keywords, i - count), arguments[i])) == 0;
+    }
+    PyObject *result = ok ? PyObject_Call(method, positional, named) : NULL;
+    Py_XDECREF(named);
+    Py_XDECREF(positional);
+    Py_XDECREF(method);
+    return result;
+}
+
 PyObject *tdpy_connection_append(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
                                  PyObject *keywords)
 {
-    static tdpy_signature signature = {"append", {"name", "row", "wait", "create"}, 2, 2, {0}};
+    static tdpy_signature signature = {
+        "append", {"name", "row", "wait", "create", "priority", "position"}, 2, 2, {0}};
     PyObject *given[TDPY_PARAMETERS_MAX];
     tdpy_connection *connection = tdpy_as_connection(self);
     bool wait = true, create = true;
@@ -224,13 +254,17 @@ PyObject *tdpy_connection_append(PyObject *self, PyObject *const *arguments, Py_
         !read_flags(given + 1, &wait, &create)) {
         return NULL;
     }
+    if (TD_UNLIKELY(keywords && has_options(&signature, given))) {
+        return append_with_options(self, arguments, count, keywords);
+    }
     return append(connection, &connection->row_key, given[0], given[1], wait, create, NULL);
 }
 
 static PyObject *appender_append(appender *self, PyObject *const *arguments, Py_ssize_t count,
                                  PyObject *keywords)
 {
-    static tdpy_signature signature = {"append", {"row", "wait", "create"}, 1, 1, {0}};
+    static tdpy_signature signature = {
+        "append", {"row", "wait", "create", "priority", "position"}, 1, 1, {0}};
     PyObject *given[TDPY_PARAMETERS_MAX];
     if (!self->connection) {
         return (PyObject *)tdpy_as_connection(NULL);
@@ -239,6 +273,9 @@ static PyObject *appender_append(appender *self, PyObject *const *arguments, Py_
     if (!tdpy_bind(&signature, arguments, count, keywords, given) ||
         !read_flags(given, &wait, &create)) {
         return NULL;
+    }
+    if (TD_UNLIKELY(keywords && has_options(&signature, given))) {
+        return append_with_options(&self->base, arguments, count, keywords);
     }
     if (self->definition.whole && create) {
         return append_defined(self, given[0], wait);
@@ -308,7 +345,8 @@ bool tdpy_add_appender_type(PyObject *module)
 {
     static PyMethodDef methods[] = {
         {"append", TDPY_METHOD(appender_append), METH_FASTCALL | METH_KEYWORDS,
-         "append($self, /, row, *, wait=True, create=True)\n--\n\n" TDPY_APPEND_DOC},
+         "append($self, /, row, *, wait=True, create=True, priority=None, "
+         "position=False)\n--\n\n" TDPY_APPEND_DOC},
         {"_carry", TDPY_METHOD(appender_carry), METH_VARARGS, NULL},
         {0},
     };

@@ -4,7 +4,7 @@
 
 #include "module.h"
 
-#define TDPY_PARAMETERS_MAX 4
+#define TDPY_PARAMETERS_MAX 8
 
 typedef struct tdpy_signature {
     const char *function;

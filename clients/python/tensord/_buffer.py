@@ -51,6 +51,10 @@ class Buffer(_native.Appender, Handle):
         super()._define(definition)
         self._carry(*(definition.packed, *definition.for_dense_rows()) if definition else ())
 
+    def _append(self, row: Any, *, wait: bool = True, **options: Any) -> int | None:
+        """`append`, with the options that the extension leaves to Python."""
+        return self._write("append", row, options, wait)
+
     def extend(self, rows: Any, *, wait: bool = True, **options: Any) -> int | None:
         """Appends rows that have the row axis first, and returns the new size."""
         return self._write("extend", self._client._as_columns(self._target, rows), options, wait)
@@ -116,6 +120,15 @@ class Buffer(_native.Appender, Handle):
         """Merges a row's shape into the spec."""
         return self._client.set_shape(self._name, shape, **options)
 
+    def set_max_rows(self, max_rows: int | None, **options: Any) -> int:
+        """Changes the cap, or with None lifts it. Returns how many rows gave way."""
+        removed = self._client.set_max_rows(self._name, max_rows, **options)
+        self._cap = None, None
+        if (known := self._definition) or max_rows:
+            spec, kept = (known.spec, known.options) if known else ({}, {})
+            self._define(Definition.of(spec, {**kept, "max_rows": max_rows}))
+        return removed
+
     def drain(self, limit: int | None = None, **options: Any) -> Any:
         """Removes and returns the oldest `limit` rows, or all of them."""
         return self._client.drain(self._name, limit=limit, **options)
@@ -135,6 +148,13 @@ class Buffer(_native.Appender, Handle):
 
     def set_priorities(self, positions: Any, priorities: Any, **options: Any) -> None:
         self._client.set_priorities(self._name, positions, priorities, **options)
+
+    def priorities(self, positions: Any = None, **options: Any) -> Any:
+        """Of the rows at these positions, or of all that are held. One that has gone gives NaN."""
+        if positions is None:
+            info = self.info
+            positions = np.arange(info["total"] - info["size"], info["total"])
+        return self._client.priorities(self._name, positions, **options)
 
     def follow(self, start: int = 0, timeout: float | None = None, **options: Any) -> Iterator[Any]:
         """Yields batches of rows as they arrive, from position `start`; -n is the last n rows.
@@ -176,7 +196,11 @@ class Buffer(_native.Appender, Handle):
         return position, _first_row(batch["rows"])
 
     def _newest(self, start: int, id: str | None, timeout: float | None) -> dict[str, Any]:
-        batch = self._client.tail(self._name, start, limit=1, id=id, timeout=timeout)
+        # A second row tells that a cap of one has been raised since.
+        limit = 2 if self._cap[0] == 1 else 1
+        batch = self._client.tail(self._name, start, limit=limit, id=id, timeout=timeout)
+        if batch["next"] - batch["first"] > 1:
+            self._cap = None, None
         # That is the oldest row of those that came, unless the buffer holds only one.
         if (start >= 0 or timeout != 0) and not self._holds_one_row(batch["id"]):
             with suppress(TimeoutError):

@@ -11,10 +11,12 @@ from tensord._connection import Connection
 from tensord._definition import DefinedName
 from tensord._errors import InvalidError, LimitError, NotFoundError, ShapeError
 from tensord._frames import Runs
+from tensord._values import as_array
 
 _Map = dict[str, Any]
 _PAGE = 1000
 _ORDERED_PAGE = 64_000  # Each page is sorted anew, and a live run may move between two.
+_LONG_LIST = 4096
 
 # Another process may delete a buffer, so what is known of one is soon asked again.
 _REMEMBER_SECONDS = 1.0
@@ -110,6 +112,10 @@ class Methods(Connection):
                 error.args = (f"{error}, shape, dtype, layout",)
             raise
 
+    def _append(self, name: str, row: Any, *, wait: bool = True, **options: Any) -> int | None:
+        """`append`, with the options that the extension leaves to Python."""
+        return self._write("append", (name, row), options, wait)
+
     def extend(self, name: str, rows: Any, *, wait: bool = True, **options: Any) -> int | None:
         """Takes rows with the row axis first, or a list of rows. Returns the new size."""
         return self._write("extend", (name, self._as_columns(name, rows)), options, wait)
@@ -135,6 +141,10 @@ class Methods(Connection):
 
     def set_attrs(self, name: str, attrs: Mapping[str, Any], **options: Any) -> _Map:
         return self._ask("set_attrs", (name, attrs), options)
+
+    def set_max_rows(self, name: str, max_rows: int | None, **options: Any) -> int:
+        """Changes the cap, or with None lifts it. Returns how many rows gave way."""
+        return int(self._call("set_max_rows", (name, max_rows), options))
 
     def list(
         self, pattern: str | None = None, *, limit: int | None = None, **options: Any
@@ -166,7 +176,11 @@ class Methods(Connection):
     def set_priorities(
         self, name: str, positions: Any, priorities: Any, *, wait: bool = True, **options: Any
     ) -> None:
-        self._call("set_priorities", (name, positions, priorities), options, wait)
+        arguments = name, _packed(positions), _packed(priorities)
+        self._call("set_priorities", arguments, options, wait)
+
+    def priorities(self, name: str, positions: Any, **options: Any) -> Any:
+        return self._call("priorities", (name, _packed(positions)), options)
 
     def reduce(self, name: str, op: str, **options: Any) -> Any:
         return self._call("reduce", (name, op), options)
@@ -227,6 +241,12 @@ class Methods(Connection):
 
     def shutdown(self, **options: Any) -> None:
         self._call("shutdown", (), options)
+
+
+def _packed(vector: Any) -> Any:
+    """A long list holds the daemon up, and an array does not."""
+    is_long = isinstance(vector, list | range) and len(vector) > _LONG_LIST
+    return as_array(vector) if is_long else vector
 
 
 def _columns(rows: list[Any], spec: _Map | None) -> tuple[Any, ...]:

@@ -25,7 +25,14 @@ class Connection:
     @property
     def address(self) -> str: ...
     def append(
-        self, name: str, row: Any, *, wait: bool = True, create: bool = True
+        self,
+        name: str,
+        row: Any,
+        *,
+        wait: bool = True,
+        create: bool = True,
+        priority: float | None = None,
+        position: bool = False,
     ) -> int | None: ...
     def _request(
         self, method: str, arguments: tuple[Any, ...], options: dict[str, Any], wait: bool, /
@@ -36,7 +43,15 @@ class Connection:
 
 class Appender:
     def __init__(self, connection: Connection, name: str, /) -> None: ...
-    def append(self, row: Any, *, wait: bool = True, create: bool = True) -> int | None: ...
+    def append(
+        self,
+        row: Any,
+        *,
+        wait: bool = True,
+        create: bool = True,
+        priority: float | None = None,
+        position: bool = False,
+    ) -> int | None: ...
     def _carry(self, *definition: Any) -> None: ...
 
 class Logger:

@@ -74,6 +74,7 @@ static const struct sample {
     {{.type = TD_EFFECT_PRIORITIES, .key = BUFFER, .priorities = {NULL, 0, two, 1, 2}},
      "09 01 01" TWO "00 00" TWO},
     {{.type = TD_EFFECT_DRAIN, .key = BUFFER, .drain_count = 1}, "04 01 01"},
+    {{.type = TD_EFFECT_MAX_ROWS, .key = BUFFER, .max_rows = 300}, "1f 01 ac02"},
     {{.type = TD_EFFECT_ATTRS, .key = BUFFER, .attrs = {attr, 1}}, "05 01 01 01 016b 0176"},
     {{.type = TD_EFFECT_ACCUMULATE, .key = SUM, .accumulate = {&row, 2}},
      "07 02" TWO FLOAT64 "01" TWO},

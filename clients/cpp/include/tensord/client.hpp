@@ -98,6 +98,14 @@ public:
                                              attrs.views(), options.views()));
     }
 
+    // 0 lifts the cap. Returns how many rows gave way.
+    std::int64_t set_max_rows(const std::string &name, std::int64_t max_rows,
+                              const map &options = {}) const
+    {
+        return detail::get<std::int64_t>(td_client_set_max_rows, held(), detail::c_text(name),
+                                         max_rows, options.views());
+    }
+
     reply list(const map &options = {}) const
     {
         return reply(detail::get<td_reply *>(td_client_list, held(), options.views()));
@@ -148,6 +156,14 @@ public:
                                     priorities.size());
         detail::check(td_client_set_priorities, held(), detail::c_text(name), positions.data(),
                       priorities.data(), positions.size(), options.views());
+    }
+
+    tensor priorities(const std::string &name, const std::vector<std::int64_t> &positions,
+                      const map &options = {}) const
+    {
+        return tensor(detail::get<td_tensor *>(td_client_priorities, held(), detail::c_text(name),
+                                               positions.data(), positions.size(),
+                                               options.views()));
     }
 
     tensor reduce(const std::string &name, const std::string &op, const map &options = {}) const
