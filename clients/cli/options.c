@@ -94,6 +94,11 @@ static td_code as_number(const char *text, json_object **value, td_error *err)
     return strchr(text, ',') ? expected("a number", text, err) : as_numbers(text, value, err);
 }
 
+static td_code as_new_priority(const char *text, json_object **value, td_error *err)
+{
+    return (isalpha((uint8_t)text[0]) ? as_text : as_number)(text, value, err);
+}
+
 static td_code as_duration(const char *text, json_object **value, td_error *err)
 {
     TD_TRY(as_number(text, value, err));
@@ -158,6 +163,17 @@ const option_info option_table[OPTION_COUNT] = {
     [OPT_MAX_ROWS] = {"max-rows", 0, "N", as_integer, "keep only the newest N rows"},
     [OPT_OP] = {"op", 0, "OP", as_text, "an accumulator's: sum, mean, min, max, var or std"},
     [OPT_EXIST_OK] = {"exist-ok", 0, NULL, NULL, "succeed if a compatible one exists"},
+    [OPT_EPISODE] = {"episode", 0, "MEMBER", as_text, "the integer that tells episodes apart"},
+    [OPT_NEW_PRIORITY] = {"new-priority", 0, "P", as_new_priority,
+                          "a new row's: a number, or held"},
+    [OPT_ON_FULL] = {"on-full", 0, "WHAT", as_text, "at --max-rows: evict, wait or refuse"},
+    [OPT_SAMPLE_AFTER] = {"sample-after", 0, "N", as_integer, "rows to hold before any is drawn"},
+    [OPT_SAMPLES_PER_INSERT] = {"samples-per-insert", 0, "N", as_number,
+                                "rows drawn for each further row written"},
+    [OPT_SAMPLE_SLACK] = {"sample-slack", 0, "N", as_number,
+                          "drawn rows by which either side may lead"},
+    [OPT_PRIORITY] = {"priority", 0, "P", as_number, "of each new row"},
+    [OPT_POSITION] = {"position", 0, NULL, NULL, "print the first new row's position"},
     [OPT_FIELD] = {"field", 0, "FIELD", as_text, "a member's name or index; a.b for a nested one"},
     [OPT_WINDOW] = {"window", 0, "A:B", as_window, "the rows at offsets A up to B from each"},
     [OPT_EDGE] = {"edge", 0, "EDGE", as_text, "where a window is not whole: skip, repeat or zero"},

@@ -12,6 +12,14 @@ typedef enum option_id {
     OPT_MAX_ROWS,
     OPT_OP,
     OPT_EXIST_OK,
+    OPT_EPISODE,
+    OPT_NEW_PRIORITY,
+    OPT_ON_FULL,
+    OPT_SAMPLE_AFTER,
+    OPT_SAMPLES_PER_INSERT,
+    OPT_SAMPLE_SLACK,
+    OPT_PRIORITY,
+    OPT_POSITION,
     OPT_FIELD,
     OPT_WINDOW,
     OPT_EDGE,
@@ -55,6 +63,9 @@ typedef enum option_id {
 
 typedef uint64_t option_set;
 #define OPT(name) ((option_set)1 << OPT_##name)
+#define CREATE_OPTIONS                                                                             \
+    (OPT(CAPACITY) | OPT(MAX_ROWS) | OPT(OP) | OPT(EXIST_OK) | OPT(EPISODE) | OPT(NEW_PRIORITY) |  \
+     OPT(ON_FULL) | OPT(SAMPLE_AFTER) | OPT(SAMPLES_PER_INSERT) | OPT(SAMPLE_SLACK))
 #define GLOBAL_OPTIONS (OPT(ADDRESS) | OPT(DEADLINE) | OPT(JSON) | OPT(HELP) | OPT(VERSION))
 
 typedef struct option_info {

@@ -24,19 +24,30 @@ typedef struct appender {
     bool in_batches;
     size_t batch_size; /* small enough that the client never sends it in pages */
     int64_t appended, size;
+    int64_t first; /* the first answer, which with --position is not a size */
 } appender;
 
 static td_code send_rows(appender *self, const pending_row *rows, size_t count, td_error *err)
 {
+    json_object *priority = self->session->args->options[OPT_PRIORITY];
+    bool position = self->session->args->options[OPT_POSITION];
     td_draft *draft =
-        checked(td_draft_new(self->session->client, count == 1 ? "append" : "extend", 2));
+        checked(td_draft_new(self->session->client, count == 1 ? "append" : "extend", 3));
     td_packer *packer = td_draft_packer(draft);
     td_pack_str(packer, subject(self->session));
     if (count > 1) {
         td_pack_array(packer, count);
     }
     td_pack_raw(packer, self->packed.data + rows[0].start, rows[count - 1].stop - rows[0].start);
+    td_pack_map(packer, (size_t)(priority != NULL) + position);
+    if (priority) {
+        pack_json(td_pack_key(packer, count == 1 ? "priority" : "priorities"), priority);
+    }
+    if (position) {
+        td_pack_bool(td_pack_key(packer, "position"), true);
+    }
     TD_TRY(td_draft_call_int(draft, &self->size, err));
+    self->first = self->appended ? self->first : self->size;
     self->appended += (int64_t)count;
     return TD_OK;
 }
@@ -188,6 +199,8 @@ td_code run_append(session *self, td_error *err)
     if (code != TD_OK && state.line > !from_input) {
         td_error_set(err, code, "%.900s (%s row%s went in)", err->message, appended.text,
                      plural(state.appended));
+    } else if (code == TD_OK && self->args->options[OPT_POSITION]) {
+        printf(state.appended ? "%" PRId64 "\n" : "null\n", state.first);
     } else if (code == TD_OK && self->json) {
         printf("%" PRId64 "\n", state.size);
     } else if (code == TD_OK && on_terminal()) {

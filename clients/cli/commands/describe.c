@@ -70,6 +70,9 @@ td_code run_info(session *self, td_error *err)
     if (td_object_get(info, "disk")) {
         fputs(format_bytes(get_number(info, "disk")).text, add_line(&grid, "disk"));
     }
+    if (td_object_get(info, "settings")) {
+        add_entries(&grid, "settings", get(info, "settings"), write_plainly);
+    }
     add_entries(&grid, "attrs", get(info, "attrs"), write_plainly);
     table_print(&grid);
     return TD_OK;

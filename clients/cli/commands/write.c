@@ -27,7 +27,7 @@ td_code run_create(session *self, td_error *err)
     }
     request question = request_new("create", subject(self));
     request_add(&question, spec);
-    request_forward(&question, self->args, OPT(CAPACITY) | OPT(MAX_ROWS) | OPT(OP) | OPT(EXIST_OK));
+    request_forward(&question, self->args, CREATE_OPTIONS);
     const msgpack_object *info = NULL;
     TD_TRY(ask(self, question, &info, err));
     if (self->json) {

@@ -39,6 +39,7 @@ class HeldRows:
             if self.info["kind"] == "accumulator":
                 raise
         self._view: int | None = self.info.get("view")
+        self.page_start = 0  # the position of the last page given
 
     def close(self) -> None:
         view, self._view = self._view, None
@@ -57,6 +58,7 @@ class HeldRows:
             if done and start != first + done:
                 raise self._overtaken()
             first, done = start - done, done + end - start
+            self.page_start = start
             yield rows
 
     def _read(self, position: int, count: int, options: dict[str, Any]) -> tuple[int, int, Any]:

@@ -23,7 +23,7 @@ MOST_ROWS = 40_000
 class Buffer:
     WRITES = ("extend", "extend", "extend", "append", "drain", "set_priorities", "set_attrs")
     READS = ("values", "values", "gather", "sample", "tail", "reduce", "reduce", "histogram")
-    OTHERS = ("info", "shape", "set_shape", "windows")
+    OTHERS = ("info", "shape", "set_shape", "priorities", "set_max_rows", "windows")
 
     def __init__(self, pair, random, name, kind, cap=None):
         self.pair, self.random, self.name, self.kind, self.cap = pair, random, name, kind, cap
@@ -94,7 +94,10 @@ class Buffer:
         rows = self.new_rows(count or self.some(self.most_rows))
         self.note(rows)
         options = {"create": self.maybe(False), "attrs": self.maybe({"total": self.total})}
-        assert self.pair.do("extend", self.name, self.value(rows), **options) == len(self.rows)
+        options["priorities"] = self.maybe(3, 0.1) if (self.cap or 1 << 60) < 5000 else None
+        options["position"] = self.maybe(True)
+        answer = self.total - len(rows) if options["position"] else len(self.rows)
+        assert self.pair.do("extend", self.name, self.value(rows), **options) == answer
 
     def new_row(self):
         rows = self.new_rows(1)
@@ -104,7 +107,9 @@ class Buffer:
     def append(self):
         if not isinstance(self.kind, Dense):
             return self.extend(1)
-        return self.pair.do("append", self.name, tensor(self.new_row()), create=self.maybe(False))
+        options = {"create": self.maybe(False), "position": self.maybe(True)}
+        options["priority"] = self.maybe(2) if len(self.rows) < 5000 else None
+        return self.pair.do("append", self.name, tensor(self.new_row()), **options)
 
     def record(self):
         """A no-wait write, or None if its rows are not for that."""
@@ -130,6 +135,19 @@ class Buffer:
             positions = [self.random.randrange(self.total) for _ in range(20)]
             priorities = [self.random.randrange(9) for _ in positions]
             self.pair.do("set_priorities", self.name, positions, priorities, id=self.maybe(True))
+
+    def priorities(self):
+        positions = [self.first + self.random.randrange(len(self.rows)) for _ in self.rows[:20]]
+        self.pair.do(
+            "priorities", self.name, positions, id=self.maybe(True), plain=self.maybe(True)
+        )
+
+    def set_max_rows(self):
+        if self.cap:
+            self.cap = max(1, round(self.cap * self.random.choice([0.8, 1.25])))
+        removed = self.pair.do("set_max_rows", self.name, self.cap, id=self.maybe(True))
+        assert removed == max(len(self.rows) - (self.cap or 1 << 60), 0)
+        self.rows = self.rows[removed:]
 
     def set_attrs(self):
         self.pair.do("set_attrs", self.name, {"a": self.maybe(self.total)}, id=self.maybe(True))

@@ -74,10 +74,16 @@ class Plan:
     def _gather(self, source: Source) -> manifest.Entry:
         leaves = list(columns.leaves(source.spec))
         groups = [self._parts_of("/".join((source.name, *route)), leaf) for route, leaf in leaves]
+        extra: manifest.Entry = {"arrays": [[part.key for part in group] for group in groups]}
+        if source.has_priorities:
+            priorities = self._part(f"{source.name}/_priority", np.dtype(np.float64), ())
+            extra["priorities"] = priorities.key
         for page in source.pages():
             for group, column in zip(groups, columns.leaf_columns(page), strict=True):
                 _add(group, column)
-        return {"rows": source.written, "arrays": [[part.key for part in g] for g in groups]}
+            if source.has_priorities:
+                priorities.add(source.priorities(page))
+        return {"rows": source.written, **extra}
 
     def _parts_of(self, name: str, leaf: columns.Spec) -> list[Part]:
         rank = columns.ragged_rank(leaf["shape"])
@@ -121,7 +127,8 @@ def restore(text: str | bytes, open_array: Callable[[str], Stored], sink: Sink) 
     with manifest.trusting():
         for entry in described.buffers:
             groups = [[open_array(key) for key in keys] for keys in entry["arrays"]]
-            described.restore(sink, entry, _pages(entry, groups))
+            priorities = open_array(entry["priorities"]).pages() if "priorities" in entry else ()
+            described.restore(sink, entry, _pages(entry, groups), priorities)
 
 
 def _pages(entry: manifest.Entry, groups: list[list[Stored]]) -> Iterator[Any]:

@@ -1,5 +1,7 @@
 """TensorBoard's event files, and directories of them."""
 
+import base64
+import json
 import os
 import struct
 from collections.abc import Iterator
@@ -24,6 +26,7 @@ from tensord._files.source import Source
 _MARK = "tfevents"
 _LOG_PREFIX = f"events.out.{_MARK}."
 _FILE_NAME = f"{_LOG_PREFIX}0.tensord"
+_PRIORITIES = "tensord priorities "
 _HEADER = struct.Struct("<QI")
 _FRAMING = _HEADER.size + 4
 
@@ -48,6 +51,7 @@ def _is_draft(file: Path) -> bool:
 
 def _read_file(file: Path, run: str, alone: bool, sink: Sink) -> None:
     reader, options, waiting = summaries.Reader(), {}, 0
+    priorities: dict[tuple[str, float], list[Any]] = {}
     for event, size in _events(file):
         if manifest.is_one(event.log_message.message):
             described = manifest.Manifest(event.log_message.message)
@@ -59,12 +63,20 @@ def _read_file(file: Path, run: str, alone: bool, sink: Sink) -> None:
                 }
             sink.run_attrs(run := sink.run_for(recorded, alone), attrs)
             reader.is_ours = True
+        elif event.log_message.message.startswith(_PRIORITIES):
+            with manifest.trusting():
+                key, highest, data = json.loads(event.log_message.message[len(_PRIORITIES) :])
+                page = np.frombuffer(base64.b64decode(data), np.float64)
+                priorities.setdefault((key, highest), []).append(page)
         reader.add(event)
         sink.progress.advance(size)
         if (waiting := waiting + size) > 2 * columns.TEXT_PAGE_BYTES:
             _send(reader, run, options, sink)
             waiting = 0
     _send(reader, run, options, sink)
+    for (key, highest), pages in priorities.items():
+        if f"{run}/{key}" in sink.made:
+            sink.priorities(f"{run}/{key}", pages, highest)
     if reader.hparams:
         sink.run_attrs(run, reader.hparams)
 
@@ -151,3 +163,8 @@ def _write_file(path: Path, sources: list[Source]) -> None:
                 with np.errstate(over="ignore"):
                     for event in summaries.to_events(source, page):
                         records.write(event.SerializeToString())
+                if source.has_priorities:
+                    data = base64.b64encode(source.priorities(page).tobytes()).decode()
+                    text = json.dumps([source.key, source.info["highest_priority"], data])
+                    note = Event(wall_time=created, log_message={"message": _PRIORITIES + text})
+                    records.write(note.SerializeToString())

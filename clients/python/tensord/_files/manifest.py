@@ -1,4 +1,4 @@
-"""What an export records beside the rows, as JSON: names, specs and attrs."""
+"""What an export records beside the rows, as JSON: names, specs, settings and attrs."""
 
 import base64
 import json
@@ -15,6 +15,7 @@ KEY = "tensord"
 _VERSION = 1
 _OPENING = f'{{"{KEY}":'
 _BYTES = "$base64"
+_IF_ANY = ("settings", "highest_priority")
 
 Entry = dict[str, Any]
 
@@ -28,6 +29,7 @@ def dump(sources: list[Source], extras: Iterable[Entry] | None = None) -> str:
             "metric": source.is_metric,
             "max_rows": source.info["max_rows"],
             "attrs": source.info["attrs"],
+            **{key: source.info[key] for key in _IF_ANY if source.info.get(key)},
             **({"run": source.run, "key": source.key} if source.is_metric else {}),
             **extra,
         }
@@ -63,7 +65,10 @@ class Manifest:
             for entry in self.buffers:
                 _native.check_spec(entry["spec"])
 
-    def restore(self, sink: Sink, entry: Entry, pages: Iterable[Any]) -> None:
+    def restore(
+        self, sink: Sink, entry: Entry, pages: Iterable[Any], priorities: Iterable[Any]
+    ) -> None:
+        """`priorities` come in pages of their own, which are read after the rows."""
         alone = len(self.buffers) == 1
         run, key = run_and_key(entry) if entry["metric"] else ("", "")
         options = options_of(entry)
@@ -72,11 +77,14 @@ class Manifest:
             sink.run_attrs(target, self.runs.get(run, {}))
             for page in pages:
                 sink.metric(target, key, page, **options)
-        elif sink.name is None:
-            sink.buffer(entry["name"], entry["spec"], pages, **options)
+            name = f"{target}/{key}"
         else:
-            name = sink.name if alone else f"{sink.name}/{entry['name']}"
+            name = entry["name"]
+            if sink.name is not None:
+                name = sink.name if alone else f"{sink.name}/{name}"
             sink.buffer(name, entry["spec"], pages, **options)
+        if "highest_priority" in entry:
+            sink.priorities(name, priorities, entry["highest_priority"])
 
 
 def run_and_key(entry: Entry) -> tuple[str, str]:
@@ -99,7 +107,7 @@ def options_of(entry: Entry) -> dict[str, Any]:
         for label, own in zip(("run", "key"), run_and_key(entry), strict=True):
             if attrs.setdefault(label, None) == own:
                 del attrs[label]
-    return {"attrs": attrs, "max_rows": entry["max_rows"]}
+    return {**entry.get("settings", {}), "attrs": attrs, "max_rows": entry["max_rows"]}
 
 
 def _revive(found: dict[str, Any]) -> Any:

@@ -54,7 +54,13 @@ def _restore(file: Any, described: manifest.Manifest, sink: Sink) -> None:
         batches = _batches(file, range(*entry["row_groups"]), sink.progress)
         empty = pa.RecordBatch.from_pylist([], file.schema_arrow)
         pages = (_rows_of(batch, entry) for batch in itertools.chain([empty], batches))
-        described.restore(sink, entry, pages)
+        described.restore(sink, entry, pages, _priorities(file, entry))
+
+
+def _priorities(file: Any, entry: manifest.Entry) -> Iterator[Any]:
+    for index in range(*entry["row_groups"]):
+        column = file.read_row_group(index, [entry["priorities"]], use_threads=False).column(0)
+        yield column.to_numpy()
 
 
 def _rows_of(batch: Any, entry: manifest.Entry) -> Any:
@@ -91,24 +97,33 @@ def _pages(batches: Iterator[Any], specs: dict[str, columns.Spec]) -> Iterator[t
 
 def write(path: Path, sources: list[Source], options: Options) -> None:
     layout = table.Layout(sources, "Parquet")
-    schema = pa.schema([(name, arrow.type_of(spec)) for name, spec in layout.specs.items()])
+    specs, priority = dict(layout.specs), "_priority"
+    while priority in specs:
+        priority += "_"
+    if any(source.has_priorities for source in sources):
+        specs[priority] = {"dtype": "float64", "shape": []}
+    schema = pa.schema([(name, arrow.type_of(spec)) for name, spec in specs.items()])
     extras: list[manifest.Entry] = []
     groups = 0
     # A stored schema would hide the manifest, which is only whole at the end.
     with path.open("wb") as raw, pq.ParquetWriter(raw, schema, store_schema=False) as file:
-        for index in range(len(sources)):
+        for index, source in enumerate(sources):
             first = groups
             for page in layout.pages_of(index, _PAGE_BYTES):
-                file.write_batch(_batch(page, layout, schema), row_group_size=columns.length(page))
+                if source.has_priorities:
+                    page = {**page, priority: source.priorities(page)}
+                file.write_batch(_batch(page, specs, schema), row_group_size=columns.length(page))
                 groups += 1
             holder = layout.holders[index] if layout.is_long else None
             extras.append({"row_groups": [first, groups], "column": holder})
+            if source.has_priorities:
+                extras[-1]["priorities"] = priority
         file.add_key_value_metadata({manifest.KEY: manifest.dump(sources, extras)})
 
 
-def _batch(page: dict[str, Any], layout: table.Layout, schema: Any) -> Any:
+def _batch(page: dict[str, Any], specs: dict[str, columns.Spec], schema: Any) -> Any:
     arrays = [
-        arrow.to_arrow(page[field.name], layout.specs[field.name])
+        arrow.to_arrow(page[field.name], specs[field.name])
         if field.name in page
         else pa.nulls(columns.length(page), field.type)
         for field in schema

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from tensord import _exit
 from tensord._client import Client
 from tensord._errors import ConnectionError, Error, ExistsError, InvalidError
@@ -60,6 +62,17 @@ class Sink:
         else:
             self._claim(name)
         self.made[name] = self._client.log_rows(run, key, rows, **options) or 0
+
+    def priorities(self, name: str, pages: Iterable[Any], highest: float) -> None:
+        """Of all the rows that went in. NaN leaves a row as it is."""
+        start = 0
+        for page in pages:
+            known = np.flatnonzero(~np.isnan(page))
+            if len(known):
+                # The highest that was ever seen is kept by being seen again.
+                positions, values = np.append(known[0], known), np.append(highest, page[known])
+                self._client.set_priorities(name, start + positions, values)
+            start += len(page)
 
     def run_attrs(self, run: str, attrs: dict[str, Any]) -> None:
         """They are set last, and those that the run has already are kept."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tensord import _older
 from tensord._client import Client
@@ -16,6 +17,7 @@ from tensord._pages import HeldRows
 from tensord._patterns import escape
 
 _TEXT_OBJECT_COST = 8
+_PRIORITIES_AT_ONCE = 1 << 15
 
 
 class Source:
@@ -65,6 +67,22 @@ class Source:
             yield page
             self.written += columns.length(page)
             self._progress.advance(columns.length(page))
+
+    @property
+    def has_priorities(self) -> bool:
+        return bool(self.info.get("highest_priority"))
+
+    def priorities(self, page: Any) -> NDArray[np.float64]:
+        """Of the page that `pages` has just given. Rows that have gone since have NaN."""
+        positions = self._rows.page_start + np.arange(columns.length(page))
+        try:
+            pieces = [
+                self.client.priorities(self.name, piece, id=self._rows.info["id"])
+                for piece in np.array_split(positions, len(positions) // _PRIORITIES_AT_ONCE + 1)
+            ]
+        except NotFoundError:
+            return np.full(len(positions), np.nan)
+        return np.concatenate(pieces)
 
     def _read(self, budget: int) -> Iterator[Any]:
         if any(leaf["dtype"] in columns.TEXT for _, leaf in columns.leaves(self.spec)):
