@@ -55,8 +55,8 @@ const command command_table[] = {
      "Each argument is a row. With none, each line of standard input is.\n"
      "It stops at the first bad row, and says how many went in before it.",
      "append points '[1, 2, 3]' '[4, 5, 6]'\nappend events < events.jsonl"},
-    {NULL, "priorities", "NAME POSITION[=P]...", 2, ANY, 0, run_priorities,
-     "Print or set the priorities of rows", NULL,
+    {NULL, "priorities", "NAME POS[=P]...", 2, ANY, 0, run_priorities,
+     "Print or set priorities, by position", NULL,
      "priorities points 0=2.5 1=0\npriorities points 0 1"},
     {NULL, "cap", "NAME N", 2, 2, 0, run_cap, "Change the most rows that a buffer holds",
      "The oldest give way. 'none' lifts the cap.", "cap points 1000"},

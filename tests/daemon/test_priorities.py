@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from durability.disk import files
 from support.wire import Refused, array, tensor
 
 
@@ -94,6 +95,7 @@ def test_random_writes_through_kills_and_compactions(start_daemon, new_priority)
                 write_at_random(wire, model, rng)
         daemon.kill()
         daemon.start()
+    assert files(daemon, "*.snapshot")
 
 
 def test_frequencies_follow_the_priorities(wire):

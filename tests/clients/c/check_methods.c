@@ -108,6 +108,12 @@ START_TEST(queries)
                                        NULL, &err));
     assert_ok(td_client_sample(td, "q", 2, TD_ARGS(td_bool("prioritized", true)), &result, &err));
     assert_same(td_tensor_field(kept(result), "positions"), VECTOR(2, 2));
+    ck_assert_ptr_nonnull(td_tensor_field(result, "min_probability"));
+    assert_ok(td_client_priorities(td, "q", (int64_t[]){2}, 1, NULL, &result, &err));
+    ck_assert(*(const double *)td_tensor_data(kept(result)) == 1);
+    int64_t removed = -1;
+    assert_ok(td_client_set_max_rows(td, "q", 0, NULL, &removed, &err));
+    ck_assert_int_eq(removed, 0);
     const td_arg *window = TD_ARGS(td_int(NULL, 0), td_int(NULL, 2));
     assert_ok(td_client_sample(td, "q", 1,
                                TD_ARGS(td_bool("prioritized", true), td_list_of("window", window)),

@@ -165,3 +165,14 @@ def test_rm_asks_on_a_terminal_when_several_match(ctl, tty):
         assert len(ctl.json("ls")) == left
     assert tty("rm", "r/??", "-y").output() == "deleted 2 buffers\n"
     assert tty("rm", "*").output() == "deleted 1 buffer\n"
+
+
+def test_priorities_settings_and_cap(ctl):
+    info = ctl.json("create", "x", "--max-rows", "9", "--new-priority", "0.5", "--on-full", "evict")
+    assert info["settings"] == {"new_priority": 0.5, "on_full": "evict"}
+    assert ctl.json("append", "x", "1") == 1
+    assert ctl.json("append", "x", "2", "3", "--priority", "4", "--position") == 1
+    assert ctl.json("priorities", "x", "2=7") is None
+    assert ctl.json("priorities", "x", "0", "1", "2") == [0.5, 4, 7]
+    assert [ctl.json("cap", "x", rows) for rows in ("1", "none")] == [2, 0]
+    assert ctl.json("info", "x")["max_rows"] is None

@@ -96,6 +96,8 @@ START_TEST(rows_go_to_the_daemon_and_back)
     expect(td.gather("m", {0}, {{"window", tensord::list{-3, 2}}, {"edge", "zero"}}).dims() ==
            ints{1, 5, 2, 2});
     td.set_priorities("m", {0, 1}, {0, 1});
+    expect(td.priorities("m", {1, 0}).get_data<double>() == std::vector<double>{1, 0});
+    expect(td.set_max_rows("m", 9) == 0 && td.info("m")["max_rows"].as_int() == 9);
     expect(td.sample("m", 1, {{"prioritized", true}})["positions"].get_data<std::int64_t>() ==
            ints{1});
     expect(td.histogram("m", {{"bins", 2}, {"range", tensord::list{0, 10}}})["counts"]

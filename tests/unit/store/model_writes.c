@@ -86,7 +86,7 @@ static td_code write_buffer(attempt *a)
         push(entry, rows[i]);
     }
     value = make_rows(rows, count);
-    td_append_options options = {true, some_attrs(a)};
+    td_append_options options = {.create = true, .attrs = some_attrs(a)};
     return td_prepare_append(a->change, name, find(a, index), &value, TD_MANY_ROWS, &options, &err);
 }
 
