@@ -282,9 +282,11 @@ END_TEST
 START_TEST(any_other_number_is_refused)
 {
     begin();
-    for (size_t tag = TD_COUNT(types) + 1; tag <= UINT8_MAX; tag++) {
-        assert_fails(td_player_play(&player, (td_str){&(char){(char)tag}, 1}, &err), TD_ERR_IO,
-                     "newer tensord");
+    for (unsigned tag = 1; tag <= UINT8_MAX; tag++) {
+        if (!td_effect_subject_of(tag)) {
+            assert_fails(td_player_play(&player, (td_str){&(char){(char)tag}, 1}, &err), TD_ERR_IO,
+                         "newer tensord");
+        }
     }
     end();
 }
