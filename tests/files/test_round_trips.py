@@ -1,4 +1,6 @@
+import contextlib
 import zipfile
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -89,7 +91,8 @@ def log_run(td, name, rich):
     for step, loss in enumerate([0.1, np.nan, 1e300, 2.0]):
         td.log(name, {"loss": loss, "../up": 1, "note": TEXTS[step]}, step=step, worker=step % 2)
     if rich:
-        writer = tensord.SummaryWriter(name, client=td)
+        with contextlib.chdir(Path(td.address).parent):
+            writer = tensord.SummaryWriter(name, client=td)
         writer.add_histogram("weights", np.arange(50.0), 3)
         writer.add_image("picture", np.ones((3, 4, 5)), 3)
 

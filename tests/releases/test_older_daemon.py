@@ -85,3 +85,13 @@ def test_the_dashboard_is_told_to_ask_about_runs(td, monkeypatch):
 
     first, second = asyncio.run(listen(Changes(td).lines()))
     assert (first["reset"], first["poll"], second["names"]) == (True, True, ["r/loss"])
+
+
+@pytest.mark.parametrize("on_error", ["raise", "warn", "wait"])
+def test_media_are_defined_before_they_are_logged(td, on_error):
+    with td.run("r", on_error=on_error) as run:
+        for size in 1, 2:
+            images = [tensord.Image(np.eye(size))] * size
+            run.log({"loss": 1, "i": images, "h": tensord.Histogram([1], num_bins=size)})
+    assert [len(row["value"]["data"]) for row in run["i"]] == [1, 2]
+    assert (run["h"].attrs["display"], len(run["h"]), len(run["loss"])) == ("histogram", 2, 2)

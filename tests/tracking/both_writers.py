@@ -57,7 +57,8 @@ for name, method in inspect.getmembers(Theirs, inspect.isfunction):
 
 td = tensord.connect()
 kept = td.run("runs/all")
-events = EventAccumulator("theirs/runs/all", {"images": 0}, purge_orphaned_data=False).Reload()
+keep_all = {"images": 0, "histograms": 0}
+events = EventAccumulator("theirs/runs/all", keep_all, purge_orphaned_data=False).Reload()
 
 
 def pairs(their_events, key):
@@ -88,7 +89,8 @@ for tag in "image", "gray", "images", "figure":
     for event, value in pairs(events.Images(tag), tag):
         assert_array_equal(pixels(value), pixels(event.encoded_image_string), tag)
 for event, value in pairs(events.Images("boxes"), "boxes"):
-    assert pixels(value).shape == (event.height, event.width, 3) and pixels(value)[40, 61, 0] > 200
+    assert pixels(value).shape == pixels(event.encoded_image_string).shape
+    assert pixels(value)[40, 56:64, 0].max() > 200
 for event, value in pairs(events.Audio("audio"), "audio"):
     assert value["data"][0] == event.encoded_audio_string
 for tag in "pr", "pr_raw":

@@ -241,7 +241,10 @@ def test_the_first_chart_does_not_wait_for_all_the_runs(page, dashboard, td):
     expect(legend(page, "loss", ".number")).to_have_text(list("76543210"))
 
 
-def test_media_have_a_slider_and_buffers_follow_their_rows(page, dashboard, td):
+def test_media_have_a_slider_and_buffers_follow_their_rows(
+    page, dashboard, td, folder, monkeypatch
+):
+    monkeypatch.chdir(folder)
     writer = tensord.SummaryWriter("r", client=td)
     for step in (10, 20):
         writer.add_text("note", f"text {step}", step)

@@ -103,7 +103,8 @@ class Image(_File):
             warn_once("an image's boxes and masks are not kept")
         source = data_or_path
         if isinstance(source, Image):
-            source, caption = source.data, source.caption if caption is None else caption
+            caption = source.caption if caption is None else caption
+            source = source.data
         data = _read(source)
         if data is not None and _type_of(data, "image") == _UNKNOWN_TYPE:
             source = _pictures.pillow("this kind of image").Image.open(io.BytesIO(data))
@@ -138,7 +139,7 @@ def _to_bytes(array: NDArray[Any], normalize: bool) -> _pictures.Pixels:
             array = (array - low) / (high - low or 1) * 255
         elif high <= 1:
             array = array * 255
-    return np.nan_to_num(array).clip(0, 255).astype(np.uint8)
+    return np.asarray(np.nan_to_num(array).clip(0, 255), np.uint8)
 
 
 class Audio(_File):

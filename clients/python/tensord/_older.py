@@ -57,7 +57,7 @@ def define_metrics(
 def _no_rows(spec: dict[str, Any]) -> Any:
     if "record" in spec:
         return {name: _no_rows(member) for name, member in spec["record"].items()}
-    data = [] if spec["dtype"] in ("string", "bytes") else np.empty(0, np.uint8)
+    data: Any = [] if spec["dtype"] in ("string", "bytes") else np.empty(0, np.uint8)
     splits = [np.zeros(1, np.int64) for _ in spec["shape"]]
     return Typed(spec["dtype"], [0, *spec["shape"]], data, splits or None)
 

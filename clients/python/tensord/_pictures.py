@@ -72,7 +72,7 @@ def from_pil(image: Any) -> Pixels:
 
 def figure_of(value: Any) -> Any:
     """The Matplotlib figure of a figure, of axes or of pyplot. None for anything else."""
-    if value is not None and value is sys.modules.get("matplotlib.pyplot"):
+    if getattr(value, "__name__", None) == "matplotlib.pyplot":
         return value.gcf()
     figure = getattr(value, "figure", None)
     is_figure = isinstance(figure, getattr(sys.modules.get("matplotlib.figure"), "Figure", ()))

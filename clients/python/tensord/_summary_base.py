@@ -61,7 +61,6 @@ class WriterBase:
         self.filename_suffix = filename_suffix
         if run:
             self._hold(run)
-            weakref.finalize(self, _close_if_forgotten, run).atexit = False
 
     @classmethod
     def _on(cls, run: Run) -> Self:
@@ -80,11 +79,14 @@ class WriterBase:
         self._scalar_keys: dict[Any, str] = {}
         self._sub_runs: dict[str, str] = {}  # by their settings
         self._holder: int | None = None
+        self._finalizer: Any = None
         self._closed = False
 
     def _hold(self, run: Run) -> None:
         self._holder, self._closed = os.getpid(), False
         run._hold(attr=False)
+        self._finalizer = weakref.finalize(self, _close_if_forgotten, run)
+        self._finalizer.atexit = False  # where the run knows best how it ended
 
     @cached_property
     def default_bins(self) -> list[float]:
@@ -166,15 +168,17 @@ class WriterBase:
     ) -> None:
         self._closed = True
         self._scalar_keys.clear()  # so that the next scalar holds the run again
+        if self._finalizer:
+            self._finalizer.detach()
         if self._run:
             self._run.close(error)
 
     def __getstate__(self) -> dict[str, Any]:
-        left_out = ("file_writer", "all_writers")
+        left_out = ("file_writer", "all_writers", "_finalizer")
         return {name: each for name, each in vars(self).items() if name not in left_out}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _holder=None, file_writer=FileWriter(self))
+        vars(self).update(state, _holder=None, _finalizer=None, file_writer=FileWriter(self))
         self.all_writers = {self.log_dir: self.file_writer}
 
 
@@ -227,6 +231,7 @@ def _differ(old: Any, new: Any) -> bool:
 
 def _close_if_forgotten(run: Run) -> None:
     try:
-        run.close()
+        if not run._writer._closed:
+            run.close()
     except Exception as error:
         _dropping.warn(f"run {run.name!r} was not closed: {error}", 1)

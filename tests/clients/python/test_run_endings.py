@@ -1,5 +1,6 @@
 """What a run counts as lost, and what it holds once it has finished."""
 
+import contextlib
 import random
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -83,7 +84,7 @@ def failing(name, td):
 
 
 def as_a_summary_writer(name, td):
-    with tensord.SummaryWriter(name) as writer:
+    with contextlib.chdir(Path(td.address).parent), tensord.SummaryWriter(name) as writer:
         writer.add_scalar("loss", 1.0)
     return writer._run
 

@@ -157,7 +157,8 @@ def test_warn_outlives_the_daemon(daemon, fate, monkeypatch):
     assert run.dropped > 1000
 
 
-def test_summary_writer(td):
+def test_summary_writer(td, folder, monkeypatch):
+    monkeypatch.chdir(folder)
     with tensord.SummaryWriter("logs/a", client=td) as writer:
         writer.add_scalar("loss", np.array([0.5]), 3, walltime=9)
         writer.add_scalars("acc", {"train": 1, "test": np.float32(0.5)}, 3)
@@ -178,9 +179,10 @@ def test_summary_writer(td):
     assert len(run["w"]) == 1
 
 
-def test_summary_writer_images(td):
+def test_summary_writer_images(td, folder, monkeypatch):
     from PIL import Image
 
+    monkeypatch.chdir(folder)
     pixels = np.random.default_rng(0).integers(0, 256, (4, 5, 3), np.uint8)
     writer = tensord.SummaryWriter("r", client=td)
     for image, axes, expected in [

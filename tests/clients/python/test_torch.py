@@ -1,3 +1,6 @@
+import contextlib
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -52,7 +55,8 @@ def check_logging(torch, td):
         run.log({"loss": weights.sum(), "weights": weights}, step=torch.tensor(4))
     assert (run["loss"][0]["step"], run["loss"][0]["value"], run.attrs["size"]) == (4, 3, 3)
     assert run["weights"]["value"].tolist() == [[1, 1, 1]]
-    writer = tensord.SummaryWriter("r", client=td)
+    with contextlib.chdir(Path(td.address).parent):
+        writer = tensord.SummaryWriter("r", client=td)
     writer.add_scalar("one", weights[:1])
     writer.add_histogram("h", weights.bfloat16())
     writer.add_image("i", torch.rand(3, 4, 4))
