@@ -61,3 +61,12 @@ __all__ = [
     "serve",
     "shapes",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """PyTorch is slow to import, and optional, so `tensord.torch` comes on first use."""
+    if name != "torch":
+        raise AttributeError(f"module 'tensord' has no attribute {name!r}")
+    import tensord.torch
+
+    return tensord.torch

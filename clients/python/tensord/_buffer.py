@@ -98,6 +98,10 @@ class Buffer(_native.Appender, Handle):
             indices = np.flatnonzero(indices)
         return self._client.gather(self._name, indices if indices.size else [])
 
+    def __getitems__(self, indices: Sequence[int]) -> list[Any]:
+        """The rows of one batch of PyTorch's DataLoader, in one request."""
+        return list(split_rows(self[indices]))
+
     def _index_elements(self, key: tuple[Any, ...]) -> Any:
         if key and isinstance(key[0], slice):
             return self[key[0]][(slice(None), *key[1:])]
