@@ -331,7 +331,7 @@ class Metric(Buffer):
         value = self.kind.value(rows["number"])
         value = value["data"][0] if isinstance(value["data"], list) else tensor(array(value)[0])
         options = {"step": step, "time": float(rows["time"][0]), "worker": worker}
-        more = {"partial": step % 2 == 0, "create": {self.key: {"attrs": {}}}}
+        more = {"partial": bool(step), "create": {self.key: {"attrs": {}}}}
         self.pair.do(
             "log", self.run, {self.key: value}, max_rows=self.cap, persist=True, **options, **more
         )
