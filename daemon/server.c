@@ -89,6 +89,7 @@ td_code td_server_open(td_server *server, const td_config *config, td_error *err
     server->loop_is_open = true;
     server->loop.data = server;
     uv_timer_init(&server->loop, &server->sweep);
+    uv_timer_init(&server->loop, &server->holder_timer);
     uv_timer_init(&server->loop, &server->feed_timer);
     uv_timer_init(&server->loop, &server->watchdog);
     td_turn_start(server);
@@ -221,6 +222,7 @@ td_code td_server_run(td_server *server, td_error *err)
         uv_update_time(&server->loop);
         uv_timer_start(&server->watchdog, feed_watchdog, interval, interval);
     }
+    td_holders_watch(server);
     td_reclaim_start(&server->reclaim, &server->loop, &server->memory, &server->store->pool.mapped);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     return TD_OK;
@@ -281,9 +283,9 @@ static void send_last_responses(td_server *server)
 
 static void close_own_handles(td_server *server)
 {
-    void *handles[] = {&server->turn,         &server->busy,     &server->sweep,
-                       &server->feed_timer,   &server->watchdog, &server->reclaim.activity,
-                       &server->reclaim.timer};
+    void *handles[] = {&server->turn,          &server->busy,        &server->sweep,
+                       &server->feed_timer,    &server->watchdog,    &server->reclaim.activity,
+                       &server->reclaim.timer, &server->holder_timer};
     for (size_t i = 0; i < TD_COUNT(handles); i++) {
         if (((uv_handle_t *)handles[i])->loop) {
             uv_close(handles[i], NULL);

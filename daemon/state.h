@@ -71,6 +71,8 @@ typedef struct td_server {
     uv_timer_t feed_timer;
     char *records;
 
+    uv_timer_t holder_timer; /* see methods/holders.c */
+
     uv_signal_t terminate, interrupt;
     uv_timer_t watchdog;
 } td_server;

@@ -36,6 +36,11 @@ typedef enum td_method_id {
     TD_METHOD_RUNS,
     TD_METHOD_REWIND,
     TD_METHOD_DELETE_RUN,
+    TD_METHOD_NEW_RUN,
+    TD_METHOD_HOLD,
+    TD_METHOD_RELEASE,
+    TD_METHOD_RENAME,
+    TD_METHOD_RENAME_RUN,
     TD_METHOD_PIN,
     TD_METHOD_UNPIN,
     TD_METHOD_HELLO,
@@ -79,6 +84,9 @@ typedef enum td_method_flag {
     TD_PAGED_READ = 32,  /* it gives stored rows, which clients map or else read in pages */
     TD_PAGED_WRITE = 64, /* its last argument is rows, which clients may send in pages */
 } td_method_flag;
+
+/* The seconds for which a holder that cannot be watched may be silent. */
+#define TD_DEFAULT_LEASE 45
 
 #define TD_ARGUMENTS_MAX 3
 #define TD_METHOD_OPTIONS_MAX 15

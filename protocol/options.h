@@ -7,14 +7,17 @@
 #define TD_OPTIONS(EACH)                                                                           \
     EACH(ABSOLUTE, "absolute", BOOL)                                                               \
     EACH(AFTER, "after", TEXT)                                                                     \
+    EACH(ATTR, "attr", BOOL)                                                                       \
     EACH(ATTRS, "attrs", OBJECT)                                                                   \
     EACH(AXIS, "axis", OBJECT)                                                                     \
     EACH(BEFORE, "before", BOUND)                                                                  \
     EACH(BINS, "bins", POSITIVE)                                                                   \
+    EACH(BORN, "born", BITS)                                                                       \
     EACH(CAPACITY, "capacity", POSITIVE)                                                           \
     EACH(COLUMNS, "columns", TEXT)                                                                 \
     EACH(COUNT, "count", POSITIVE)                                                                 \
     EACH(CREATE, "create", OBJECT)                                                                 \
+    EACH(ERROR, "error", OBJECT)                                                                   \
     EACH(EPISODE, "episode", OBJECT)                                                               \
     EACH(EDGE, "edge", TEXT)                                                                       \
     EACH(ERRORS, "errors", TEXT)                                                                   \
@@ -24,6 +27,8 @@
     EACH(FIELDS, "fields", OBJECT)                                                                 \
     EACH(FILES, "files", BOOL)                                                                     \
     EACH(ID, "id", TEXT)                                                                           \
+    EACH(LAUNCH, "launch", TEXT)                                                                   \
+    EACH(LEASE, "lease", POSITIVE)                                                                 \
     EACH(LIMIT, "limit", POSITIVE)                                                                 \
     EACH(MAPPED, "mapped", BOOL)                                                                   \
     EACH(MASK, "mask", BOOL)                                                                       \
@@ -32,6 +37,7 @@
     EACH(ON_FULL, "on_full", OBJECT)                                                               \
     EACH(OP, "op", TEXT)                                                                           \
     EACH(ORDER, "order", TEXT)                                                                     \
+    EACH(ORIGIN, "origin", OBJECT)                                                                 \
     EACH(PARTIAL, "partial", BOOL)                                                                 \
     EACH(PATTERN, "pattern", PATTERN)                                                              \
     EACH(PERSIST, "persist", BOOL)                                                                 \
@@ -44,8 +50,10 @@
     EACH(Q, "q", OBJECT)                                                                           \
     EACH(RANGE, "range", OBJECT)                                                                   \
     EACH(RANK, "rank", INT)                                                                        \
+    EACH(RENEW, "renew", BOOL)                                                                     \
     EACH(REPEATS, "repeats", OBJECT)                                                               \
     EACH(REPLACE, "replace", BOOL)                                                                 \
+    EACH(RESUMES, "resumes", OBJECT)                                                               \
     EACH(RING, "ring", BOOL)                                                                       \
     EACH(ROUND, "round", INT)                                                                      \
     EACH(RUNS, "runs", BOOL)                                                                       \
@@ -55,6 +63,7 @@
     EACH(SEED, "seed", BITS)                                                                       \
     EACH(SKIP_NAN, "skip_nan", BOOL)                                                               \
     EACH(START, "start", OBJECT) /* an index, or in `series` maybe a time */                       \
+    EACH(STATUS, "status", TEXT)                                                                   \
     EACH(STEP, "step", INT)                                                                        \
     EACH(STOP, "stop", OBJECT)                                                                     \
     EACH(SYNC, "sync", BOOL)                                                                       \

@@ -8,7 +8,8 @@ target_include_directories(tensord-client INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_options(tensord-client PRIVATE
+# It stays loaded, since its threads and its handler for exit outlast a dlclose.
+target_link_options(tensord-client PRIVATE -Wl,-z,nodelete
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(tensord-client PROPERTIES
   OUTPUT_NAME tensord

@@ -66,6 +66,9 @@ const command command_table[] = {
      "Add a contribution to an accumulator", NULL, "accumulate grad '[0.5, 1.5]' --op mean"},
     {NULL, "take", "NAME", 1, 1, OPT(COUNT) | OPT(TIMEOUT), run_take,
      "Wait for an accumulator's value, and reset it", NULL, "take grad --count 4"},
+    {NULL, "mv", "OLD NEW", 2, 2, OPT(RUNS), run_mv, "Rename a buffer, or a run",
+     "If a buffer and a run share the name, --runs picks the run.",
+     "mv points corners\nmv --runs resnet sweep/resnet"},
     {NULL, "set", "PATTERN KEY=VALUE...", 2, ANY, OPT(WHERE), run_set,
      "Change the attrs of runs, or buffers",
      "A pattern that matches no run is taken for buffers.\n"
@@ -123,9 +126,10 @@ static size_t edit_distance(td_str a, td_str b)
 static const char *likely_meant(td_str typed)
 {
     static const char *const synonyms[][2] = {
-        {"list", "ls"},       {"delete", "rm"},      {"del", "rm"},        {"remove", "rm"},
-        {"get", "values"},    {"cat", "values"},     {"show", "values"},   {"status", "stats"},
-        {"shutdown", "stop"}, {"histogram", "hist"}, {"extend", "append"}, {"dashboard", "web"},
+        {"list", "ls"},       {"rename", "mv"},     {"delete", "rm"},      {"del", "rm"},
+        {"remove", "rm"},     {"get", "values"},    {"cat", "values"},     {"show", "values"},
+        {"status", "stats"},  {"shutdown", "stop"}, {"histogram", "hist"}, {"extend", "append"},
+        {"dashboard", "web"},
     };
     for (size_t i = 0; i < TD_COUNT(synonyms); i++) {
         if (td_str_is(typed, synonyms[i][0])) {

@@ -155,9 +155,14 @@ td_code td_feed_receive(td_feed_reader *feed, uint64_t position, td_str records,
     return TD_OK;
 }
 
+uint64_t td_feed_head(const td_feed_reader *feed)
+{
+    return feed->ring ? atomic_load(&header_of(feed)->head) : feed->sent_end;
+}
+
 td_code td_feed_set_goal(td_feed_reader *feed, td_error *err)
 {
-    uint64_t head = feed->ring ? atomic_load(&header_of(feed)->head) : feed->sent_end;
+    uint64_t head = td_feed_head(feed);
     if (head < feed->position || (feed->ring && head - feed->position > capacity_of(feed))) {
         return td_fail(err, TD_ERR_PROTOCOL,
                        "the ring is damaged: its head is at %" PRIu64 " and its tail at %" PRIu64,

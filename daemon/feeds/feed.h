@@ -12,6 +12,7 @@ typedef struct td_feed_reader {
     td_connection *connection;
     td_binding binding;
     uint64_t position, goal; /* applied so far, and to be applied before the next request */
+    uint64_t awaited;        /* by another connection's rename */
 
     td_shared_memory *ring; /* or else: */
     td_bytes sent;          /* the records up to `sent_end` that have not been applied */
@@ -33,6 +34,9 @@ td_code td_feed_receive(td_feed_reader *feed, uint64_t position, td_str records,
 
 /* The client rang: its ring is polled again. */
 void td_feed_wake(td_feed_reader *feed);
+
+/* The end of all that has been written by now. */
+uint64_t td_feed_head(const td_feed_reader *feed);
 
 /* Aims for all that has been written by now. */
 td_code td_feed_set_goal(td_feed_reader *feed, td_error *err);

@@ -32,6 +32,12 @@ td_handler td_write_accumulate, td_answer_take, td_write_take, td_answer_allredu
 td_handler td_write_log, td_write_log_rows, td_write_set_run, td_answer_run_attrs, td_answer_runs,
     td_write_rewind, td_write_delete_run;
 
+/* holders.c and rename.c */
+td_handler td_write_new_run, td_write_hold, td_write_release, td_write_rename, td_write_rename_run;
+
+/* At a start: looks for holders that have gone, now and for as long as any run is held. */
+void td_holders_watch(td_server *server);
+
 /* session.c */
 td_handler td_answer_hello, td_answer_flush, td_answer_stats, td_answer_shutdown, td_answer_cancel,
     td_answer_open_feed, td_answer_feed, td_answer_doorbell, td_answer_open_scratch,

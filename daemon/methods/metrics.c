@@ -3,6 +3,7 @@
 #include "daemon/calls/attrs.h"
 #include "daemon/calls/parameters.h"
 #include "daemon/filter/choose.h"
+#include "daemon/methods/life.h"
 #include "daemon/methods/methods.h"
 #include "query/series.h"
 #include "store/runs.h"
@@ -31,7 +32,10 @@ td_code td_write_set_run(td_call *call, td_error *err)
         return td_call_blame(call, err);
     }
     TD_TRY(td_call_reserve_answer(call, held, err));
-    return td_prepare_set_run(&call->change, call->arguments[0].text, update, err);
+    td_run_report report;
+    TD_TRY(td_call_report(call, &report, err));
+    TD_TRY(td_prepare_set_run(&call->change, call->arguments[0].text, update, err));
+    return td_prepare_report(&call->change, call->arguments[0].text, &report, err);
 }
 
 td_code td_answer_run_attrs(td_call *call, td_error *err)
@@ -93,11 +97,12 @@ static void pack_summary(td_packer *packer, const td_metric_summary *metric)
 
 static void pack_run(td_packer *packer, const td_run_info *run)
 {
-    td_pack_map(packer, 5);
+    td_pack_map(packer, 5 + TD_RUN_LIFE_KEYS);
     td_pack_str(td_pack_key(packer, "name"), run->name);
     td_pack_attrs(td_pack_key(packer, "attrs"), run->attrs);
     td_pack_double(td_pack_key(packer, "created"), run->created);
     td_pack_double(td_pack_key(packer, "updated"), run->updated);
+    td_pack_run_life(packer, run->life);
     td_pack_map(td_pack_key(packer, "metrics"), run->metric_count);
     for (size_t i = 0; i < run->metric_count; i++) {
         td_pack_str(packer, run->metrics[i].key);

@@ -59,6 +59,8 @@ struct td_connection {
     double short_of_memory_since, queuing_since;
     size_t large_message_size;
 
+    double awaits_feeds_until; /* see methods/rename.c */
+
     td_steps *steps; /* of the current message, or NULL */
     td_inbox inbox;
     td_outbox outbox;

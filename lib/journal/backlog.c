@@ -230,8 +230,8 @@ td_code td_backlog_clear(td_backlog *backlog, const td_effect *next, td_error *e
         }
         return close_lanes(backlog, err);
     }
-    if (subject == TD_ON_RUN) { /* its attrs alone have nothing to do with its metrics' rows */
-        return next->type == TD_EFFECT_RUN ? TD_OK : close_lanes(backlog, err);
+    if (subject == TD_ON_RUN) { /* its attrs and life have nothing to do with its metrics' rows */
+        return next->type == TD_EFFECT_DELETE_RUN ? close_lanes(backlog, err) : TD_OK;
     }
     if (subject == TD_ON_WRITER) {
         return apply_mark(backlog, &backlog->marks[next->writer.id % MARKS], err);

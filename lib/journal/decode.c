@@ -86,6 +86,31 @@ static void get_rewind(td_input *in, td_rewind_effect *rewind)
     rewind->has_time = false;
 }
 
+static const td_life_effect *get_life(td_input *in)
+{
+    td_life_effect *effect = td_input_alloc(in, 1, sizeof *effect);
+    if (!effect) {
+        return NULL;
+    }
+    td_run_life *life = &effect->life;
+    effect->run = td_input_text(in);
+    effect->writes_attr = td_input_number(in, 1);
+    const char *figures = td_input_bytes(in, 1, sizeof life->figures);
+    if (figures) {
+        memcpy(&life->figures, figures, sizeof life->figures);
+    }
+    for (size_t i = 0; i < TD_LIFE_TEXT_COUNT; i++) {
+        life->texts[i] = td_input_text(in);
+    }
+    for (size_t i = 0; i < TD_LIFE_LIST_COUNT; i++) {
+        effect->totals[i] = td_input_number(in, TD_LIFE_LIST_MAX);
+        effect->firsts[i] = td_input_number(in, TD_LIFE_LIST_MAX);
+        life->lists[i].count = td_input_count(in);
+        life->lists[i].items = td_input_array(in, life->lists[i].count, td_life_item_size(i));
+    }
+    return effect;
+}
+
 static void get_mark(td_input *in, td_writer_state *writer)
 {
     *writer = (td_writer_state){0};
@@ -210,6 +235,14 @@ void td_decode_effect(td_input *in, const td_replay *replay, td_effect *effect)
         break;
     case TD_EFFECT_DELETE_RUN:
         effect->run = (td_run_effect){.name = td_input_text(in)};
+        break;
+    case TD_EFFECT_LIFE:
+    case TD_EFFECT_LEAVING:
+        effect->life = get_life(in);
+        break;
+    case TD_EFFECT_RENAME:
+        effect->rename.name = td_input_text(in);
+        effect->rename.run_size = td_input_number(in, effect->rename.name.size);
         break;
     case TD_EFFECT_WRITER_MARK:
         get_mark(in, &effect->writer);

@@ -25,17 +25,6 @@ static bool make_with_parents(char *path)
     return td_folder_make(path);
 }
 
-static void read_boot_id(char *boot_id)
-{
-    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        if (read(fd, boot_id, TD_BOOT_ID_SIZE) != TD_BOOT_ID_SIZE) {
-            boot_id[0] = '\0';
-        }
-        close(fd);
-    }
-}
-
 td_code td_directory_open_unlocked(td_directory *directory, const char *path, td_error *err)
 {
     *directory = (td_directory){.fd = -1, .lock = TD_NO_LOCK};
@@ -53,7 +42,7 @@ td_code td_directory_open_unlocked(td_directory *directory, const char *path, td
         return td_fail(err, TD_ERR_IO, "cannot open the data directory %s: %s", path,
                        strerror(errno));
     }
-    read_boot_id(directory->boot_id);
+    td_read_boot_id(directory->boot_id);
     return TD_OK;
 }
 

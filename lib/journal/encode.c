@@ -174,6 +174,23 @@ static void put_rewind(td_encoder *out, const td_rewind_effect *rewind)
     put_word(out, &rewind->id);
 }
 
+static void put_life(td_encoder *out, const td_life_effect *effect)
+{
+    const td_run_life *life = &effect->life;
+    put_text(out, effect->run);
+    put_number(out, effect->writes_attr);
+    td_encode_bytes(out, &life->figures, sizeof life->figures);
+    for (size_t i = 0; i < TD_LIFE_TEXT_COUNT; i++) {
+        put_text(out, life->texts[i]);
+    }
+    for (size_t i = 0; i < TD_LIFE_LIST_COUNT; i++) {
+        put_number(out, effect->totals[i]);
+        put_number(out, effect->firsts[i]);
+        put_number(out, life->lists[i].count);
+        td_encode_bytes(out, life->lists[i].items, life->lists[i].count * td_life_item_size(i));
+    }
+}
+
 static void put_mark(td_encoder *out, const td_writer_state *writer)
 {
     put_word(out, &writer->id);
@@ -277,6 +294,14 @@ void td_encode_effect(td_encoder *out, const td_effect *effect)
         break;
     case TD_EFFECT_DELETE_RUN:
         put_text(out, effect->run.name);
+        break;
+    case TD_EFFECT_LIFE:
+    case TD_EFFECT_LEAVING:
+        put_life(out, effect->life);
+        break;
+    case TD_EFFECT_RENAME:
+        put_text(out, effect->rename.name);
+        put_number(out, effect->rename.run_size);
         break;
     case TD_EFFECT_WRITER_MARK:
         put_mark(out, &effect->writer);

@@ -2,6 +2,7 @@
 #ifndef TD_JOURNAL_FORMAT_H
 #define TD_JOURNAL_FORMAT_H
 
+#include "base/process.h"
 #include "store/effect.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers go to disk as they stand");
@@ -39,8 +40,6 @@ typedef enum td_frame_kind {
     TD_FRAME_STOP = 4,    /* a clean stop */
     TD_FRAME_END = 5,     /* the file is complete, and the next one exists */
 } td_frame_kind;
-
-#define TD_BOOT_ID_SIZE 36
 
 typedef struct td_frame_header {
     uint64_t kind_and_size; /* the kind in the low byte, and the body's size above it */

@@ -1,6 +1,7 @@
 #include "store/capture.h"
 
 #include "store/entry.h"
+#include "store/life_state.h"
 #include "store/stage.h"
 
 /* An effect's `reserved` is the hold on its rows. */
@@ -71,6 +72,12 @@ bool td_capture_next_key(td_capture *capture, uint64_t key)
     return add(capture, TD_EFFECT_NEXT_KEY, key, 0) != NULL;
 }
 
+static bool capture_life(td_capture *capture, const td_run *run)
+{
+    td_effect *effect = add(capture, TD_EFFECT_LIFE, 0, run->updated);
+    return effect && (effect->life = td_life_capture(run, &capture->arena));
+}
+
 bool td_capture_run(td_capture *capture, const td_run *run)
 {
     td_effect *effect = add(capture, TD_EFFECT_RUN, 0, run->updated);
@@ -79,7 +86,8 @@ bool td_capture_run(td_capture *capture, const td_run *run)
     }
     effect->run.created = run->created;
     return copy_text(capture, td_run_name(run), &effect->run.name) &&
-           td_attrs_copy(td_attrset_view(run->attrs), &capture->arena, &effect->run.attrs);
+           td_attrs_copy(td_attrset_view(run->attrs), &capture->arena, &effect->run.attrs) &&
+           (!run->life || capture_life(capture, run));
 }
 
 bool td_capture_writer(td_capture *capture, const td_writer *writer)
@@ -252,6 +260,7 @@ size_t td_bulk_size_at_risk(const td_bulk *bulk, const td_effect *effect)
     case TD_EFFECT_SPEC:
     case TD_EFFECT_ATTRS:
     case TD_EFFECT_MAX_ROWS:
+    case TD_EFFECT_RENAME:
     case TD_EFFECT_TAKE: /* leaves the state for the next contribution to clear */
     case TD_EFFECT_CHUNKS:
     case TD_EFFECT_STREAMS:

@@ -5,6 +5,7 @@
 
 #include "disk/rest.h"
 #include "store/effect_types.h"
+#include "store/life.h"
 #include "store/writers.h"
 #include "tensor/parts.h"
 
@@ -63,6 +64,19 @@ typedef struct td_run_effect {
     double created;
 } td_run_effect;
 
+/* A run's figures and texts, and a part of each list: its place, and the list's new length. */
+typedef struct td_life_effect {
+    td_str run;
+    td_run_life life;
+    size_t firsts[TD_LIFE_LIST_COUNT], totals[TD_LIFE_LIST_COUNT];
+    bool writes_attr; /* the attr "status" becomes the status */
+} td_life_effect;
+
+typedef struct td_rename_effect {
+    td_str name;
+    size_t run_size; /* of a metric, which joins that run */
+} td_rename_effect;
+
 /* Part of an accumulator's state (query/fold.h). It may be applied in slices, in order. */
 typedef struct td_fold_effect {
     int64_t count;
@@ -117,6 +131,10 @@ typedef struct td_effect {
         td_rewind_effect rewind; /* one for each metric that loses rows */
         /* RUN makes it, or replaces its attrs. DELETE_RUN has only the name; its metrics go too. */
         td_run_effect run;
+        /* LEAVING is a LIFE that only ends holds. It adds no more than one error to a run, and a
+         * full disk must not keep that running. */
+        const td_life_effect *life;
+        td_rename_effect rename;
         /* WRITER has all of it, WRITER_MARK all but the refusals, and FORGET_WRITER the id.
          * `refusals.message` is NULL while their count is 0. */
         td_writer_state writer;

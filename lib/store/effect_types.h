@@ -43,6 +43,9 @@ typedef enum td_effect_growth {
     X(REWIND, 10, TD_ON_METRIC, TD_ADDS_NOTHING, NULL, NULL, replay_rewind)                   \
     X(RUN, 11, TD_ON_RUN, TD_MAY_ADD, td_apply_run, td_abandon_run, replay_run)                    \
     X(DELETE_RUN, 12, TD_ON_RUN, TD_ADDS_NOTHING, td_apply_delete_run, NULL, replay_delete_run)    \
+    X(LIFE, 23, TD_ON_RUN, TD_MAY_ADD, td_apply_life, td_abandon_life, replay_life)                \
+    X(RENAME, 24, TD_ON_ENTRY, TD_MAY_ADD, td_apply_rename, td_abandon_rename, replay_rename)      \
+    X(LEAVING, 25, TD_ON_RUN, TD_ADDS_NOTHING, td_apply_life, td_abandon_life, replay_life)        \
     X(WRITER_MARK, 13, TD_ON_WRITER, TD_ADDS_NOTHING, td_apply_writer_mark, NULL, replay_writer)   \
     X(WRITER, 14, TD_ON_WRITER, TD_MAY_ADD, td_apply_writer, td_abandon_writer, replay_writer)     \
     X(FORGET_WRITER, 15, TD_ON_WRITER, TD_ADDS_NOTHING, td_apply_writer, NULL, replay_writer)      \

@@ -51,7 +51,7 @@ static bool join_run(td_entry *entry, size_t run_size)
     entry->metric = td_alloc(entry->store->config.budget, sizeof(td_metric));
     if (entry->metric) {
         *entry->metric = (td_metric){
-            .run = td_run_find(entry->store, (td_str){entry->name, run_size}),
+            .run = td_run_find(entry->store, (td_str){entry->first_name, run_size}),
             .summary = td_summary_blank(true, entry->first),
             .leaves.first = entry->first,
         };
@@ -88,10 +88,11 @@ td_entry *td_entry_create(td_store *store, const td_definition *definition, uint
         .persist = definition->persist && store->config.persist,
         .persist_if_small = definition->persist_if_small,
     };
-    memcpy(entry->name, name.data, name.size);
+    entry->first_name_size = (uint16_t)name.size;
+    memcpy(entry->first_name, name.data, name.size);
     td_list_init(&entry->siblings);
     td_list_init(&entry->resident_link);
-    td_table_add(&store->entries.table, &entry->named.link, (td_str){entry->name, name.size});
+    td_table_add(&store->entries.table, &entry->named.link, (td_str){entry->first_name, name.size});
     entry->spec = td_spec_keep(store, entry->kind, definition->spec, &entry->spec_size);
     if (!entry->spec ||
         !td_attrset_create(store->config.budget, definition->attrs, &entry->attrs) ||
@@ -135,6 +136,14 @@ static void set_resident(td_entry *entry, size_t resident, size_t unwritten)
     entry->unwritten_bytes = unwritten;
 }
 
+void td_entry_free_later_name(td_entry *entry)
+{
+    td_str name = td_entry_name(entry);
+    if (name.data != entry->first_name) {
+        td_free(entry->store->config.budget, (void *)name.data, name.size);
+    }
+}
+
 void td_entry_free(td_entry *entry)
 {
     td_store *store = entry->store;
@@ -162,7 +171,8 @@ void td_entry_free(td_entry *entry)
     td_attrset_free(budget, entry->attrs);
     td_free(budget, (void *)entry->settings, td_settings_size(entry->settings));
     td_spec_release(store, entry->spec, entry->spec_size);
-    td_free(budget, entry, sizeof *entry + td_entry_name(entry).size);
+    td_entry_free_later_name(entry);
+    td_free(budget, entry, sizeof *entry + entry->first_name_size);
 }
 
 static void announce(const td_entry *entry, double time, bool gone)
@@ -187,7 +197,7 @@ void td_entry_delete(td_entry *entry, double time)
     /* The memory that the entry gives back pays for remembering its name. */
     char name[TD_NAME_MAX];
     size_t size = td_entry_name(entry).size;
-    memcpy(name, entry->name, size);
+    memcpy(name, td_entry_name(entry).data, size);
     uint64_t serial = entry->tracked.serial;
     td_entry_free(entry);
     td_deletions_add(store, TD_ENTRIES, (td_str){name, size}, serial);

@@ -14,6 +14,9 @@ void td_entry_publish(td_entry *entry, double time);
 /* Frees one that is unpublished, or whose store is closing. */
 void td_entry_free(td_entry *entry);
 
+/* Frees its name, if that came from a rename. */
+void td_entry_free_later_name(td_entry *entry);
+
 void td_entry_delete(td_entry *entry, double time);
 
 /* After a change that `changes` reports. `gone` means that it has a new id. */

@@ -2,6 +2,7 @@
 
 #include "base/name.h"
 #include "store/errand.h"
+#include "store/life_state.h"
 #include "store/overflow.h"
 #include "store/stage.h"
 #include "store/verify.h"
@@ -249,6 +250,16 @@ static td_code replay_delete_run(const replaying *on, const td_effect *effect, t
         forget(on->replay, TD_OWNER(link, td_entry, siblings));
     }
     return TD_OK;
+}
+
+static td_code replay_life(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return td_stage_life_effect(on->change, effect->life, err);
+}
+
+static td_code replay_rename(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return td_stage_rename(on->change, on->entry, effect->rename, err);
 }
 
 static td_code replay_writer(const replaying *on, const td_effect *effect, td_error *err)

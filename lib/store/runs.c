@@ -5,6 +5,7 @@
 #include "store/entry.h"
 #include "store/errand.h"
 #include "store/family.h"
+#include "store/life_state.h"
 #include "store/metric.h"
 #include "store/stage.h"
 
@@ -23,14 +24,16 @@ static td_run *create(td_store *store, td_str name)
 void td_run_free(td_store *store, td_run *run)
 {
     td_table_remove(&store->runs.table, &run->named.link);
+    td_life_free(store, run->life);
     td_attrset_free(store->config.budget, run->attrs);
     td_free(store->config.budget, run, sizeof *run + td_run_name(run).size);
 }
 
-static size_t persistent_bytes(const td_store *store, const td_run *run)
+size_t td_run_persistent_bytes(const td_store *store, const td_run *run)
 {
     return store->config.persist && run->exists
-               ? TD_RECORD_OVERHEAD + td_run_name(run).size + td_attrset_size(run->attrs)
+               ? TD_RECORD_OVERHEAD + td_run_name(run).size + td_attrset_size(run->attrs) +
+                     (run->life ? run->life->size : 0)
                : 0;
 }
 
@@ -55,7 +58,7 @@ void td_apply_run(td_store *store, const td_effect *effect)
 {
     td_run *run = effect->target;
     td_family_preserve(store, TD_RUNS, &run->tracked);
-    store->persistent_bytes -= persistent_bytes(store, run);
+    store->persistent_bytes -= td_run_persistent_bytes(store, run);
     if (!run->exists) {
         run->exists = true;
         td_index_insert(&store->runs, &run->named);
@@ -67,7 +70,7 @@ void td_apply_run(td_store *store, const td_effect *effect)
     run->attrs = effect->reserved;
     run->created = effect->run.created;
     run->updated = TD_MAX(run->updated, effect->time);
-    store->persistent_bytes += persistent_bytes(store, run);
+    store->persistent_bytes += td_run_persistent_bytes(store, run);
 }
 
 void td_abandon_run(td_store *store, const td_effect *effect)
@@ -158,7 +161,7 @@ void td_apply_delete_run(td_store *store, const td_effect *effect)
     TD_LIST_FOREACH (link, &run->metrics) {
         td_entry_delete(TD_OWNER(link, td_entry, siblings), effect->time);
     }
-    store->persistent_bytes -= persistent_bytes(store, run);
+    store->persistent_bytes -= td_run_persistent_bytes(store, run);
     td_index_remove(&store->runs, &run->named);
     td_deletions_add(store, TD_RUNS, td_run_name(run), run->tracked.serial);
     td_run_free(store, run);
@@ -204,7 +207,8 @@ static td_run_info describe(const td_run *run)
     return (td_run_info){.name = td_run_name(run),
                          .attrs = td_attrset_view(run->attrs),
                          .created = run->created,
-                         .updated = run->updated};
+                         .updated = run->updated,
+                         .life = td_run_life_of(run)};
 }
 
 td_code td_store_runs(td_store *store, const td_page *page, td_arena *arena, td_run_info **runs,

@@ -3,7 +3,7 @@
 #define TD_STORE_RUNS_H
 
 #include "query/step_means.h"
-#include "store/store.h"
+#include "store/life.h"
 
 typedef struct td_metric_summary {
     td_str key;
@@ -21,6 +21,7 @@ typedef struct td_run_info {
     double created, updated;
     const td_metric_summary *metrics; /* in byte order of key */
     size_t metric_count;
+    const td_run_life *life;
 } td_run_info;
 
 /* These two leave out the metrics. The second is `not_found` if there is no such run. */

@@ -76,6 +76,7 @@ td_code td_stage_create(td_change *change, const td_definition *definition, uint
 td_code td_stage_spec(td_change *change, td_entry *entry, const td_spec *spec, td_error *err);
 td_code td_stage_attrs(td_change *change, td_entry *entry, td_attrs attrs, td_error *err);
 td_code td_stage_run(td_change *change, td_run_effect run, td_error *err);
+td_code td_stage_rename(td_change *change, td_entry *entry, td_rename_effect rename, td_error *err);
 td_code td_stage_priorities(td_change *change, td_entry *entry, td_priorities_effect priorities,
                             td_error *err);
 td_code td_stage_steps(td_change *change, td_entry *entry, td_steps_effect steps, td_error *err);
@@ -110,6 +111,11 @@ td_effect_step td_apply_create, td_abandon_create, td_apply_spec, td_abandon_spe
     td_apply_rest, td_abandon_rest, td_apply_run, td_abandon_run, td_apply_delete_run,
     td_apply_writer_mark, td_apply_writer, td_abandon_writer;
 td_effect_step td_apply_max_rows;
+
+td_effect_step td_apply_life, td_abandon_life, td_apply_rename, td_abandon_rename;
+
+/* What a snapshot spends on it, apart from its metrics. */
+size_t td_run_persistent_bytes(const td_store *store, const td_run *run);
 
 /* For one that is only prepared, or whose store is closing. */
 void td_run_free(td_store *store, td_run *run);

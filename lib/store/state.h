@@ -47,6 +47,7 @@ struct td_store {
     td_block_pool pool;
     td_index entries, runs;
     td_table owners, writers;
+    td_list held; /* the lives of the runs that are */
     td_family_list families[TD_FAMILY_COUNT];
     td_deletions deletions[TD_ENTRIES + 1]; /* of runs and of entries */
     struct td_snapshot *snapshot;
@@ -74,6 +75,7 @@ typedef struct td_run {
     td_tracked tracked;
     td_list metrics;
     td_attrset *attrs;
+    struct td_kept_life *life; /* NULL until there is one */
     double created, updated;
     bool exists; /* false while its creation is only prepared */
     char name[];
@@ -152,7 +154,8 @@ struct td_entry {
     td_op op;
     bool exists; /* false while its creation is only prepared */
     bool persist, persist_if_small;
-    char name[];
+    uint16_t first_name_size;
+    char first_name[]; /* one that it is given later has a block of its own */
 };
 
 struct td_writer {
@@ -218,6 +221,13 @@ static inline td_entry *td_entry_find(td_store *store, td_str name)
 static inline td_run *td_run_find(td_store *store, td_str name)
 {
     return (td_run *)td_table_find(&store->runs.table, name);
+}
+
+/* Whether the name is a run's, of `run_size` bytes, with a slash and a key. */
+static inline bool td_name_is_in_run(td_store *store, td_str name, size_t run_size)
+{
+    return run_size < name.size - 1 && name.data[run_size] == '/' &&
+           td_run_find(store, (td_str){name.data, run_size});
 }
 
 /* Puts the name in front of a failure's message. */

@@ -29,6 +29,7 @@ td_code td_store_open(const td_store_config *config, td_store **store, td_error 
     made->pool.context = config->context;
     made->pool.dispose = config->dispose;
     td_list_init(&made->resident);
+    td_list_init(&made->held);
     td_list_init(&made->asked);
     td_list_init(&made->answered);
     td_list_init(&made->deletions[TD_RUNS].list);
@@ -211,7 +212,7 @@ void td_entry_info(const td_entry *entry, td_info *info)
     if (entry->metric) {
         info->run = td_run_name(entry->metric->run);
         info->key =
-            (td_str){entry->name + info->run.size + 1, info->name.size - info->run.size - 1};
+            (td_str){info->name.data + info->run.size + 1, info->name.size - info->run.size - 1};
     }
 }
 

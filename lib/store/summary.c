@@ -208,7 +208,8 @@ td_code td_metric_summarize(td_entry *entry, td_metric_summary *summary, td_erro
 {
     size_t skipped = td_run_name(entry->metric->run).size + 1;
     *summary = (td_metric_summary){
-        .key = {entry->name + skipped, td_entry_name(entry).size - skipped}, .count = entry->size};
+        .key = {td_entry_name(entry).data + skipped, td_entry_name(entry).size - skipped},
+        .count = entry->size};
     if (entry->size == 0) {
         return TD_OK;
     }

@@ -30,12 +30,6 @@ static bool suits_kind(const td_store *store, const td_spec *spec, td_kind kind,
            (kind == TD_KIND_BUFFER || (kind == TD_KIND_METRIC && td_is_metric_spec(spec)));
 }
 
-static bool has_its_run(td_store *store, td_str name, size_t run_size)
-{
-    return run_size < name.size - 1 && name.data[run_size] == '/' &&
-           td_run_find(store, (td_str){name.data, run_size});
-}
-
 bool td_verify_definition(td_store *store, const td_definition *definition)
 {
     td_error ignored;
@@ -50,7 +44,7 @@ bool td_verify_definition(td_store *store, const td_definition *definition)
            (!definition->settings || definition->kind == TD_KIND_BUFFER) &&
            td_settings_check(definition->settings, definition->spec, max_rows, &ignored) == TD_OK &&
            (definition->kind != TD_KIND_METRIC ||
-            has_its_run(store, definition->name, definition->run_size));
+            td_name_is_in_run(store, definition->name, definition->run_size));
 }
 
 /* Whether `spec` differs from the settled `held` only in having fixed ragged dimensions. */

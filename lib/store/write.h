@@ -147,4 +147,8 @@ td_code td_prepare_rewind(td_change *change, td_str run, int64_t step, const int
 /* The outcome is whether it existed. */
 td_code td_prepare_delete_run(td_change *change, td_str run, td_error *err);
 
+/* A metric stays in its run. Both refuse a run that is held. */
+td_code td_prepare_rename(td_change *change, td_str old, td_str name, td_error *err);
+td_code td_prepare_rename_run(td_change *change, td_str old, td_str name, td_error *err);
+
 #endif

@@ -130,6 +130,37 @@ def write_rows_at_rest(daemon, p):
         assert all(wire.call("info", name)["disk"] > 0 for name in (queue, words, loss, note))
 
 
+ERROR = {"worker": 1, "type": "Stop", "message": "损失"}
+ORIGIN = {"host": "h", "pid": 5, "command": "train", "commit": "f" * 40}
+RESUMES = [{"step": 3, "worker": None, "time": 1.0}, {"step": -1, "worker": 7, "time": 2.0}]
+
+
+def write_lives(daemon, p):
+    """Worker 0 has a lease that outlasts any test, and worker 2 has yet to come."""
+    with daemon.connect() as wire:
+        for worker in 0, 1:
+            wire.call("new_run", f"{p}/held", launch="job", worker=worker)
+            options = {"worker": worker, "origin": ORIGIN, "born": 1, "lease": 10**6}
+            wire.call("hold", f"{p}/held", worker, attr=True, **options)
+        wire.call("release", f"{p}/held", 1, error=ERROR)
+        wire.call("log", f"{p}/unnamed", {"a": 1}, time=1.0)
+        wire.call("set_run", f"{p}/unnamed", {}, status="crashed", resumes=RESUMES)
+        wire.call("rename", f"{p}/unnamed/a", f"{p}/unnamed/b")
+        wire.call("rename_run", f"{p}/unnamed", f"{p}/renamed")
+
+
+def check_lives(daemon, p):
+    with daemon.connect() as wire:
+        assert wire.call("new_run", f"{p}/held", launch="job", worker=2) == 1
+        wire.call("release", f"{p}/held", 0)
+        runs = {run["name"]: run for run in wire.call("runs")}
+        held, renamed = runs[f"{p}/held"], runs[f"{p}/renamed"]
+        assert (held["attrs"], held["error"]) == ({"status": "failed"}, ERROR)
+        assert held["origin"].items() > ORIGIN.items()
+        assert (renamed["status"], renamed["resumes"]) == ("crashed", RESUMES)
+        assert [*renamed["metrics"]] == ["b"]
+
+
 def check_rows_at_rest(daemon, p):
     with daemon.connect() as wire:
         end = 2**20 + 1100
@@ -207,12 +238,14 @@ def make_sample(destination):
         stack.callback(daemon.stop)
         write_everything(daemon.start(), "snapshot")
         write_rows_at_rest(daemon, "snapshot")
+        write_lives(daemon, "snapshot")
         disk.compact(daemon)
         daemon.stop()
         with disk.last_journal(daemon).open("ab") as journal:
             journal.write(b"torn, so that ids are renewed")
         daemon.command += ["--compact-slack", "1G"]
         write_everything(daemon.start(), "journal")
+        write_lives(daemon, "journal")
         with daemon.connect() as wire:
             wire.call("rewind", "snapshot/old", 1090, worker=0)
             add_to_rest(wire, "snapshot/queue", tensor(np.arange(1024, dtype=np.uint32)))

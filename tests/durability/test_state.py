@@ -19,6 +19,7 @@ def test_every_kind_of_state_survives(start_daemon, how):
     daemon = start_daemon("--compact-slack", slack, *SOON_IDLE, persist=True)
     everything.write_everything(daemon, "p")
     everything.write_rows_at_rest(daemon, "p")
+    everything.write_lives(daemon, "p")
     before = everything.read_everything(daemon)
     if how == "compaction":
         disk.compact(daemon)
@@ -28,6 +29,7 @@ def test_every_kind_of_state_survives(start_daemon, how):
     everything.check_hidden_state(daemon, "p")
     everything.check_writers(daemon, "p")
     everything.check_rows_at_rest(daemon, "p")
+    everything.check_lives(daemon, "p")
 
 
 def random_write(rng, n):
@@ -81,6 +83,8 @@ def test_the_sample_of_each_format_opens(start_daemon, name):
     assert everything.read_everything(daemon) == expected
     everything.check_hidden_state(daemon, "snapshot")
     everything.check_hidden_state(daemon, "journal")
+    for prefix in ["snapshot", "journal"] * (name == "format-2"):
+        everything.check_lives(daemon, prefix)
 
 
 @pytest.mark.parametrize("compacted", [False, True])

@@ -94,6 +94,10 @@ TD_API td_code td_client_drain(td_client *client, const char *name, const td_arg
 TD_API td_code td_client_delete(td_client *client, const char *name, const td_arg *options,
                                 bool *existed, td_error *err);
 
+/* Atomic, and copies no rows. A metric stays in its run. */
+TD_API td_code td_client_rename(td_client *client, const char *name, const char *new_name,
+                                const td_arg *options, td_error *err);
+
 /* Keeps the rows held now, whatever is written later, until td_client_unpin or the client's close.
  * `view` is required, and is a map of `view`, `id`, `spec`, `size`, `total` and `bytes`. Pass the
  * number `view` as that option of td_client_values or td_client_gather. */
@@ -164,6 +168,25 @@ TD_API td_code td_client_rewind(td_client *client, const char *run, int64_t step
                                 const td_arg *options, int64_t *removed, td_error *err);
 TD_API td_code td_client_delete_run(td_client *client, const char *run, const td_arg *options,
                                     bool *existed, td_error *err);
+
+/* A held run is refused. */
+TD_API td_code td_client_rename_run(td_client *client, const char *run, const char *new_name,
+                                    const td_arg *options, td_error *err);
+
+/* This process's hold on a run, which is `running` while it has one. A forked child has none. If
+ * the process exits first, the run is `finished`, or `failed` with a status other than 0. If it
+ * dies, the run is `crashed`. */
+typedef struct td_holder td_holder;
+
+/* The options are `worker`, `launch`, `attr` and `lease`. Where the daemon cannot watch this
+ * process, as over TCP, a thread tells it that the process lives. */
+TD_API td_code td_client_hold(td_client *client, const char *run, const td_arg *options,
+                              td_holder **holder, td_error *err);
+
+/* Flushes the client, ends the hold and frees the holder, even if it fails. The run has failed if
+ * either text is given, or a no-wait write was refused. It takes NULL. */
+TD_API td_code td_holder_finish(td_holder *holder, const char *error_type, const char *message,
+                                td_error *err);
 
 /* ---- The server ---- */
 

@@ -101,3 +101,10 @@ td_code td_client_delete(td_client *client, const char *name, const td_arg *opti
 {
     return td_call_for_bool(client, "delete", TD_ARGS(TD_NAME(name)), options, existed, err);
 }
+
+td_code td_client_rename(td_client *client, const char *name, const char *new_name,
+                         const td_arg *options, td_error *err)
+{
+    return td_client_call(client, "rename", TD_ARGS(TD_NAME(name), TD_NAME(new_name)), options,
+                          NULL, err);
+}

@@ -47,3 +47,10 @@ td_code td_client_delete_run(td_client *client, const char *run, const td_arg *o
 {
     return td_call_for_bool(client, "delete_run", TD_ARGS(TD_NAME(run)), options, existed, err);
 }
+
+td_code td_client_rename_run(td_client *client, const char *run, const char *new_name,
+                             const td_arg *options, td_error *err)
+{
+    return td_client_call(client, "rename_run", TD_ARGS(TD_NAME(run), TD_NAME(new_name)), options,
+                          NULL, err);
+}

@@ -46,6 +46,10 @@ td_code td_client_reach(td_client *client, td_error *err);
  * td_client_close does. It waits only briefly for an answer that is still to come. */
 td_code td_client_report_kept(td_client *client, td_error *err);
 
+/* td_holder_finish with no flush. Unless `patient`, it does not wait for a daemon that is away. */
+td_code td_holder_leave(td_holder *holder, const char *type, const char *message, bool patient,
+                        td_error *err);
+
 /* Hands back the answer to a `take` or `drain` that could not be passed on, for the next one. */
 void td_client_keep(td_client *client, const td_method *method, td_str name, bool plain,
                     td_reply *reply);

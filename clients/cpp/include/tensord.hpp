@@ -4,6 +4,7 @@
 #define TENSORD_HPP
 
 #include <tensord/client.hpp>
+#include <tensord/holder.hpp>
 #include <tensord/loops.hpp>
 
 #endif

@@ -4,6 +4,7 @@
 #include "arrays.h"
 #include "connection.h"
 #include "handles.h"
+#include "holder.h"
 #include "logger.h"
 #include "shapes.h"
 #include "splits.h"
@@ -86,6 +87,7 @@ __attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__native(void)
     bool ok = module && tdpy_add_memory_type(module) && tdpy_add_connection_type(module) &&
               tdpy_add_appender_type(module) && tdpy_add_logger_type(module) &&
               PyModule_AddFunctions(module, tdpy_handle_functions) == 0 &&
+              PyModule_AddFunctions(module, tdpy_holder_functions) == 0 &&
               PyModule_AddFunctions(module, tdpy_shape_functions) == 0 &&
               PyModule_AddFunctions(module, tdpy_split_functions) == 0 &&
               PyModule_AddStringConstant(module, "VERSION", TD_VERSION) == 0;

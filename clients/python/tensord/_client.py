@@ -3,9 +3,10 @@
 import importlib
 import os
 from collections.abc import Iterable, Iterator
+from types import TracebackType
 from typing import Any, Literal, Never
 
-from tensord import _frames, _spec
+from tensord import _frames, _holding, _spec
 from tensord._accumulator import Accumulator
 from tensord._buffer import Buffer
 from tensord._definition import Definition
@@ -82,7 +83,7 @@ class Client(Methods):
         self,
         name: str,
         *,
-        worker: int | None = None,
+        worker: int | Literal["auto"] | None = None,
         attrs: Any = None,
         mode: Literal["append", "replace", "new"] = "append",
         resume_step: int | None = None,
@@ -92,6 +93,7 @@ class Client(Methods):
     ) -> Run:
         """Gets or creates a run.
 
+        `worker="auto"` takes this process's rank, and the ranks of a launch then share one run.
         `mode` "replace" deletes what it held, and "new" takes the next free name. `resume_step`
         removes the rows at or past that step: only this worker's, if `worker` is given. With
         `on_error="warn"`, what cannot be logged is dropped, counted and warned of, and
@@ -120,6 +122,31 @@ class Client(Methods):
         """
         filters: dict[str, Any] = {} if where is None else {"where": where}
         return _frames.history(self, self.runs(pattern, **filters), keys, attrs)
+
+    def get_run(self, name: str) -> Run:
+        """The run, which must exist. To get it changes nothing."""
+        if not isinstance(name, str):
+            raise InvalidError(f"a run's name is a str, got {name!r}")
+        run = Run(self, name, {"worker": None, "max_rows": None, "persist": None}, "raise")
+        _ = run.info
+        return run
+
+    def close(self) -> None:
+        """Flushes, finishes the runs that it holds, and disconnects. Its handles close with it."""
+        self._end_holds(None)
+        super().close()
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._end_holds(error)
+        super().__exit__(kind, error, traceback)
+
+    def _end_holds(self, error: BaseException | None) -> None:
+        _holding.end_where(lambda hold: hold.client is self, error)
 
     def __getitem__(self, name: str) -> Any:
         """The Buffer or Accumulator of this name."""

@@ -28,6 +28,7 @@ class Connections:
 
 
 connections = Connections()
+last_steps: list[Callable[[], None]] = []
 
 # multiprocessing runs finalizers of negative priority after it has joined its children.
 _FLUSH_PRIORITY = -100
@@ -48,6 +49,8 @@ def _finish_all() -> None:
     flush_all()
     for connection in connections.alive():
         connection._tell_of_kept()
+    for step in last_steps:
+        step()
 
 
 def after_flushing(action: Callable[[], None]) -> util.Finalize:

@@ -160,6 +160,11 @@ class Methods(Connection):
         self._deletes += 1
         return bool(self._call("delete", (name,), options))
 
+    def rename(self, name: str, new: str, **options: Any) -> None:
+        """Atomic, and copies no rows. Handles keep the old name."""
+        self._settled.clear()
+        self._call("rename", (name, new), options)
+
     def pin(self, name: str, **options: Any) -> _Map:
         """Keeps the rows held now, for `values` and `gather` with the option `view`."""
         return self._ask("pin", (name,), options)
@@ -232,6 +237,11 @@ class Methods(Connection):
 
     def delete_run(self, run: str, **options: Any) -> bool:
         return bool(self._call("delete_run", (run,), options))
+
+    def rename_run(self, run: str, new: str, **options: Any) -> None:
+        """With its metrics, as `rename`. A run that a process holds is refused."""
+        self._settled.clear()
+        self._call("rename_run", (run, new), options)
 
     def hello(self, **options: Any) -> _Map:
         return self._ask("hello", (), options)

@@ -1,6 +1,9 @@
 """Stands in for what the first release's daemon lacks, which may outlive an upgrade."""
 
+import itertools
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +18,20 @@ if TYPE_CHECKING:
     from tensord._methods import Methods
 
 _TRUST_SECONDS = 0.005
+
+
+def is_outdated(error: InvalidError) -> bool:
+    """Whether the daemon lacks the method or option."""
+    return "version" in error.data
+
+
+@contextmanager
+def unless_outdated() -> Iterator[None]:
+    try:
+        yield
+    except InvalidError as error:
+        if not is_outdated(error):
+            raise
 
 
 def restore_if_gone(handle: "Handle") -> None:
@@ -71,6 +88,13 @@ def create_run(client: "Methods", run: str, *, racing: bool = False) -> bool:
     except InvalidError:
         return _create_under_lock(client, run) if racing else _create_if_unlisted(client, run)
     return True
+
+
+def claim_free_name(client: "Methods", name: str) -> str:
+    """Creates the first of NAME, NAME-2, NAME-3... that is free, even among racing processes."""
+    taken = {run["name"] for run in client.runs(escape(name) + "*")}
+    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    return next(each for each in names if each not in taken and _create_under_lock(client, each))
 
 
 def _create_if_unlisted(client: "Methods", run: str) -> bool:

@@ -1,25 +1,39 @@
 """A handle on a run of metrics."""
 
 import functools
-import itertools
+import time
 from collections.abc import Callable, Mapping
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from tensord import _dropping, _exit, _frames, _native, _older, _settings
+from tensord import (
+    _dropping,
+    _exit,
+    _frames,
+    _holding,
+    _launch,
+    _native,
+    _older,
+    _opening,
+    _settings,
+)
 from tensord._buffer import Buffer, split_rows
 from tensord._errors import ConnectionError, Error, InvalidError, NotFoundError
-from tensord._methods import Methods
 from tensord._patterns import escape
 
 if TYPE_CHECKING:
     from tensord._client import Client
+    from tensord._methods import Methods
 
 
 class Run(_native.Logger):
     """The metrics under one name. Each key that is logged is the buffer `NAME/KEY`."""
+
+    _launch: str | None = None
+    _held: _holding.Hold | None = None
+    _has_own_status = False
 
     def __init__(
         self,
@@ -32,7 +46,6 @@ class Run(_native.Logger):
         self._client = client
         self._name = name
         self._options = options
-        self._keeps_attr = False
         self._on_error = on_error
         self._drops: _dropping.Drops | None = beside._drops if beside else None
         self._writer: Methods = beside._writer if beside else client
@@ -81,6 +94,7 @@ class Run(_native.Logger):
     def set_attrs(self, attrs: Any) -> None:
         """Merges in a dict, Namespace, dataclass or config. None removes a key."""
         attrs = _settings.to_attrs(attrs)
+        self._has_own_status |= "status" in attrs
         self._attempt(lambda: self._write_attrs(attrs))
 
     def _write_attrs(self, attrs: Mapping[str, Any]) -> None:
@@ -137,14 +151,20 @@ class Run(_native.Logger):
         return self
 
     def _hold(self, *, attr: bool) -> None:
-        if attr:
-            self.set_attrs({"status": "running"})
-        self._keeps_attr = attr
+        if not (self._held and self._held.is_held):
+            self._held = _holding.Hold(self, attr and not self._has_own_status)
+            self._attempt(self._held.take)
 
     def _resume(self, step: int, *, rewind: bool = True) -> None:
+        self._attempt(lambda: self._write_resume(step, rewind))
+
+    def _write_resume(self, step: int, rewind: bool) -> None:
+        worker = self._options["worker"]
         if rewind:
-            worker = self._options["worker"]
-            self._attempt(lambda: self._writer.rewind(self._name, step, worker=worker))
+            self._writer.rewind(self._name, step, worker=worker)
+        resume = {"step": step, "worker": worker, "time": time.time()}
+        with _older.unless_outdated():
+            self._writer.set_run(self._name, {}, resumes=[resume])
 
     def __exit__(
         self,
@@ -156,30 +176,25 @@ class Run(_native.Logger):
 
     def close(self, error: BaseException | str | None = None) -> None:
         """Flushes, and ends this process's part in the run: as failed, if there is an `error`."""
-        if not self._keeps_attr:
-            self.flush()
-            self._rest()
-            return
-        self._keeps_attr = False
-        if error is None or (isinstance(error, SystemExit) and not error.code):
-            self._finish("finished")
-            return
+        hold, self._held, self._has_own_status = self._held, None, False
         try:
-            self._finish("failed")
+            self._finish(hold, error)
         except Error as failure:
+            if not _holding.describe(error)[0]:
+                raise
             _exit.report(failure)
-
-    def _finish(self, status: str) -> None:
-        try:
-            self.flush()
-        except Error as error:
-            if not isinstance(error, ConnectionError):
-                self.set_attrs({"status": "failed"})
-            raise
-        else:
-            self.set_attrs({"status": status})
         finally:
             self._rest()
+
+    def _finish(self, hold: _holding.Hold | None, error: _holding.Ending) -> None:
+        try:
+            self.flush()
+        except BaseException as failure:
+            if hold:
+                hold.end_quietly(error if _holding.describe(error)[0] else failure)
+            raise
+        if hold:
+            self._attempt(lambda: hold.end(error))
 
     def _rest(self) -> None:
         """Programs keep finished runs by the hundred, so those hold nothing in the daemon."""
@@ -210,29 +225,29 @@ def open_run(
 ) -> Run:
     if not isinstance(name, str):
         raise InvalidError(f"a run's name is a str, got {name!r}")
+    rank = None
+    if isinstance(options["worker"], str) and options["worker"] == "auto":
+        rank = _launch.find()
+        options["worker"] = rank.worker if rank else None
     if mode == "new":
-        name = _claim_free_name(client, name)
+        name = _opening.make_afresh(client, name, rank, replace=False)
     run = Run(client, name, options, on_error)
+    run._launch = rank.launch if rank else None
+    run._has_own_status = "status" in (attrs or {})
     writer = run._writer
 
     def prepare() -> None:
         if mode == "replace":
-            run._is_refused(lambda: writer.delete_run(name))
+            run._is_refused(lambda: _opening.make_afresh(writer, name, rank, replace=True))
+        if mode == "append" and attrs and resume_step is None:
+            _opening.warn_of_rerun(writer, name, attrs, stacklevel=5)
         # A run that is only opened to be read keeps its time of last change.
         if attrs:
             run._write_attrs(attrs)
         elif mode != "new":
             _older.create_run(writer, name)
         if resume_step is not None:
-            writer.rewind(name, resume_step, worker=options["worker"])
+            run._write_resume(resume_step, True)
 
     run._attempt(prepare)
     return run
-
-
-def _claim_free_name(client: Methods, name: str) -> str:
-    """Creates the first of NAME, NAME-2, NAME-3... that is free, even among racing processes."""
-    taken = {run["name"] for run in client.runs(escape(name) + "*")}
-    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    free = (each for each in names if each not in taken)
-    return next(each for each in free if _older.create_run(client, each, racing=True))

@@ -8,7 +8,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from tensord import _exit
+from tensord import _exit, _holding
 from tensord._client import Client, connect
 from tensord._connection import DAEMON
 from tensord._errors import ConnectionError
@@ -30,6 +30,10 @@ class _ServingClient(Client):
         self._owner = os.getpid()
         # This also keeps it serving while only the environment refers to it.
         cleanup.callback(_exit.after_flushing(self.close).cancel)
+
+    def _end_holds(self, error: BaseException | None) -> None:
+        if os.getpid() == self._owner:
+            _holding.end_where(lambda hold: hold.client.address == self.address, error)
 
     def close(self) -> None:
         try:

@@ -26,7 +26,7 @@ def rewind(run: Run, step: int) -> None:
 
 
 def finish(run: Run, status: str) -> None:
-    run._finish(status)
+    run.close(None if status == "finished" else status)
 
 
 def to_attrs(settings: Any) -> dict[str, Any]:

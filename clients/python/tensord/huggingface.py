@@ -43,7 +43,7 @@ class Callback(TrainerCallback):
         run = self._open(args, state)
         if state.global_step:
             _training.rewind(run, state.global_step + 1)
-        run.set_attrs({"status": "running"})
+        run.__enter__()
         # `to_dict` masks tokens.
         run.set_attrs(_training.to_attrs(args.to_dict()))
         config = getattr(given.get("model"), "config", None)

@@ -62,7 +62,7 @@ class Logger(loggers.Logger):
     @rank_zero_only
     def log_graph(self, model: Any, input_array: Any = None) -> None:
         """Lightning calls this as each stage starts. It is a logger's only way to the trainer."""
-        self.experiment.set_attrs({"status": "running"})
+        self.experiment.__enter__()
         trainer = getattr(model, "_trainer", None)
         if trainer and not any(isinstance(each, _Rewinder) for each in trainer.callbacks):
             trainer.callbacks.append(_Rewinder())

@@ -146,6 +146,17 @@ def test_call(ctl):
     assert "nonesuch" in ctl("call", "nonesuch", status=1)
 
 
+def test_mv(ctl):
+    ctl("log", "r", "a=1")
+    ctl("append", "r", "1")
+    ctl("mv", "--runs", "r", "s")
+    ctl("mv", "r", "b")
+    ctl("mv", "s", "t")
+    assert [info["name"] for info in ctl.json("ls")] == ["b", "t/a"]
+    assert "is taken" in ctl("mv", "b", "t/a", status=1)
+    assert "no buffer or run" in ctl("mv", "r", "s", status=1)
+
+
 def test_rm(ctl):
     ctl("log", "r", "a=1", "b=2")
     assert "add --runs" in ctl("rm", "r", status=1)

@@ -204,6 +204,32 @@ START_TEST(a_view_outlives_its_buffer)
 }
 END_TEST
 
+START_TEST(a_holder_tells_how_its_run_ended)
+{
+    tensord::client td;
+    auto status = [&](const char *run) {
+        return td.runs({{"pattern", run}})[0]["status"].as_string();
+    };
+    try {
+        tensord::holder held(td, "held");
+        expect(status("held") == "running");
+        throw std::exception();
+    } catch (const std::exception &) {
+        expect(status("held") == "failed");
+    }
+    tensord::holder again(td, "held", {{"worker", 1}});
+    td.log("held", {{"a", 1}});
+    again.finish();
+    td.rename("held/a", "held/b");
+    td.rename_run("held", "moved");
+    expect(status("moved") == "finished" && td.remove("moved/b"));
+
+    tensord::holder failing(td, "moved");
+    failing.fail("Diverged", "the loss is NaN");
+    expect(status("moved") == "failed" && td.delete_run("moved"));
+}
+END_TEST
+
 int main()
 {
     TCase *tc = tcase_create("core");
@@ -212,7 +238,7 @@ int main()
          {tensors_come_from_vectors_lists_scalars_and_strings, copies_share_one_payload,
           misuse_throws, rows_go_to_the_daemon_and_back, records_specs_and_attrs,
           accumulators_metrics_and_loops, errors_have_data_and_clients_a_deadline,
-          a_view_outlives_its_buffer}) {
+          a_view_outlives_its_buffer, a_holder_tells_how_its_run_ended}) {
         tcase_add_test(tc, test);
     }
     Suite *suite = suite_create("tensord.hpp");

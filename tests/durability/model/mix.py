@@ -99,6 +99,22 @@ class Mix:
                 self.small[f"{run['name']}/{key}"].check_summary(summary)
         self.pair.do("runs", where="step>0 -b", order="-step", columns="step")
 
+    def hold_and_rename(self):
+        do, run = self.pair.do, self.random.choice(RUNS)
+        do("new_run", "held", replace=True, launch="launch", worker=1)
+        for renew in False, True:
+            do("hold", "held", 7, worker=1, launch="launch", origin={}, attr=True, renew=renew,
+               born=1, lease=10**6)  # fmt: skip
+        do("release", "held", 7, error={"type": "Stop"}, attr=True)
+        resumes = [{"step": self.random.randrange(9), "time": 1.0}]
+        do("set_run", run, {}, status="failed", error={}, origin={}, resumes=resumes)
+        large = self.random.choice(self.large).name
+        for method, name in ("rename_run", run), ("rename", large):
+            do(method, name, "elsewhere")
+            do(method, "elsewhere", name)
+        do("runs", pattern="held")
+        do("delete_run", "held")
+
     def catalog(self):
         self.pair.do(
             "list", **self.random.choice([{}, {"pattern": "b*", "after": "b", "limit": 7}])
@@ -120,6 +136,7 @@ class Mix:
         for _ in range(count):
             target = self.any() if self.random.random() < 0.3 else target
             others = [self.rewind, self.rewind, self.runs, self.catalog, self.accumulate]
+            others.append(self.hold_and_rename)
             self.random.choice(others if self.random.random() < 0.15 else [target.step])()
 
     def a_write(self, metric):

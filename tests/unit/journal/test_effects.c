@@ -62,6 +62,20 @@ static const one_stream streams = {
 #define WORD(byte) byte "00000000000000"
 #define FLOAT64 "0d"
 
+static const td_run_holder holder = {1, 2, 3, 4, 5, 6, 7, TD_HOLDER_LOST};
+static const td_resume resume = {8, 2, 3, 1};
+static const td_life_effect life = {
+    TD_STR_INIT("r"),
+    {{TD_RUN_FAILED, 3, 5, 2, 2, 9},
+     {TD_STR_INIT("a"), TD_STR_INIT("b"), TD_STR_INIT("c"), TD_STR_INIT("d"), TD_STR_INIT("e")},
+     {{&holder, 1}, {&resume, 1}, {worker, 1}}},
+    .totals = {1, 1, 1},
+    .writes_attr = true,
+};
+
+static const td_life_effect leaving = {
+    TD_STR_INIT("r"), {.figures.status = TD_RUN_CRASHED}, {1, 1, 1}, {1, 1, 1}, false};
+
 /* They are played in this order. The bytes are what disks hold, so none may ever change. */
 static const struct sample {
     td_effect effect;
@@ -98,6 +112,16 @@ static const struct sample {
          WORD("00") "0000100000000000 ffffffffffffff7f"},
     {{.type = TD_EFFECT_RUN, .run = {TD_STR_INIT("r"), {attr, 1}, 2}},
      "0b 0172" TWO "01 01 016b 0176"},
+    {{.type = TD_EFFECT_LIFE, .life = &life},
+     "17 0172 01 03000000 03000000" WORD("05") TWO TWO WORD(
+         "09") "0161 0162 0163 0164 0165"
+               "01 00 01" WORD("01") WORD("02") WORD("03")
+                   WORD("04") "05000000 06000000 07000000 02000000"
+                              "01 00 01" WORD("08") TWO "03000000 01000000 01 00 01 03000000"},
+    {{.type = TD_EFFECT_LEAVING, .life = &leaving},
+     "19 0172 00 04 *39 0000000000 010100 010100 010100"},
+    {{.type = TD_EFFECT_RENAME, .key = METRIC, .rename = {TD_STR_INIT("r/n"), 1}},
+     "18 03 03722f6e 01"},
     {{.type = TD_EFFECT_DELETE_RUN, .run.name = TD_STR_INIT("r")}, "0c 0172"},
     {{.type = TD_EFFECT_WRITER_MARK, .writer = {5, 300, 4, {0}}}, "0d" WORD("05") "ac02 04"},
     {{.type = TD_EFFECT_WRITER, .writer = {5, 6, 0, {2, (td_code)3, "x"}}},

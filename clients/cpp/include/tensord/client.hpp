@@ -123,6 +123,12 @@ public:
         return detail::get<bool>(td_client_delete, held(), detail::c_text(name), options.views());
     }
 
+    void rename(const std::string &name, const std::string &new_name, const map &options = {}) const
+    {
+        detail::check(td_client_rename, held(), detail::c_text(name), detail::c_text(new_name),
+                      options.views());
+    }
+
     reply pin(const std::string &name, const map &options = {}) const
     {
         return reply(
@@ -255,6 +261,13 @@ public:
     {
         return detail::get<bool>(td_client_delete_run, held(), detail::c_text(run),
                                  options.views());
+    }
+
+    void rename_run(const std::string &run, const std::string &new_name,
+                    const map &options = {}) const
+    {
+        detail::check(td_client_rename_run, held(), detail::c_text(run), detail::c_text(new_name),
+                      options.views());
     }
 
     // ---- The server ----
