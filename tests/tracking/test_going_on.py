@@ -1,6 +1,11 @@
 """A tracker never ends a training, and what is refused takes nothing else with it."""
 
+import os
+import signal
+import socket
+import sys
 import threading
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -113,3 +118,23 @@ def test_the_writer_goes_on_with_a_full_daemon(start_daemon):
             for step in range(40):
                 writer.add_tensor("t", np.zeros(1 << 16), step)
         assert 0 < len(td["r/t"]) < 40
+
+
+def test_the_writer_starts_the_default_daemon_again(monkeypatch):
+    monkeypatch.delenv("TENSORD_ADDRESS", raising=False)
+    monkeypatch.delenv("TENSORD_AUTOSTART")
+    with tensord.connect() as td:
+        try:
+            with tensord.SummaryWriter("r") as writer:
+                writer.add_scalar("loss", 1, 0)
+                writer.flush()
+                with socket.socket(socket.AF_UNIX) as probe:
+                    probe.connect(td.address)
+                    peer = probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4)
+                    os.kill(int.from_bytes(peer, sys.byteorder), signal.SIGKILL)
+                    with suppress(ConnectionResetError):
+                        probe.recv(1)
+                writer.add_scalar("loss", 1, 1)
+            assert td["r/loss"]["step"].tolist() == [0, 1]
+        finally:
+            td.shutdown()
