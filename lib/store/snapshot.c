@@ -9,6 +9,9 @@
 #define LEAST_AHEAD (4 * SMALL_BULK)
 #define MOST_AHEAD (32 * TD_MIB)
 
+/* Copying more for one change would hold the loop, so the change waits for the snapshot instead. */
+#define MOST_AT_ONCE (4 * TD_MIB)
+
 /* Less than this is not worth capturing by itself. */
 #define SMALL_BULK (32 * TD_KIB)
 
@@ -182,7 +185,7 @@ static bool protect(td_snapshot *snapshot, td_entry *entry, const td_effect *eff
     td_snapshot_preserve(snapshot, TD_ENTRIES, &entry->tracked);
     leftover *left = leftover_of(snapshot, entry);
     size_t size = left ? td_bulk_size_at_risk(&left->bulk, effect) : 0;
-    if (size > 0 && may_stop && !may_copy(snapshot, size)) {
+    if (size > 0 && may_stop && (size > MOST_AT_ONCE || !may_copy(snapshot, size))) {
         return false;
     }
     if (size > 0) {
