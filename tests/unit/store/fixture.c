@@ -83,7 +83,14 @@ td_code log_number(fixture *f, const char *run, const char *key, double number, 
 {
     td_str name = td_str_from(key);
     td_value value = td_value_dense(TD_FLOAT64, 0, NULL, &number);
-    td_log_batch batch = {td_str_from(run), 1, &name, &value, TD_ONE_ROW, 1, step, NULL, worker};
+    td_log_batch batch = {.run = td_str_from(run),
+                          .key_count = 1,
+                          .keys = &name,
+                          .values = &value,
+                          .form = TD_ONE_ROW,
+                          .row_count = 1,
+                          .steps = step,
+                          .worker = worker};
     return finish(f, td_prepare_log(begin(f), &batch, &(td_metric_options){0}, &err));
 }
 

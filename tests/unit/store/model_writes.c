@@ -96,9 +96,13 @@ static td_code log_both(attempt *a)
     static int64_t count, steps[MOST_AT_ONCE], numbers[MOST_AT_ONCE];
     static td_value values[2];
     count = 1 + below(a, MOST_AT_ONCE);
-    td_log_batch batch = {
-        TD_STR("r"), 1 + (size_t)below(a, 2),         keys, values, TD_MANY_ROWS, count, NULL,
-        NULL,        (int32_t)below(a, MODEL_WORKERS)};
+    td_log_batch batch = {.run = TD_STR("r"),
+                          .key_count = 1 + (size_t)below(a, 2),
+                          .keys = keys,
+                          .values = values,
+                          .form = TD_MANY_ROWS,
+                          .row_count = count,
+                          .worker = (int32_t)below(a, MODEL_WORKERS)};
     batch.steps = below(a, 2) ? steps : NULL;
     td_metric_options options = {.max_rows = below(a, 2) * below(a, 20)};
     for (int64_t index = LOSS; index <= ACCURACY; index++) {

@@ -11,8 +11,14 @@ static void log_falling(fixture *f, int64_t first, int64_t end, int64_t max_rows
         int64_t step = row / WORKERS;
         double number = (double)-row;
         td_value value = td_value_dense(TD_FLOAT64, 0, NULL, &number);
-        td_log_batch batch = {TD_STR("r"), 1,    &TD_STR("loss"),         &value, TD_ONE_ROW, 1,
-                              &step,       NULL, (int32_t)(row % WORKERS)};
+        td_log_batch batch = {.run = TD_STR("r"),
+                              .key_count = 1,
+                              .keys = &TD_STR("loss"),
+                              .values = &value,
+                              .form = TD_ONE_ROW,
+                              .row_count = 1,
+                              .steps = &step,
+                              .worker = (int32_t)(row % WORKERS)};
         td_metric_options options = {.max_rows = max_rows};
         ck_assert(finish(f, td_prepare_log(begin(f), &batch, &options, &err)) == TD_OK);
     }
