@@ -77,36 +77,44 @@ static bool is_packed_vector(td_call *call, const msgpack_object *object, td_arr
            (td_dtype_is_integer(vector->dtype) || td_dtype_is_float(vector->dtype));
 }
 
-static td_code read_slice(td_call *call, const td_array vectors[2], size_t start, size_t most,
+typedef struct packed_update {
+    td_array positions, priorities;
+} packed_update;
+
+static td_code convert_part(const td_array *vector, size_t start, size_t count, td_dtype dtype,
+                            void *target, td_error *err)
+{
+    const char *from = (const char *)vector->data + start * td_dtype_size(vector->dtype);
+    return td_convert(vector->dtype, from, dtype, target, count, err);
+}
+
+static td_code read_slice(td_call *call, const packed_update *all, size_t start, size_t most,
                           update *slice, td_error *err)
 {
-    slice->count = TD_MIN(most, (size_t)vectors[0].count - start);
-    slice->positions = TD_ARENA_NEW(call->arena, int64_t, slice->count);
-    slice->priorities = TD_ARENA_NEW(call->arena, double, slice->count);
+    size_t count = slice->count = TD_MIN(most, (size_t)all->positions.count - start);
+    slice->positions = TD_ARENA_NEW(call->arena, int64_t, count);
+    slice->priorities = TD_ARENA_NEW(call->arena, double, count);
     if (!slice->positions || !slice->priorities) {
         return td_fail_memory(err);
     }
-    for (int i = 0; i < 2; i++) {
-        const char *from = (const char *)vectors[i].data + start * td_dtype_size(vectors[i].dtype);
-        if (td_convert(vectors[i].dtype, from, i ? TD_FLOAT64 : TD_INT64,
-                       i ? (void *)slice->priorities : slice->positions, slice->count, err)) {
-            err->code = TD_ERR_INVALID;
-            return td_error_prefix(err, "set_priorities");
-        }
+    if (convert_part(&all->positions, start, count, TD_INT64, slice->positions, err) != TD_OK ||
+        convert_part(&all->priorities, start, count, TD_FLOAT64, slice->priorities, err) != TD_OK) {
+        err->code = TD_ERR_INVALID;
+        return td_error_prefix(err, "set_priorities");
     }
     return TD_OK;
 }
 
-static td_code take_step(td_call *call, const td_array vectors[2], td_steps *steps, td_error *err)
+static td_code take_step(td_call *call, const packed_update *all, td_steps *steps, td_error *err)
 {
-    size_t count = (size_t)vectors[0].count;
+    size_t count = (size_t)all->positions.count;
     td_entry *entry = NULL;
     update slice;
     td_str id = steps->id[0] ? td_str_from(steps->id) : td_option_text(&call->options, TD_OPT_ID);
     TD_TRY(td_store_get(call->store, call->arguments[0].text, TD_KINDS_WITH_ROWS, id, &entry, err));
     td_entry_id(entry, steps->id);
     if (steps->checked < count) {
-        TD_TRY(read_slice(call, vectors, steps->checked, CHECKED_AT_ONCE, &slice, err));
+        TD_TRY(read_slice(call, all, steps->checked, CHECKED_AT_ONCE, &slice, err));
         if (td_entry_check_priorities(entry, slice.positions, slice.priorities, slice.count, err)) {
             return td_call_blame(call, err);
         }
@@ -114,7 +122,7 @@ static td_code take_step(td_call *call, const td_array vectors[2], td_steps *ste
     } else if (!steps->begun) {
         TD_TRY(td_entry_begin_priorities(entry, &steps->first, BEGUN_AT_ONCE, &steps->begun, err));
     } else {
-        TD_TRY(read_slice(call, vectors, steps->done, SET_AT_ONCE, &slice, err));
+        TD_TRY(read_slice(call, all, steps->done, SET_AT_ONCE, &slice, err));
         TD_TRY(td_prepare_set_priorities(&call->change, entry, slice.positions, slice.priorities,
                                          slice.count, err));
         if (steps->done + slice.count == count) {
@@ -130,17 +138,17 @@ static td_code take_step(td_call *call, const td_array vectors[2], td_steps *ste
 td_code td_write_set_priorities(td_call *call, td_error *err)
 {
     td_connection *connection = call->connection;
-    td_array vectors[2];
+    packed_update all;
     if (call->bytes.size <= TD_RECORD_MAX ||
-        !is_packed_vector(call, call->arguments[1].object, &vectors[0]) ||
-        !is_packed_vector(call, call->arguments[2].object, &vectors[1]) ||
-        !td_dtype_is_integer(vectors[0].dtype) || vectors[0].count != vectors[1].count ||
-        vectors[0].count <= SET_AT_ONCE) {
+        !is_packed_vector(call, call->arguments[1].object, &all.positions) ||
+        !is_packed_vector(call, call->arguments[2].object, &all.priorities) ||
+        !td_dtype_is_integer(all.positions.dtype) || all.positions.count != all.priorities.count ||
+        all.positions.count <= SET_AT_ONCE) {
         return set_at_once(call, err);
     }
     if (!connection->steps &&
         !(connection->steps = td_alloc_zeroed(&connection->server->work, sizeof(td_steps)))) {
         return td_fail_memory(err);
     }
-    return take_step(call, vectors, connection->steps, err);
+    return take_step(call, &all, connection->steps, err);
 }

@@ -108,6 +108,17 @@ def test_frequencies_follow_the_priorities(wire):
     assert (abs(np.bincount(drawn, minlength=700) - expected) <= 5 * np.sqrt(expected)).all()
 
 
+def test_whole_windows_are_drawn_by_the_priorities_that_came_with_their_rows(wire):
+    wire.call("extend", "b", [0, 1, 2])
+    options = {"window": [0, 2], "prioritized": True, "plain": True}
+    assert wire.call("sample", "b", 1, **options)["min_probability"] == 0.5
+    wire.call("extend", "b", [3, 4, 5], priorities=[0, 5, 0.1])
+    drawn = wire.call("sample", "b", 200, seed=0, **options)
+    chances = dict(zip(drawn["positions"], drawn["probabilities"], strict=True))
+    assert chances == {0: 1 / 8, 1: 1 / 8, 2: 1 / 8, 4: 5 / 8}
+    assert drawn["min_probability"] == 1 / 8
+
+
 def test_a_uniform_sample_has_the_new_keys_last(wire):
     wire.call("extend", "b", [1, 2, 3, 4], priorities=[1, 2, 3, 4])
     drawn = wire.call("sample", "b", 1)

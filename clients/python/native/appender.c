@@ -217,7 +217,7 @@ static bool has_options(const tdpy_signature *signature, PyObject *const *given)
 {
     bool found = false;
     for (Py_ssize_t i = signature->positional + 2; i < TDPY_PARAMETERS_MAX; i++) {
-        found |= given[i] && given[i] != Py_None;
+        found |= given[i] && given[i] != Py_None && given[i] != Py_False;
     }
     return found;
 }
