@@ -68,6 +68,18 @@ def test_a_changed_setting_starts_a_sub_run(td):
     }
 
 
+def test_a_writer_holds_its_run_while_it_is_open(td):
+    writer = SummaryWriter("r")
+    for _ in range(2):
+        writer.add_scalar("loss", 1)
+        assert td.runs()[0]["status"] == "running"
+        writer.close()
+        assert td.runs()[0]["status"] == "finished"
+    with pytest.raises(ZeroDivisionError), SummaryWriter("r") as writer:
+        writer.add_scalar("loss", 1 / 0)
+    assert (td.runs()[0]["status"], td.runs()[0]["attrs"]) == ("failed", {})
+
+
 def test_tensorboardxs_keywords(td):
     with SummaryWriter(logdir="x", comet_config={"disabled": True}, on_error="raise") as writer:
         writer.add_scalar("s", 1, display_name="S", summary_description="one")
@@ -88,5 +100,6 @@ def test_a_writer_pickles_and_lets_go_when_it_is_forgotten(td, wire):
     writer.add_scalar("loss", 1, 1)
     del writer, copy
     gc.collect()
+    SummaryWriter("next").close()
     wait_until(lambda: wire.call("stats")["connections"] == before)
     assert td["r/loss"]["step"].tolist() == [0, 1]

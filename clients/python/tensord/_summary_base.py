@@ -85,8 +85,8 @@ class WriterBase:
     def _hold(self, run: Run) -> None:
         self._holder, self._closed = os.getpid(), False
         run._hold(attr=False)
-        self._finalizer = weakref.finalize(self, _close_if_forgotten, run)
-        self._finalizer.atexit = False  # where the run knows best how it ended
+        self._finalizer = weakref.finalize(self, _flush_if_forgotten, run)
+        self._finalizer.atexit = False
 
     @cached_property
     def default_bins(self) -> list[float]:
@@ -229,9 +229,10 @@ def _differ(old: Any, new: Any) -> bool:
     return bool(old != new) and repr(old) != repr(new)
 
 
-def _close_if_forgotten(run: Run) -> None:
+def _flush_if_forgotten(run: Run) -> None:
+    """It stays held, since how the process ends still counts."""
     try:
         if not run._writer._closed:
-            run.close()
+            run.flush()
     except Exception as error:
-        _dropping.warn(f"run {run.name!r} was not closed: {error}", 1)
+        _dropping.warn(f"run {run.name!r} was not flushed: {error}", 1)
