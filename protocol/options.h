@@ -13,6 +13,7 @@
     EACH(BEFORE, "before", BOUND)                                                                  \
     EACH(BINS, "bins", POSITIVE)                                                                   \
     EACH(BORN, "born", BITS)                                                                       \
+    EACH(BUNDLES, "bundles", BOOL)                                                                 \
     EACH(CAPACITY, "capacity", POSITIVE)                                                           \
     EACH(COLUMNS, "columns", TEXT)                                                                 \
     EACH(COUNT, "count", POSITIVE)                                                                 \

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/calls/commit.h"
+#include "daemon/calls/large_write.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/refuse.h"
 #include "daemon/calls/scratch.h"
@@ -10,7 +11,6 @@
 #include "daemon/net/admission.h"
 
 #define QUICK_MESSAGE_SIZE (4 * TD_KIB)
-#define HUGE_MESSAGE_SIZE (32 * TD_MIB) /* malloc would reuse the pages of a smaller one */
 
 /* The rest of a call is large, and is set only where it is used. */
 static void begin(td_call *call, td_connection *connection, td_str bytes)
@@ -27,6 +27,7 @@ static void begin(td_call *call, td_connection *connection, td_str bytes)
     call->number = 0;
     call->retry = NULL;
     call->applied = false;
+    call->chores = NULL;
     call->state = TD_CALL_UNANSWERED;
     call->change = td_change_begin(server);
 }
@@ -139,18 +140,12 @@ static td_code write_change(td_call *call, td_error *err)
     if (TD_UNLIKELY(is_put_off(call))) {
         return TD_OK;
     }
-    bool expends = call->bytes.size >= HUGE_MESSAGE_SIZE && call->method->flags & TD_STORES_ROWS;
-    if (TD_UNLIKELY(expends)) {
-        td_store_expend(call->store, call->bytes);
+    if (TD_UNLIKELY(call->bytes.size >= TD_LARGE_WRITE_MESSAGE)) {
+        return td_large_write_commit(call, err);
     }
-    td_code code =
-        is_from_feed(call)
-            ? td_commit_record(call->connection, &call->change, call->writer, call->number, err)
-            : td_commit_for(call->connection, &call->change, call->writer, call->number, err);
-    if (TD_UNLIKELY(expends)) {
-        td_store_expend(call->store, (td_str){0});
-    }
-    return code;
+    return is_from_feed(call)
+               ? td_commit_record(call->connection, &call->change, call->writer, call->number, err)
+               : td_commit_for(call->connection, &call->change, call->writer, call->number, err);
 }
 
 /* Leaves the response in the outbox, or in `*workspace`. */
@@ -197,7 +192,13 @@ static td_code run(td_call *call, const td_message *message, td_error *err)
         TD_TRY(td_scratch_resolve(call, message->params, err));
     }
     TD_TRY(read_parameters(call, message->params, err));
+    if (td_large_write_delays(call)) {
+        return TD_OK;
+    }
     td_code code = carry_out(call, &workspace, err);
+    if (TD_UNLIKELY(call->chores)) {
+        td_large_write_hand_on(call, code);
+    }
     if (code != TD_OK || call->notification) {
         if (call->state == TD_CALL_PACKING) { /* what came before it answers other requests */
             call->packer.out->size = call->packer.start;

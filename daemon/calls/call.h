@@ -43,6 +43,7 @@ struct td_call {
 
     td_call_state state;
     bool applied;
+    struct td_chores *chores; /* see calls/large_write.h */
     td_change change;
     td_parameter arguments[TD_ARGUMENTS_MAX];
     td_options options;

@@ -144,7 +144,8 @@ static td_code pack_workspace(td_query *query, uint32_t id, td_workspace *worksp
 static void share_result(td_query *query, td_connection *connection, td_workspace *workspace)
 {
     if (!query->plain && !connection->closed) {
-        td_workspace_share(workspace, &query->result, td_connection_descriptor_room(connection));
+        td_workspace_share(workspace, &query->result, td_connection_descriptor_room(connection),
+                           connection->wants_bundles);
     }
 }
 

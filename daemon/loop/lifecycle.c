@@ -95,6 +95,10 @@ static td_sending send_responses(td_connection *connection)
 
 void td_connection_settle(td_connection *connection)
 {
+    if (connection->storing) {
+        watch(connection, 0);
+        return;
+    }
     if (!journal_has_caught_up(connection)) {
         td_connection_park(connection, &connection->server->disk, 0, INFINITY);
         watch(connection, 0);

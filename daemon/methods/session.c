@@ -42,7 +42,7 @@ static void pack_features(td_packer *packer, bool local)
     static const char *const everywhere[] = {"resume", "feed",   "cancel", "errors",
                                              "runs",   "define", "views",  "fields"};
     static const char *const with_descriptors[] = {"ring",  "mapped", "scratch",     "mailbox",
-                                                   "files", "trays",  "scratch_rows"};
+                                                   "files", "trays",  "scratch_rows", "bundles", "parcels"};
     td_pack_array(packer, TD_COUNT(everywhere) + (local ? TD_COUNT(with_descriptors) : 0));
     for (size_t i = 0; i < TD_COUNT(everywhere); i++) {
         td_pack_text(packer, everywhere[i]);
@@ -88,6 +88,7 @@ td_code td_answer_hello(td_call *call, td_error *err)
     connection->wants_mapped =
         connection->local && td_option_flag(given, TD_OPT_MAPPED, connection->wants_mapped);
     connection->wants_files = td_option_flag(given, TD_OPT_FILES, connection->wants_files);
+    connection->wants_bundles = td_option_flag(given, TD_OPT_BUNDLES, connection->wants_bundles);
 
     td_packer *packer = td_call_reply(call);
     td_pack_map(packer, 5);

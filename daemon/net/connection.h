@@ -40,12 +40,13 @@ struct td_connection {
 
     bool local, from_own_user;
     bool trusted; /* local, or it has given the token */
-    bool wants_mapped, wants_files;
+    bool wants_mapped, wants_files, wants_bundles;
     td_error_form error_form;
     bool readable;    /* a read may find bytes, or the end */
     bool hung_up;     /* the poll handle has failed, so reads go on unprompted */
     bool has_backlog; /* it stopped with whole messages or records left */
     bool busy;        /* its latest request is on the pool, and later ones wait */
+    bool storing;     /* that request is a large write, whose response waits too */
     bool half_closed; /* the client sends no more, but may still read */
     atomic_bool gone; /* nobody will read a response, so work on the pool stops */
     bool finished;    /* it takes no more requests, and closes once its responses have left */

@@ -119,6 +119,20 @@ void td_inbox_next(td_inbox *inbox, size_t max_message)
     shrink(inbox);
 }
 
+bool td_inbox_take_message(td_inbox *inbox, td_bytes *taken)
+{
+    td_bytes rest = {.budget = inbox->bytes.budget};
+    size_t size = inbox->bytes.size - inbox->scanned;
+    if (!td_bytes_resize(&rest, TD_MAX(size, FIRST_SIZE))) {
+        return false;
+    }
+    td_bytes_append(&rest, inbox->bytes.data + inbox->scanned, size);
+    *taken = inbox->bytes;
+    inbox->bytes = rest;
+    inbox->start = inbox->scanned = 0;
+    return true;
+}
+
 int td_inbox_take_descriptor(td_inbox *inbox)
 {
     if (inbox->descriptor_count == 0) {

@@ -54,6 +54,10 @@ static inline td_str td_inbox_rest(const td_inbox *inbox)
 /* Moves on from a whole message. */
 void td_inbox_next(td_inbox *inbox, size_t max_message);
 
+/* Gives the caller the memory that holds the current message, which is whole, unless there is none
+ * for what follows it. td_inbox_next comes next. */
+bool td_inbox_take_message(td_inbox *inbox, td_bytes *taken);
+
 /* Frees what has come of the current message, and keeps none of the rest of it. */
 void td_inbox_skip(td_inbox *inbox);
 

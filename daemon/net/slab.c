@@ -1,6 +1,5 @@
 #include "daemon/net/slab.h"
 
-#include <stdint.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -9,20 +8,12 @@
 /* A huge page must be aligned in memory, which the kernel does not see to. */
 static char *map_aligned(int fd, size_t size)
 {
-    char *space = mmap(NULL, size + TD_HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (space == MAP_FAILED) {
+    char *data = td_reserve_for_huge_pages(size);
+    if (data &&
+        mmap(data, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED) {
+        munmap(data, size);
         return NULL;
     }
-    size_t lead = -(uintptr_t)space % TD_HUGE_PAGE;
-    char *data = space + lead;
-    if (mmap(data, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED) {
-        munmap(space, size + TD_HUGE_PAGE);
-        return NULL;
-    }
-    if (lead > 0) {
-        munmap(space, lead);
-    }
-    munmap(data + size, TD_HUGE_PAGE - lead);
     return data;
 }
 

@@ -4,6 +4,7 @@
 
 /* Below these sizes a copy is the cheaper way. */
 #define LEAST_UNCOPIED (16 * TD_KIB)
+#define LEAST_IN_BUNDLE (4 * TD_KIB)
 #define LEAST_SHARE (256 * TD_KIB)
 #define LEAST_SLAB (4 * TD_MIB)
 
@@ -16,7 +17,8 @@ typedef struct td_uncopied {
 
 typedef struct td_share {
     struct td_share *next;
-    const void *data;
+    td_str data;
+    int8_t ext_type;
     size_t span_count;
     td_span spans[];
 } share;
@@ -128,6 +130,13 @@ void td_workspace_use_slabs(td_workspace *workspace, size_t descriptor_ceiling)
     workspace->descriptor_ceiling = descriptor_ceiling;
 }
 
+static td_pin *pin_of(const td_workspace *workspace)
+{
+    return workspace->errand      ? workspace->errand->hold.pin
+           : workspace->view.view ? workspace->view.pin
+                                  : workspace->hold.pin;
+}
+
 /* As td_pin_share, for a slab or for stored rows. */
 static size_t find_extents(const td_workspace *workspace, const void *data, size_t size,
                            td_extent *extents, size_t most)
@@ -142,47 +151,75 @@ static size_t find_extents(const td_workspace *workspace, const void *data, size
     const td_errand *errand = workspace->errand;
     const td_fetch *fetch = errand ? errand->fetch : workspace->fetch;
     size_t count = fetch ? td_fetch_share(fetch, data, size, extents, most) : 0;
-    td_pin *pin = errand                 ? errand->hold.pin
-                  : workspace->view.view ? workspace->view.pin
-                                         : workspace->hold.pin;
-    return count ? count : td_pin_share(pin, data, size, extents, most);
+    return count ? count : td_pin_share(pin_of(workspace), data, size, extents, most);
 }
 
-/* Returns where the next share is to be linked. Whatever cannot be shared is copied. */
-static share **share_arrays(td_workspace *workspace, const td_value *value, size_t most,
-                            share **end)
+typedef struct sharing {
+    td_workspace *workspace;
+    size_t most;
+    share **end; /* where the next is to be linked */
+    td_str bundle;
+    int bundle_fd; /* -1 once it is among the descriptors */
+} sharing;
+
+static bool add_share(sharing *state, td_str data, int8_t ext_type, const td_extent *extents,
+                      size_t count)
+{
+    td_workspace *workspace = state->workspace;
+    share *added = td_arena_alloc(&workspace->arena, sizeof *added + count * sizeof(td_span));
+    if (!added) {
+        return false;
+    }
+    *added = (share){.data = data, .ext_type = ext_type, .span_count = count};
+    for (size_t i = 0; i < count; i++) {
+        added->spans[i] = (td_span){extents[i].offset, extents[i].size};
+        if (extents[i].fd >= 0) {
+            workspace->descriptors[workspace->descriptor_count++] = extents[i].fd;
+        }
+    }
+    *state->end = added;
+    state->end = &added->next;
+    return true;
+}
+
+/* Whatever cannot be shared is copied. */
+static void share_arrays(sharing *state, const td_value *value)
 {
     if (value->structure != TD_ARRAY) {
         for (size_t i = 0; i < value->count; i++) {
-            end = share_arrays(workspace, &value->members[i], most, end);
+            share_arrays(state, &value->members[i]);
         }
-        return end;
+        return;
     }
-    size_t size = td_dtype_is_text(value->array.dtype) ? 0 : td_array_data_size(&value->array);
-    size_t room = most - workspace->descriptor_count;
+    const td_array *array = &value->array;
+    td_str data = {array->data, td_dtype_is_text(array->dtype) ? 0 : td_array_data_size(array)};
+    size_t room = state->most - state->workspace->descriptor_count;
+    size_t offset = (uintptr_t)data.data - (uintptr_t)state->bundle.data;
     td_extent extents[TD_DESCRIPTORS_MAX];
-    size_t count = size >= LEAST_SHARE && room
-                       ? find_extents(workspace, value->array.data, size, extents, room)
-                       : 0;
-    share *added =
-        count ? td_arena_alloc(&workspace->arena, sizeof *added + count * sizeof(td_span)) : NULL;
-    if (!added) {
-        return end;
+    if (offset < state->bundle.size) {
+        extents[0] = (td_extent){state->bundle_fd, offset, data.size};
+        if (data.size >= LEAST_IN_BUNDLE && (room || state->bundle_fd < 0) &&
+            add_share(state, data, TD_EXT_BUNDLED, extents, 1)) {
+            state->bundle_fd = -1;
+        }
+    } else if (data.size >= LEAST_SHARE && room) {
+        size_t count = find_extents(state->workspace, data.data, data.size, extents, room);
+        if (count > 0) {
+            add_share(state, data, TD_EXT_MAPPED, extents, count);
+        }
     }
-    *added = (share){.data = value->array.data, .span_count = count};
-    for (size_t i = 0; i < count; i++) {
-        added->spans[i] = (td_span){extents[i].offset, extents[i].size};
-        workspace->descriptors[workspace->descriptor_count++] = extents[i].fd;
-    }
-    *end = added;
-    return &added->next;
 }
 
-void td_workspace_share(td_workspace *workspace, const td_value *value, size_t most)
+void td_workspace_share(td_workspace *workspace, const td_value *value, size_t most, bool bundles)
 {
+    sharing state = {.workspace = workspace, .most = most, .end = &workspace->shares};
+    if (bundles && most > 0) {
+        td_pin_share_bundle(pin_of(workspace), td_value_size(value), &state.bundle,
+                            &state.bundle_fd);
+    }
     workspace->descriptors = TD_ARENA_NEW(&workspace->arena, int, most);
     if (workspace->descriptors) {
-        share_arrays(workspace, value, most, &workspace->shares);
+        share_arrays(&state, value);
     }
 }
 
@@ -190,9 +227,9 @@ static bool pack_data(td_packer *packer, const void *data, size_t size)
 {
     td_workspace *workspace = packer->context;
     const share *shared = workspace->shares;
-    if (shared && shared->data == data && size >= LEAST_SHARE) {
+    if (shared && shared->data.data == data && shared->data.size == size) {
         size_t payload = shared->span_count * sizeof(td_span);
-        msgpack_pack_ext(&packer->msgpack, payload, TD_EXT_MAPPED);
+        msgpack_pack_ext(&packer->msgpack, payload, shared->ext_type);
         td_pack_raw(packer, shared->spans, payload);
         workspace->shares = shared->next;
         return true;

@@ -54,7 +54,7 @@ void td_workspace_use_tray(td_workspace *workspace, td_trays *trays);
 void td_workspace_pack_to_tray(td_workspace *workspace, td_packer *packer);
 
 /* On the loop: finds which of the value's data can go as at most `most` descriptors. */
-void td_workspace_share(td_workspace *workspace, const td_value *value, size_t most);
+void td_workspace_share(td_workspace *workspace, const td_value *value, size_t most, bool bundles);
 
 /* On any thread. Large data that is packed must live as long as the workspace. */
 void td_workspace_start_packing(td_workspace *workspace, td_packer *packer, size_t max_size);

@@ -65,13 +65,30 @@ td_code td_stage_accumulate(td_change *change, td_entry *entry, const td_spec *s
     return td_fold_check_add(&fold, accumulate.row, err);
 }
 
+typedef struct fold_chore {
+    td_chore chore;
+    td_fold fold;
+    td_accumulate_effect added;
+} fold_chore;
+
+static void run_fold(td_chore *chore)
+{
+    fold_chore *self = (fold_chore *)chore;
+    td_fold_add(&self->fold, self->added.row, self->added.weight);
+}
+
 void td_apply_accumulate(td_store *store, const td_effect *effect)
 {
-    (void)store;
     td_entry *entry = effect->target;
     td_fold fold = td_entry_fold(entry);
-    td_fold_add(&fold, effect->accumulate.row, effect->accumulate.weight);
-    entry->size = fold.count;
+    td_chores_name(&store->pool, entry);
+    fold_chore *later = td_chore_add(&store->pool, sizeof *later, run_fold, NULL);
+    if (later) {
+        *later = (fold_chore){later->chore, fold, effect->accumulate};
+    } else {
+        td_fold_add(&fold, effect->accumulate.row, effect->accumulate.weight);
+    }
+    entry->size++;
     td_entry_touch(entry, effect->time, false);
 }
 

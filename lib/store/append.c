@@ -1,6 +1,7 @@
 /* Writes that add and remove the rows of buffers and metrics. */
 #include <inttypes.h>
 
+#include "store/bundle.h"
 #include "store/entry.h"
 #include "store/metric.h"
 #include "store/resting.h"
@@ -10,6 +11,14 @@
 static int64_t capped(const td_entry *entry, int64_t rows)
 {
     return entry->max_rows > 0 ? TD_MIN(rows, entry->max_rows) : rows;
+}
+
+static bool reserve_columns(td_entry *entry, const td_part *parts, double fullness)
+{
+    td_block_pool *pool = &entry->store->pool;
+    return (TD_UNLIKELY(entry->max_rows == 1) && !entry->metric &&
+            td_bundle_reserve(pool, entry->rows, parts)) ||
+           td_rowset_reserve(pool, entry->rows, parts, fullness);
 }
 
 /* A full buffer has to take new rows before it can drop old ones. So that it is not stuck at the
@@ -28,7 +37,7 @@ static bool reserve_in_headroom(td_entry *entry, const td_part *parts, int64_t c
         return false;
     }
     budget->headroom /= 2;
-    bool reserved = td_rowset_reserve(&entry->store->pool, entry->rows, parts, 1);
+    bool reserved = reserve_columns(entry, parts, 1);
     budget->headroom = headroom;
     return reserved;
 }
@@ -53,8 +62,7 @@ static bool reserve(td_change *change, td_effect *effect, const td_spec *spec)
     double fullness =
         entry->max_rows ? (double)(entry->size + stored) / (double)entry->max_rows : 0;
     int64_t size = capped(entry, entry->size + count);
-    return (td_rowset_reserve(pool, entry->rows, parts, fullness) ||
-            reserve_in_headroom(entry, parts, stored)) &&
+    return (reserve_columns(entry, parts, fullness) || reserve_in_headroom(entry, parts, stored)) &&
            ((!entry->priorities && !entry->settings) || td_priorities_reserve(entry, size)) &&
            (!entry->metric || td_metric_reserve(entry, &effect->append));
 }
@@ -88,9 +96,14 @@ void td_apply_append(td_store *store, const td_effect *effect)
     int64_t count = effect->append.count, stored = capped(entry, count);
     int64_t total = entry->first + entry->size + count, size = capped(entry, entry->size + count);
     int64_t evicted = entry->size + stored - size;
+    bool replaces = entry->rows->next_bundle != NULL;
+    if (TD_UNLIKELY(replaces)) {
+        td_bundle_install(&store->pool, entry->rows, effect->reserved);
+    }
+    td_chores_name(&store->pool, entry->metric ? NULL : entry);
     td_rowset_write(&store->pool, entry->rows, effect->reserved);
     int64_t from_memory = evicted > 0 ? pass_unloaded(entry, evicted) : 0;
-    if (from_memory > 0) {
+    if (from_memory > 0 && !replaces) {
         td_rowset_evict(&store->pool, entry->rows, from_memory);
     }
     if (entry->priorities) {
@@ -119,6 +132,8 @@ void td_abandon_append(td_store *store, const td_effect *effect)
         td_rowset_free(&store->pool, entry->rows);
         entry->rows = NULL;
     } else {
+        td_block_release(&store->pool, entry->rows->next_bundle);
+        entry->rows->next_bundle = NULL;
         td_rowset_drain(&store->pool, entry->rows, 0);
     }
 }

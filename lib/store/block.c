@@ -5,9 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "store/chores.h"
 #include "store/shared_pages.h"
 
 #define DEFAULT_MAX_MAP_COUNT 65530
+#define CHORE_SIZE (32 * TD_MIB)
 
 /* A response carries 64 descriptors. This leaves half for a column's smaller, first segments. */
 #define SEGMENTS_IN_MEMORY 32
@@ -215,7 +217,49 @@ void td_segment_write(const td_block_pool *pool, td_segment *segment, char *targ
         memcpy(target + done, data + done, TD_HUGE_PAGE);
         discard_copied(pool, data, done + TD_HUGE_PAGE);
     }
+    /* The next columns of a bundle fill the rest of the page. */
+    if (segment->pages->is_bundle && done < size &&
+        (size_t)(target + done - segment->address) + TD_HUGE_PAGE <= segment->block.size) {
+        td_take_huge_page(target + done);
+    }
     write_small_pages(pool, segment, target + done, data + done, size - done);
+}
+
+/* It has copies of what the loop may change meanwhile. */
+typedef struct write_chore {
+    td_chore chore;
+    td_block_pool pool;
+    td_segment segment;
+    td_pages pages;
+    char *target;
+    const char *data;
+    size_t size;
+} write_chore;
+
+static void run_write(td_chore *chore)
+{
+    write_chore *self = (write_chore *)chore;
+    td_segment_write(&self->pool, &self->segment, self->target, self->data, self->size);
+}
+
+/* They part at the edges of huge pages, so that no two threads make the same one. */
+void td_segment_write_later(td_block_pool *pool, td_segment *segment, char *target,
+                            const char *data, size_t size)
+{
+    for (size_t part = 0; size > 0; target += part, data += part, size -= part) {
+        write_chore *added = td_chore_add(pool, sizeof *added, run_write, &segment->block);
+        if (!added) {
+            td_segment_write(pool, segment, target, data, size);
+            return;
+        }
+        part = TD_MIN(size, CHORE_SIZE - (uintptr_t)target % TD_HUGE_PAGE);
+        *added = (write_chore){
+            added->chore, {.page_size = pool->page_size, .expendable = pool->expendable},
+            *segment,     *segment->pages,
+            target,       data,
+            part};
+        added->segment.pages = &added->pages;
+    }
 }
 
 bool td_segment_seal(td_segment *segment)

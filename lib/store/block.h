@@ -20,7 +20,8 @@ typedef struct td_block_pool {
     size_t descriptors_left, mappings_left;
     size_t mapped; /* the part of its charges that is for segments */
     td_heap heap;
-    td_str expendable; /* see td_store_expend */
+    td_str expendable;                    /* see td_store_expend */
+    struct td_chores *chores, *gathering; /* see store/chores.h */
     void *context;
     void (*dispose)(void *context, void (*release)(void *garbage), void *garbage, size_t size);
 } td_block_pool;
@@ -54,7 +55,8 @@ typedef struct td_pages {
     uint32_t references;
     int fd; /* -1 if the memory is anonymous */
     bool sealed;
-    bool reused; /* all its pages are there, from rows that have gone */
+    bool is_bundle; /* see store/bundle.h */
+    bool reused;    /* all its pages are there, from rows that have gone */
     size_t size;
     size_t charged;           /* apart from what its chain pays; refunded with the last reference */
     struct td_segment *owner; /* the one that is in a chain, if any */
@@ -89,6 +91,10 @@ static inline bool td_segment_is_pinned(const td_segment *segment)
 /* Copies many bytes to a place inside the segment, faster than memcpy would fault them in. */
 void td_segment_write(const td_block_pool *pool, td_segment *segment, char *target,
                       const char *data, size_t size);
+
+/* The same, left as chores if the change that is being applied may leave any. */
+void td_segment_write_later(td_block_pool *pool, td_segment *segment, char *target,
+                            const char *data, size_t size);
 
 /* Makes its descriptor safe to give to a client. False if it has none, or cannot be sealed. */
 bool td_segment_seal(td_segment *segment);

@@ -280,7 +280,7 @@ static bool capture_part(td_capture *capture, td_bulk *bulk, size_t count)
         return false;
     }
     if (is_state(bulk)) {
-        memcpy(copy, (const char *)entry->state + bulk->next, count);
+        memcpy(copy, (const char *)td_entry_fold(entry).state + bulk->next, count);
         effect->fold = (td_fold_effect){bulk->count, copy, (size_t)bulk->next, count};
     } else {
         double *values = copy;

@@ -235,7 +235,7 @@ td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t ad
 }
 
 typedef struct slice {
-    const td_block_pool *pool;
+    td_block_pool *pool;
     const td_chain *chain;
     char *target;
     const char *data;
@@ -249,8 +249,8 @@ static void *write_slice(void *context)
     for (td_segment *segment = whole->chain->first; target < end; segment = segment->next) {
         if (target < end_of(segment)) {
             size_t part = (size_t)(TD_MIN(end, end_of(segment)) - target);
-            td_segment_write(whole->pool, segment, target, whole->data + (target - whole->target),
-                             part);
+            td_segment_write_later(whole->pool, segment, target,
+                                   whole->data + (target - whole->target), part);
             target += part;
         }
     }
@@ -267,7 +267,8 @@ void td_chain_write(td_block_pool *pool, td_chain *chain, char *target, const ch
     slice first = {pool, chain, target, data, half};
     slice second = {pool, chain, target + half, data + half, size - half};
     pthread_t helper;
-    if (size >= WORTH_A_THREAD && pthread_create(&helper, NULL, write_slice, &second) == 0) {
+    if (size >= WORTH_A_THREAD && !pool->gathering &&
+        pthread_create(&helper, NULL, write_slice, &second) == 0) {
         write_slice(&first);
         pthread_join(helper, NULL);
         return;

@@ -28,6 +28,11 @@ void td_store_expend(td_store *store, td_str bytes)
     store->pool.expendable = bytes;
 }
 
+td_block_pool *td_store_pool(td_store *store)
+{
+    return &store->pool;
+}
+
 /* Last first, since an effect may lean on what an earlier one reserved. */
 void td_change_abandon(td_change *change)
 {

@@ -1,6 +1,7 @@
 #include "store/column.h"
 
 #include "store/chain.h"
+#include "store/chores.h"
 
 #define HEAP_MOST TD_MIB
 #define ALLOWED_WASTE (2 * TD_MIB)
@@ -18,9 +19,14 @@ static void place(td_column *column, td_block *block)
     column->room = block->size - column->size;
 }
 
+static bool is_bundled(const td_column *column)
+{
+    return column->block && column->block->mapped;
+}
+
 static bool owns_its_block(const td_column *column)
 {
-    return column->data && column->block && column->block->references == 1;
+    return column->data && column->block && column->block->references == 1 && !is_bundled(column);
 }
 
 static void slide_to_start(td_column *column)
@@ -33,9 +39,15 @@ static void slide_to_start(td_column *column)
 
 static void move_into(td_block_pool *pool, td_column *column, td_column fresh)
 {
+    if (column->chain || is_bundled(column)) {
+        td_chores_finish(pool, NULL);
+    }
+    td_chores *gathering = pool->gathering;
+    pool->gathering = NULL; /* a chore would read what is freed here */
     if (column->data) {
         td_column_write(pool, &fresh, column->data, column->size);
     }
+    pool->gathering = gathering;
     td_column_free(pool, column);
     *column = fresh;
 }
@@ -119,6 +131,8 @@ void td_column_write_large(td_block_pool *pool, td_column *column, const char *d
     char *target = td_column_extend(column, size);
     if (column->chain) {
         td_chain_write(pool, column->chain, target, data, size);
+    } else if (is_bundled(column)) {
+        td_segment_write_later(pool, (td_segment *)column->block, target, data, size);
     } else {
         memcpy(target, data, size);
     }
@@ -129,7 +143,7 @@ size_t td_column_held(const td_column *column)
     if (column->chain) {
         return td_chain_waste(column) + column->size + column->room;
     }
-    return column->block ? column->block->size : 0;
+    return is_bundled(column) ? column->size : column->block ? column->block->size : 0;
 }
 
 /* Without memory for this, the column only stays as large as it was. */
@@ -142,17 +156,20 @@ static void tighten(td_block_pool *pool, td_column *column, double fullness)
     }
 }
 
-static void skip(td_column *column, size_t size)
+static void skip(td_block_pool *pool, td_column *column, size_t size)
 {
     if (size > 0) {
         column->data += size;
         column->size -= size;
     }
+    if (TD_UNLIKELY(column->size == 0) && is_bundled(column)) {
+        td_column_free(pool, column);
+    }
 }
 
 void td_column_evict(td_block_pool *pool, td_column *column, size_t size)
 {
-    skip(column, size);
+    skip(pool, column, size);
     if (column->chain) {
         td_chain_evict(pool, column, size);
     }
@@ -173,7 +190,7 @@ static bool is_worth_tightening(const td_column *column)
 
 void td_column_drain(td_block_pool *pool, td_column *column, size_t size)
 {
-    skip(column, size);
+    skip(pool, column, size);
     if (column->chain && column->size > 0) {
         td_chain_drain(pool, column);
     }

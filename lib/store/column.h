@@ -1,6 +1,6 @@
 /* A column: contiguous bytes that grow at the end and are dropped from the start. A small one is a
- * heap block, and a large one a chain of segments (store/chain.h). Reserving or dropping may move
- * the bytes, but never from under a pin. */
+ * heap block, and a large one a chain of segments (store/chain.h) or part of a bundle (bundle.h).
+ * Reserving or dropping may move the bytes, but never from under a pin. */
 #ifndef TD_STORE_COLUMN_H
 #define TD_STORE_COLUMN_H
 

@@ -148,6 +148,7 @@ void td_entry_free(td_entry *entry)
 {
     td_store *store = entry->store;
     td_budget *budget = store->config.budget;
+    td_entry_finish_chores(entry);
     td_table_remove(&store->entries.table, &entry->named.link);
     td_list_remove(&entry->siblings);
     if (entry->owner && td_list_empty(&entry->owner->entries)) {

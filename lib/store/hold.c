@@ -29,6 +29,7 @@ static td_code describe_columns(const td_entry *entry, td_arena *arena, td_sourc
 
 td_code td_entry_source(const td_entry *entry, td_arena *arena, td_source *source, td_error *err)
 {
+    td_entry_finish_chores(entry);
     *source = (td_source){.spec = entry->spec,
                           .first = entry->first,
                           .end = td_entry_end(entry),

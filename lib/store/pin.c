@@ -66,6 +66,19 @@ static td_segment *segment_at(const td_pin *pin, size_t index, uintptr_t address
     return segment && address - (uintptr_t)segment->address < block->size ? segment : NULL;
 }
 
+bool td_pin_share_bundle(td_pin *pin, size_t wanted, td_str *bytes, int *fd)
+{
+    td_block *block = pin && pin->count > 0 ? pin->blocks[0] : NULL;
+    td_segment *bundle = block && block->mapped ? (td_segment *)block : NULL;
+    if (!bundle || !bundle->pages->is_bundle || block->size > MOST_KEPT_PER_BYTE * wanted ||
+        !td_segment_seal(bundle)) {
+        return false;
+    }
+    *bytes = (td_str){bundle->address, block->size};
+    *fd = bundle->pages->fd;
+    return true;
+}
+
 size_t td_pin_share(td_pin *pin, const void *data, size_t size, td_extent *extents, size_t most)
 {
     if (!pin) {

@@ -24,4 +24,7 @@ void td_pin_release(td_pin *pin);
  * whole files alive, so it is also 0 if those could ever hold more than 4 times `size`. */
 size_t td_pin_share(td_pin *pin, const void *data, size_t size, td_extent *extents, size_t most);
 
+/* The same for the whole of a bundle, if the pin has one, and `wanted` bytes are enough of it. */
+bool td_pin_share_bundle(td_pin *pin, size_t wanted, td_str *bytes, int *fd);
+
 #endif

@@ -23,6 +23,7 @@ void td_rowset_free(td_block_pool *pool, td_rowset *set)
         for (size_t i = 0; i < set->forms.count; i++) {
             td_column_free(pool, &set->columns[i]);
         }
+        td_block_release(pool, set->next_bundle);
         td_free(pool->budget, set, size_of(set->forms.count));
     }
 }
@@ -36,6 +37,8 @@ void td_rowset_transfer(td_block_pool *pool, td_rowset *from, td_rowset *to)
             from->columns[i] = (td_column){0};
         }
     }
+    to->next_bundle = from->next_bundle;
+    from->next_bundle = NULL;
     td_rowset_free(pool, from);
 }
 

@@ -8,7 +8,8 @@
 /* A column of bounds is empty, or has one more number than it has runs. */
 typedef struct td_rowset {
     td_column_forms forms;
-    size_t live; /* bytes, in all */
+    size_t live;           /* bytes, in all */
+    td_block *next_bundle; /* reserved for a row that will replace these; see store/bundle.h */
     td_column columns[];
 } td_rowset;
 

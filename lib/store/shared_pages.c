@@ -1,6 +1,7 @@
 #include "store/shared_pages.h"
 
 #include <fcntl.h>
+#include <stdint.h>
 
 #include "base/macros.h"
 
@@ -11,6 +12,20 @@
 void td_shared_pages_free(char *start, size_t size)
 {
     madvise(start, size, MADV_REMOVE);
+}
+
+char *td_reserve_for_huge_pages(size_t size)
+{
+    char *space = mmap(NULL, size + TD_HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (space == MAP_FAILED) {
+        return NULL;
+    }
+    size_t lead = -(uintptr_t)space % TD_HUGE_PAGE;
+    if (lead > 0) {
+        munmap(space, lead);
+    }
+    munmap(space + lead + size, TD_HUGE_PAGE - lead);
+    return space + lead;
 }
 
 /* Only MADV_COLLAPSE works whatever the system's setting for shared memory, and it needs one page

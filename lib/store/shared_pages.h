@@ -15,6 +15,9 @@
 /* Makes a hole in the file that is mapped there, unless it is sealed. */
 void td_shared_pages_free(char *start, size_t size);
 
+/* Address space for whole pages, which starts on a huge one. NULL if there is none. */
+char *td_reserve_for_huge_pages(size_t size);
+
 /* Makes the aligned span at `start` one huge page, which is quicker to fill, to map in a client and
  * to free. It fails before Linux 6.1, and when memory is fragmented. */
 bool td_take_huge_page(char *start);

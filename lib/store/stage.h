@@ -26,6 +26,7 @@ static inline td_effect *td_stage(td_change *change, td_effect_type type, void *
 
 static inline td_effect *td_stage_on(td_change *change, td_effect_type type, td_entry *entry)
 {
+    td_entry_finish_chores(entry);
     bool journalled =
         td_effect_is_on_contents(type) ? entry->persist : td_entry_is_journalled(entry);
     td_effect *effect = td_stage(change, type, entry, journalled);

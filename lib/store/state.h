@@ -7,6 +7,7 @@
 #include "query/fold.h"
 #include "query/step_means.h"
 #include "store/attrset.h"
+#include "store/chores.h"
 #include "store/effect.h"
 #include "store/index.h"
 #include "store/intmap.h"
@@ -207,8 +208,15 @@ static inline bool td_entry_is_journalled(const td_entry *entry)
     return entry->store->config.persist && !entry->owner;
 }
 
+/* Before its rows or its fold are read or changed. */
+static inline void td_entry_finish_chores(const td_entry *entry)
+{
+    td_chores_finish(&entry->store->pool, entry);
+}
+
 static inline td_fold td_entry_fold(const td_entry *entry)
 {
+    td_entry_finish_chores(entry);
     return (td_fold){entry->spec, entry->op, entry->size, entry->state};
 }
 

@@ -3,6 +3,7 @@
 
 static td_code make_view(td_entry *entry, td_arena *arena, td_view *view, td_error *err)
 {
+    td_entry_finish_chores(entry);
     *view = (td_view){.first = td_entry_memory_first(entry), .size = entry->size - entry->unloaded};
     TD_TRY(td_entry_check_kind(entry, TD_KINDS_WITH_ROWS, err));
     const td_spec *spec = entry->spec_size ? td_spec_copy(entry->spec, arena) : entry->spec;

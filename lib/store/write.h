@@ -29,6 +29,9 @@ bool td_change_leave_out(td_change *change, struct td_effect *kept, const td_err
  * are not read again, may be wiped as they are stored. */
 void td_store_expend(td_store *store, td_str bytes);
 
+/* For store/chores.h. */
+struct td_block_pool *td_store_pool(td_store *store);
+
 typedef enum td_choice {
     TD_BY_DEFAULT,
     TD_NO,

@@ -157,11 +157,12 @@ td_code td_link_hello(td_link *link, bool mapping, td_wait *wait, td_error *err)
 {
     td_packer packer;
     td_own_request_start(link, &packer, "hello", 1);
-    td_pack_map(&packer, 3 + (link->client->token != NULL) + (link->writer != 0));
+    td_pack_map(&packer, 4 + (link->client->token != NULL) + (link->writer != 0));
     td_pack_text(td_pack_key(&packer, "errors"), "data");
     td_pack_text(&packer, "mapped");
     td_pack_bool(&packer, mapping);
     td_pack_bool(td_pack_key(&packer, "files"), mapping); /* hello ignores what a daemon lacks */
+    td_pack_bool(td_pack_key(&packer, "bundles"), mapping);
     if (link->client->token) {
         td_pack_text(&packer, "token");
         td_pack_text(&packer, link->client->token);

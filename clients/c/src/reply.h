@@ -43,6 +43,7 @@ td_code td_reply_compose(const td_client *client, void (*pack)(td_packer *packer
 typedef struct td_sources {
     const td_link_inbox *inbox;
     size_t descriptors_used;
+    td_str bundle; /* once it has been met */
     const td_memfd *scratch;
     struct td_shared_trays *trays;
     bool borrowed; /* an ext of type TD_EXT_BORROWED holds a td_str */

@@ -1,5 +1,6 @@
 /* Gives each tensor in a reply its data, aligned and in one piece. */
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/mappings.h"
@@ -120,6 +121,41 @@ static td_code take_tray(td_reply *reply, msgpack_object *data, struct td_shared
     return TD_OK;
 }
 
+static td_code open_bundle(td_reply *reply, td_sources *sources, td_error *err)
+{
+    const td_link_inbox *inbox = sources->inbox;
+    struct stat file;
+    if (sources->descriptors_used == inbox->descriptor_count ||
+        fstat(inbox->descriptors[sources->descriptors_used], &file) != 0) {
+        return td_fail(err, TD_ERR_PROTOCOL, "a result's bundle did not come with it");
+    }
+    td_region *region = td_arena_zeroed(&reply->arena, 1, sizeof *region);
+    if (!region) {
+        return td_fail_memory(err);
+    }
+    td_span whole = {0, (uint64_t)file.st_size};
+    msgpack_object_ext piece = {TD_EXT_MAPPED, sizeof whole, (const char *)&whole};
+    TD_TRY(take_mapped(reply, region, &piece, sources, err));
+    region->next = reply->regions;
+    reply->regions = region;
+    sources->bundle = region->data;
+    return TD_OK;
+}
+
+static td_code take_bundled(td_reply *reply, msgpack_object *data, td_sources *sources,
+                            td_error *err)
+{
+    TD_TRY(sources->bundle.data ? TD_OK : open_bundle(reply, sources, err));
+    td_span span = only_span(&data->via.ext);
+    size_t size = sources->bundle.size;
+    if (span.offset > size || span.size > TD_MIN(size - span.offset, UINT32_MAX)) {
+        return td_fail(err, TD_ERR_PROTOCOL, "a result lies outside its bundle");
+    }
+    data->type = MSGPACK_OBJECT_BIN;
+    data->via.bin = (msgpack_object_bin){(uint32_t)span.size, sources->bundle.data + span.offset};
+    return TD_OK;
+}
+
 /* The next allreduce writes over scratch memory, so the result is copied out. */
 static td_code take_scratch(td_reply *reply, td_region *region, const msgpack_object_ext *ext,
                             const td_memfd *scratch, td_error *err)
@@ -140,6 +176,9 @@ static td_code resolve_ext(td_reply *reply, msgpack_object *data, td_sources *so
     const msgpack_object_ext *ext = &data->via.ext;
     if (ext->type == TD_EXT_TRAY && sources->trays) {
         return take_tray(reply, data, sources->trays, err);
+    }
+    if (ext->type == TD_EXT_BUNDLED && sources->inbox) {
+        return take_bundled(reply, data, sources, err);
     }
     bool mapped = ext->type == TD_EXT_MAPPED && sources->inbox;
     bool scratch = ext->type == TD_EXT_SCRATCH && sources->scratch;

@@ -108,7 +108,7 @@ class Pair:
             wire.close()
         self.wires = [self.subject.connect() for _ in range(3)]
         self.wire = self.wires[0]
-        self.tell(self.wires[1], "hello", mapped=True, files=True)
+        self.tell(self.wires[1], "hello", mapped=True, files=True, bundles=True)
 
     def close(self):
         for wire in self.model, *self.wires:

@@ -1,0 +1,105 @@
+#include "daemon/calls/large_write.h"
+
+#include <math.h>
+
+#include "daemon/calls/commit.h"
+#include "daemon/calls/jobs.h"
+#include "store/chores.h"
+
+#define HUGE_MESSAGE_SIZE (32 * TD_MIB) /* malloc would reuse the pages of a smaller one */
+
+typedef struct chores_job {
+    td_job job;
+    td_chores *chores;
+    td_connection *connection;
+    td_workspace *workspace;
+    td_bytes message;
+} chores_job;
+
+/* Any other is a feed's record, or has waited with a copy of its message. */
+static bool is_in_inbox(const td_call *call)
+{
+    return call->bytes.data == td_inbox_rest(&call->connection->inbox).data &&
+           !call->server->stopping;
+}
+
+td_code td_large_write_commit(td_call *call, td_error *err)
+{
+    if (call->bytes.size >= HUGE_MESSAGE_SIZE && call->method->flags & TD_STORES_ROWS) {
+        td_store_expend(call->store, call->bytes);
+    }
+    if (is_in_inbox(call)) {
+        call->chores = td_chores_begin(td_store_pool(call->store), call->arena);
+    }
+    td_code code = td_commit_for(call->connection, &call->change, call->writer, call->number, err);
+    if (call->chores) {
+        td_chores_stop_gathering(call->chores);
+    }
+    td_store_expend(call->store, (td_str){0});
+    return code;
+}
+
+static void run_part(td_job *job, size_t part)
+{
+    (void)part;
+    td_chores_do_one(((chores_job *)job)->chores);
+}
+
+static void finish(td_job *job)
+{
+    chores_job *self = (chores_job *)job;
+    td_chores_await(self->chores); /* the loop may have taken one */
+    td_bytes_free(&self->message);
+}
+
+static void done(td_job *job)
+{
+    chores_job *self = (chores_job *)job; /* which lives in its workspace */
+    td_connection *connection = self->connection;
+    td_server *server = connection->server;
+    td_chores_end(self->chores);
+    td_workspace_free(self->workspace);
+    connection->busy = connection->storing = false;
+    td_condition_signal(&server->room, &server->signalled);
+    td_connection_touch(connection);
+    td_connection_release(connection);
+}
+
+void td_large_write_hand_on(td_call *call, td_code code)
+{
+    td_connection *connection = call->connection;
+    td_error no_memory;
+    chores_job *self = call->chores->count && code == TD_OK && call->state != TD_CALL_IN_WORKSPACE
+                           ? td_arena_zeroed(call->arena, 1, sizeof *self)
+                           : NULL;
+    if (!self || !td_inbox_take_message(&connection->inbox, &self->message)) {
+        td_chores_end(call->chores);
+        return;
+    }
+    if (td_call_take_workspace(call, &self->workspace, &no_memory) != TD_OK) {
+        td_chores_end(call->chores);
+        td_bytes_free(&self->message);
+        return;
+    }
+    self->job = (td_job){
+        .part_count = call->chores->count, .run_part = run_part, .finish = finish, .done = done};
+    self->chores = call->chores;
+    self->connection = connection;
+    connection->busy = connection->storing = true;
+    connection->references++;
+    td_job_start(call->server, &self->job);
+}
+
+/* A call that has waited must keep its place in line, and so finishes the chores on the loop. */
+bool td_large_write_delays(td_call *call)
+{
+    const td_block_pool *pool = td_store_pool(call->store);
+    if (TD_LIKELY(!pool->chores) || call->method->arguments[0].type != TD_AS_NAME ||
+        !call->method->arguments[0].name || !is_in_inbox(call) ||
+        !td_chores_remain(pool, td_store_find(call->store, call->arguments[0].text))) {
+        return false;
+    }
+    td_connection_park(call->connection, &call->server->room, 0, INFINITY);
+    call->state = TD_CALL_HELD_BACK;
+    return true;
+}

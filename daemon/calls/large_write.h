@@ -1,0 +1,20 @@
+/* A large write leaves its copying or folding to the pool (store/chores.h). Its response and its
+ * connection's later requests wait for that, as do other calls on its entry, but the loop goes on.
+ */
+#ifndef TD_DAEMON_LARGE_WRITE_H
+#define TD_DAEMON_LARGE_WRITE_H
+
+#include "daemon/calls/call.h"
+
+#define TD_LARGE_WRITE_MESSAGE (4 * TD_MIB)
+
+/* As td_commit_for, of a call whose message is at least that large. It may set `call->chores`. */
+td_code td_large_write_commit(td_call *call, td_error *err);
+
+/* Once a call that has chores has ended with `code`. They take its message and its workspace. */
+void td_large_write_hand_on(td_call *call, td_code code);
+
+/* Parks the call's connection if its entry has chores, and returns whether it did. */
+bool td_large_write_delays(td_call *call);
+
+#endif
