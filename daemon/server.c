@@ -67,6 +67,7 @@ td_code td_server_open(td_server *server, const td_config *config, td_error *err
         .handlers = td_method_handlers,
         .close_connection = td_connection_close,
         .serve_connection = td_connection_serve,
+        .dispose = td_jobs_dispose,
     };
     td_condition_init(&server->disk);
     td_condition_init(&server->room);

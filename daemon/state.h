@@ -40,9 +40,10 @@ typedef struct td_server {
     const struct td_handlers *handlers; /* by method */
     void (*close_connection)(td_connection *connection);
     void (*serve_connection)(td_connection *connection);
+    void (*dispose)(void *server, void (*release)(void *garbage), void *garbage, size_t size);
 
     td_list listeners, connections, visitors;
-    size_t connection_count, visitor_count, unread_descriptors, trays_size;
+    size_t connection_count, visitor_count, unread_descriptors, trays_size, parcels_size;
     td_table bindings;
     struct td_workspace *workspace; /* of the call in progress */
 

@@ -171,6 +171,10 @@ const td_method td_methods[TD_METHOD_COUNT] = {
     METHOD(OPEN_SCRATCH, "open_scratch", TD_RESEND_NEVER, TD_GIVES_NIL),
     METHOD(OPEN_MAILBOX, "open_mailbox", TD_RESEND_NEVER, TD_GIVES_NIL),
     METHOD(OPEN_TRAYS, "open_trays", TD_RESEND_NEVER, TD_GIVES_NIL),
+    METHOD(OPEN_PARCEL, "open_parcel", TD_RESEND_NEVER, TD_GIVES_NIL,
+           .arguments = {{"size", TD_AS_POSITIVE}}),
+    METHOD(SEAL_PARCEL, "seal_parcel", TD_RESEND_NEVER, TD_GIVES_NIL),
+    METHOD(CLOSE_PARCEL, "close_parcel", TD_RESEND_NEVER, TD_GIVES_NIL),
     METHOD(RETIRE, "retire", TD_RESEND_NEVER, TD_GIVES_NIL),
 };
 /* clang-format on */

@@ -54,6 +54,9 @@ typedef enum td_method_id {
     TD_METHOD_OPEN_SCRATCH,
     TD_METHOD_OPEN_MAILBOX,
     TD_METHOD_OPEN_TRAYS,
+    TD_METHOD_OPEN_PARCEL,
+    TD_METHOD_SEAL_PARCEL,
+    TD_METHOD_CLOSE_PARCEL,
     TD_METHOD_RETIRE,
     TD_METHOD_COUNT,
 } td_method_id;
@@ -120,6 +123,11 @@ static inline size_t td_method_argument_count(const td_method *method)
         count++;
     }
     return count;
+}
+
+static inline bool td_method_takes_parcels(const td_method *method)
+{
+    return method->flags & TD_STORES_ROWS || method->id == TD_METHOD_ACCUMULATE;
 }
 
 /* As a notification, its result would be lost. */

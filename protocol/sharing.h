@@ -12,6 +12,7 @@ enum {
     TD_EXT_SCRATCH = 2, /* one td_span of the connection's scratch memory */
     TD_EXT_TRAY = 3,    /* one td_span of the connection's trays */
     TD_EXT_BUNDLED = 4, /* one td_span of a file that the response's first such ext takes */
+    TD_EXT_PARCEL = 5,  /* one td_span of the connection's parcel */
 };
 
 typedef struct td_span {

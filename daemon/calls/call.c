@@ -27,6 +27,7 @@ static void begin(td_call *call, td_connection *connection, td_str bytes)
     call->number = 0;
     call->retry = NULL;
     call->applied = false;
+    call->is_large = bytes.size >= TD_LARGE_WRITE_MESSAGE;
     call->chores = NULL;
     call->state = TD_CALL_UNANSWERED;
     call->change = td_change_begin(server);
@@ -136,11 +137,12 @@ static td_code write_change(td_call *call, td_error *err)
     if (!(call->method->flags & TD_ONLY_REMOVES) && td_disk_is_behind(call->server)) {
         return td_call_wait(call, &call->server->disk, 0, err);
     }
-    TD_TRY(call->handlers->prepare(call, err));
+    TD_TRY(TD_UNLIKELY(call->is_large) ? td_large_write_prepare(call, err)
+                                       : call->handlers->prepare(call, err));
     if (TD_UNLIKELY(is_put_off(call))) {
         return TD_OK;
     }
-    if (TD_UNLIKELY(call->bytes.size >= TD_LARGE_WRITE_MESSAGE)) {
+    if (TD_UNLIKELY(call->is_large)) {
         return td_large_write_commit(call, err);
     }
     return is_from_feed(call)
@@ -188,7 +190,9 @@ static td_code carry_out(td_call *call, td_workspace **workspace, td_error *err)
 static td_code run(td_call *call, const td_message *message, td_error *err)
 {
     td_workspace *workspace = NULL;
-    if (TD_UNLIKELY(call->connection->scratch) && call->method->flags & TD_STORES_ROWS) {
+    const td_connection *connection = call->connection;
+    if (TD_UNLIKELY(connection->scratch || connection->parcel) &&
+        td_method_takes_parcels(call->method)) {
         TD_TRY(td_scratch_resolve(call, message->params, err));
     }
     TD_TRY(read_parameters(call, message->params, err));

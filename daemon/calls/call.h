@@ -34,7 +34,8 @@ struct td_call {
 
     const td_method *method;
     const td_handlers *handlers;
-    td_str bytes; /* the whole message */
+    td_str bytes;       /* the whole message */
+    size_t staged_size; /* see calls/scratch.h */
     uint32_t id;
     bool notification;
     td_writer *writer; /* if its writes are numbered */
@@ -43,6 +44,7 @@ struct td_call {
 
     td_call_state state;
     bool applied;
+    bool is_large;            /* its message, or the parcel that it uses */
     struct td_chores *chores; /* see calls/large_write.h */
     td_change change;
     td_parameter arguments[TD_ARGUMENTS_MAX];

@@ -29,7 +29,7 @@ static void work(uv_work_t *worker)
         job->run_part(job, part);
         sched_yield(); /* with every core reducing, the loop and its clients still get a turn */
     }
-    if (atomic_fetch_sub(&job->working, 1) == 1 && is_wanted(job)) {
+    if (atomic_fetch_sub(&job->working, 1) == 1 && job->finish && is_wanted(job)) {
         job->finish(job);
     }
 }

@@ -13,7 +13,7 @@ typedef struct td_job td_job;
 struct td_job {
     size_t part_count;                          /* may be 0 */
     void (*run_part)(td_job *job, size_t part); /* on the pool, several at once */
-    void (*finish)(td_job *job);                /* on the pool, after the last part */
+    void (*finish)(td_job *job);                /* optional; on the pool, after the last part */
     void (*done)(td_job *job);                  /* on the loop; it may free the job */
 
     const atomic_bool *unwanted; /* optional; once it is set, no part starts, nor does `finish` */

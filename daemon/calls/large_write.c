@@ -4,6 +4,7 @@
 
 #include "daemon/calls/commit.h"
 #include "daemon/calls/jobs.h"
+#include "daemon/net/parcel.h"
 #include "store/chores.h"
 
 #define HUGE_MESSAGE_SIZE (32 * TD_MIB) /* malloc would reuse the pages of a smaller one */
@@ -21,6 +22,18 @@ static bool is_in_inbox(const td_call *call)
 {
     return call->bytes.data == td_inbox_rest(&call->connection->inbox).data &&
            !call->server->stopping;
+}
+
+td_code td_large_write_prepare(td_call *call, td_error *err)
+{
+    const td_parcel *parcel = call->connection->parcel;
+    td_block_pool *pool = td_store_pool(call->store);
+    if (parcel && parcel->sealed) {
+        pool->offered = (td_sealed_file){parcel->slab->data, parcel->slab->size, parcel->slab->fd};
+    }
+    td_code code = call->handlers->prepare(call, err);
+    pool->offered = (td_sealed_file){0};
+    return code;
 }
 
 td_code td_large_write_commit(td_call *call, td_error *err)

@@ -8,7 +8,9 @@
 
 #define TD_LARGE_WRITE_MESSAGE (4 * TD_MIB)
 
-/* As td_commit_for, of a call whose message is at least that large. It may set `call->chores`. */
+/* As its method's `prepare` and td_commit_for, for a call that is large. The first lets the store
+ * keep its parcel, and the second may set `call->chores`. */
+td_code td_large_write_prepare(td_call *call, td_error *err);
 td_code td_large_write_commit(td_call *call, td_error *err);
 
 /* Once a call that has chores has ended with `code`. They take its message and its workspace. */

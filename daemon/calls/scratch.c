@@ -1,21 +1,41 @@
 #include "daemon/calls/scratch.h"
 
+#include "daemon/net/parcel.h"
 #include "daemon/net/shared_memory.h"
+
+static td_code find_in(td_str memory, const char *name, const msgpack_object_ext *ext, td_str *data,
+                       td_error *err)
+{
+    td_span span = {UINT64_MAX, 0};
+    if (ext->size == sizeof span) {
+        memcpy(&span, ext->ptr, sizeof span);
+    }
+    if (span.offset > memory.size || span.size > memory.size - span.offset) {
+        return td_fail(err, TD_ERR_INVALID, "a tensor lies outside the %zu bytes of %s",
+                       memory.size, name);
+    }
+    *data = (td_str){memory.data + span.offset, span.size};
+    return TD_OK;
+}
 
 td_code td_scratch_find(void *context, const msgpack_object_ext *ext, td_str *data, td_error *err)
 {
     const td_shared_memory *scratch = context;
-    td_span span = {0};
-    if (ext->type != TD_EXT_SCRATCH || ext->size != sizeof span) {
+    if (ext->type != TD_EXT_SCRATCH || ext->size != sizeof(td_span)) {
         return td_fail(err, TD_ERR_DTYPE, "expected a tensor's data, got ext type %d", ext->type);
     }
-    memcpy(&span, ext->ptr, sizeof span);
-    if (span.offset > scratch->size || span.size > scratch->size - span.offset) {
-        return td_fail(err, TD_ERR_INVALID, "a tensor lies outside the %zu bytes of scratch memory",
-                       scratch->size);
+    return find_in((td_str){scratch->data, scratch->size}, "scratch memory", ext, data, err);
+}
+
+static td_code find_in_parcel(td_call *call, const msgpack_object_ext *ext, td_str *data,
+                              td_error *err)
+{
+    const td_parcel *parcel = call->connection->parcel;
+    if (!parcel->sealed) {
+        return td_fail(err, TD_ERR_INVALID, "a parcel must be sealed before a write uses it");
     }
-    *data = (td_str){scratch->data + span.offset, span.size};
-    return TD_OK;
+    call->is_large = true;
+    return find_in((td_str){parcel->slab->data, parcel->slab->size}, "the parcel", ext, data, err);
 }
 
 /* The client can change scratch memory at any time, so all is copied that is read twice: whatever
@@ -30,11 +50,16 @@ static const msgpack_object *data_read_once(const msgpack_object *map)
 static td_code make_bin(td_call *call, msgpack_object *object, bool in_place, td_error *err)
 {
     td_str data;
-    TD_TRY(td_scratch_find(call->connection->scratch, &object->via.ext, &data, err));
-    if (data.size > UINT32_MAX) {
-        return td_fail(err, TD_ERR_INVALID, "%zu bytes are too many for a bin", data.size);
+    bool in_parcel = object->via.ext.type == TD_EXT_PARCEL;
+    TD_TRY(in_parcel ? find_in_parcel(call, &object->via.ext, &data, err)
+                     : td_scratch_find(call->connection->scratch, &object->via.ext, &data, err));
+    size_t most = TD_MIN(call->limits->max_message, UINT32_MAX);
+    if ((call->staged_size += data.size) > most) {
+        return td_fail_limit(err, "max_message", most, call->staged_size,
+                             "with its data, the request is past max_message, which is %zu", most);
     }
-    if (!in_place && !(data.data = td_arena_copy(call->arena, data.data, data.size))) {
+    if (!in_place && !in_parcel &&
+        !(data.data = td_arena_copy(call->arena, data.data, data.size))) {
         return td_fail_memory(err);
     }
     object->type = MSGPACK_OBJECT_BIN;
@@ -42,14 +67,17 @@ static td_code make_bin(td_call *call, msgpack_object *object, bool in_place, td
     return TD_OK;
 }
 
-static bool is_in_scratch(const msgpack_object *object)
+static bool is_staged(const td_call *call, const msgpack_object *object)
 {
-    return object->type == MSGPACK_OBJECT_EXT && object->via.ext.type == TD_EXT_SCRATCH;
+    int type = object->type == MSGPACK_OBJECT_EXT ? object->via.ext.type : 0;
+    return type == TD_EXT_SCRATCH
+               ? call->connection->scratch && call->method->flags & TD_STORES_ROWS
+               : type == TD_EXT_PARCEL && call->connection->parcel;
 }
 
 static td_code resolve(td_call *call, msgpack_object *object, bool unjournalled, td_error *err)
 {
-    if (is_in_scratch(object)) {
+    if (is_staged(call, object)) {
         return make_bin(call, object, false, err);
     }
     for (uint32_t i = 0; object->type == MSGPACK_OBJECT_ARRAY && i < object->via.array.size; i++) {
@@ -61,7 +89,7 @@ static td_code resolve(td_call *call, msgpack_object *object, bool unjournalled,
     const msgpack_object *in_place = unjournalled ? data_read_once(object) : NULL;
     for (uint32_t i = 0; i < object->via.map.size; i++) {
         msgpack_object *member = &object->via.map.ptr[i].val;
-        TD_TRY(member == in_place && is_in_scratch(member)
+        TD_TRY(member == in_place && is_staged(call, member)
                    ? make_bin(call, member, true, err)
                    : resolve(call, member, unjournalled, err));
     }
@@ -81,6 +109,7 @@ static bool skips_journal(const td_call *call, const msgpack_object *name)
 
 td_code td_scratch_resolve(td_call *call, msgpack_object_array params, td_error *err)
 {
+    call->staged_size = 0;
     for (uint32_t i = 1; i < params.size; i++) {
         TD_TRY(resolve(call, &params.ptr[i], i == 1 && skips_journal(call, params.ptr), err));
     }

@@ -157,7 +157,6 @@ void td_connection_close(td_connection *connection)
     td_connection_finish(connection);
     td_feed_close(connection->feed);
     connection->feed = NULL;
-    td_shared_memory_release(connection->scratch);
     td_shared_memory_release(connection->mailbox);
     td_trays_release(connection->trays);
     server->mailbox_owner = server->mailbox_owner == connection ? NULL : server->mailbox_owner;

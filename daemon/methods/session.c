@@ -41,8 +41,9 @@ static void pack_features(td_packer *packer, bool local)
 {
     static const char *const everywhere[] = {"resume", "feed",   "cancel", "errors",
                                              "runs",   "define", "views",  "fields"};
-    static const char *const with_descriptors[] = {"ring",  "mapped", "scratch",     "mailbox",
-                                                   "files", "trays",  "scratch_rows", "bundles", "parcels"};
+    static const char *const with_descriptors[] = {"ring",         "mapped",  "scratch",
+                                                   "mailbox",      "files",   "trays",
+                                                   "scratch_rows", "bundles", "parcels"};
     td_pack_array(packer, TD_COUNT(everywhere) + (local ? TD_COUNT(with_descriptors) : 0));
     for (size_t i = 0; i < TD_COUNT(everywhere); i++) {
         td_pack_text(packer, everywhere[i]);

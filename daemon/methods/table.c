@@ -49,5 +49,8 @@ const td_handlers td_method_handlers[TD_METHOD_COUNT] = {
     [TD_METHOD_OPEN_SCRATCH] = {NULL, td_answer_open_scratch},
     [TD_METHOD_OPEN_MAILBOX] = {NULL, td_answer_open_mailbox},
     [TD_METHOD_OPEN_TRAYS] = {NULL, td_answer_open_trays},
+    [TD_METHOD_OPEN_PARCEL] = {NULL, td_answer_open_parcel},
+    [TD_METHOD_SEAL_PARCEL] = {NULL, td_answer_seal_parcel},
+    [TD_METHOD_CLOSE_PARCEL] = {NULL, td_answer_close_parcel},
     [TD_METHOD_RETIRE] = {NULL, td_answer_retire},
 };

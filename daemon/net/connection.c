@@ -6,6 +6,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "daemon/net/parcel.h"
+#include "daemon/net/shared_memory.h"
+
 #define STRANGER_MAX_MESSAGE (4 * TD_KIB) /* enough for a hello with a token */
 
 static void describe_peer(td_connection *connection)
@@ -30,6 +33,9 @@ static void describe_peer(td_connection *connection)
 void td_connection_release(td_connection *connection)
 {
     if (--connection->references == 0) {
+        td_shared_memory_release(
+            connection->scratch); /* these two outlast the jobs that read them */
+        td_parcel_free(connection->parcel);
         td_inbox_free(&connection->inbox);
         td_outbox_free(&connection->outbox);
         td_free(&connection->server->memory, connection, sizeof *connection);

@@ -77,6 +77,7 @@ struct td_connection {
     bool asked_by_mailbox;
     struct td_shared_memory *scratch, *mailbox;
     td_trays *trays;
+    struct td_parcel *parcel;
     uint64_t refusal_count; /* of notifications since the last flush */
     td_error first_refusal;
 };

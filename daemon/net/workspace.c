@@ -1,5 +1,8 @@
 #include "daemon/net/workspace.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "store/shared_pages.h"
 
 /* Below these sizes a copy is the cheaper way. */
@@ -66,6 +69,10 @@ void td_workspace_reset(td_workspace *workspace)
     }
     if (workspace->tray.trays) {
         td_tray_end(&workspace->tray);
+    }
+    if (workspace->owns_descriptor) {
+        close(workspace->descriptors[0]);
+        workspace->owns_descriptor = false;
     }
     workspace->descriptor_ceiling = 0;
     workspace->arena.place_result = NULL;
@@ -221,6 +228,17 @@ void td_workspace_share(td_workspace *workspace, const td_value *value, size_t m
     if (workspace->descriptors) {
         share_arrays(&state, value);
     }
+}
+
+td_code td_workspace_send_descriptor(td_workspace *workspace, int fd, td_error *err)
+{
+    int *copy = workspace->descriptors = TD_ARENA_NEW(&workspace->arena, int, 1);
+    if (!copy || (*copy = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0) {
+        return td_fail(err, TD_ERR_LIMIT, "no descriptor is free for the response");
+    }
+    workspace->descriptor_count = 1;
+    workspace->owns_descriptor = true;
+    return TD_OK;
 }
 
 static bool pack_data(td_packer *packer, const void *data, size_t size)

@@ -30,6 +30,7 @@ typedef struct td_workspace {
     struct td_share *shares;      /* in the order that they are packed */
     int *descriptors;
     size_t descriptor_count;
+    bool owns_descriptor;
 
     /* For the outbox. */
     td_list link;
@@ -55,6 +56,9 @@ void td_workspace_pack_to_tray(td_workspace *workspace, td_packer *packer);
 
 /* On the loop: finds which of the value's data can go as at most `most` descriptors. */
 void td_workspace_share(td_workspace *workspace, const td_value *value, size_t most, bool bundles);
+
+/* Has its response carry this one, which the caller may close at any time. */
+td_code td_workspace_send_descriptor(td_workspace *workspace, int fd, td_error *err);
 
 /* On any thread. Large data that is packed must live as long as the workspace. */
 void td_workspace_start_packing(td_workspace *workspace, td_packer *packer, size_t max_size);

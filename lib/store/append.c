@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "store/bundle.h"
+#include "store/chain.h"
 #include "store/entry.h"
 #include "store/metric.h"
 #include "store/resting.h"
@@ -16,6 +17,14 @@ static int64_t capped(const td_entry *entry, int64_t rows)
 static bool reserve_columns(td_entry *entry, const td_part *parts, double fullness)
 {
     td_block_pool *pool = &entry->store->pool;
+    /* A sealed file gives no pages back, so it does not suit rows that are evicted or go to rest.
+     */
+    if (TD_UNLIKELY(pool->offered.data) && entry->size == 0 && !entry->max_rows &&
+        !entry->persist) {
+        for (size_t i = 0; i < entry->rows->forms.count; i++) {
+            td_chain_adopt(pool, &entry->rows->columns[i], parts[i].data, parts[i].size);
+        }
+    }
     return (TD_UNLIKELY(entry->max_rows == 1) && !entry->metric &&
             td_bundle_reserve(pool, entry->rows, parts)) ||
            td_rowset_reserve(pool, entry->rows, parts, fullness);

@@ -1,5 +1,6 @@
 #include "store/block.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -121,8 +122,8 @@ void td_block_release(td_block_pool *pool, td_block *block)
     }
 }
 
-static td_segment *adopt(td_block_pool *pool, td_segment *segment, td_pages *pages, char *address,
-                         size_t size)
+static td_segment *attach(td_block_pool *pool, td_segment *segment, td_pages *pages, char *address,
+                          size_t size)
 {
     *segment = (td_segment){{.size = size, .references = 1, .mapped = true}, address, pages, NULL};
     pages->references++;
@@ -130,13 +131,14 @@ static td_segment *adopt(td_block_pool *pool, td_segment *segment, td_pages *pag
     return segment;
 }
 
-td_segment *td_segment_create(td_block_pool *pool, char *address, size_t size)
+/* Takes the descriptor in `described`. */
+static td_segment *map_pages(td_block_pool *pool, char *address, size_t size, td_pages described)
 {
     td_segment *segment = pool->mappings_left ? td_alloc(NULL, sizeof *segment) : NULL;
     td_pages *pages = segment ? td_alloc(NULL, sizeof *pages) : NULL;
-    int fd = pages && pool->descriptors_left ? td_shared_file_open("tensord", size) : -1;
+    int fd = described.fd, access = described.adopted ? PROT_READ : PROT_READ | PROT_WRITE;
     int flags = MAP_SHARED | MAP_FIXED | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
-    if (!pages || mmap(address, size, PROT_READ | PROT_WRITE, flags, fd, 0) == MAP_FAILED) {
+    if (!pages || mmap(address, size, access, flags, fd, 0) == MAP_FAILED) {
         if (fd >= 0) {
             close(fd);
         }
@@ -144,9 +146,22 @@ td_segment *td_segment_create(td_block_pool *pool, char *address, size_t size)
         free(segment);
         return NULL;
     }
-    *pages = (td_pages){.fd = fd, .size = size};
+    *pages = described;
     pool->descriptors_left -= fd >= 0;
-    return adopt(pool, segment, pages, address, size);
+    return attach(pool, segment, pages, address, size);
+}
+
+td_segment *td_segment_create(td_block_pool *pool, char *address, size_t size)
+{
+    int fd = pool->descriptors_left ? td_shared_file_open("tensord", size) : -1;
+    return map_pages(pool, address, size, (td_pages){.fd = fd, .size = size});
+}
+
+td_segment *td_segment_adopt(td_block_pool *pool, char *address, size_t size)
+{
+    int fd = pool->descriptors_left ? fcntl(pool->offered.fd, F_DUPFD_CLOEXEC, 0) : -1;
+    td_pages described = {.fd = fd, .sealed = true, .adopted = true, .size = pool->offered.size};
+    return fd >= 0 ? map_pages(pool, address, size, described) : NULL;
 }
 
 td_segment *td_segment_mirror(td_block_pool *pool, const td_segment *segment, char *address,
@@ -161,7 +176,7 @@ td_segment *td_segment_mirror(td_block_pool *pool, const td_segment *segment, ch
         free(mirror);
         return NULL;
     }
-    return adopt(pool, mirror, segment->pages, address, size);
+    return attach(pool, mirror, segment->pages, address, size);
 }
 
 void td_pages_populate(const td_block_pool *pool, char *start, size_t size)
@@ -246,7 +261,8 @@ static void run_write(td_chore *chore)
 void td_segment_write_later(td_block_pool *pool, td_segment *segment, char *target,
                             const char *data, size_t size)
 {
-    for (size_t part = 0; size > 0; target += part, data += part, size -= part) {
+    for (size_t part = 0; size > 0 && !segment->pages->adopted;
+         target += part, data += part, size -= part) {
         write_chore *added = td_chore_add(pool, sizeof *added, run_write, &segment->block);
         if (!added) {
             td_segment_write(pool, segment, target, data, size);

@@ -13,6 +13,13 @@
 
 #define TD_SLOW_TO_FREE (4 * TD_MIB)
 
+/* A memfd that nobody can change, and where it is mapped. */
+typedef struct td_sealed_file {
+    const char *data;
+    size_t size;
+    int fd;
+} td_sealed_file;
+
 /* What all of a store's blocks draw on. */
 typedef struct td_block_pool {
     td_budget *budget;
@@ -20,7 +27,8 @@ typedef struct td_block_pool {
     size_t descriptors_left, mappings_left;
     size_t mapped; /* the part of its charges that is for segments */
     td_heap heap;
-    td_str expendable;                    /* see td_store_expend */
+    td_str expendable;      /* see td_store_expend */
+    td_sealed_file offered; /* to the write that is being prepared; see td_chain_adopt */
     struct td_chores *chores, *gathering; /* see store/chores.h */
     void *context;
     void (*dispose)(void *context, void (*release)(void *garbage), void *garbage, size_t size);
@@ -56,6 +64,7 @@ typedef struct td_pages {
     int fd; /* -1 if the memory is anonymous */
     bool sealed;
     bool is_bundle; /* see store/bundle.h */
+    bool adopted;   /* it has had its rows from the start, and cannot be written */
     bool reused;    /* all its pages are there, from rows that have gone */
     size_t size;
     size_t charged;           /* apart from what its chain pays; refunded with the last reference */
@@ -82,6 +91,9 @@ typedef struct td_segment {
 td_segment *td_segment_create(td_block_pool *pool, char *address, size_t size);
 td_segment *td_segment_mirror(td_block_pool *pool, const td_segment *segment, char *address,
                               size_t size);
+
+/* As td_segment_create, with the first `size` bytes of the file that the pool is offered. */
+td_segment *td_segment_adopt(td_block_pool *pool, char *address, size_t size);
 
 static inline bool td_segment_is_pinned(const td_segment *segment)
 {

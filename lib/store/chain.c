@@ -234,6 +234,26 @@ td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t ad
     return TD_CHAIN_GROWN;
 }
 
+void td_chain_adopt(td_block_pool *pool, td_column *column, const char *data, size_t size)
+{
+    size_t file_size = pool->offered.size, whole = size - size % pool->page_size;
+    if (data != pool->offered.data || file_size - whole > whole / 8 || column->data ||
+        !td_pages_charge(pool, file_size)) {
+        return;
+    }
+    bool has_place = begin(pool, column) == TD_CHAIN_GROWN && relocate(pool, column, whole);
+    td_segment *segment = has_place ? td_segment_adopt(pool, column->data, whole) : NULL;
+    if (!segment) {
+        td_column_free(pool, column);
+        td_pages_refund(pool, file_size);
+        return;
+    }
+    segment->pages->owner = segment;
+    segment->pages->charged = file_size - whole;
+    push(column->chain, segment);
+    column->room = whole;
+}
+
 typedef struct slice {
     td_block_pool *pool;
     const td_chain *chain;

@@ -24,6 +24,11 @@ typedef enum td_chain_outcome {
 td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t added,
                                double fullness);
 
+/* Gives an empty column room whose whole pages hold these bytes already, if they are the start and
+ * nearly all of the file that the pool is offered. Otherwise it does nothing. The column must then
+ * take these very bytes, or be freed. */
+void td_chain_adopt(td_block_pool *pool, td_column *column, const char *data, size_t size);
+
 void td_chain_write(td_block_pool *pool, td_chain *chain, char *target, const char *data,
                     size_t size);
 

@@ -164,7 +164,10 @@ def test_over_tcp_nothing_but_hello_comes_before_the_token(tcp):
             tcp.call(method)
     features = set(tcp.call("hello", token="secret")["features"])
     assert {"resume", "feed"} <= features
-    assert not {"ring", "mapped", "scratch", "mailbox", "trays", "scratch_rows"} & features
+    assert (
+        not {"ring", "mapped", "scratch", "mailbox", "trays", "scratch_rows", "bundles", "parcels"}
+        & features
+    )
     assert tcp.call("append", "b", bytes(100_000)) == 1
     with pytest.raises(Refused, match="denied"):
         tcp.call("shutdown")

@@ -9,6 +9,7 @@
 #include "client/kept.h"
 #include "client/mailbox.h"
 #include "client/outdated.h"
+#include "client/parcel.h"
 #include "client/reply.h"
 
 #define CLAIMED_PAUSE_SECONDS 0.001
@@ -130,6 +131,7 @@ static bool collect(abandoned *request)
     if (lost || request->half_closed || code == TD_ERR_PROTOCOL || td_is_stopping(code, &err)) {
         td_link_close(link);
     }
+    td_parcel_close(link);
     td_stall_end(link->client);
     forget(request);
     return true;

@@ -100,6 +100,16 @@ size_t td_draft_size(const td_draft *draft)
            count * (TD_PLACEHOLDER_SIZE - BIN_HEADER_SIZE);
 }
 
+size_t td_draft_staged_size(const td_draft *draft)
+{
+    size_t count = 0, end = 0;
+    const td_borrowed *borrowed = td_draft_borrowed(draft, &count);
+    for (size_t i = 0; i < count; i++) {
+        end = td_scratch_offset(end) + borrowed[i].size;
+    }
+    return end;
+}
+
 static struct iovec bin_header(data_header *header, size_t size)
 {
     uint32_t length = htobe32((uint32_t)size);
@@ -108,15 +118,15 @@ static struct iovec bin_header(data_header *header, size_t size)
     return (struct iovec){header->bytes, BIN_HEADER_SIZE};
 }
 
-static struct iovec scratch_ext(data_header *header, td_span span)
+static struct iovec span_ext(data_header *header, int type, td_span span)
 {
     header->bytes[0] = 0xd8; /* fixext 16 */
-    header->bytes[1] = TD_EXT_SCRATCH;
+    header->bytes[1] = (uint8_t)type;
     memcpy(header->bytes + 2, &span, sizeof span);
     return (struct iovec){header->bytes, sizeof header->bytes};
 }
 
-td_code td_draft_pieces(td_draft *draft, uint32_t id, bool in_scratch, struct iovec **pieces,
+td_code td_draft_pieces(td_draft *draft, uint32_t id, int staging, struct iovec **pieces,
                         size_t *count, td_error *err)
 {
     size_t borrowed_count = 0;
@@ -133,10 +143,10 @@ td_code td_draft_pieces(td_draft *draft, uint32_t id, bool in_scratch, struct io
     for (size_t i = 0; i < borrowed_count; i++) {
         *next++ = (struct iovec){draft->bytes.data + from, borrowed[i].at - from};
         from = borrowed[i].at + TD_PLACEHOLDER_SIZE;
-        if (in_scratch) {
+        if (staging) {
             td_span span = {td_scratch_offset(scratch_end), borrowed[i].size};
             scratch_end = span.offset + span.size;
-            *next++ = scratch_ext(&headers[i], span);
+            *next++ = span_ext(&headers[i], staging, span);
         } else {
             *next++ = bin_header(&headers[i], borrowed[i].size);
             *next++ = (struct iovec){(void *)borrowed[i].data, borrowed[i].size};

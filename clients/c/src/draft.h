@@ -41,8 +41,12 @@ static inline size_t td_scratch_offset(size_t end)
     return td_round_up(end, 64);
 }
 
-/* The request as pieces to send, which last until the draft is next used. */
-td_code td_draft_pieces(td_draft *draft, uint32_t id, bool in_scratch, struct iovec **pieces,
+/* The room that all of it takes there, or in a parcel. */
+size_t td_draft_staged_size(const td_draft *draft);
+
+/* The request as pieces to send, which last until the draft is next used. `staging` is the ext type
+ * that stands for its borrowed data, or 0. */
+td_code td_draft_pieces(td_draft *draft, uint32_t id, int staging, struct iovec **pieces,
                         size_t *count, td_error *err);
 
 /* The draft as a notification in one piece, which lasts as long. */

@@ -30,6 +30,7 @@ void td_link_close_locked(td_link *link)
     td_memfd_free(&link->scratch);
     td_memfd_free(&link->mailbox);
     td_trays_close(link);
+    link->has_parcel = false;
     link->tray_demand = (td_tray_demand){0};
     link->request_count = link->large_write_count = 0;
 }
@@ -111,12 +112,19 @@ static unsigned read_features(const td_item *list, bool tcp)
         td_feature feature;
         bool local;
     } known[] = {
-        {"resume", TD_FEATURE_RESUME, false},  {"feed", TD_FEATURE_FEED, false},
-        {"ring", TD_FEATURE_RING, true},       {"mapped", TD_FEATURE_MAPPED, true},
-        {"scratch", TD_FEATURE_SCRATCH, true}, {"mailbox", TD_FEATURE_MAILBOX, true},
-        {"cancel", TD_FEATURE_CANCEL, false},  {"define", TD_FEATURE_DEFINE, false},
-        {"trays", TD_FEATURE_TRAYS, true},     {"scratch_rows", TD_FEATURE_SCRATCH_ROWS, true},
-        {"errors", TD_FEATURE_ERRORS, false},  {"views", TD_FEATURE_VIEWS, false},
+        {"resume", TD_FEATURE_RESUME, false},
+        {"feed", TD_FEATURE_FEED, false},
+        {"ring", TD_FEATURE_RING, true},
+        {"mapped", TD_FEATURE_MAPPED, true},
+        {"scratch", TD_FEATURE_SCRATCH, true},
+        {"mailbox", TD_FEATURE_MAILBOX, true},
+        {"cancel", TD_FEATURE_CANCEL, false},
+        {"define", TD_FEATURE_DEFINE, false},
+        {"parcels", TD_FEATURE_PARCELS, true},
+        {"trays", TD_FEATURE_TRAYS, true},
+        {"scratch_rows", TD_FEATURE_SCRATCH_ROWS, true},
+        {"errors", TD_FEATURE_ERRORS, false},
+        {"views", TD_FEATURE_VIEWS, false},
         {"fields", TD_FEATURE_FIELDS, false},
     };
     unsigned features = 0;

@@ -26,6 +26,7 @@ typedef enum td_feature {
     TD_FEATURE_TRAYS = 1 << 20,
     TD_FEATURE_SCRATCH_ROWS = 1 << 21,
     TD_FEATURE_FIELDS = 1 << 16,
+    TD_FEATURE_PARCELS = 1 << 22,
 } td_feature;
 
 /* As a size that a message may have. */
@@ -60,6 +61,7 @@ typedef struct td_link {
     unsigned features;
     char version[24]; /* the daemon's */
     bool mapping;     /* the daemon may send descriptors */
+    bool has_parcel;  /* that is to be closed once its write has been answered */
     double connected_at;
     td_reply_spin spin;
     td_memfd scratch, mailbox;

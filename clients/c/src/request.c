@@ -7,6 +7,7 @@
 #include "client/abandoned.h"
 #include "client/mailbox.h"
 #include "client/outdated.h"
+#include "client/parcel.h"
 #include "client/reply.h"
 #include "client/scratch.h"
 #include "protocol/trays.h"
@@ -136,12 +137,12 @@ static td_code take_refusal(exchange *x, td_code code, td_error *err)
     return only_reads(x) ? td_fail(err, TD_ERR_CONNECTION, "it stopped") : code;
 }
 
-static td_code send_and_receive(exchange *x, bool staged, td_error *err)
+static td_code send_and_receive(exchange *x, int staging, td_error *err)
 {
     td_link *link = x->link;
     struct iovec *pieces = NULL;
     size_t count = 0;
-    TD_TRY(td_draft_pieces(x->shortened ? x->shortened : x->draft, x->id, staged, &pieces, &count,
+    TD_TRY(td_draft_pieces(x->shortened ? x->shortened : x->draft, x->id, staging, &pieces, &count,
                            err));
     td_link_expect(link);
     td_code code = td_mailbox_send(link, pieces, count)
@@ -155,7 +156,8 @@ static td_code send_and_receive(exchange *x, bool staged, td_error *err)
         return code;
     }
     x->unanswered = false;
-    unsigned ext_types = (staged ? 1U << TD_EXT_SCRATCH : 0) |
+    td_parcel_close(link);
+    unsigned ext_types = (staging == TD_EXT_SCRATCH ? 1U << TD_EXT_SCRATCH : 0) |
                          (td_method_uses_trays(x->draft->method) ? 1U << TD_EXT_TRAY : 0);
     code = x->answer.reply ? td_reply_receive(link, x->id, ext_types, x->answer.reply, err)
                            : read_number(x, err);
@@ -167,7 +169,7 @@ static td_code send_and_receive(exchange *x, bool staged, td_error *err)
 static td_code attempt(exchange *x, td_error *err)
 {
     td_link *link = x->link;
-    bool staged = false;
+    bool staged = false, in_parcel = false;
     TD_TRY(choose_mapping(x, err));
     TD_TRY(td_mailbox_prepare(link, x->wait, err));
     if (td_method_uses_trays(x->draft->method)) {
@@ -180,7 +182,8 @@ static td_code attempt(exchange *x, td_error *err)
         return td_fail(err, TD_ERR_LIMIT,
                        "a request of %zu bytes is past max_message, which is %zu", size, most);
     }
-    return send_and_receive(x, staged, err);
+    TD_TRY(staged ? TD_OK : td_parcel_stage(link, x->draft, x->wait, &in_parcel, err));
+    return send_and_receive(x, staged ? TD_EXT_SCRATCH : in_parcel ? TD_EXT_PARCEL : 0, err);
 }
 
 static td_code fail_unrepeatable(const exchange *x, td_error *err)

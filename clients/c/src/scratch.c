@@ -31,7 +31,7 @@ td_code td_scratch_stage(td_link *link, const td_draft *draft, td_wait *wait, bo
     size_t count = 0, end = 0;
     const td_borrowed *borrowed = td_draft_borrowed(draft, &count);
     size_t needed =
-        (comes_back ? RESULT_GROWTH : 1) * (draft->borrowed_size + count * td_scratch_offset(1));
+        (comes_back ? RESULT_GROWTH : 1) * (td_draft_staged_size(draft) + td_scratch_offset(1));
     if (link->scratch.size < needed) {
         /* A write that may not wait long must not spend its patience on this. */
         TD_TRY(wait->brief ? TD_OK

@@ -45,7 +45,15 @@ def test_tcp(program, start_daemon, tcp_address):
 def test_a_daemon_with_no_features_gets_only_plain_requests(program, daemon):
     with Proxy(daemon) as proxy:
         run_program(program, proxy.address)
-    extensions = {"retire", "open_feed", "feed", "doorbell", "open_scratch", "open_trays"}
+    extensions = {
+        "retire",
+        "open_feed",
+        "feed",
+        "doorbell",
+        "open_scratch",
+        "open_trays",
+        "open_parcel",
+    }
     assert not extensions & {method for method, _ in proxy.seen}
 
 

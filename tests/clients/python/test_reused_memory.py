@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tensord
+from support.daemon import wait_until
 
 WIDTH = 4096
 
@@ -22,12 +23,12 @@ def is_right(rows, positions):
     )
 
 
-def is_in_tray(rows):
-    address = rows["obs"].ctypes.data
+def mapping_of(array):
+    address = array.ctypes.data
     for line in Path("/proc/self/maps").read_text().splitlines():
         start, end = (int(part, 16) for part in line.split()[0].split("-"))
         if start <= address < end:
-            return "open_trays" in line
+            return line
     raise AssertionError("not mapped")
 
 
@@ -45,7 +46,7 @@ def test_batches_stay_unchanged_however_long_they_are_kept(start_daemon, seed):
             assert is_right(*kept.pop(choose.randrange(len(kept))))
         if step == 150:
             daemon.restart()
-    assert any(is_in_tray(buffer.sample(2)) for _ in range(600))
+    assert any("open_trays" in mapping_of(buffer.sample(2)["obs"]) for _ in range(600))
     td.close()
     daemon.kill()
     assert all(is_right(*each) for each in kept)
@@ -108,3 +109,41 @@ def test_large_writes_of_every_form_arrive_whole(td):
         td.append("wide", wide)
     assert td.values("ragged").to_list() == 3 * ragged.to_list()
     assert np.array_equal(td.values("wide"), [wide] * 3)
+
+
+def weights(version):
+    layers = {f"layer{i}": np.full((64, 65), version + i, "float32") for i in range(80)}
+    return layers | {"version": version, "note": "v" * version, "bias": np.arange(3.0) + version}
+
+
+def are_weights(row, version):
+    return all(np.array_equal(row[name], each) for name, each in weights(version).items())
+
+
+def test_each_version_of_a_large_single_row_stays_as_it_was_read(start_daemon):
+    daemon = start_daemon(persist=True)
+    with tensord.connect(daemon.address) as td:
+        buffer, kept = td.buffer("weights", max_rows=1), []
+        for version in range(4):
+            buffer.append(weights(version))
+            if version == 2:
+                daemon.restart()
+            kept.append(buffer.latest()[1])
+        assert "memfd:tensord" in mapping_of(kept[-1]["layer7"])
+        with pytest.raises(tensord.ShapeError):
+            buffer.append(weights(9) | {"bias": np.zeros((2, 2))})
+        buffer.latest()[1]["layer7"][:] = -1
+        assert are_weights(buffer.latest()[1], 3)
+        assert buffer.drain()["version"] == [3]
+        assert buffer.info["memory"] < 1 << 16
+    assert all(are_weights(row, version) for version, row in enumerate(kept))
+
+
+@pytest.mark.parametrize("max_memory", ["1G", "60M"])
+def test_a_huge_write_arrives_whether_or_not_a_parcel_can_be_had(start_daemon, max_memory):
+    rows = rows_at(range(520))
+    with tensord.connect(start_daemon("--max-memory", max_memory).address) as td:
+        before = td.stats()["memory"]
+        td.extend("b", rows)
+        assert is_right(td.values("b"), rows["at"])
+        wait_until(lambda: td.stats()["memory"] < before + 1.3 * rows["obs"].nbytes)

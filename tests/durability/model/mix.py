@@ -5,6 +5,7 @@ import itertools
 import os
 import socket
 import time
+from contextlib import suppress
 from random import Random
 
 from durability.model.calls import MIB, Buffer, Metric
@@ -381,6 +382,13 @@ class Mix:
             for method, pages in ("open_scratch", 2), ("open_mailbox", 2), ("open_trays", 5):
                 with open(sealed_memfd(4096 * pages), "rb") as file:
                     self.pair.tell(wire, method, fds=[file.fileno()])
+            self.pair.tell(wire, "hello", mapped=True)
+            with suppress(Refused):  # where the kernel gives no huge page
+                self.pair.tell(wire, "open_parcel", 1)
+                os.close(wire.descriptors.pop())
+            with suppress(Refused):
+                self.pair.tell(wire, "seal_parcel")
+            self.pair.tell(wire, "close_parcel")
             stats = self.pair.tell(wire, "stats")
             assert stats["memory"] <= stats["max_memory"]
 

@@ -117,9 +117,8 @@ class Pair:
 
     def tell(self, wire, method, /, *arguments, **options):
         """For the subject alone."""
-        result = wire.call(method, *arguments, **options)
         self.used[method] |= options.keys() - {"fds"}
-        return result
+        return wire.call(method, *arguments, **options)
 
     def ask(self, method, /, *arguments, **options):
         """Returns the model's answer or refusal, which the subject will have to match."""

@@ -1,0 +1,81 @@
+#include "client/parcel.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "client/client.h"
+
+#define LEAST_PARCEL (16 * TD_MIB)
+
+static bool pays(const td_link *link, const td_draft *draft, const td_wait *wait, size_t size)
+{
+    struct rlimit limit; /* passing it would raise SIGXFSZ */
+    return draft->borrowed_size > LEAST_PARCEL && td_method_takes_parcels(draft->method) &&
+           link->features & TD_FEATURE_PARCELS && link->mapping && !wait->brief &&
+           getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
+}
+
+/* With no mapping there are no page tables to fill, and none for a forked child to keep. */
+static bool write_at(int fd, const char *data, size_t size, size_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = pwrite(fd, data + done, size - done, (off_t)(offset + done));
+        if (written <= 0 && errno != EINTR) {
+            return false;
+        }
+        done += (size_t)TD_MAX(written, 0);
+    }
+    return true;
+}
+
+static bool fill(int fd, const td_draft *draft)
+{
+    size_t count = 0, end = 0;
+    const td_borrowed *borrowed = td_draft_borrowed(draft, &count);
+    for (size_t i = 0; i < count; i++) {
+        size_t offset = td_scratch_offset(end);
+        if (!write_at(fd, borrowed[i].data, borrowed[i].size, offset)) {
+            return false;
+        }
+        end = offset + borrowed[i].size;
+    }
+    return true;
+}
+
+td_code td_parcel_stage(td_link *link, const td_draft *draft, td_wait *wait, bool *staged,
+                        td_error *err)
+{
+    size_t size = td_draft_staged_size(draft);
+    if (!pays(link, draft, wait, size)) {
+        return TD_OK;
+    }
+    td_packer packer;
+    msgpack_object nothing;
+    td_own_request_start(link, &packer, "open_parcel", 1);
+    td_pack_uint(&packer, size);
+    td_code code = td_own_request_call(link, &packer, -1, wait, &nothing, err);
+    if (code == TD_OK && link->inbox.descriptor_count == 1 &&
+        fill(link->inbox.descriptors[0], draft)) {
+        td_own_request_start(link, &packer, "seal_parcel", 0);
+        code = td_own_request_call(link, &packer, -1, wait, &nothing, err);
+        *staged = code == TD_OK;
+    }
+    if (code != TD_OK && !td_is_refusal(code, wait)) {
+        return code;
+    }
+    link->has_parcel = true;
+    if (!*staged) {
+        td_parcel_close(link);
+    }
+    return TD_OK;
+}
+
+/* The socket has room for this, since the daemon has read all else. */
+void td_parcel_close(td_link *link)
+{
+    if (link->has_parcel) {
+        link->has_parcel = false;
+        td_link_nudge(link, "close_parcel");
+    }
+}
