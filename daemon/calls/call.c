@@ -192,7 +192,7 @@ static td_code run(td_call *call, const td_message *message, td_error *err)
     td_workspace *workspace = NULL;
     const td_connection *connection = call->connection;
     if (TD_UNLIKELY(connection->scratch || connection->parcel) &&
-        td_method_takes_parcels(call->method)) {
+        td_method_takes_parcels(call->method) && !is_from_feed(call)) {
         TD_TRY(td_scratch_resolve(call, message->params, err));
     }
     TD_TRY(read_parameters(call, message->params, err));

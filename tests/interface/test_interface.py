@@ -101,7 +101,7 @@ def wire_parameters(wire, method):
     arguments = re.search(r"\[(.*)options", refusal.value.message)[1].replace(",", "").split()
     yield f"{method}({', '.join(arguments)})"
     if method != "hello":  # which ignores what it does not know
-        numbers = ("holder", "id", "n", "position", "parties", "step", "view", "writer")
+        numbers = ("holder", "id", "n", "position", "parties", "size", "step", "view", "writer")
         with pytest.raises(Refused, match="unknown option") as refusal:
             wire.call(method, *(1 if each in numbers else "x" for each in arguments), unknown=1)
         options = refusal.value.message.split("it takes ")[1].split(", ")
