@@ -225,7 +225,7 @@ START_TEST(a_holder_tells_how_its_run_ended)
     expect(status("moved") == "finished" && td.remove("moved/b"));
 
     tensord::holder failing(td, "moved");
-    failing.fail("Diverged", "the loss is NaN");
+    failing.finish("Diverged", "the loss is NaN");
     expect(status("moved") == "failed" && td.delete_run("moved"));
 }
 END_TEST

@@ -31,13 +31,13 @@ public:
         td_holder_finish(handle_, unwinds ? "exception" : nullptr, nullptr, &unreported);
     }
 
-    // Both flush first, and do nothing after either.
+    // Both flush first, and do nothing once it has finished. The second makes the run failed.
     void finish()
     {
         detail::check(td_holder_finish, std::exchange(handle_, nullptr), nullptr, nullptr);
     }
 
-    void fail(const std::string &type, const std::string &message = {})
+    void finish(const std::string &type, const std::string &message = {})
     {
         detail::check(td_holder_finish, std::exchange(handle_, nullptr), type.c_str(),
                       message.c_str());
