@@ -54,11 +54,11 @@ static td_run_life copy_into(td_run_life life, char *next)
     return life;
 }
 
-static td_kept_life *keep(td_store *store, td_run *run, const td_run_life *life)
+static td_kept_life *keep(td_budget *budget, td_run *run, const td_run_life *life)
 {
     size_t count = life->lists[TD_HOLDERS].count;
     size_t size = sizeof(td_kept_life) + count * sizeof(td_holder_signs) + contents_size(life);
-    td_kept_life *kept = td_alloc(store->config.budget, size);
+    td_kept_life *kept = td_alloc(budget, size);
     if (!kept) {
         return NULL;
     }
@@ -132,16 +132,37 @@ static bool keep_differences(const td_run_life *old, td_life_effect *effect)
     return differs;
 }
 
-static td_code stage_attr(td_change *change, td_kept_life *kept, td_error *err)
+static bool keep_attrs(td_change *change, td_budget *budget, td_kept_life *kept)
 {
     td_attr status = {TD_STR("status"), td_str_from(td_run_status_name(kept->life.figures.status)),
                       TD_ATTR_TEXT};
     td_attrs merged;
-    TD_TRY(td_attrs_merge(td_attrset_view(kept->run->attrs), (td_attrs){&status, 1}, SIZE_MAX,
-                          change->arena, &merged, err));
-    return td_attrset_create(change->store->config.budget, merged, &kept->attrs)
-               ? TD_OK
-               : td_fail_memory(err);
+    td_error only_memory;
+    return td_attrs_merge(td_attrset_view(kept->run->attrs), (td_attrs){&status, 1}, SIZE_MAX,
+                          change->arena, &merged, &only_memory) == TD_OK &&
+           td_attrset_create(budget, merged, &kept->attrs);
+}
+
+/* A held run must be able to end in a store that is full, so it may take of the reserve. What it
+ * replaces gives about as much back. */
+static td_kept_life *reserve(td_change *change, td_run *run, const td_run_life *life,
+                             bool writes_attr)
+{
+    td_budget *stored = change->store->config.budget, *budget = stored, wider = {0};
+    if (td_run_is_held(run) && stored && stored->parent) {
+        wider.parent = stored->parent;
+        wider.headroom = stored->headroom / 2;
+        budget = &wider;
+    }
+    td_kept_life *kept = keep(budget, run, life);
+    bool whole = kept && (!writes_attr || keep_attrs(change, budget, kept));
+    if (budget != stored) {
+        stored->used += wider.used;
+    }
+    if (!whole) {
+        td_life_free(change->store, kept);
+    }
+    return whole ? kept : NULL;
 }
 
 td_code td_stage_life(td_change *change, td_run *run, const td_run_life *life, bool writes_attr,
@@ -154,7 +175,7 @@ td_code td_stage_life(td_change *change, td_run *run, const td_run_life *life, b
         }
     }
     td_store *store = change->store;
-    td_kept_life *kept = keep(store, run, life);
+    td_kept_life *kept = reserve(change, run, life, writes_attr);
     td_life_effect *data = TD_ARENA_NEW(change->arena, td_life_effect, 1);
     td_effect *effect = NULL;
     if (kept && data) {
@@ -171,7 +192,7 @@ td_code td_stage_life(td_change *change, td_run *run, const td_run_life *life, b
     }
     effect->life = data;
     effect->reserved = kept;
-    return writes_attr ? stage_attr(change, kept, err) : TD_OK;
+    return TD_OK;
 }
 
 static bool is_sound(const td_life_effect *effect, const td_run_life *old)

@@ -69,6 +69,17 @@ def test_a_job_that_starts_again_does_not_wait_for_the_last_lease(daemon, wire):
     assert entry(wire)["status"] == "finished"
 
 
+def test_a_run_can_end_in_a_full_daemon(start_daemon):
+    with start_daemon("--max-memory", "8M").connect() as wire:
+        wire.call("set_run", "r", {"config": "x" * 20_000})
+        wire.call("hold", "r", 1, attr=True)
+        with pytest.raises(Refused, match="limit"):
+            for number in range(10_000):
+                wire.call("set_run", f"filler{number}", {"a": "x" * 10_000})
+        wire.call("release", "r", 1, error={"type": "LimitError"})
+        assert entry(wire)["status"] == entry(wire)["attrs"]["status"] == "failed"
+
+
 def test_a_late_rank_does_not_wipe_out_a_failure(wire):
     statuses = []
     for holder, (worker, error) in enumerate([(1, {"type": "Stop"}), (0, None), (0, None)]):

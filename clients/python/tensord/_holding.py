@@ -1,9 +1,9 @@
 """This process's holds on runs, and how they end if the program does not end them."""
 
-import multiprocessing
 import operator
 import os
 import sys
+import traceback
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -99,8 +99,19 @@ def end_where(chosen: Callable[[Hold], bool], error: Ending = None) -> None:
 
 def _end_with_process() -> None:
     """Otherwise libtensord ends them as the process exits, when its status is known."""
-    if multiprocessing.parent_process() is not None:  # It may leave by os._exit.
+    if not _holds:
+        return
+    # A child of multiprocessing may leave by os._exit. From Python 3.13 it has by now dealt with
+    # its exception, and only the function that forked it knows its status.
+    callers = {
+        frame.f_code.co_name: frame
+        for frame, _ in traceback.walk_stack(sys._getframe())
+        if frame.f_globals.get("__package__") == "multiprocessing"
+    }
+    if "_bootstrap" in callers:
         end_where(lambda _: True, sys.exception())
+    elif fork := callers.get("_launch") or callers.get("main"):
+        end_where(lambda _: True, SystemExit(fork.f_locals.get("code")))
     elif not hasattr(sys, "ps1") and (error := getattr(sys, "last_value", None)):
         end_where(lambda _: True, error)
 

@@ -92,7 +92,7 @@ def test_children_hold_only_what_they_open(td, script):
         td = tensord.connect()
         def train():
             td.run("child").__enter__()
-            raise ValueError("own")
+            raise ValueError
         with td.run("r") as run:
             if (child := os.fork()) == 0:
                 sys.exit(1)
@@ -103,7 +103,7 @@ def test_children_hold_only_what_they_open(td, script):
         """,
         quiet=False,
     )
-    assert (status(td), td.get_run("child").info["error"]["message"]) == ("finished", "own")
+    assert (status(td), status(td, "child")) == ("finished", "failed")
     with td.run("r") as run:
         pickle.loads(pickle.dumps(run)).close("not its own")
         assert (status(td), run.info["error"]) == ("running", None)
