@@ -5,7 +5,7 @@
 #include "daemon/methods/methods.h"
 
 #define LOOK_SECONDS 0.001
-#define PATIENCE_SECONDS 2.0 /* since a feed may be parked for good */
+#define PATIENCE_SECONDS 2.0 /* with a feed that is held up, since that may be for good */
 
 static bool waits_for_feeds(td_call *call)
 {
@@ -17,10 +17,13 @@ static bool waits_for_feeds(td_call *call)
         td_connection *other = TD_OWNER(link, td_connection, link);
         if (other != own && other->feed) {
             other->feed->awaited = starts ? td_feed_head(other->feed) : other->feed->awaited;
-            waits |= other->feed->position < other->feed->awaited;
+            if (other->feed->position < other->feed->awaited) {
+                td_feed_wake(other->feed);
+                waits |= td_connection_is_able(other) || now < own->awaits_feeds_until;
+            }
         }
     }
-    if (!waits || now > own->awaits_feeds_until || call->server->stopping) {
+    if (!waits || call->server->stopping) {
         own->awaits_feeds_until = 0;
         return false;
     }
