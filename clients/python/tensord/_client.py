@@ -90,6 +90,7 @@ class Client(Methods):
         on_error: Literal["raise", "warn", "wait"] = "raise",
         max_rows: int | None = None,
         persist: bool | None = None,
+        system: bool = False,
     ) -> Run:
         """Gets or creates a run.
 
@@ -98,7 +99,7 @@ class Client(Methods):
         removes the rows at or past that step: only this worker's, if `worker` is given. With
         `on_error="warn"`, what cannot be logged is dropped, counted and warned of, and
         "wait" first waits out a daemon's restart. `max_rows` and `persist` are for the
-        metrics that it creates.
+        metrics that it creates. `system` logs the use of CPU, memory and GPUs until it is closed.
         """
         if mode not in ("append", "replace", "new"):
             raise InvalidError(f'mode is "append", "replace" or "new", got {mode!r}')
@@ -106,7 +107,10 @@ class Client(Methods):
             raise InvalidError(f'on_error is "raise", "warn" or "wait", got {on_error!r}')
         attrs = None if attrs is None else to_attrs(attrs)
         options = {"worker": worker, "max_rows": max_rows, "persist": persist}
-        return open_run(self, name, options, on_error, mode, attrs, resume_step)
+        run = open_run(self, name, options, on_error, mode, attrs, resume_step)
+        if system:
+            run._watch_system()
+        return run
 
     def history(
         self,

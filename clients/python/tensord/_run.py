@@ -18,6 +18,7 @@ from tensord import (
     _older,
     _opening,
     _settings,
+    _system,
 )
 from tensord._buffer import Buffer, split_rows
 from tensord._errors import ConnectionError, Error, InvalidError, NotFoundError
@@ -34,6 +35,7 @@ class Run(_native.Logger):
     _launch: str | None = None
     _held: _holding.Hold | None = None
     _has_own_status = False
+    _monitor: _system.Monitor | None = None
 
     def __init__(
         self,
@@ -146,11 +148,17 @@ class Run(_native.Logger):
             columns[member] = np.concatenate([np.empty(0, dtype), *parts])
         return pandas.DataFrame(columns)
 
+    def _watch_system(self) -> None:
+        self._monitor = _system.Monitor(self)
+        self._monitor.start()
+
     def __enter__(self) -> Self:
         self._hold(attr=True)
         return self
 
     def _hold(self, *, attr: bool) -> None:
+        if self._monitor:
+            self._monitor.start()
         if not (self._held and self._held.is_held):
             self._held = _holding.Hold(self, attr and not self._has_own_status)
             self._attempt(self._held.take)
@@ -176,6 +184,8 @@ class Run(_native.Logger):
 
     def close(self, error: BaseException | str | None = None) -> None:
         """Flushes, and ends this process's part in the run: as failed, if there is an `error`."""
+        if self._monitor:
+            self._monitor.stop()
         hold, self._held, self._has_own_status = self._held, None, False
         try:
             self._finish(hold, error)

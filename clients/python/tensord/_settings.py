@@ -7,7 +7,7 @@ import re
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Callable, Mapping, MappingView, Sequence, Set
+from collections.abc import Callable, Mapping, MappingView, Sequence, Set, ValuesView
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
@@ -93,7 +93,7 @@ def _plain(value: Any, within: tuple[int, ...]) -> Any:
     try:
         if (members := _members(value)) is not None:
             return {_inner_key(key): _plain(each, within) for key, each in members.items()}
-        if isinstance(value, Sequence | Set | MappingView):
+        if isinstance(value, Sequence | Set | ValuesView):
             items = [_plain(each, within) for each in value]
             unordered = isinstance(value, Set) and not isinstance(value, MappingView)
             return sorted(items, key=_rank) if unordered else items

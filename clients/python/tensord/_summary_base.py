@@ -42,6 +42,7 @@ class WriterBase:
         *,
         client: Client | None = None,
         on_error: Literal["raise", "warn"] = "warn",
+        system: bool = False,
         logdir: _Path | None = None,
         write_to_disk: bool = True,
         comet_config: Any = None,
@@ -51,7 +52,9 @@ class WriterBase:
         name = os.fspath(given) if given else f"runs/{stamp}_{socket.gethostname()}{comment}"
         run = None
         if write_to_disk:
-            run = open_for_tracker(client, name, on_error, resume_step=to_step(purge_step))
+            run = open_for_tracker(
+                client, name, on_error, resume_step=to_step(purge_step), system=system
+            )
             if "://" not in name:
                 with suppress(OSError, ValueError):  # nothing of ours goes there
                     os.makedirs(name, exist_ok=True)
