@@ -90,9 +90,8 @@ def as_a_summary_writer(name, td):
 
 
 def as_a_trainer(name, td):
-    run = _training.open_run(None, name)
-    run.log({"loss": 1.0})
-    _training.finish(run, "finished")
+    with _training.open_run(None, name) as run:
+        run.log({"loss": 1.0})
     return run
 
 
