@@ -14,7 +14,7 @@ from support.wire import Refused
 
 pytestmark = pytest.mark.unsanitized
 
-HANDLES = ("Accumulator", "Buffer", "Run")  # which only a client makes
+HANDLES = ("Accumulator", "Buffer", "Config", "Run")  # which only the library makes
 INCIDENTAL = ("__init__", "__del__", "__repr__", "__str__", "__annotate_func__")
 
 
@@ -91,7 +91,10 @@ def python_names(path, thing):
 
 
 def test_python_names():
-    hold_to_record("python", python_names("tensord", importlib.import_module("tensord")))
+    found = (
+        python_names(name, importlib.import_module(name)) for name in ("tensord", "tensord.wandb")
+    )
+    hold_to_record("python", (line for lines in found for line in lines))
 
 
 def wire_parameters(wire, method):
