@@ -93,12 +93,19 @@ td_code td_server_open(td_server *server, const td_config *config, td_error *err
     uv_timer_init(&server->loop, &server->holder_timer);
     uv_timer_init(&server->loop, &server->feed_timer);
     uv_timer_init(&server->loop, &server->watchdog);
+    uv_timer_init(&server->loop, &server->room_timer);
+    for (td_line_kind kind = 0; kind < TD_LINE_KINDS; kind++) {
+        if (!td_table_init(&server->lines[kind], &server->held)) {
+            return td_fail_memory(err);
+        }
+    }
     td_turn_start(server);
 
     server->workspace = td_workspace_new(&server->work);
     server->records = td_alloc(&server->memory, TD_FEED_BATCH_SIZE);
     if (!server->workspace || !server->records ||
         !td_table_init(&server->bindings, &server->work) ||
+        !td_table_init(&server->claims, &server->work) ||
         !td_table_init(&server->watched_names, &server->held) ||
         !td_table_init(&server->rounds, &server->held)) {
         return td_fail_memory(err);
@@ -284,9 +291,9 @@ static void send_last_responses(td_server *server)
 
 static void close_own_handles(td_server *server)
 {
-    void *handles[] = {&server->turn,          &server->busy,        &server->sweep,
-                       &server->feed_timer,    &server->watchdog,    &server->reclaim.activity,
-                       &server->reclaim.timer, &server->holder_timer};
+    void *handles[] = {&server->turn,          &server->busy,         &server->sweep,
+                       &server->feed_timer,    &server->watchdog,     &server->reclaim.activity,
+                       &server->reclaim.timer, &server->holder_timer, &server->room_timer};
     for (size_t i = 0; i < TD_COUNT(handles); i++) {
         if (((uv_handle_t *)handles[i])->loop) {
             uv_close(handles[i], NULL);
@@ -328,6 +335,10 @@ td_code td_server_close(td_server *server, td_error *err)
     }
     td_free(&server->memory, server->records, TD_FEED_BATCH_SIZE);
     td_table_free(&server->bindings);
+    td_table_free(&server->claims);
+    for (td_line_kind kind = 0; kind < TD_LINE_KINDS; kind++) {
+        td_table_free(&server->lines[kind]);
+    }
     td_table_free(&server->watched_names);
     td_table_free(&server->rounds);
     if (code == TD_OK && not_taken) {

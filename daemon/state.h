@@ -15,6 +15,13 @@
 
 typedef struct td_connection td_connection;
 
+typedef enum td_line_kind {
+    TD_LINE_OF_WRITERS,
+    TD_LINE_OF_CONSUMERS,
+    TD_LINE_OF_SAMPLERS,
+    TD_LINE_KINDS,
+} td_line_kind;
+
 typedef struct td_server {
     const td_config *config;
     uv_loop_t loop;
@@ -55,10 +62,11 @@ typedef struct td_server {
     td_spin spin;
     td_connection *mailbox_owner; /* of the one that is open */
 
-    td_list signalled;   /* the conditions whose waiters are due a look */
-    td_condition disk;   /* the journal has moved on */
-    td_condition room;   /* memory has come free, or an errand has ended */
-    size_t garbage_size; /* out of `memory`, but not yet freed; see calls/jobs.h */
+    td_list signalled;     /* the conditions whose waiters are due a look */
+    td_condition disk;     /* the journal has moved on */
+    td_condition room;     /* memory has come free, or an errand has ended */
+    uv_timer_t room_timer; /* signals that, since not all memory announces its return */
+    size_t garbage_size;   /* out of `memory`, but not yet freed; see calls/jobs.h */
     size_t large_messages_size;
     double large_message_ended;
     struct td_readers *readers;
@@ -66,6 +74,9 @@ typedef struct td_server {
     /* See calls/watches.c and methods/round.c. */
     td_table watched_names, rounds;
     td_condition watchers, matched_watchers;
+
+    /* See calls/lines.h and calls/claims.h. */
+    td_table lines[TD_LINE_KINDS], claims;
 
     /* See feeds/. */
     td_list polled_feeds;

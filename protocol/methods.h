@@ -18,6 +18,9 @@ typedef enum td_method_id {
     TD_METHOD_SET_ATTRS,
     TD_METHOD_LIST,
     TD_METHOD_DRAIN,
+    TD_METHOD_CLAIM,
+    TD_METHOD_CONFIRM,
+    TD_METHOD_UNCLAIM,
     TD_METHOD_DELETE,
     TD_METHOD_GATHER,
     TD_METHOD_SAMPLE,
@@ -80,12 +83,14 @@ typedef enum td_result_form {
 
 typedef enum td_method_flag {
     TD_CHANGES_DATA = 1,
-    TD_ONLY_REMOVES = 2, /* so it goes ahead when room is short */
-    TD_CONSUMES = 4,     /* it removes what it answers with, so the answer must be safe first */
-    TD_STORES_ROWS = 8,  /* once they are stored, nothing reads the rows in its message */
-    TD_WAITS = 16,       /* it has the option `timeout`, and later requests may overtake it */
-    TD_PAGED_READ = 32,  /* it gives stored rows, which clients map or else read in pages */
-    TD_PAGED_WRITE = 64, /* its last argument is rows, which clients may send in pages */
+    TD_ONLY_REMOVES = 2,     /* so it goes ahead when room is short */
+    TD_CONSUMES = 4,         /* it removes what it answers with, so the answer must be safe first */
+    TD_STORES_ROWS = 8,      /* once they are stored, nothing reads the rows in its message */
+    TD_WAITS = 16,           /* it has the option `timeout`, and later requests may overtake it */
+    TD_PAGED_READ = 32,      /* it gives stored rows, which clients map or else read in pages */
+    TD_PAGED_WRITE = 64,     /* its last argument is rows, which clients may send in pages */
+    TD_MAY_WAIT = 1 << 12,   /* as TD_WAITS, but only where a buffer's settings or an option ask */
+    TD_ENDS_CLAIM = 1 << 13, /* its second argument is a claim */
 } td_method_flag;
 
 /* The seconds for which a holder that cannot be watched may be silent. */

@@ -29,17 +29,20 @@
     EACH(FILES, "files", BOOL)                                                                     \
     EACH(ID, "id", TEXT)                                                                           \
     EACH(LAUNCH, "launch", TEXT)                                                                   \
-    EACH(LEASE, "lease", POSITIVE)                                                                 \
+    EACH(LEASE, "lease", SECONDS)                                                                  \
     EACH(LIMIT, "limit", POSITIVE)                                                                 \
     EACH(MAPPED, "mapped", BOOL)                                                                   \
     EACH(MASK, "mask", BOOL)                                                                       \
     EACH(MAX_ROWS, "max_rows", POSITIVE)                                                           \
+    EACH(MIN_ROWS, "min_rows", POSITIVE)                                                           \
     EACH(NEW_PRIORITY, "new_priority", OBJECT)                                                     \
     EACH(ON_FULL, "on_full", OBJECT)                                                               \
+    EACH(ON_GAP, "on_gap", TEXT)                                                                   \
     EACH(OP, "op", TEXT)                                                                           \
     EACH(ORDER, "order", TEXT)                                                                     \
     EACH(ORIGIN, "origin", OBJECT)                                                                 \
     EACH(PARTIAL, "partial", BOOL)                                                                 \
+    EACH(PACED, "paced", BOOL)                                                                     \
     EACH(PATTERN, "pattern", PATTERN)                                                              \
     EACH(PERSIST, "persist", BOOL)                                                                 \
     EACH(PLAIN, "plain", BOOL)                                                                     \

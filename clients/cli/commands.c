@@ -25,7 +25,7 @@ const command command_table[] = {
      "The slice is Python's, and a lone index is one row. A terminal gets the ends.\n"
      "A pipe gets every row as a line of JSON, which append reads back.",
      "values points -5:\nvalues resnet/loss --field value --json"},
-    {NULL, "tail", "NAME", 1, 1, OPT(ROWS) | OPT(FOLLOW) | OPT(FIELD), run_tail,
+    {NULL, "tail", "NAME", 1, 1, OPT(ROWS) | OPT(FOLLOW) | OPT(FIELD) | OPT(ON_GAP), run_tail,
      "Print the newest rows", "When following, it waits for the buffer to exist.",
      "tail -f resnet/loss"},
     {NULL, "sample", "NAME N", 2, 2, OPT(WINDOW) | OPT(EDGE) | OPT(PRIORITIZED) | OPT(SEED),
@@ -50,8 +50,8 @@ const command command_table[] = {
     {"Write", "create", "NAME", 1, 1, OPT(DTYPE) | OPT(SHAPE) | OPT(SPEC) | CREATE_OPTIONS,
      run_create, "Create a buffer, or with --op an accumulator",
      "The first row settles whatever is left out.", "create points --dtype float32 --shape 3"},
-    {NULL, "append", "NAME [JSON...]", 1, ANY, OPT(PRIORITY) | OPT(POSITION), run_append,
-     "Append rows",
+    {NULL, "append", "NAME [JSON...]", 1, ANY, OPT(PRIORITY) | OPT(POSITION) | OPT(TIMEOUT),
+     run_append, "Append rows",
      "Each argument is a row. With none, each line of standard input is.\n"
      "It stops at the first bad row, and says how many went in before it.",
      "append points '[1, 2, 3]' '[4, 5, 6]'\nappend events < events.jsonl"},
@@ -69,6 +69,15 @@ const command command_table[] = {
     {NULL, "mv", "OLD NEW", 2, 2, OPT(RUNS), run_mv, "Rename a buffer, or a run",
      "If a buffer and a run share the name, --runs picks the run.",
      "mv points corners\nmv --runs resnet sweep/resnet"},
+    {NULL, "drain", "NAME", 1, 1, OPT(LIMIT) | OPT(MIN_ROWS) | OPT(TIMEOUT), run_drain,
+     "Remove the oldest rows, and print them", "It waits only with --min-rows.",
+     "drain jobs --limit 8 --min-rows 1"},
+    {NULL, "claim", "NAME", 1, 1,
+     OPT(LIMIT) | OPT(MIN_ROWS) | OPT(TIMEOUT) | OPT(LEASE) | OPT(EXEC), run_claim,
+     "Hand the oldest rows on, and then confirm them",
+     "They are offered again unless they are printed, or the command succeeds.\n"
+     "It waits only with --min-rows or --timeout.",
+     "claim jobs --limit 1 --min-rows 1 --exec ./train.sh"},
     {NULL, "set", "PATTERN KEY=VALUE...", 2, ANY, OPT(WHERE), run_set,
      "Change the attrs of runs, or buffers",
      "A pattern that matches no run is taken for buffers.\n"

@@ -26,6 +26,7 @@ static void begin(td_call *call, td_connection *connection, td_str bytes)
     call->writer = NULL;
     call->number = 0;
     call->retry = NULL;
+    call->undo = NULL;
     call->applied = false;
     call->is_large = bytes.size >= TD_LARGE_WRITE_MESSAGE;
     call->chores = NULL;
@@ -135,7 +136,8 @@ static td_code write_change(td_call *call, td_error *err)
         return TD_OK;
     }
     if (!(call->method->flags & TD_ONLY_REMOVES) && td_disk_is_behind(call->server)) {
-        return td_call_wait(call, &call->server->disk, 0, err);
+        td_call_wait_for_disk(call);
+        return TD_OK;
     }
     TD_TRY(TD_UNLIKELY(call->is_large) ? td_large_write_prepare(call, err)
                                        : call->handlers->prepare(call, err));
@@ -206,6 +208,9 @@ static td_code run(td_call *call, const td_message *message, td_error *err)
     if (code != TD_OK || call->notification) {
         if (call->state == TD_CALL_PACKING) { /* what came before it answers other requests */
             call->packer.out->size = call->packer.start;
+        }
+        if (code != TD_OK && call->undo) {
+            call->undo->run(call->undo, call->server);
         }
         td_workspace_free(workspace);
         return code;
@@ -317,9 +322,10 @@ bool td_call_retry(td_connection *connection, uint32_t id, td_str bytes, struct 
                   find_method(&call, &message, &err) != TD_OK ||
                   run(&call, &message, &err) != TD_OK;
     td_workspace_reset(call.server->workspace);
-    if (failed && td_put_off_retry(call.server, err.code)) {
-        return td_call_wait(&call, &call.server->room, 0, &err) == TD_OK;
+    if (failed && td_put_off_retry(retry, call.applied ? TD_LAST_TRY : TD_A_MESSAGE, &err)) {
+        return true;
     }
+    connection->short_of_memory_since = 0;
     if (failed) {
         td_connection_send_error(connection, &id, &err);
     } else if (call.state != TD_CALL_WAITING) {

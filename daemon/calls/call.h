@@ -25,6 +25,11 @@ typedef enum td_call_state {
     TD_CALL_HANDED_ON,    /* something else will answer it */
 } td_call_state;
 
+/* Takes back what a call did on the strength of an answer that then failed. */
+typedef struct td_undo {
+    void (*run)(struct td_undo *undo, td_server *server);
+} td_undo;
+
 struct td_call {
     td_server *server;
     td_connection *connection;
@@ -41,6 +46,7 @@ struct td_call {
     td_writer *writer; /* if its writes are numbered */
     uint64_t number;
     struct td_retry *retry; /* if it has waited, and is being tried again */
+    td_undo *undo;          /* optional; it lies in the arena */
 
     td_call_state state;
     bool applied;

@@ -33,6 +33,17 @@ static inline td_code td_commit(td_server *server, td_change *change, td_error *
     return TD_OK;
 }
 
+/* For a change that only keeps count of what was sent, which is true even if the journal cannot
+ * take it. No later effect depends on it. */
+static inline void td_commit_regardless(td_server *server, td_change *change)
+{
+    td_error ignored;
+    if (server->durability) {
+        td_durability_stage(server->durability, change, &ignored);
+    }
+    td_change_apply(change);
+}
+
 /* The same for a client, whose responses then wait for the journal. With a writer, the change
  * counts as its write `number`. */
 static inline td_code td_commit_for(td_connection *connection, td_change *change, td_writer *writer,

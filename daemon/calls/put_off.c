@@ -21,6 +21,7 @@ typedef struct errand_job {
     td_store *store;
     td_list batch;
     bool for_record; /* of its feed, and not for its message */
+    bool for_retry;  /* or for a call that has stepped aside, which may end meanwhile */
 } errand_job;
 
 static void run_errands(td_read_job *job)
@@ -35,21 +36,40 @@ static void end_errands(td_server *server, td_list *batch)
     td_errands_collect(server->store, false, batch);
 }
 
+static void resume_connection(const errand_job *self)
+{
+    td_connection *connection = self->connection;
+    connection->busy = false;
+    /* A stop goes on with records alone, and none of them may take a message's answers. */
+    if (!connection->closed && !connection->finished &&
+        (self->for_record || !connection->server->stopping)) {
+        connection->has_answers = true;
+        td_waiter_leave(&connection->waiter);
+        connection->server->serve_connection(connection);
+        connection->has_answers = false;
+    }
+}
+
+static void resume_retry(const errand_job *self)
+{
+    TD_LIST_FOREACH (link, &self->connection->waiting_calls) {
+        td_waiting_call *waiting = TD_OWNER(link, td_waiting_call, connection_link);
+        if (waiting->errand == self && !waiting->server->stopping) {
+            waiting->errand = NULL;
+            waiting->waiter.resume(&waiting->waiter);
+            return;
+        }
+    }
+}
+
 /* The answers hold only until the next write, so the call is made again at once. */
 static void on_errands_done(td_read_job *job)
 {
     errand_job *self = (errand_job *)job;
     td_connection *connection = self->connection;
     td_server *server = connection->server;
-    connection->busy = false;
     td_errands_answer(server->store, &self->batch);
-    /* A stop goes on with records alone, and none of them may take a message's answers. */
-    if (!connection->closed && !connection->finished && (self->for_record || !server->stopping)) {
-        connection->has_answers = true;
-        td_waiter_leave(&connection->waiter);
-        server->serve_connection(connection);
-        connection->has_answers = false;
-    }
+    (self->for_retry ? resume_retry : resume_connection)(self);
     td_errands_collect(server->store, false, &self->batch);
     td_condition_signal(&server->room, &server->signalled);
     td_connection_touch(connection);
@@ -57,7 +77,8 @@ static void on_errands_done(td_read_job *job)
     td_free(&server->memory, self, sizeof *self);
 }
 
-static bool start_errands(td_connection *connection, td_list *batch, bool for_record, td_error *err)
+static bool start_errands(td_connection *connection, td_retry *retry, td_list *batch,
+                          bool for_record, td_error *err)
 {
     td_server *server = connection->server;
     errand_job *self =
@@ -70,14 +91,40 @@ static bool start_errands(td_connection *connection, td_list *batch, bool for_re
     *self = (errand_job){.job = {.run = run_errands, .done = on_errands_done},
                          .connection = connection,
                          .store = server->store,
-                         .for_record = for_record};
+                         .for_record = for_record,
+                         .for_retry = retry != NULL};
     td_list_init(&self->batch);
     td_list_splice(&self->batch, batch);
-    connection->busy = true;
     connection->references++;
-    td_connection_park(connection, &server->room, 0, INFINITY);
+    if (retry) {
+        retry->waiting.errand = self;
+        td_waiter_unpark(&retry->waiting.waiter);
+    } else {
+        connection->busy = true;
+        td_connection_park(connection, &server->room, 0, INFINITY);
+    }
     td_readers_submit(server, &self->job);
     return true;
+}
+
+static void signal_room(uv_timer_t *timer)
+{
+    td_server *server = timer->loop->data;
+    td_condition_signal(&server->room, &server->signalled);
+}
+
+/* A retry's own timer is taken by its timeout. */
+static void wait_for_room(td_connection *connection, td_retry *retry)
+{
+    td_server *server = connection->server;
+    if (!retry) {
+        td_connection_park(connection, &server->room, 0, RETRY_SECONDS);
+        return;
+    }
+    td_waiter_park(&retry->waiting.waiter, &server->room, 0);
+    if (!uv_is_active((uv_handle_t *)&server->room_timer)) {
+        uv_timer_start(&server->room_timer, signal_room, (uint64_t)(RETRY_SECONDS * 1000), 0);
+    }
 }
 
 /* While other clients keep adding rows, there are always some to move. So after a while a call goes
@@ -98,14 +145,14 @@ static bool could_fit(td_connection *connection, const td_error *shortage)
            wanted <= server->memory.limit - server->stored.headroom + movable;
 }
 
-static bool wait_for_memory(td_connection *connection, td_error *err)
+static bool wait_for_memory(td_connection *connection, td_retry *retry, td_error *err)
 {
     td_server *server = connection->server;
     if (!td_error_is_memory(err)) {
         return false;
     }
     if (td_views_make_room(server)) {
-        td_connection_park(connection, &server->room, 0, RETRY_SECONDS);
+        wait_for_room(connection, retry);
         return true;
     }
     if (!server->durability || !could_fit(connection, err)) {
@@ -121,7 +168,7 @@ static bool wait_for_memory(td_connection *connection, td_error *err)
     if (outlook != TD_ROOM_COMING && server->work.used <= server->memory.limit / 16) {
         return false;
     }
-    td_connection_park(connection, &server->room, 0, RETRY_SECONDS);
+    wait_for_room(connection, retry);
     return true;
 }
 
@@ -138,36 +185,45 @@ static void say_what_holds_memory(td_server *server, td_error *err)
     }
 }
 
-bool td_put_off_after_failure(td_connection *connection, td_code code, td_attempt attempt,
-                              td_error *err)
+static bool put_off(td_connection *connection, td_retry *retry, td_code code, td_attempt attempt,
+                    td_error *err)
 {
     td_server *server = connection->server;
     td_list batch;
     td_list_init(&batch);
-    connection->has_answers = false;
     if (!td_errands_collect(server->store, code == TD_POSTPONED, &batch)) {
-        bool waits =
-            code == TD_ERR_LIMIT && attempt != TD_LAST_TRY && wait_for_memory(connection, err);
+        bool waits = code == TD_ERR_LIMIT && attempt != TD_LAST_TRY &&
+                     wait_for_memory(connection, retry, err);
         if (code == TD_ERR_LIMIT && !waits) {
             say_what_holds_memory(server, err);
         }
         return waits;
     }
     if (!td_list_empty(&batch)) {
-        return start_errands(connection, &batch, attempt == TD_A_RECORD, err);
+        return start_errands(connection, retry, &batch, attempt == TD_A_RECORD, err);
     }
     if (server->durability) {
         td_durability_write_out(server->durability);
     }
-    td_connection_park(connection, &server->room, 0, RETRY_SECONDS);
+    wait_for_room(connection, retry);
     return true;
 }
 
-bool td_put_off_retry(td_server *server, td_code code)
+bool td_put_off_after_failure(td_connection *connection, td_code code, td_attempt attempt,
+                              td_error *err)
 {
-    td_list none;
-    td_list_init(&none);
-    return td_errands_collect(server->store, code == TD_POSTPONED, &none);
+    connection->has_answers = false;
+    return put_off(connection, NULL, code, attempt, err);
+}
+
+bool td_put_off_retry(td_retry *retry, td_attempt attempt, td_error *err)
+{
+    return put_off(retry->waiting.connection, retry, err->code, attempt, err);
+}
+
+void td_put_off_nothing(td_server *server)
+{
+    td_errands_collect(server->store, false, NULL);
 }
 
 /* Large messages take turns, since together they could fill memory and leave none to store one. */
@@ -209,7 +265,7 @@ bool td_put_off_reading(td_connection *connection, const td_budget *share)
     }
     td_error err;
     return !td_budget_fits(share, growth) && td_fail_memory(&err) &&
-           wait_for_memory(connection, &err);
+           wait_for_memory(connection, NULL, &err);
 }
 
 void td_large_message_end(td_connection *connection)

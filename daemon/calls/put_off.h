@@ -3,7 +3,7 @@
 #ifndef TD_DAEMON_PUT_OFF_H
 #define TD_DAEMON_PUT_OFF_H
 
-#include "daemon/net/connection.h"
+#include "daemon/calls/waiting.h"
 #include "store/errand.h"
 
 typedef enum td_attempt {
@@ -28,9 +28,11 @@ static inline bool td_put_off(td_connection *connection, td_code code, td_attemp
     return false;
 }
 
-/* The same for a call that has stepped aside to wait, none of which needs an errand. Returns
- * whether it should wait on for the condition `room`. */
-bool td_put_off_retry(td_server *server, td_code code);
+/* The same for a call that has stepped aside, and has now failed. Returns whether it waits on. */
+bool td_put_off_retry(td_retry *retry, td_attempt attempt, td_error *err);
+
+/* After a failure that nobody waits out. It drops any errands that were asked for. */
+void td_put_off_nothing(td_server *server);
 
 /* Before more of a large message is read. Returns whether the connection is parked. */
 bool td_put_off_reading(td_connection *connection, const td_budget *share);

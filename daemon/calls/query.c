@@ -156,6 +156,7 @@ typedef struct query_job {
     td_workspace *workspace;
     td_connection *connection;
     td_message request;
+    td_undo *undo;
     bool in_order; /* the connection's later requests wait for it */
     bool packed;
     td_error error;
@@ -190,6 +191,9 @@ static void done(td_job *job)
     if (wanted && self->error.code == TD_OK && !self->packed) {
         share_result(self->query, connection, self->workspace);
         pack_workspace(self->query, self->request.id, self->workspace, &self->error);
+    }
+    if (self->error.code != TD_OK && self->undo) {
+        self->undo->run(self->undo, connection->server);
     }
     if (wanted && self->error.code != TD_OK) {
         td_call_refuse(connection, &self->request, &self->error);
@@ -280,6 +284,7 @@ static td_code hand_on(td_call *call, td_query *query, bool from_disk, td_error 
     self->job.unwanted = self->workspace->arena.unwanted = &call->connection->gone;
     self->reading = (td_read_job){.run = read_from_disk, .done = on_read};
     self->query = query;
+    self->undo = call->undo;
     self->connection = call->connection;
     self->request = (td_message){
         .type = call->notification ? TD_NOTIFICATION : TD_REQUEST, .has_id = true, .id = call->id};

@@ -1,5 +1,6 @@
 #include "daemon/calls/refuse.h"
 
+#include "daemon/calls/claims.h"
 #include "daemon/calls/waiting.h"
 
 void td_call_refuse(td_connection *connection, const td_message *message, const td_error *error)
@@ -24,6 +25,7 @@ void td_connection_finish(td_connection *connection)
         td_error cause;
         td_error_set(&cause, TD_ERR_TIMEOUT, "the wait ended because its connection closed");
         td_waiting_calls_give_up(connection, &cause);
+        td_claims_void_all(connection);
         td_store_delete_owned(connection->server->store, connection->id);
         td_connection_touch(connection);
     }

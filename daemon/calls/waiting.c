@@ -2,18 +2,21 @@
 
 #include <math.h>
 
+#include "daemon/calls/lines.h"
+
 #define MOST_PER_CONNECTION (4 * TD_MIB) /* waits fill no outbox, so nothing else stops a flood */
 
-static td_code fail_timeout(double timeout, td_error *err)
+static td_code fail_timeout(double timeout, bool for_room, td_error *err)
 {
-    return td_fail(err, TD_ERR_TIMEOUT, "nothing came within %g seconds", timeout);
+    return td_fail(err, TD_ERR_TIMEOUT, "%s came within %g seconds",
+                   for_room ? "no room" : "nothing", timeout);
 }
 
 static void expire(td_waiter *waiter)
 {
     td_waiting_call *waiting = (td_waiting_call *)waiter;
     td_error cause;
-    fail_timeout(waiting->timeout, &cause);
+    fail_timeout(waiting->timeout, waiting->for_room, &cause);
     waiting->give_up(waiting, &cause);
 }
 
@@ -22,10 +25,12 @@ td_code td_waiting_call_new(td_call *call, size_t size, td_give_up *give_up,
 {
     td_connection *connection = call->connection;
     double timeout = td_option_number(&call->options, TD_OPT_TIMEOUT, INFINITY);
+    bool for_room = call->method->flags & TD_STORES_ROWS;
     if (timeout == 0) {
-        return fail_timeout(timeout, err);
+        return fail_timeout(timeout, for_room, err);
     }
-    if (connection->waiting_size + size > MOST_PER_CONNECTION) {
+    /* A write of any size can wait, as the one that passes the limit. */
+    if (connection->waiting_size + (for_room ? 0 : size) > MOST_PER_CONNECTION) {
         return td_fail_limit(err, "waits", MOST_PER_CONNECTION, connection->waiting_size + size,
                              "the waiting requests of one connection may hold at most %zu bytes",
                              (size_t)MOST_PER_CONNECTION);
@@ -38,6 +43,7 @@ td_code td_waiting_call_new(td_call *call, size_t size, td_give_up *give_up,
                               .connection = connection,
                               .id = call->id,
                               .timeout = timeout,
+                              .for_room = for_room,
                               .size = size,
                               .give_up = give_up};
     td_waiter_init(&made->waiter, NULL, expire);
@@ -74,23 +80,29 @@ static td_code blame(td_str name, td_error *err)
     return name.data ? td_error_prefix(err, "\"%.*s\"", TD_STR_ARG(name)) : err->code;
 }
 
+static void free_retry(td_retry *retry)
+{
+    td_line_leave(retry);
+    td_waiting_call_free(&retry->waiting);
+}
+
 static void give_up_retry(td_waiting_call *waiting, const td_error *cause)
 {
     td_error error = *cause;
     blame(((td_retry *)waiting)->name, &error);
     td_wait_send_error(waiting->connection, waiting->id, &error);
-    td_waiting_call_free(waiting);
+    free_retry((td_retry *)waiting);
 }
 
 static void try_again(td_waiter *waiter)
 {
     td_retry *retry = (td_retry *)waiter;
     if (!td_call_retry(retry->waiting.connection, retry->waiting.id, retry->message, retry)) {
-        td_waiting_call_free(&retry->waiting);
+        free_retry(retry);
     }
 }
 
-static td_code step_aside(td_call *call, td_error *err)
+static td_code make_retry(td_call *call, td_error *err)
 {
     td_str name = {0};
     if (call->method->arguments[0].type == TD_AS_NAME) {
@@ -115,19 +127,37 @@ td_str td_call_keep(const td_call *call, td_str text)
                     text.size};
 }
 
-td_code td_call_wait(td_call *call, td_condition *condition, int64_t level, td_error *err)
+td_code td_call_step_aside(td_call *call, td_error *err)
 {
-    if (!(call->method->flags & TD_WAITS)) {
-        td_connection_park(call->connection, condition, level, INFINITY);
-        call->state = TD_CALL_HELD_BACK;
-        return TD_OK;
-    }
-    if (!call->retry) {
-        TD_TRY(step_aside(call, err));
-    }
-    td_waiter_park(&call->retry->waiting.waiter, condition, level);
+    TD_TRY(call->retry ? TD_OK : make_retry(call, err));
     call->state = TD_CALL_WAITING;
     return TD_OK;
+}
+
+td_code td_call_wait(td_call *call, td_condition *condition, int64_t level, td_error *err)
+{
+    TD_TRY(td_call_step_aside(call, err));
+    td_waiter_park(&call->retry->waiting.waiter, condition, level);
+    return TD_OK;
+}
+
+void td_call_wait_for_disk(td_call *call)
+{
+    if (call->retry) {
+        td_waiter_park(&call->retry->waiting.waiter, &call->server->disk, 0);
+        call->state = TD_CALL_WAITING;
+    } else {
+        td_connection_park(call->connection, &call->server->disk, 0, INFINITY);
+        call->state = TD_CALL_HELD_BACK;
+    }
+}
+
+td_code td_call_check_not_gone(const td_call *call, td_error *err)
+{
+    return call->retry && call->retry->gone
+               ? td_fail(err, TD_ERR_NOT_FOUND, "\"%.*s\" was deleted or rewound during the wait",
+                         TD_STR_ARG(call->retry->name))
+               : TD_OK;
 }
 
 bool td_waiting_call_cancel(td_connection *connection, int64_t id)

@@ -17,14 +17,21 @@ struct td_waiting_call {
     td_list connection_link;
     uint32_t id;
     double timeout;
+    bool for_room; /* and not for data */
     size_t size;
     td_give_up *give_up;
+    const void *errand; /* that alone resumes it; see calls/put_off.c */
 };
 
 /* One that keeps its message, and is carried out again whenever it resumes. */
 typedef struct td_retry {
     td_waiting_call waiting;
     td_str message, name; /* `name` is the first argument, if that is one */
+
+    /* For calls/lines.c, and the methods that use it. */
+    struct td_line *line;
+    td_list line_link;
+    int64_t rows; /* that a write brings, if that is known */
 
     /* For calls/watches.c, and the methods that use it. */
     td_str pattern;
@@ -42,9 +49,17 @@ td_code td_waiting_call_new(td_call *call, size_t size, td_give_up *give_up,
 void td_waiting_call_free(td_waiting_call *waiting);
 
 /* Leaves the call undone until the condition reaches the level, and then carries it out afresh, so
- * it must have prepared nothing. A method with TD_WAITS steps aside, as `call->retry`. Any other
- * holds up its connection. */
+ * it must have prepared nothing. It steps aside, as `call->retry`. */
 td_code td_call_wait(td_call *call, td_condition *condition, int64_t level, td_error *err);
+
+/* The first half of that, for a caller that parks it. */
+td_code td_call_step_aside(td_call *call, td_error *err);
+
+/* Likewise, but it holds up its connection unless it has stepped aside already. */
+void td_call_wait_for_disk(td_call *call);
+
+/* `not_found` if its buffer has been deleted or rewound since it stepped aside. */
+td_code td_call_check_not_gone(const td_call *call, td_error *err);
 
 /* For text that lies in the message of a call that has stepped aside: its place in the copy. */
 td_str td_call_keep(const td_call *call, td_str text);

@@ -1,6 +1,7 @@
 #include "daemon/calls/watches.h"
 
 #include "base/name.h"
+#include "daemon/calls/lines.h"
 #include "store/changes.h"
 
 /* It goes with its last waiter. */
@@ -65,6 +66,7 @@ td_code td_wait_for_name(td_call *call, int64_t level, td_error *err)
 void td_watches_on_touch(void *context, td_str name, bool gone)
 {
     td_server *server = context;
+    td_lines_on_touch(server, name, gone);
     td_condition *condition = find(server, name);
     if (!condition) {
         return;

@@ -277,7 +277,7 @@ static size_t try_turns(td_connection *connection, td_writer *writer, td_str byt
             *position += turns.size;
             server->request_count += turns.record_count;
         } else {
-            td_put_off_retry(server, code);
+            td_put_off_nothing(server);
         }
     }
     td_workspace_reset(server->workspace);

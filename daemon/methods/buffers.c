@@ -42,6 +42,7 @@ static td_code write_rows(td_call *call, td_form form, td_error *err)
     td_append_options options = {.create = creation.allowed,
                                  .position =
                                      td_option_flag(&call->options, TD_OPT_POSITION, false)};
+    options.unpaced = !td_option_flag(&call->options, TD_OPT_PACED, true);
     TD_TRY(read_priorities(call, &options.priorities, err));
     td_value value;
     TD_TRY(

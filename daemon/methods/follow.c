@@ -32,9 +32,13 @@ td_code td_answer_tail(td_call *call, td_error *err)
 {
     td_str name = call->arguments[0].text;
     int64_t position = call->retry ? call->retry->position : call->arguments[1].integer;
-    if (call->retry && call->retry->gone) {
-        return td_fail(err, TD_ERR_NOT_FOUND, "\"%.*s\" was deleted or rewound during the wait",
-                       TD_STR_ARG(name));
+    TD_TRY(td_call_check_not_gone(call, err));
+    td_str on_gap = td_option_text(&call->options, TD_OPT_ON_GAP);
+    bool raises = td_str_is(on_gap, "raise");
+    if (on_gap.data && !raises && !td_str_is(on_gap, "skip")) {
+        td_error_set(err, TD_ERR_INVALID, "expected \"skip\" or \"raise\", got \"%.*s\"",
+                     TD_STR_ARG(on_gap));
+        return td_option_blame(TD_OPT_ON_GAP, err);
     }
     if (!td_option_given(&call->options, TD_OPT_ID) && !td_store_find(call->store, name)) {
         return wait_for_row(call, TD_MAX(position, 0), 0, err);
@@ -43,7 +47,10 @@ td_code td_answer_tail(td_call *call, td_error *err)
     td_standing held;
     TD_TRY(td_call_standing(call, TD_KINDS_WITH_ROWS, &entry, &held, err));
     int64_t total = held.first + held.size;
-    position = position < 0 ? TD_MAX(total + position, 0) : position;
+    position = position < 0 ? TD_MAX(total + position, held.first) : position;
+    if (raises && td_check_no_gap(position, held.first, err) != TD_OK) {
+        return td_call_blame(call, err);
+    }
     if (held.size == 0 || position >= total) {
         return wait_for_row(call, position, TD_MIN(TD_MAX(position, total), INT64_MAX - 1) + 1,
                             err);

@@ -1,6 +1,7 @@
 /* Who holds a run, and whether they live. A process that the daemon can see is watched, by marks
  * that outlast a restart. Any other has a lease, which it renews. */
 #include <errno.h>
+#include <math.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <xxhash.h>
@@ -136,8 +137,8 @@ td_code td_write_hold(td_call *call, td_error *err)
     holder->worker = (int32_t)td_option_int(given, TD_OPT_WORKER, 0);
     identify(call, holder);
     if (!holder->born) {
-        holder->lease =
-            (uint32_t)TD_MIN(td_option_int(given, TD_OPT_LEASE, TD_DEFAULT_LEASE), INT32_MAX);
+        double lease = ceil(td_option_number(given, TD_OPT_LEASE, TD_DEFAULT_LEASE));
+        holder->lease = (uint32_t)TD_MAX(TD_MIN(lease, INT32_MAX), 1);
     }
     holding.renewed_on = td_option_flag(given, TD_OPT_RENEW, false) ? call->connection->id : 0;
     TD_TRY(td_prepare_hold(&call->change, call->arguments[0].text, &holding, err));

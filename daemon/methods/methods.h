@@ -22,6 +22,10 @@ td_handler td_write_set_priorities, td_answer_priorities;
 /* follow.c */
 td_handler td_answer_tail, td_answer_changes;
 
+/* flow.c and claim.c */
+td_handler td_write_append_in_turn, td_write_extend_in_turn, td_answer_sample_in_turn,
+    td_answer_claim, td_write_confirm, td_answer_confirm, td_answer_unclaim;
+
 /* statistics.c */
 td_handler td_answer_reduce, td_answer_histogram, td_answer_series;
 

@@ -6,7 +6,9 @@
 #include "daemon/calls/query.h"
 #include "daemon/calls/views.h"
 #include "daemon/calls/window.h"
+#include "daemon/methods/flow.h"
 #include "daemon/methods/methods.h"
+#include "store/loans.h"
 #include "store/read.h"
 #include "store/windows.h"
 
@@ -191,25 +193,30 @@ td_code td_answer_values(td_call *call, td_error *err)
     return td_query_answer(call, &self->query, err);
 }
 
-static int64_t rows_to_drain(const td_call *call, td_standing held)
+static int64_t rows_to_drain(const td_call *call, const td_entry *entry)
 {
+    td_standing held = td_entry_standing(entry);
     int64_t before = TD_MAX(td_option_int(&call->options, TD_OPT_BEFORE, INT64_MAX), held.first);
     int64_t limit = td_option_int(&call->options, TD_OPT_LIMIT, INT64_MAX);
-    return TD_MIN(TD_MIN(held.size, limit), before - held.first);
+    return TD_MIN(TD_MIN(td_entry_drainable(entry), limit), before - held.first);
 }
 
 /* Rows at rest are fetched first, since they must be in the response before they go. */
 td_code td_answer_drain(td_call *call, td_error *err)
 {
+    td_entry *entry = NULL;
+    int64_t least = td_option_int(&call->options, TD_OPT_MIN_ROWS, 0);
+    TD_TRY(td_consume_in_turn(call, TD_KINDS_WITH_ROWS, least, td_entry_drainable, &entry, err));
+    if (call->state == TD_CALL_WAITING) {
+        return TD_OK;
+    }
     td_query *query = td_query_new(call, sizeof *query);
     td_workspace *workspace = call->server->workspace;
-    td_entry *entry = NULL;
-    td_standing held;
     if (!query) {
         return td_fail_memory(err);
     }
-    TD_TRY(td_call_standing(call, TD_KINDS_WITH_ROWS, &entry, &held, err));
-    int64_t count = rows_to_drain(call, held);
+    td_standing held = td_entry_standing(entry);
+    int64_t count = rows_to_drain(call, entry);
     TD_TRY(td_query_hold(call, query, entry, held.first, held.first + count, count, err));
     if (td_source_needs_disk(query->source)) {
         query->source = NULL;
@@ -227,7 +234,9 @@ td_code td_write_drain(td_call *call, td_error *err)
     td_entry *entry = NULL;
     td_standing held;
     TD_TRY(td_call_standing(call, TD_KINDS_WITH_ROWS, &entry, &held, err));
-    return td_prepare_drain(&call->change, entry, rows_to_drain(call, held), err);
+    int64_t count = rows_to_drain(call, entry);
+    count += td_entry_confirmed_from(entry, held.first + count);
+    return td_prepare_drain(&call->change, entry, count, err);
 }
 
 static td_code compute_gather(td_query *query, td_error *err)

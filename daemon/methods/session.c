@@ -39,8 +39,8 @@ static void pack_limits(td_packer *packer, const td_limits *limits)
 
 static void pack_features(td_packer *packer, bool local)
 {
-    static const char *const everywhere[] = {"resume", "feed",   "cancel", "errors",
-                                             "runs",   "define", "views",  "fields"};
+    static const char *const everywhere[] = {"resume", "feed",  "cancel", "errors", "runs",
+                                             "define", "views", "fields", "flow"};
     static const char *const with_descriptors[] = {"ring",         "mapped",  "scratch",
                                                    "mailbox",      "files",   "trays",
                                                    "scratch_rows", "bundles", "parcels"};

@@ -1,10 +1,10 @@
 #include "daemon/methods/methods.h"
 
 const td_handlers td_method_handlers[TD_METHOD_COUNT] = {
-    [TD_METHOD_APPEND] = {td_write_append, td_answer_outcome},
+    [TD_METHOD_APPEND] = {td_write_append_in_turn, td_answer_outcome},
     [TD_METHOD_LOG] = {td_write_log, NULL},
     [TD_METHOD_ACCUMULATE] = {td_write_accumulate, td_answer_outcome},
-    [TD_METHOD_EXTEND] = {td_write_extend, td_answer_outcome},
+    [TD_METHOD_EXTEND] = {td_write_extend_in_turn, td_answer_outcome},
     [TD_METHOD_CREATE] = {td_write_create, td_answer_info},
     [TD_METHOD_VALUES] = {NULL, td_answer_values},
     [TD_METHOD_SHAPE] = {NULL, td_answer_shape},
@@ -13,9 +13,12 @@ const td_handlers td_method_handlers[TD_METHOD_COUNT] = {
     [TD_METHOD_SET_ATTRS] = {td_write_set_attrs, td_answer_attrs},
     [TD_METHOD_LIST] = {NULL, td_answer_list},
     [TD_METHOD_DRAIN] = {td_write_drain, td_answer_drain},
+    [TD_METHOD_CLAIM] = {NULL, td_answer_claim},
+    [TD_METHOD_CONFIRM] = {td_write_confirm, td_answer_confirm},
+    [TD_METHOD_UNCLAIM] = {NULL, td_answer_unclaim},
     [TD_METHOD_DELETE] = {td_write_delete, td_answer_existed},
     [TD_METHOD_GATHER] = {NULL, td_answer_gather},
-    [TD_METHOD_SAMPLE] = {NULL, td_answer_sample},
+    [TD_METHOD_SAMPLE] = {NULL, td_answer_sample_in_turn},
     [TD_METHOD_SET_PRIORITIES] = {td_write_set_priorities, NULL},
     [TD_METHOD_PRIORITIES] = {NULL, td_answer_priorities},
     [TD_METHOD_SET_MAX_ROWS] = {td_write_set_max_rows, td_answer_outcome},

@@ -67,6 +67,7 @@ td_connection *td_connection_new(td_server *server, int fd, bool local, bool vis
     td_list_init(&connection->visitor_link);
     td_list_init(&connection->waiting_calls);
     td_list_init(&connection->views);
+    td_list_init(&connection->claims);
     td_waiter_init(&connection->waiter, resume, resume);
     describe_peer(connection);
     size_t max_message = local ? server->config->limits.max_message : STRANGER_MAX_MESSAGE;

@@ -69,6 +69,7 @@ struct td_connection {
     size_t unread_descriptors;
 
     td_list views; /* that it has pinned */
+    td_list claims;
     td_list waiting_calls;
     size_t waiting_size;
     td_binding binding; /* if its requests' ids number its writes */

@@ -65,7 +65,7 @@ void td_waiter_init(td_waiter *waiter, td_waiter_hook *resume, td_waiter_hook *e
     td_list_init(&waiter->link);
 }
 
-static void unpark(td_waiter *waiter)
+void td_waiter_unpark(td_waiter *waiter)
 {
     td_condition *condition = waiter->condition;
     if (condition) {
@@ -78,7 +78,7 @@ static void unpark(td_waiter *waiter)
 void td_waiter_park(td_waiter *waiter, td_condition *condition, int64_t level)
 {
     if (waiter->condition != condition) {
-        unpark(waiter);
+        td_waiter_unpark(waiter);
         waiter->condition = condition;
         td_list_push(&condition->waiters, &waiter->link);
     }
@@ -107,7 +107,7 @@ void td_waiter_set_deadline(td_waiter *waiter, uv_loop_t *loop, double seconds)
 
 void td_waiter_leave(td_waiter *waiter)
 {
-    unpark(waiter);
+    td_waiter_unpark(waiter);
     if (waiter->timer.loop) {
         uv_timer_stop(&waiter->timer);
     }
@@ -121,7 +121,7 @@ static void on_closed(uv_handle_t *timer)
 
 void td_waiter_close(td_waiter *waiter, td_waiter_hook *release)
 {
-    unpark(waiter);
+    td_waiter_unpark(waiter);
     waiter->release = release;
     if (waiter->timer.loop) {
         uv_close((uv_handle_t *)&waiter->timer, on_closed);

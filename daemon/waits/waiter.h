@@ -53,6 +53,9 @@ void td_waiter_park(td_waiter *waiter, td_condition *condition, int64_t level);
 /* It lasts from one condition to the next, and never comes early. INFINITY sets none. */
 void td_waiter_set_deadline(td_waiter *waiter, uv_loop_t *loop, double seconds);
 
+/* Keeps the deadline. */
+void td_waiter_unpark(td_waiter *waiter);
+
 /* Ends both the parking and the deadline. */
 void td_waiter_leave(td_waiter *waiter);
 

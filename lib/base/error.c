@@ -30,6 +30,7 @@ const char *td_code_name(td_code code)
         [TD_ERR_IO] = "io",
         [TD_ERR_RANGE] = "range",
         [TD_ERR_PROTOCOL] = "protocol",
+        [TD_ERR_FULL] = "full",
         [TD_ERR_CONNECTION] = "connection",
         [TD_ERR_INTERRUPTED] = "interrupted",
     };

@@ -77,6 +77,20 @@ static void get_priorities(td_input *in, td_priorities_effect *priorities)
     priorities->values = td_input_array(in, priorities->count, sizeof(double));
 }
 
+static td_loans get_loans(td_input *in)
+{
+    size_t count = td_input_count(in);
+    td_loan *items = td_input_alloc(in, count, sizeof *items);
+    int64_t at = 0;
+    for (size_t i = 0; items && i < count; i++) {
+        items[i].start = at += (int64_t)td_input_number(in, (uint64_t)(INT64_MAX - at));
+        items[i].stop = at += (int64_t)td_input_number(in, (uint64_t)(INT64_MAX - at));
+        items[i].deliveries = td_input_int64(in) + TD_CONFIRMED;
+        items[i].claim = 0;
+    }
+    return (td_loans){items, count};
+}
+
 static void get_rewind(td_input *in, td_rewind_effect *rewind)
 {
     td_input_word(in, &rewind->step);
@@ -214,6 +228,12 @@ void td_decode_effect(td_input *in, const td_replay *replay, td_effect *effect)
         break;
     case TD_EFFECT_MAX_ROWS:
         effect->max_rows = td_input_int64(in);
+        break;
+    case TD_EFFECT_LOANS:
+        effect->loans = get_loans(in);
+        break;
+    case TD_EFFECT_DRAWN:
+        effect->drawn = td_input_int64(in);
         break;
     case TD_EFFECT_ATTRS:
         effect->attrs = get_attrs(in, NULL);

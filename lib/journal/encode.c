@@ -166,6 +166,17 @@ static void put_priorities(td_encoder *out, const td_priorities_effect *prioriti
     td_encode_bytes(out, priorities->values, priorities->count * sizeof(double));
 }
 
+static void put_loans(td_encoder *out, td_loans loans)
+{
+    put_number(out, loans.count);
+    for (size_t i = 0; i < loans.count; i++) {
+        td_loan loan = loans.items[i];
+        put_number(out, (uint64_t)(loan.start - (i ? loans.items[i - 1].stop : 0)));
+        put_number(out, (uint64_t)(loan.stop - loan.start));
+        put_number(out, (uint64_t)(loan.deliveries - TD_CONFIRMED));
+    }
+}
+
 static void put_rewind(td_encoder *out, const td_rewind_effect *rewind)
 {
     put_word(out, &rewind->step);
@@ -273,6 +284,12 @@ void td_encode_effect(td_encoder *out, const td_effect *effect)
         break;
     case TD_EFFECT_MAX_ROWS:
         put_number(out, (uint64_t)effect->max_rows);
+        break;
+    case TD_EFFECT_LOANS:
+        put_loans(out, effect->loans);
+        break;
+    case TD_EFFECT_DRAWN:
+        put_number(out, (uint64_t)effect->drawn);
         break;
     case TD_EFFECT_ATTRS:
         put_attrs(out, effect->attrs, NULL);

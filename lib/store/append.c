@@ -235,6 +235,9 @@ static td_code append(td_change *change, td_str name, td_entry *entry, const td_
     } else if (options->attrs.count > 0) {
         TD_TRY(td_stage_attrs_update(change, entry, options->attrs, err));
     }
+    if (TD_UNLIKELY(entry->settings) && rows->count > 0) {
+        TD_TRY(td_stage_admission(change, entry, rows->count, !options->unpaced, err));
+    }
     TD_TRY(td_stage_rows(change, entry, rows, err));
     int64_t size = change->outcome;
     change->outcome = options->position ? td_entry_end(entry) : size;
@@ -250,7 +253,7 @@ td_code td_prepare_append(td_change *change, td_str name, td_entry *entry, const
     return td_prepared(change, name, append(change, name, entry, value, form, options, err), err);
 }
 
-static td_code drain(td_change *change, td_entry *entry, int64_t count, td_error *err)
+td_code td_stage_drain(td_change *change, td_entry *entry, int64_t count, td_error *err)
 {
     TD_TRY(td_entry_check_kind(entry, TD_KINDS_WITH_ROWS, err));
     if (count < 0 || count > entry->size) {
@@ -271,7 +274,8 @@ static td_code drain(td_change *change, td_entry *entry, int64_t count, td_error
 
 td_code td_prepare_drain(td_change *change, td_entry *entry, int64_t count, td_error *err)
 {
-    return td_prepared(change, td_entry_name(entry), drain(change, entry, count, err), err);
+    return td_prepared(change, td_entry_name(entry), td_stage_drain(change, entry, count, err),
+                       err);
 }
 
 void td_apply_drain(td_store *store, const td_effect *effect)

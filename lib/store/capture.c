@@ -192,10 +192,27 @@ static bool capture_steps(td_capture *capture, const td_entry *entry)
     return true;
 }
 
+static bool capture_loans(td_capture *capture, const td_entry *entry)
+{
+    td_effect *effect = add(capture, TD_EFFECT_LOANS, entry->key, entry->updated);
+    return effect && td_entry_copy_loans(entry, &capture->arena, &effect->loans);
+}
+
+static bool capture_drawn(td_capture *capture, const td_entry *entry)
+{
+    td_effect *effect = add(capture, TD_EFFECT_DRAWN, entry->key, entry->updated);
+    if (effect) {
+        effect->drawn = entry->drawn;
+    }
+    return effect != NULL;
+}
+
 static bool capture_contents(td_capture *capture, td_entry *entry)
 {
     return (!entry->resting || capture_rest(capture, entry)) &&
            (td_entry_rest_end(entry) == td_entry_end(entry) || capture_rows(capture, entry)) &&
+           (!entry->ledger || capture_loans(capture, entry)) &&
+           (!entry->drawn || capture_drawn(capture, entry)) &&
            (!entry->metric || capture_steps(capture, entry));
 }
 
@@ -261,6 +278,8 @@ size_t td_bulk_size_at_risk(const td_bulk *bulk, const td_effect *effect)
     case TD_EFFECT_ATTRS:
     case TD_EFFECT_MAX_ROWS:
     case TD_EFFECT_RENAME:
+    case TD_EFFECT_LOANS:
+    case TD_EFFECT_DRAWN:
     case TD_EFFECT_TAKE: /* leaves the state for the next contribution to clear */
     case TD_EFFECT_CHUNKS:
     case TD_EFFECT_STREAMS:

@@ -6,6 +6,7 @@
 #include "disk/rest.h"
 #include "store/effect_types.h"
 #include "store/life.h"
+#include "store/loans.h"
 #include "store/writers.h"
 #include "tensor/parts.h"
 
@@ -124,6 +125,8 @@ typedef struct td_effect {
         const td_spec *spec;     /* settles it, or fixes ragged dimensions */
         td_append_effect append; /* the oldest rows give way to max_rows */
         int64_t drain_count;
+        td_loans loans;   /* in place of what was known of those rows; `claim` is not journalled */
+        int64_t drawn;    /* all that `sample` has, for `samples_per_insert` */
         int64_t max_rows; /* 0 for none; a TD_EFFECT_DRAIN comes first if more are held */
         td_attrs attrs;   /* all of them */
         td_accumulate_effect accumulate;

@@ -165,6 +165,7 @@ void td_entry_free(td_entry *entry)
     if (entry->windows) {
         td_windows_free(entry);
     }
+    td_ledger_free(store, entry->ledger);
     td_rowset_free(&store->pool, entry->rows);
     td_resting_free(store, entry->resting);
     set_resident(entry, 0, 0);
@@ -185,6 +186,11 @@ static void announce(const td_entry *entry, double time, bool gone)
     if (config->on_touch) {
         config->on_touch(config->context, td_entry_name(entry), gone);
     }
+}
+
+void td_entry_stir(const td_entry *entry)
+{
+    announce(entry, entry->updated, false);
 }
 
 void td_entry_delete(td_entry *entry, double time)
@@ -216,7 +222,8 @@ static size_t weigh_rows(td_entry *entry)
 
 static size_t content_bytes(td_entry *entry)
 {
-    return weigh_rows(entry) + (entry->size ? entry->state_size : 0) +
+    return weigh_rows(entry) + td_ledger_size(entry->ledger) +
+           (entry->size ? entry->state_size : 0) +
            (entry->priorities ? (size_t)entry->size * sizeof(double) : 0) +
            (entry->metric ? entry->metric->steps.count * 2 * sizeof(int64_t) : 0);
 }

@@ -25,6 +25,16 @@ void td_entry_touch(td_entry *entry, double time, bool gone);
 /* After any other. */
 void td_entry_reweigh(td_entry *entry);
 
+/* After one that only those who wait for the entry need to hear of. */
+void td_entry_stir(const td_entry *entry);
+
+/* Those of the rows that it holds. False when memory has run out. */
+bool td_entry_copy_loans(const td_entry *entry, td_arena *arena, td_loans *copy);
+
+/* Both take NULL. */
+size_t td_ledger_size(const td_ledger *ledger);
+void td_ledger_free(td_store *store, td_ledger *ledger);
+
 /* All its rows, as a source that borrows from it until the next change. */
 td_code td_entry_source(const td_entry *entry, td_arena *arena, td_source *source, td_error *err);
 

@@ -150,6 +150,19 @@ static td_code replay_max_rows(const replaying *on, const td_effect *effect, td_
                : unsound(effect, err);
 }
 
+static td_code replay_loans(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return td_loans_fit(on->entry, effect->loans)
+               ? td_stage_loans(on->change, on->entry, effect->loans, err)
+               : unsound(effect, err);
+}
+
+static td_code replay_drawn(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return effect->drawn >= 0 ? td_stage_drawn(on->change, on->entry, effect->drawn, err)
+                              : unsound(effect, err);
+}
+
 static td_code replay_attrs(const replaying *on, const td_effect *effect, td_error *err)
 {
     return td_verify_attrs(effect->attrs)

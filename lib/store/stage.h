@@ -85,6 +85,18 @@ td_code td_stage_fold(td_change *change, td_entry *entry, td_fold_effect fold, t
 td_code td_stage_writer(td_change *change, td_effect_type type, td_writer *writer,
                         td_writer_state state, td_error *err);
 
+td_code td_stage_drain(td_change *change, td_entry *entry, int64_t count, td_error *err);
+td_code td_stage_drawn(td_change *change, td_entry *entry, int64_t drawn, td_error *err);
+
+/* Before so many rows are added: `full`, with the datum "rows", if the entry's settings rule that
+ * out for now, and `invalid` if for good. */
+td_code td_stage_admission(td_change *change, td_entry *entry, int64_t count, bool paced,
+                           td_error *err);
+
+/* They have passed td_loans_fit. */
+td_code td_stage_loans(td_change *change, td_entry *entry, td_loans loans, td_error *err);
+bool td_loans_fit(const td_entry *entry, td_loans loans);
+
 /* `spec` is what the entry's will be by then. */
 td_code td_stage_append(td_change *change, td_entry *entry, const td_spec *spec,
                         td_append_effect append, td_error *err);
@@ -112,6 +124,7 @@ td_effect_step td_apply_create, td_abandon_create, td_apply_spec, td_abandon_spe
     td_apply_rest, td_abandon_rest, td_apply_run, td_abandon_run, td_apply_delete_run,
     td_apply_writer_mark, td_apply_writer, td_abandon_writer;
 td_effect_step td_apply_max_rows;
+td_effect_step td_apply_loans, td_abandon_loans, td_apply_drawn;
 
 td_effect_step td_apply_life, td_abandon_life, td_apply_rename, td_abandon_rename;
 

@@ -127,6 +127,8 @@ typedef struct td_metric {
     uint64_t log_call; /* the last that named it, to catch a key that comes twice */
 } td_metric;
 
+typedef struct td_ledger td_ledger; /* see store/loans.c */
+
 struct td_entry {
     td_named named;
     td_tracked tracked;
@@ -141,6 +143,8 @@ struct td_entry {
     td_rowset *rows;                         /* of the others; may be NULL if there are none */
     td_resting *resting;                     /* NULL if no row that is held is at rest */
     struct td_errand *errand;
+    td_ledger *ledger;          /* NULL until a row is claimed */
+    int64_t drawn;              /* counted only under `samples_per_insert` */
     td_sumtree *priorities;     /* NULL while all are 1 */
     struct td_windows *windows; /* NULL until a read needs them */
     void *state;                /* of an accumulator's fold; NULL until it is needed */

@@ -161,6 +161,22 @@ td_code td_store_get(td_store *store, td_str name, unsigned kinds, td_str id, td
     return TD_OK;
 }
 
+uint64_t td_entry_key(const td_entry *entry)
+{
+    return entry->key;
+}
+
+td_entry *td_store_find_same(td_store *store, td_str name, uint64_t key)
+{
+    td_entry *entry = td_store_find(store, name);
+    return entry && entry->key == key ? entry : NULL;
+}
+
+int64_t td_entry_max_rows(const td_entry *entry)
+{
+    return entry->max_rows;
+}
+
 const td_spec *td_entry_spec(const td_entry *entry)
 {
     return entry->spec;

@@ -54,6 +54,10 @@ size_t td_store_run_count(const td_store *store);
 /* NULL if there is none. */
 td_entry *td_store_find(td_store *store, td_str name);
 
+/* A key tells an entry from a later one of the same name, for which this gives NULL. */
+uint64_t td_entry_key(const td_entry *entry);
+td_entry *td_store_find_same(td_store *store, td_str name, uint64_t key);
+
 /* `not_found` if it is missing or a given `id` is stale; `invalid` if it is not of these kinds. */
 td_code td_store_get(td_store *store, td_str name, unsigned kinds, td_str id, td_entry **entry,
                      td_error *err);
@@ -63,6 +67,9 @@ const td_spec *td_entry_spec(const td_entry *entry);
 
 /* Never NULL. They do not change. */
 const td_settings *td_entry_settings(const td_entry *entry);
+
+/* 0 for none. */
+int64_t td_entry_max_rows(const td_entry *entry);
 
 /* What waiters count: the rows ever appended, or the contributions that an accumulator holds. */
 int64_t td_entry_progress(const td_entry *entry);

@@ -61,6 +61,7 @@ typedef struct td_new_priorities {
 typedef struct td_append_options {
     bool create;
     bool position; /* the outcome is the first new row's position instead */
+    bool unpaced;  /* the rows are outside `samples_per_insert` */
     td_new_priorities priorities;
     td_attrs attrs;
 } td_append_options;

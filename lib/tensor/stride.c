@@ -1,5 +1,7 @@
 #include "tensor/stride.h"
 
+#include <inttypes.h>
+
 #include "base/macros.h"
 
 /* One end of a slice, cut to `low` and `high`. */
@@ -21,4 +23,18 @@ td_stride td_slice_resolve(td_slice slice, int64_t size)
     uint64_t step = back ? -(uint64_t)slice.step : (uint64_t)slice.step;
     int64_t count = span > 0 ? (int64_t)((uint64_t)(span - 1) / step) + 1 : 0;
     return (td_stride){TD_MAX(start, 0), slice.step, count};
+}
+
+td_code td_check_no_gap(int64_t position, int64_t first, td_error *err)
+{
+    if (position >= first) {
+        return TD_OK;
+    }
+    td_error_set(err, TD_ERR_RANGE,
+                 "the rows from position %" PRId64
+                 " gave way unread, and the oldest is now %" PRId64,
+                 position, first);
+    td_error_add_number(err, "missed", first - position);
+    td_error_add_number(err, "first", first);
+    return TD_ERR_RANGE;
 }

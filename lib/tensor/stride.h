@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/error.h"
+
 /* A Python slice. */
 typedef struct td_slice {
     bool has_start, has_stop;
@@ -18,5 +20,9 @@ typedef struct td_stride {
 } td_stride;
 
 td_stride td_slice_resolve(td_slice slice, int64_t size);
+
+/* `range`, with the data "missed" and "first", if a reader at `position` is behind the oldest row.
+ */
+td_code td_check_no_gap(int64_t position, int64_t first, td_error *err);
 
 #endif

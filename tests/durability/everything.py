@@ -226,6 +226,24 @@ def check_writers(daemon, p):
         assert refusal_of(wire, "flush").startswith("dtype")
 
 
+def write_queues(daemon, p):
+    with daemon.connect() as wire:
+        wire.call("extend", f"{p}/jobs", [0, 1, 2, 3], create={"max_rows": 4, "on_full": "refuse"})
+        claims = [wire.call("claim", f"{p}/jobs", limit=1)["claim"] for _ in range(3)]
+        for claim in claims[::2]:
+            wire.call("confirm", f"{p}/jobs", claim)
+        wire.call("extend", f"{p}/paced", [0, 1], create={"samples_per_insert": 2})
+        wire.call("sample", f"{p}/paced", 3)
+
+
+def check_queues(daemon, p):
+    with daemon.connect() as wire:
+        lent = wire.call("claim", f"{p}/jobs", plain=True)
+        assert (lent["rows"], lent["deliveries"]) == ([1, 3], [2, 1])
+        wire.call("sample", f"{p}/paced", 1)
+        assert refusal_of(wire, "sample", f"{p}/paced", 1, {"timeout": 0}).startswith("timeout")
+
+
 def add_to_rest(wire, name, rows):
     before = wire.call("info", name)["disk"]
     wire.call("extend", name, rows)
@@ -239,6 +257,7 @@ def make_sample(destination):
         write_everything(daemon.start(), "snapshot")
         write_rows_at_rest(daemon, "snapshot")
         write_lives(daemon, "snapshot")
+        write_queues(daemon, "snapshot")
         disk.compact(daemon)
         daemon.stop()
         with disk.last_journal(daemon).open("ab") as journal:
@@ -246,6 +265,7 @@ def make_sample(destination):
         daemon.command += ["--compact-slack", "1G"]
         write_everything(daemon.start(), "journal")
         write_lives(daemon, "journal")
+        write_queues(daemon, "journal")
         with daemon.connect() as wire:
             wire.call("rewind", "snapshot/old", 1090, worker=0)
             add_to_rest(wire, "snapshot/queue", tensor(np.arange(1024, dtype=np.uint32)))

@@ -20,6 +20,7 @@ def test_every_kind_of_state_survives(start_daemon, how):
     everything.write_everything(daemon, "p")
     everything.write_rows_at_rest(daemon, "p")
     everything.write_lives(daemon, "p")
+    everything.write_queues(daemon, "p")
     before = everything.read_everything(daemon)
     if how == "compaction":
         disk.compact(daemon)
@@ -28,6 +29,7 @@ def test_every_kind_of_state_survives(start_daemon, how):
     assert everything.read_everything(daemon) == before
     everything.check_hidden_state(daemon, "p")
     everything.check_writers(daemon, "p")
+    everything.check_queues(daemon, "p")
     everything.check_rows_at_rest(daemon, "p")
     everything.check_lives(daemon, "p")
 

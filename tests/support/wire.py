@@ -7,7 +7,7 @@ import numpy as np
 
 CODES = [
     "ok", "invalid", "unknown_method", "not_found", "exists", "shape", "dtype", "limit", "timeout",
-    "denied", "io", "range", "protocol",
+    "denied", "io", "range", "protocol", "full",
 ]  # fmt: skip
 
 

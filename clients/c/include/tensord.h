@@ -106,6 +106,20 @@ TD_API td_code td_client_pin(td_client *client, const char *name, const td_arg *
 TD_API td_code td_client_unpin(td_client *client, int64_t view, const td_arg *options,
                                bool *existed, td_error *err);
 
+/* Borrows the oldest unclaimed rows. Both results are required, and `reply` is a map of `rows`,
+ * `positions` and `deliveries`. The claim holds one of the client's connections until it is passed
+ * to one of the next two, even if it is void by then. */
+TD_API td_code td_client_claim(td_client *client, const char *name, const td_arg *options,
+                               int64_t *claim, td_reply **reply, td_error *err);
+
+/* Its rows are never offered again. TD_ERR_NOT_FOUND says that the claim was void, and they are. */
+TD_API td_code td_client_confirm(td_client *client, const char *name, int64_t claim,
+                                 const td_arg *options, int64_t *count, td_error *err);
+
+/* Makes it void, so that its rows go to the next claim. */
+TD_API td_code td_client_unclaim(td_client *client, const char *name, int64_t claim,
+                                 const td_arg *options, bool *was_open, td_error *err);
+
 /* ---- Queries ---- */
 
 TD_API td_code td_client_gather(td_client *client, const char *name, const int64_t *indices,

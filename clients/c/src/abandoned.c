@@ -22,7 +22,8 @@ typedef struct abandoned {
     td_interest interest;
     td_kept *kept; /* the place for the answer, if it is for keeping */
     bool half_closed;
-    bool claimed; /* by a thread that is reading from the link, which it does without blocking */
+    bool may_wait; /* and is yet to be cancelled */
+    bool claimed;  /* by a thread that is reading from the link, which it does without blocking */
 } abandoned;
 
 /* Any daemon ends the waits of a connection that is half closed, so that is the fallback. A cancel
@@ -34,6 +35,16 @@ static void withdraw(abandoned *request)
         !td_link_cancel(link, request->id)) {
         shutdown(link->fd, SHUT_WR);
         request->half_closed = true;
+    }
+}
+
+/* For a write or drain, most of which do not wait, and which a half-close could lose. */
+static void cancel_if_possible(abandoned *request)
+{
+    td_link *link = request->link;
+    if (request->may_wait && !td_mailbox_holds_request(link)) {
+        request->may_wait = false;
+        withdraw(request);
     }
 }
 
@@ -50,6 +61,9 @@ bool td_abandon(td_link *link, td_pool pool, const td_draft *draft, uint32_t id,
     if (draft->method->flags & TD_WAITS || draft->method->id == TD_METHOD_COUNT) {
         withdraw(request);
     }
+    request->may_wait =
+        draft->method->flags & TD_MAY_WAIT && link->features & TD_FEATURE_FLOW && !nowait;
+    cancel_if_possible(request);
     td_lock_take(&client->lock);
     td_list_push(&client->abandoned, &request->node);
     client->abandoned_count++;
@@ -111,6 +125,7 @@ static bool collect(abandoned *request)
 {
     td_link *link = request->link;
     td_error err;
+    cancel_if_possible(request);
     td_code code = td_link_receive_now(link, &err);
     bool lost = code != TD_OK;
     if (!lost && !link->inbox.scanner.complete) {
@@ -125,6 +140,7 @@ static bool collect(abandoned *request)
     }
     if (code != TD_OK && request->interest == TD_FOR_FLUSH) {
         td_explain_if_outdated(link, NULL, &err);
+        td_nowait_refusal(&err);
         td_error_add_number(&err, "count", 1);
         td_feed_defer(&link->client->feed, &err);
     }

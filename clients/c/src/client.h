@@ -14,6 +14,8 @@ typedef enum td_pool {
     TD_POOL_KEEPERS,
     /* Links that pinned views. Even a read that is interrupted closes its link. */
     TD_POOL_VIEWS,
+    /* Links with a claim, which is void if they close. Each is taken only to end its own. */
+    TD_POOL_CLAIMS,
     TD_POOL_COUNT,
 } td_pool;
 
@@ -55,6 +57,9 @@ static inline td_code td_client_check_open(const td_client *client, td_error *er
 /* A link, connected or not, for this thread alone. NULL if memory has run out. */
 td_link *td_pool_take(td_client *client, td_pool pool);
 void td_pool_return(td_link *link, td_pool pool);
+
+/* The link that has this claim, or NULL. */
+td_link *td_pool_take_claim(td_client *client, int64_t claim);
 
 /* Retires the idle links that hold nothing in the daemon. Never blocks. */
 void td_pool_rest(td_client *client);

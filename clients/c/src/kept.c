@@ -108,8 +108,16 @@ void td_kept_add(td_client *client, td_kept *kept, td_reply *reply, td_kept_orde
 void td_client_keep(td_client *client, const td_method *method, td_str name, bool plain,
                     td_reply *reply)
 {
-    td_kept_add(client, new_kept(client, method, name, plain), td_reply_retain(reply),
-                TD_KEEP_FIRST);
+    if (method->id != TD_METHOD_CLAIM) {
+        td_kept_add(client, new_kept(client, method, name, plain), td_reply_retain(reply),
+                    TD_KEEP_FIRST);
+        return;
+    }
+    td_link *link = td_pool_take_claim(client, td_reply_claim(reply));
+    if (link) {
+        td_link_close(link);
+        td_pool_return(link, TD_POOL_GENERAL);
+    }
 }
 
 static td_kept *remove_like(td_client *client, const td_kept *wanted)

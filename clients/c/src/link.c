@@ -126,6 +126,7 @@ static unsigned read_features(const td_item *list, bool tcp)
         {"errors", TD_FEATURE_ERRORS, false},
         {"views", TD_FEATURE_VIEWS, false},
         {"fields", TD_FEATURE_FIELDS, false},
+        {"flow", TD_FEATURE_FLOW, false},
     };
     unsigned features = 0;
     for (size_t i = 0; i < td_item_count(list); i++) {

@@ -27,6 +27,7 @@ typedef enum td_feature {
     TD_FEATURE_SCRATCH_ROWS = 1 << 21,
     TD_FEATURE_FIELDS = 1 << 16,
     TD_FEATURE_PARCELS = 1 << 22,
+    TD_FEATURE_FLOW = 1 << 14,
 } td_feature;
 
 /* As a size that a message may have. */
@@ -59,6 +60,7 @@ typedef struct td_link {
     uint64_t writer;  /* 0 for the feed's link, whose requests are no writes */
     uint32_t last_id; /* of this writer */
     unsigned features;
+    int64_t claim;    /* that it made last; see TD_POOL_CLAIMS */
     char version[24]; /* the daemon's */
     bool mapping;     /* the daemon may send descriptors */
     bool has_parcel;  /* that is to be closed once its write has been answered */

@@ -96,6 +96,30 @@ td_code td_client_drain(td_client *client, const char *name, const td_arg *optio
     return td_call_for_tensor(client, "drain", TD_ARGS(TD_NAME(name)), options, rows, err);
 }
 
+td_code td_client_claim(td_client *client, const char *name, const td_arg *options, int64_t *claim,
+                        td_reply **reply, td_error *err)
+{
+    TD_TRY(td_require(claim, "the place for the claim", err));
+    TD_TRY(td_require(reply, "the place for the reply", err));
+    TD_TRY(td_client_call(client, "claim", TD_ARGS(TD_NAME(name)), options, reply, err));
+    *claim = td_reply_claim(*reply);
+    return TD_OK;
+}
+
+td_code td_client_confirm(td_client *client, const char *name, int64_t claim, const td_arg *options,
+                          int64_t *count, td_error *err)
+{
+    return td_call_for_number(client, "confirm", TD_ARGS(TD_NAME(name), td_int(NULL, claim)),
+                              options, count, err);
+}
+
+td_code td_client_unclaim(td_client *client, const char *name, int64_t claim, const td_arg *options,
+                          bool *was_open, td_error *err)
+{
+    return td_call_for_bool(client, "unclaim", TD_ARGS(TD_NAME(name), td_int(NULL, claim)), options,
+                            was_open, err);
+}
+
 td_code td_client_delete(td_client *client, const char *name, const td_arg *options, bool *existed,
                          td_error *err)
 {

@@ -78,8 +78,9 @@ static td_draft *draft_about_buffer(const pager *p, const char *method, size_t p
 /* The caller's own options go on, such as `fields`, and the caller packs `added` more. */
 static void pack_options(const pager *p, td_draft *draft, size_t added)
 {
-    static const char *const handled[] = {"start", "stop",    "step",     "repeats", "plain", "id",
-                                          "limit", "timeout", "absolute", "view",    NULL};
+    static const char *const handled[] = {"start",    "stop",   "step",    "repeats",  "plain",
+                                          "id",       "limit",  "timeout", "absolute", "view",
+                                          "min_rows", "on_gap", NULL};
     td_draft_repack_options(draft, p->reading, handled, added + 1);
     if (p->view) {
         td_pack_int(td_pack_key(&draft->packer, "view"), p->view);

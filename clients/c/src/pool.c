@@ -33,6 +33,22 @@ td_link *td_pool_take(td_client *client, td_pool pool)
     return link;
 }
 
+td_link *td_pool_take_claim(td_client *client, int64_t claim)
+{
+    td_link *found = NULL;
+    td_lock_take(&client->lock);
+    TD_LIST_FOREACH (node, &client->idle[TD_POOL_CLAIMS]) {
+        if (TD_OWNER(node, td_link, node)->claim == claim) {
+            found = TD_OWNER(node, td_link, node);
+            td_list_remove(node);
+            td_list_push(&client->busy, node);
+            break;
+        }
+    }
+    td_lock_give(&client->lock);
+    return found;
+}
+
 /* It stays listed as busy until it is closed, for the sake of a fork meanwhile. */
 static void discard(td_link *link)
 {

@@ -126,6 +126,7 @@ static td_code write_as_request(td_draft *draft, td_wait *wait, td_error *err)
     TD_TRY(td_wait_permit(wait, err));
     TD_TRY(td_feed_collect(feed, wait, err)); /* so that refusals keep their order */
     td_error failure;
+    wait->nowait = true;
     td_code code = td_request_whole(draft, wait, (td_answer){0}, &failure);
     if (code != TD_OK && !td_is_refusal(code, wait)) {
         *err = failure;

@@ -50,7 +50,8 @@ td_code td_client_report_kept(td_client *client, td_error *err);
 td_code td_holder_leave(td_holder *holder, const char *type, const char *message, bool patient,
                         td_error *err);
 
-/* Hands back the answer to a `take` or `drain` that could not be passed on, for the next one. */
+/* Hands back the answer to a `take` or `drain` that could not be passed on, for the next one.
+ * That to a `claim` is made void. */
 void td_client_keep(td_client *client, const td_method *method, td_str name, bool plain,
                     td_reply *reply);
 
@@ -116,6 +117,9 @@ td_code td_client_post_record(td_client *client, td_record_type type, td_str key
  * from 4 GiB up it is an ext that only td_reply_value reads). That memory is private and writable,
  * and lasts until the reply is released. */
 const msgpack_object *td_reply_object(const td_reply *reply);
+
+/* The number in an answer to `claim`. */
+int64_t td_reply_claim(const td_reply *reply);
 
 /* Reads a value from a part of the result. Numeric data stays in the reply; all else that `value`
  * needs is put in `arena`, or borrowed from the reply. */

@@ -242,3 +242,8 @@ td_code td_reply_tensor(td_reply *reply, const td_item *item, td_tensor **tensor
     }
     return code;
 }
+
+int64_t td_reply_claim(const td_reply *reply)
+{
+    return td_item_int(td_item_get(td_reply_root(reply), "claim"));
+}

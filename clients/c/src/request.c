@@ -1,5 +1,6 @@
 #include "client/request.h"
 
+#include <math.h>
 #include <poll.h>
 #include <sys/resource.h>
 
@@ -25,7 +26,7 @@ typedef struct exchange {
     bool must_be_copied; /* its descriptors did not arrive */
 } exchange;
 
-static bool has_flag(const exchange *x, td_method_flag flag)
+static bool has_flag(const exchange *x, unsigned flag)
 {
     return x->draft->method->flags & flag;
 }
@@ -73,12 +74,15 @@ static td_code choose_mapping(exchange *x, td_error *err)
     return mapping == link->mapping ? TD_OK : td_link_hello(link, mapping, x->wait, err);
 }
 
+/* To what is left of it, or to 0 for a no-wait write. */
 static td_code shorten_timeout(exchange *x, td_error *err)
 {
     td_reading reading;
-    td_code code = td_draft_read(x->draft, &reading, err);
+    td_error left_to_the_daemon;
+    td_code code = TD_OK;
+    bool readable = td_draft_read(x->draft, &reading, &left_to_the_daemon) == TD_OK;
     const td_item *timeout = td_item_of(td_reading_option(&reading, "timeout"));
-    if (code == TD_OK && td_item_float(timeout) > 0) {
+    if (readable && (x->wait->nowait || td_item_float(timeout) > 0)) {
         const td_method *method = x->draft->method;
         td_draft_cancel(x->shortened);
         td_draft *draft = x->shortened =
@@ -90,7 +94,7 @@ static td_code shorten_timeout(exchange *x, td_error *err)
             td_draft_repack_options(draft, &reading, (const char *[]){"timeout", NULL}, 1);
             double left = td_item_float(timeout) - (td_monotonic_time() - x->started);
             td_pack_text(&draft->packer, "timeout");
-            td_pack_double(&draft->packer, TD_MAX(left, 0));
+            td_pack_double(&draft->packer, x->wait->nowait ? 0 : TD_MAX(left, 0));
         }
         code = draft ? td_packer_finish(&draft->packer, err) : td_fail_memory(err);
     }
@@ -108,12 +112,26 @@ static td_code read_number(exchange *x, td_error *err)
     return TD_OK;
 }
 
+/* Only a deadline makes it worth finding out. */
+static bool asks_to_wait(const exchange *x)
+{
+    if (!has_flag(x, TD_MAY_WAIT) || !isfinite(x->link->client->deadline)) {
+        return false;
+    }
+    td_reading reading;
+    td_error left_to_the_daemon;
+    td_draft_read(x->draft, &reading, &left_to_the_daemon);
+    bool asks = td_reading_option(&reading, "timeout") || td_reading_option(&reading, "min_rows");
+    td_arena_free(&reading.arena);
+    return asks;
+}
+
 /* A wait or a query may take any time. A write or a flush that does is stuck. */
 static bool is_open_ended(const exchange *x)
 {
     td_method_id id = x->draft->method->id;
     return has_flag(x, TD_WAITS) || id == TD_METHOD_COUNT ||
-           (only_reads(x) && id != TD_METHOD_FLUSH);
+           (only_reads(x) && id != TD_METHOD_FLUSH) || asks_to_wait(x);
 }
 
 static td_code receive(exchange *x, td_error *err)
@@ -129,12 +147,15 @@ static td_code receive(exchange *x, td_error *err)
 static td_code take_refusal(exchange *x, td_code code, td_error *err)
 {
     td_explain_if_outdated(x->link, x->draft, err);
+    if (x->wait->nowait) {
+        return td_nowait_refusal(err);
+    }
     if (!td_is_stopping(code, err)) {
         return code;
     }
     td_link_close(x->link);
-    /* A read goes on with the next daemon. */
-    return only_reads(x) ? td_fail(err, TD_ERR_CONNECTION, "it stopped") : code;
+    /* A read or a numbered write goes on with the next daemon. */
+    return may_repeat(x) ? td_fail(err, TD_ERR_CONNECTION, "it stopped") : code;
 }
 
 static td_code send_and_receive(exchange *x, int staging, td_error *err)
@@ -163,6 +184,10 @@ static td_code send_and_receive(exchange *x, int staging, td_error *err)
                            : read_number(x, err);
     x->must_be_copied = code != TD_OK && link->inbox.descriptors_lost && link->mapping;
     td_link_expect(link);
+    if (x->must_be_copied && x->draft->method->id == TD_METHOD_CLAIM) {
+        td_link_close(link); /* which gives back the rows that did not arrive */
+        return td_fail(err, TD_ERR_CONNECTION, "its descriptors were lost");
+    }
     return code == TD_OK ? code : take_refusal(x, code, err);
 }
 
@@ -172,6 +197,9 @@ static td_code attempt(exchange *x, td_error *err)
     bool staged = false, in_parcel = false;
     TD_TRY(choose_mapping(x, err));
     TD_TRY(td_mailbox_prepare(link, x->wait, err));
+    if (x->wait->nowait && has_flag(x, TD_MAY_WAIT) && link->features & TD_FEATURE_FLOW) {
+        TD_TRY(shorten_timeout(x, err));
+    }
     if (td_method_uses_trays(x->draft->method)) {
         TD_TRY(td_trays_prepare(link, x->wait, err));
     }
@@ -199,7 +227,8 @@ static td_code reconnect(exchange *x, td_error *err)
     if (x->unanswered && !may_repeat(x)) {
         return fail_unrepeatable(x, err);
     }
-    return has_flag(x, TD_WAITS) && x->wait->lost_at != 0 ? shorten_timeout(x, err) : TD_OK;
+    bool waits = has_flag(x, TD_WAITS | TD_MAY_WAIT) && !x->wait->nowait;
+    return waits && x->wait->lost_at != 0 ? shorten_timeout(x, err) : TD_OK;
 }
 
 static td_code persist(exchange *x, td_error *err)
@@ -241,12 +270,44 @@ static td_pool pool_for(const td_draft *draft)
     return temporary ? TD_POOL_KEEPERS : TD_POOL_GENERAL;
 }
 
+static td_link *take_link(const td_draft *draft, td_pool pool)
+{
+    td_link *link = NULL;
+    if (TD_UNLIKELY(draft->method->flags & TD_ENDS_CLAIM)) {
+        td_reading reading;
+        td_error left_to_the_daemon;
+        if (td_draft_read(draft, &reading, &left_to_the_daemon) == TD_OK) {
+            link =
+                td_pool_take_claim(draft->client, td_item_int(td_item_of(&reading.arguments[1])));
+        }
+        td_arena_free(&reading.arena);
+    }
+    return link ? link : td_pool_take(draft->client, pool);
+}
+
+/* Returns the pool for the link. A claim that no caller will end is made void. */
+static td_pool settle_claim(const exchange *x, td_code code, td_pool pool)
+{
+    td_link *link = x->link;
+    bool claims = x->draft->method->id == TD_METHOD_CLAIM;
+    if (claims && code == TD_OK && x->answer.reply) {
+        link->claim = td_reply_claim(*x->answer.reply);
+        return link->claim ? TD_POOL_CLAIMS : pool;
+    }
+    bool may_be_open = claims ? code == TD_OK || code == TD_ERR_LIMIT
+                              : code != TD_OK && code != TD_ERR_NOT_FOUND && !x->abandoned;
+    if (may_be_open) {
+        td_link_close(link);
+    }
+    return pool;
+}
+
 td_code td_request(td_draft *draft, td_wait *wait, td_answer answer, td_error *err)
 {
     TD_TRY(td_packer_finish(&draft->packer, err));
     TD_TRY(td_abandoned_await(wait, err));
     td_pool pool = pool_for(draft);
-    td_link *link = wait->link ? wait->link : td_pool_take(draft->client, pool);
+    td_link *link = wait->link ? wait->link : take_link(draft, pool);
     if (!link) {
         return td_fail_memory(err);
     }
@@ -256,9 +317,12 @@ td_code td_request(td_draft *draft, td_wait *wait, td_answer answer, td_error *e
     }
     exchange x = {
         .link = link, .draft = draft, .wait = wait, .answer = answer, .id = ++link->last_id};
-    x.started = has_flag(&x, TD_WAITS) ? td_monotonic_time() : 0;
+    x.started = has_flag(&x, TD_WAITS | TD_MAY_WAIT) ? td_monotonic_time() : 0;
     td_code code = persist(&x, err);
     td_draft_cancel(x.shortened);
+    if (draft->method->id == TD_METHOD_CLAIM || has_flag(&x, TD_ENDS_CLAIM)) {
+        pool = settle_claim(&x, code, pool);
+    }
     if (!x.abandoned) {
         if (!wait->link) {
             td_pool_return(link, pool);

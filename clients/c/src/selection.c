@@ -111,6 +111,11 @@ static td_code select_oldest(const td_reading *reading, td_held_rows held, td_se
     if (reading->draft->method->id == TD_METHOD_TAIL) {
         TD_TRY(td_unpack_int(&reading->arguments[1], &from, err));
     }
+    const msgpack_object *on_gap = td_reading_option(reading, "on_gap");
+    td_str word;
+    if (from >= 0 && on_gap && td_object_text(on_gap, &word) && td_str_is(word, "raise")) {
+        TD_TRY(td_check_no_gap(from, held.first, err));
+    }
     TD_TRY(read_option(reading, "before", &before, err));
     TD_TRY(read_option(reading, "limit", &limit, err));
     selection->start = TD_MAX(from < 0 ? total + from : from, held.first);

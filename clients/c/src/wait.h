@@ -12,6 +12,7 @@ typedef struct td_wait {
     struct td_link *link;  /* if set, the call's requests, which only read, all go on it */
     unsigned forks;        /* the client's count when the call began */
     bool brief;            /* TD_WAIT_BRIEFLY */
+    bool nowait;           /* it is a no-wait write, which a full buffer refuses */
     bool holds_feed;       /* so the hook, which may use the client, is put off for a tick */
     bool open_ended;       /* a healthy daemon may hold this answer for any time, so it is probed */
     bool expired;          /* the deadline has run out */
@@ -62,6 +63,12 @@ static inline bool td_gave_up(td_code code, const td_wait *wait)
 {
     return code == TD_ERR_INTERRUPTED || (code == TD_ERR_CONNECTION && wait->expired) ||
            (code == TD_WOULD_WAIT && wait->brief);
+}
+
+/* A no-wait write that goes as a request has a timeout of 0, which only a full buffer passes. */
+static inline td_code td_nowait_refusal(td_error *refusal)
+{
+    return refusal->code = refusal->code == TD_ERR_TIMEOUT ? TD_ERR_FULL : refusal->code;
 }
 
 /* Adds to an error, in words and in its data, that a write may or may not be applied. */

@@ -30,6 +30,7 @@ typedef struct appender {
 static td_code send_rows(appender *self, const pending_row *rows, size_t count, td_error *err)
 {
     json_object *priority = self->session->args->options[OPT_PRIORITY];
+    json_object *timeout = self->session->args->options[OPT_TIMEOUT];
     bool position = self->session->args->options[OPT_POSITION];
     td_draft *draft =
         checked(td_draft_new(self->session->client, count == 1 ? "append" : "extend", 3));
@@ -39,7 +40,10 @@ static td_code send_rows(appender *self, const pending_row *rows, size_t count, 
         td_pack_array(packer, count);
     }
     td_pack_raw(packer, self->packed.data + rows[0].start, rows[count - 1].stop - rows[0].start);
-    td_pack_map(packer, (size_t)(priority != NULL) + position);
+    td_pack_map(packer, (size_t)(priority != NULL) + (timeout != NULL) + position);
+    if (timeout) {
+        pack_json(td_pack_key(packer, "timeout"), timeout);
+    }
     if (priority) {
         pack_json(td_pack_key(packer, count == 1 ? "priority" : "priorities"), priority);
     }
@@ -53,14 +57,18 @@ static td_code send_rows(appender *self, const pending_row *rows, size_t count, 
 }
 
 /* Rows go one at a time until the buffer has one, since the first may create or settle it. Tuples
- * always do, because `extend` would take an array of them for columns. */
+ * always do, because `extend` would take an array of them for columns. So do rows that may
+ * wait, since a batch could need more room than consumers make. */
 static td_code learn_buffer(appender *self, td_error *err)
 {
     const msgpack_object *info = NULL;
     td_code code = ask(self->session, request_new("info", subject(self->session)), &info, err);
     if (code == TD_OK) {
-        self->in_batches =
-            get_integer(info, "total") > 0 && !td_object_get(get(info, "spec"), "tuple");
+        const msgpack_object *settings = get(info, "settings");
+        bool may_wait = td_str_is(get_text(settings, "on_full"), "wait") ||
+                        td_object_get(settings, "samples_per_insert");
+        self->in_batches = !may_wait && get_integer(info, "total") > 0 &&
+                           !td_object_get(get(info, "spec"), "tuple");
         self->size = get_integer(info, "size");
     }
     return code == TD_ERR_NOT_FOUND ? TD_OK : code;

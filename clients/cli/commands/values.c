@@ -122,6 +122,7 @@ static td_code print_next_page(session *self, place *at, td_error *err)
     request_add(&question, json_integer(at->position));
     request_set(&question, "limit", json_integer(FOLLOW_PAGE_ROWS));
     request_set(&question, "id", at->id[0] ? json_text(td_str_from(at->id)) : NULL);
+    request_forward(&question, self->args, OPT(ON_GAP));
     const msgpack_object *page = NULL, *info = NULL;
     TD_TRY(ask(self, question, &page, err));
     numbered_rows rows = {.first = get_integer(page, "first"), .step = 1};

@@ -1,5 +1,7 @@
 #include "appender.h"
 
+#include <structmember.h>
+
 #include "arrays.h"
 #include "client/feed_state.h"
 #include "request.h"
@@ -18,6 +20,7 @@ typedef struct appender {
     PyObject *name;
     tdpy_row_key row_key, defined_key; /* without the definition, and with it */
     definition definition;
+    bool writers_wait; /* which Handle._write has to see to */
 } appender;
 
 void tdpy_row_key_clear(tdpy_row_key *key)
@@ -230,7 +233,7 @@ static PyObject *append_with_options(PyObject *self, PyObject *const *arguments,
     PyObject *positional = method ? PyTuple_New(count) : NULL;
     PyObject *named = positional ? PyDict_New() : NULL;
     bool ok = named != NULL;
-    for (Py_ssize_t i = 0; ok && i < count + Py_SIZE(keywords); i++) {
+    for (Py_ssize_t i = 0; ok && i < count + (keywords ? Py_SIZE(keywords) : 0); i++) {
         ok = (i < count
                   ? PyTuple_SetItem(positional, i, Py_NewRef(arguments[i]))
                   : PyDict_SetItem(named, PyTuple_GetItem(keywords, i - count), arguments[i])) == 0;
@@ -246,7 +249,7 @@ PyObject *tdpy_connection_append(PyObject *self, PyObject *const *arguments, Py_
                                  PyObject *keywords)
 {
     static tdpy_signature signature = {
-        "append", {"name", "row", "wait", "create", "priority", "position"}, 2, 2, {0}};
+        "append", {"name", "row", "wait", "create", "priority", "position", "timeout"}, 2, 2, {0}};
     PyObject *given[TDPY_PARAMETERS_MAX];
     tdpy_connection *connection = tdpy_as_connection(self);
     bool wait = true, create = true;
@@ -264,7 +267,7 @@ static PyObject *appender_append(appender *self, PyObject *const *arguments, Py_
                                  PyObject *keywords)
 {
     static tdpy_signature signature = {
-        "append", {"row", "wait", "create", "priority", "position"}, 1, 1, {0}};
+        "append", {"row", "wait", "create", "priority", "position", "timeout"}, 1, 1, {0}};
     PyObject *given[TDPY_PARAMETERS_MAX];
     if (!self->connection) {
         return (PyObject *)tdpy_as_connection(NULL);
@@ -274,7 +277,7 @@ static PyObject *appender_append(appender *self, PyObject *const *arguments, Py_
         !read_flags(given, &wait, &create)) {
         return NULL;
     }
-    if (TD_UNLIKELY(keywords && has_options(&signature, given))) {
+    if (TD_UNLIKELY(self->writers_wait || (keywords && has_options(&signature, given)))) {
         return append_with_options(&self->base, arguments, count, keywords);
     }
     if (self->definition.whole && create) {
@@ -346,16 +349,18 @@ bool tdpy_add_appender_type(PyObject *module)
     static PyMethodDef methods[] = {
         {"append", TDPY_METHOD(appender_append), METH_FASTCALL | METH_KEYWORDS,
          "append($self, /, row, *, wait=True, create=True, priority=None, "
-         "position=False)\n--\n\n" TDPY_APPEND_DOC},
+         "position=False, timeout=None)\n--\n\n" TDPY_APPEND_DOC},
         {"_carry", TDPY_METHOD(appender_carry), METH_VARARGS, NULL},
         {0},
     };
+    static PyMemberDef members[] = {
+        {"_writers_wait", T_BOOL, offsetof(appender, writers_wait), 0, NULL},
+        {0},
+    };
     static PyType_Slot slots[] = {
-        {Py_tp_init, appender_init},
-        {Py_tp_traverse, appender_traverse},
-        {Py_tp_dealloc, appender_dealloc},
-        {Py_tp_methods, methods},
-        {0, NULL},
+        {Py_tp_init, appender_init},       {Py_tp_traverse, appender_traverse},
+        {Py_tp_dealloc, appender_dealloc}, {Py_tp_methods, methods},
+        {Py_tp_members, members},          {0, NULL},
     };
     static PyType_Spec spec = {"tensord._native.Appender", sizeof(appender), 0,
                                Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,

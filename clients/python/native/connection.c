@@ -137,7 +137,7 @@ static PyObject *connection_address(PyObject *object, void *unused)
 static PyMethodDef methods[] = {
     {"append", TDPY_METHOD(tdpy_connection_append), METH_FASTCALL | METH_KEYWORDS,
      "append($self, /, name, row, *, wait=True, create=True, priority=None, "
-     "position=False)\n--\n\n" TDPY_APPEND_DOC},
+     "position=False, timeout=None)\n--\n\n" TDPY_APPEND_DOC},
     {"_request", connection_request, METH_VARARGS, NULL},
     {"_reach", connection_reach, METH_NOARGS, NULL},
     {"_report_kept", connection_report_kept, METH_NOARGS, NULL},

@@ -137,7 +137,8 @@ PyObject *tdpy_request(tdpy_connection *connection, const char *method, PyObject
     if (!pack_params(&packer, form, arguments, options, has_options)) {
         return tdpy_request_cancel(&packer);
     }
-    if (wait && form->flags & TD_CONSUMES && packer.name && PyUnicode_Check(packer.name)) {
+    bool takes = form->flags & TD_CONSUMES || form->id == TD_METHOD_CLAIM;
+    if (wait && takes && packer.name && PyUnicode_Check(packer.name)) {
         return call_to_consume(&packer, form, is_plain);
     }
     return wait ? tdpy_request_call(&packer, is_plain ? TD_GIVES_OBJECT : form->result)

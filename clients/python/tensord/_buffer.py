@@ -4,12 +4,13 @@ import operator
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tensord import _native
+from tensord._claim import Claim
 from tensord._definition import Definition
 from tensord._errors import InvalidError, NotFoundError, RangeError, TimeoutError
 from tensord._handle import Handle
@@ -49,6 +50,7 @@ class Buffer(_native.Appender, Handle):
 
     def _define(self, definition: Definition | None) -> None:
         super()._define(definition)
+        self._writers_wait = bool(definition and definition.makes_writers_wait)
         self._carry(*(definition.packed, *definition.for_dense_rows()) if definition else ())
 
     def _append(self, row: Any, *, wait: bool = True, **options: Any) -> int | None:
@@ -134,8 +136,23 @@ class Buffer(_native.Appender, Handle):
         return removed
 
     def drain(self, limit: int | None = None, **options: Any) -> Any:
-        """Removes and returns the oldest `limit` rows, or all of them."""
+        """Removes and returns the oldest `limit` rows, or all of them.
+
+        With `min_rows` it waits until there are that many, or for `timeout` seconds.
+        """
         return self._client.drain(self._name, limit=limit, **options)
+
+    def claim(
+        self, limit: int | None = None, *, info: bool = False, **options: Any
+    ) -> AbstractContextManager[Any]:
+        """Lends the oldest unclaimed rows to a `with` block, whose end confirms them.
+
+        An exception, this process's death or the end of a `lease` offers them to the next claim.
+        It waits if given `min_rows` or a `timeout`. With `info`, the block gets a pair: the rows,
+        and their positions and deliveries.
+        """
+        options["limit"] = limit
+        return Claim(self._client, self._name, info, options)
 
     def sample(self, n: int, *, info: bool = False, **options: Any) -> Any:
         """`n` random rows. With `info`, a pair: the rows, and their positions and probabilities."""
@@ -163,7 +180,8 @@ class Buffer(_native.Appender, Handle):
     def follow(self, start: int = 0, timeout: float | None = None, **options: Any) -> Iterator[Any]:
         """Yields batches of rows as they arrive, from position `start`; -n is the last n rows.
 
-        It ends once nothing has come for `timeout` seconds.
+        It ends once nothing has come for `timeout` seconds. With `on_gap="raise"`, rows that gave
+        way unread are a RangeError.
         """
         while True:
             try:

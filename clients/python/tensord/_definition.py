@@ -33,6 +33,10 @@ class Definition:
             options["persist"] = False
         return cls.of(info["spec"], options)
 
+    @property
+    def makes_writers_wait(self) -> bool:
+        return self.options.get("on_full") == "wait" or "samples_per_insert" in self.options
+
     def for_dense_rows(self) -> tuple[bytes, str | None, tuple[Any, ...] | None]:
         """What a row of this dtype and shape need carry, since it tells the rest itself."""
         if not self.spec.keys() <= {"dtype", "shape"}:

@@ -41,6 +41,10 @@ class LimitError(Error):
     """A limit on size, nesting or memory would be passed."""
 
 
+class FullError(Error):
+    """A buffer has no room for a write that cannot wait."""
+
+
 class TimeoutError(Error, builtins.TimeoutError):
     """A wait ran out of time."""
 
@@ -79,6 +83,7 @@ BY_CODE: dict[int, type[Error]] = {
     10: StorageError,
     11: RangeError,
     12: ProtocolError,
+    13: FullError,
     100: ConnectionError,
 }
 

@@ -1,5 +1,6 @@
 """What buffers and accumulators have in common."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ class Handle:
     """A name in a daemon. It holds no data, so every property asks the daemon."""
 
     _trusted = (0, 0.0)  # for _older.py
+    _writers_wait = False
 
     def _open(
         self, client: "Client", name: str, definition: Definition | None, found: bool
@@ -51,6 +53,12 @@ class Handle:
         """
         client, definition = self._client, self._definition
         arguments = self._target, value
+        if self._writers_wait:
+            if not wait:  # Nothing may wait in the ring.
+                self._write(method, value, options, True)
+                return None
+            if client._deadline and options.get("timeout") is None:
+                options["timeout"] = math.inf  # which tells the wait from a silent daemon
         if definition and options.get("create") in (None, True):
             carried = _native.takes_definitions(client)
             if wait and (carried or method != "accumulate"):

@@ -155,6 +155,16 @@ class Methods(Connection):
     def drain(self, name: str, **options: Any) -> Any:
         return self._call("drain", (name,), options)
 
+    def claim(self, name: str, **options: Any) -> _Map:
+        """Borrows rows, until their `claim` is passed to `confirm` or `unclaim`."""
+        return self._ask("claim", (name,), options)
+
+    def confirm(self, name: str, claim: int, **options: Any) -> int:
+        return int(self._call("confirm", (name, claim), options))
+
+    def unclaim(self, name: str, claim: int, **options: Any) -> bool:
+        return bool(self._call("unclaim", (name, claim), options))
+
     def delete(self, name: str, **options: Any) -> bool:
         self._settled.clear()
         self._deletes += 1

@@ -33,6 +33,7 @@ class Connection:
         create: bool = True,
         priority: float | None = None,
         position: bool = False,
+        timeout: float | None = None,
     ) -> int | None: ...
     def _request(
         self, method: str, arguments: tuple[Any, ...], options: dict[str, Any], wait: bool, /
@@ -51,6 +52,7 @@ class Appender:
         create: bool = True,
         priority: float | None = None,
         position: bool = False,
+        timeout: float | None = None,
     ) -> int | None: ...
     def _carry(self, *definition: Any) -> None: ...
 

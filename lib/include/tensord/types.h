@@ -27,6 +27,7 @@ typedef enum td_code {
     TD_ERR_IO = 10,
     TD_ERR_RANGE = 11,
     TD_ERR_PROTOCOL = 12,
+    TD_ERR_FULL = 13,
     TD_ERR_CONNECTION = 100,
     TD_ERR_INTERRUPTED = 101,
 } td_code;

@@ -230,6 +230,22 @@ START_TEST(a_holder_tells_how_its_run_ended)
 }
 END_TEST
 
+START_TEST(a_claim_is_confirmed_or_given_back)
+{
+    tensord::client td;
+    td.create("queue", {}, {{"max_rows", 3}, {"on_full", "wait"}});
+    td.extend("queue", tensor(ints{1, 2, 3}, {3}));
+    td.append_nowait("queue", tensor(ints{4}, {}));
+    expect(throws(TD_ERR_FULL, "no room", [&] { td.flush(); }));
+    expect(td.claim("queue", {{"limit", 1}}).rows().get_data<std::int64_t>() == ints{1});
+    tensord::claimed first = td.claim("queue", {{"limit", 2}});
+    tensord::claimed moved = std::move(first);
+    expect(moved.positions().get_data<std::int64_t>() == ints{0, 1});
+    expect(moved.deliveries().get_data<std::int64_t>() == ints{2, 1} && moved.confirm() == 2);
+    expect(td.drain("queue", {{"min_rows", 1}}).get_data<std::int64_t>() == ints{3});
+}
+END_TEST
+
 int main()
 {
     TCase *tc = tcase_create("core");
@@ -238,7 +254,8 @@ int main()
          {tensors_come_from_vectors_lists_scalars_and_strings, copies_share_one_payload,
           misuse_throws, rows_go_to_the_daemon_and_back, records_specs_and_attrs,
           accumulators_metrics_and_loops, errors_have_data_and_clients_a_deadline,
-          a_view_outlives_its_buffer, a_holder_tells_how_its_run_ended}) {
+          a_view_outlives_its_buffer, a_holder_tells_how_its_run_ended,
+          a_claim_is_confirmed_or_given_back}) {
         tcase_add_test(tc, test);
     }
     Suite *suite = suite_create("tensord.hpp");

@@ -96,6 +96,7 @@ class Buffer:
         options = {"create": self.maybe(False), "attrs": self.maybe({"total": self.total})}
         options["priorities"] = self.maybe(3, 0.1) if (self.cap or 1 << 60) < 5000 else None
         options["position"] = self.maybe(True)
+        options |= {"timeout": 0, "paced": True}
         answer = self.total - len(rows) if options["position"] else len(self.rows)
         assert self.pair.do("extend", self.name, self.value(rows), **options) == answer
 
@@ -107,7 +108,7 @@ class Buffer:
     def append(self):
         if not isinstance(self.kind, Dense):
             return self.extend(1)
-        options = {"create": self.maybe(False), "position": self.maybe(True)}
+        options = {"create": self.maybe(False), "position": self.maybe(True), "timeout": 0}
         options["priority"] = self.maybe(2) if len(self.rows) < 5000 else None
         return self.pair.do("append", self.name, tensor(self.new_row()), **options)
 
@@ -124,9 +125,13 @@ class Buffer:
         before = self.maybe(self.first + self.place())
         count = limit if before is None else min(limit, before - self.first)
         plain = {"plain": self.form(count)["plain"]}
-        got = self.pair.do(
-            "drain", self.name, limit=limit, before=before, id=self.maybe(True, 0.1), **plain
-        )
+        options = {
+            "limit": limit,
+            "before": before,
+            "min_rows": min(count, 1) * bool(len(self.rows)) or None,
+            "timeout": 0,
+        }
+        got = self.pair.do("drain", self.name, id=self.maybe(True, 0.1), **options, **plain)
         self.check(got, self.rows[:count], plain)
         self.rows = self.rows[count:]
 
@@ -209,6 +214,7 @@ class Buffer:
         count = self.some(min(self.most_rows, 300))
         form = self.form(count)
         options = {"replace": self.maybe(False), "prioritized": self.maybe(True)}
+        options["timeout"] = 0 if self.total % 2 else None
         got = self.pair.ask("sample", self.name, count, seed=self.total, **options, **form)
         if not isinstance(got, Refused) and not form["plain"]:
             self.check(got["rows"], self.rows[array(got["positions"]) - self.first], form)
@@ -227,6 +233,7 @@ class Buffer:
         start, stop = self.span(self.most_rows)
         form = self.form(stop - start)
         options = {"limit": stop - start, "timeout": 0, "id": self.maybe(True, 0.1)}
+        options["on_gap"] = "raise"
         got = self.pair.ask("tail", self.name, self.first + start, **options, **form)
         if start < len(self.rows):
             self.check(got["rows"], self.rows[start:stop], form)

@@ -8,6 +8,8 @@ import time
 from contextlib import suppress
 from random import Random
 
+import numpy as np
+
 from durability.model.calls import MIB, Buffer, Metric
 from durability.model.pair import answer
 from durability.model.rows import (
@@ -324,6 +326,28 @@ class Mix:
         self.pair.do("tail", target.name, position, limit=3)
         self.pair.take_pending()[0].check(answer(waiter))
 
+    def claim_and_confirm(self):
+        """A claim's number is the daemon's own, so the model only drains."""
+        target, wire = self.random.choice(self.large), self.pair.wires[2]
+        own = wire.call("info", target.name)["id"]
+        count = min(target.some(target.most_rows), len(target.rows))
+        options = {"min_rows": 1, "timeout": 0, "lease": 600, "id": own, "fields": None}
+        claims = []
+        for rows in np.array_split(target.rows[:count], 3) if count >= 3 else []:
+            got = self.pair.tell(
+                wire, "claim", target.name, limit=len(rows), plain=False, **options
+            )
+            target.check(got["rows"], rows)
+            claims.append(got["claim"])
+        if claims:
+            assert all(self.pair.tell(wire, "unclaim", target.name, each) for each in claims[::2])
+            got = wire.call("claim", target.name, limit=count - (count + 1) // 3)
+            target.check(got["rows"], np.concatenate(np.array_split(target.rows[:count], 3)[::2]))
+            for each in claims[1], got["claim"]:
+                self.pair.tell(wire, "confirm", target.name, each)
+            self.pair.model.call("drain", target.name, limit=count)
+            target.rows = target.rows[count:]
+
     def without_waiting(self):
         records, run = b"", self.random.choice(RUNS)
         for target in *self.random.sample(self.everything(), 3), *self.metrics(run):
@@ -406,6 +430,7 @@ class Mix:
             self.leave: 2,
             self.write_and_vanish: 2,
             self.wait_and_cancel: 2,
+            self.claim_and_confirm: 3,
             self.without_waiting: 4,
             self.kill_during_a_write: 2,
             self.stop: 1,

@@ -24,7 +24,7 @@ START_TEST(a_method_is_described_and_handled)
     ck_assert_msg(!consumes || method->resend == TD_RESEND_NEVER, "%s could lose rows", name);
     ck_assert_msg(changes || !(method->flags & (TD_ONLY_REMOVES | TD_STORES_ROWS | TD_PAGED_WRITE)),
                   "%s has the flags of a write", name);
-    ck_assert_msg(has_timeout == ((method->flags & TD_WAITS) != 0),
+    ck_assert_msg(has_timeout == ((method->flags & (TD_WAITS | TD_MAY_WAIT)) != 0),
                   "%s must wait if it has a timeout, and only then", name);
 }
 END_TEST

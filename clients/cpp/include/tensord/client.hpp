@@ -2,6 +2,7 @@
 #define TENSORD_CLIENT_HPP
 
 #include <tensord/args.hpp>
+#include <tensord/claim.hpp>
 
 namespace tensord
 {
@@ -115,6 +116,15 @@ public:
     {
         return tensor(detail::get<td_tensor *>(td_client_drain, held(), detail::c_text(name),
                                                options.views()));
+    }
+
+    claimed claim(const std::string &name, const map &options = {}) const
+    {
+        std::string kept = name; // whose copying may throw, and so comes first
+        std::int64_t number = 0;
+        auto *lent = detail::get<td_reply *>(td_client_claim, held(), detail::c_text(name),
+                                             options.views(), &number);
+        return {held(), std::move(kept), number, lent};
     }
 
     // The wire's `delete`.

@@ -51,8 +51,9 @@ class Sink:
         except ExistsError:
             del self.made[name]
             raise
+        paced = False if "samples_per_insert" in options else None
         for page in pages:
-            self.made[name] = self._client.extend(name, page, create=False) or 0
+            self.made[name] = self._client.extend(name, page, create=False, paced=paced) or 0
 
     def metric(self, run: str, key: str, rows: dict[str, Any], **options: Any) -> None:
         """Adds rows. The options count for the first."""
