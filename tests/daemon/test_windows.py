@@ -100,6 +100,7 @@ class Reference:
         positions = array(got["positions"]).tolist()
         assert len(positions if replace else set(positions)) == count
         np.testing.assert_allclose(array(got["probabilities"]), [chances[p] for p in positions])
+        assert got["min_probability"] == pytest.approx(min(chances.values()))
         self.check(got["rows"], got["mask"], *self.expect(positions, window, edge))
         return positions
 
@@ -231,6 +232,20 @@ def test_a_view_has_the_windows_of_its_own_rows(wire, episodes):
     for window in WINDOWS:
         for edge in EDGES:
             b.gather(window, edge, view=view)
+
+
+@pytest.mark.parametrize("settings", [{}, {"sample_after": 1}])
+@pytest.mark.parametrize("others", [0, 20_000])
+def test_a_sample_that_may_wait_waits_for_a_whole_window(daemon, wire, others, settings):
+    wire.call("create", "b", {}, episode="e", **settings)
+    wire.call("extend", "b", {"e": [-1, -2, -1]})
+    with daemon.connect() as learner:
+        learner.send("sample", "b", 2, window=[0, 3], timeout=60)
+        learner.call("flush")
+        wire.call("extend", "b", {"record": {"e": tensor([*range(others), -2])}})
+        learner.call("flush")
+        wire.call("extend", "b", {"e": [-1]})
+        assert array(learner.result()["positions"]).tolist() == [0, 0]
 
 
 def test_a_rewind_gives_a_metric_new_windows(wire):
