@@ -199,3 +199,13 @@ def test_very_many_are_checked_whole_and_then_set_beside_a_writer(start_daemon):
             assert drawn["probabilities"] == [pytest.approx(chance)]
         daemon.kill()
         daemon.start()
+
+
+def test_a_higher_cap_lets_a_waiting_writer_in_with_its_priority(daemon, wire):
+    wire.call("append", "b", 0, create={"max_rows": 1, "on_full": "wait"})
+    with daemon.connect() as writer:
+        writer.send("append", "b", 1, priority=3, position=True)
+        writer.call("info", "b")  # which overtakes it, so it is waiting
+        wire.call("set_max_rows", "b", 2)
+        assert writer.result() == 1
+    assert wire.call("priorities", "b", [0, 1], plain=True) == [1, 3]

@@ -168,7 +168,7 @@ def test_sixteen_processes_add_while_another_takes(script):
     ("example", "says"),
     [
         ("data_parallel", "weights: [ 2. -3.  1.]"),
-        ("replay_buffer", "the best arm is 3"),
+        ("replay_buffer", "the way takes 5 moves"),
         ("pool_metrics", "best: sweep/lr=0.1"),
     ],
 )
