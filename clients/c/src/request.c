@@ -200,7 +200,8 @@ static td_code attempt(exchange *x, td_error *err)
     if (x->wait->nowait && has_flag(x, TD_MAY_WAIT) && link->features & TD_FEATURE_FLOW) {
         TD_TRY(shorten_timeout(x, err));
     }
-    if (td_method_uses_trays(x->draft->method)) {
+    link->spin.for_batch = td_method_uses_trays(x->draft->method);
+    if (link->spin.for_batch) {
         TD_TRY(td_trays_prepare(link, x->wait, err));
     }
     TD_TRY(td_scratch_stage(link, x->draft, x->wait, &staged, err));

@@ -6,6 +6,7 @@
 #include "base/macros.h"
 
 #define SPIN_SECONDS 50e-6
+#define BATCH_SECONDS 300e-6
 #define MOST_SKIPS 256U
 
 void td_reply_spin_init(td_reply_spin *spin, bool local)
@@ -29,7 +30,7 @@ bool td_reply_spin_start(td_reply_spin *spin)
 bool td_reply_spin_again(td_reply_spin *spin)
 {
     sched_yield();
-    if (td_monotonic_time() - spin->started < SPIN_SECONDS) {
+    if (td_monotonic_time() - spin->started < (spin->for_batch ? BATCH_SECONDS : SPIN_SECONDS)) {
         return true;
     }
     spin->penalty = TD_MIN(2 * spin->penalty + 1, MOST_SKIPS);

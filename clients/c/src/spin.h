@@ -10,6 +10,7 @@ typedef struct td_reply_spin {
     unsigned skips;   /* waits left that will not spin */
     unsigned penalty; /* the skips that the last failure cost */
     double started;
+    bool for_batch; /* which takes longer, though not so long that a wake-up would go unnoticed */
 } td_reply_spin;
 
 void td_reply_spin_init(td_reply_spin *spin, bool local);
