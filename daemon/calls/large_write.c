@@ -4,6 +4,7 @@
 
 #include "daemon/calls/commit.h"
 #include "daemon/calls/jobs.h"
+#include "daemon/calls/waiting.h"
 #include "daemon/net/parcel.h"
 #include "store/chores.h"
 
@@ -103,14 +104,24 @@ void td_large_write_hand_on(td_call *call, td_code code)
     td_job_start(call->server, &self->job);
 }
 
-/* A call that has waited must keep its place in line, and so finishes the chores on the loop. */
+/* Of the calls that have waited, only `tail` has no place in line to lose. */
+static bool may_be_delayed(const td_call *call)
+{
+    const td_method *method = call->method;
+    return method->arguments[0].name && method->arguments[0].type == TD_AS_NAME &&
+           (call->retry ? method->id == TD_METHOD_TAIL : is_in_inbox(call));
+}
+
 bool td_large_write_delays(td_call *call)
 {
     const td_block_pool *pool = td_store_pool(call->store);
-    if (TD_LIKELY(!pool->chores) || call->method->arguments[0].type != TD_AS_NAME ||
-        !call->method->arguments[0].name || !is_in_inbox(call) ||
+    td_error none;
+    if (TD_LIKELY(!pool->chores) || !may_be_delayed(call) ||
         !td_chores_remain(pool, td_store_find(call->store, call->arguments[0].text))) {
         return false;
+    }
+    if (call->retry) {
+        return td_call_wait(call, &call->server->room, 0, &none) == TD_OK;
     }
     td_connection_park(call->connection, &call->server->room, 0, INFINITY);
     call->state = TD_CALL_HELD_BACK;

@@ -16,7 +16,7 @@ td_code td_large_write_commit(td_call *call, td_error *err);
 /* Once a call that has chores has ended with `code`. They take its message and its workspace. */
 void td_large_write_hand_on(td_call *call, td_code code);
 
-/* Parks the call's connection if its entry has chores, and returns whether it did. */
+/* Has the call wait if its entry has chores, and returns whether it does. */
 bool td_large_write_delays(td_call *call);
 
 #endif

@@ -103,8 +103,10 @@ def test_parcels_keep_to_the_limits_and_go_with_their_client(start_daemon):
 
 
 def test_whatever_follows_a_large_write_sees_all_of_it(daemon, wire):
-    """A wait resumes on the loop, another connection's call is parked, and its own come after."""
-    with daemon.connect() as waiter, daemon.connect() as other:
+    """`take` resumes at once, `tail` and others' calls are held back, and its own come after."""
+    with daemon.connect() as waiter, daemon.connect() as taker, daemon.connect() as other:
+        taker.send("take", "sum", count=2)
+        taker.call("stats")
         waiter.send("tail", "b", 0)
         waiter.call("stats")
         requests = [
@@ -121,7 +123,7 @@ def test_whatever_follows_a_large_write_sees_all_of_it(daemon, wire):
                 assert other.call("reduce", "b", "sum", plain=True) == ROWS.sum(0).tolist()
         assert [wire.result() for _ in requests] == [len(ROWS), 1, 2, len(ROWS), True]
         assert np.array_equal(array(waiter.result()["rows"]), ROWS)
-        assert np.array_equal(array(other.call("take", "sum")["value"]), 2 * ROWS)
+        assert np.array_equal(array(taker.result()["value"]), 2 * ROWS)
 
 
 def test_a_large_write_is_whole_though_its_writer_leaves_or_the_daemon_stops(start_daemon):

@@ -186,6 +186,18 @@ def test_mapped_reads_outlive_their_rows_and_their_daemon(daemon, td):
     assert_array_equal(middle, rows[301:907])
 
 
+def test_batches_and_large_writes_come_whole_whatever_either_side_can_share(td):
+    rows = np.arange(2200)[:, None] + np.zeros(1024)
+    for part in rows[:50], rows[50:100], rows[100:]:
+        td.extend("replay", part)
+    for batch in [td.sample("replay", 8) for _ in range(8)]:
+        assert_array_equal(batch["rows"], rows[batch["positions"]])
+    weights = {f"layer{i}": part for i, part in enumerate(np.split(rows[:200], 4))}
+    td.buffer("weights", max_rows=1).append(weights)
+    for name, held in td.values("weights").items():
+        assert_array_equal(held[0], weights[name])
+
+
 def test_racing_new_runs_get_a_name_each(daemon, td):
     def open_new(_):
         with tensord.connect(daemon.address) as own:

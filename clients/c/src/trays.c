@@ -44,6 +44,7 @@ void td_trays_retire(td_link *link)
     if (trays && !atomic_exchange(&trays->retired, true)) {
         td_memfd *memory = &trays->memory;
         /* If this fails, results stay shared, but nothing but their owners writes to them. */
+        /* NOLINTNEXTLINE(bugprone-unused-return-value) */
         (void)mmap(memory->data, memory->size, PROT_READ | PROT_WRITE,
                    MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, memory->fd, 0);
         close(memory->fd);

@@ -139,6 +139,19 @@ def test_each_version_of_a_large_single_row_stays_as_it_was_read(start_daemon):
     assert all(are_weights(row, version) for version, row in enumerate(kept))
 
 
+def test_a_buffer_of_one_large_row_can_come_to_hold_more(td):
+    buffer = td.buffer("weights", max_rows=1)
+    buffer.append(weights(1))
+    first = buffer.latest()[1]
+    buffer.set_max_rows(2)
+    for version in 0, 2:
+        buffer.append(weights(version))
+    assert all(map(are_weights, buffer, [0, 2])) and are_weights(first, 1)
+    buffer.set_max_rows(1)
+    buffer.append(weights(3))
+    assert len(buffer) == 1 and are_weights(buffer[0], 3)
+
+
 @pytest.mark.parametrize("max_memory", ["1G", "60M"])
 def test_a_huge_write_arrives_whether_or_not_a_parcel_can_be_had(start_daemon, max_memory):
     rows = rows_at(range(520))
