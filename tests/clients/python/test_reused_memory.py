@@ -1,6 +1,7 @@
 """Memory that is used again must never show through a result or a stored row."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -160,3 +161,14 @@ def test_a_huge_write_arrives_whether_or_not_a_parcel_can_be_had(start_daemon, m
         td.extend("b", rows)
         assert is_right(td.values("b"), rows["at"])
         wait_until(lambda: td.stats()["memory"] < before + 1.3 * rows["obs"].nbytes)
+
+
+@pytest.mark.parametrize("count", [20, 520], ids=["scratch", "parcel"])
+def test_a_large_write_that_waits_for_room_keeps_its_rows(td, count):
+    queue = td.buffer("queue", max_rows=count, on_full="wait")
+    batches = [range(start, start + count) for start in range(0, 3 * count, count)]
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(lambda: [queue.extend(rows_at(each), timeout=60) for each in batches])
+        for each in batches:
+            assert is_right(queue.drain(count, min_rows=count, timeout=60), each)
+        assert writing.result() == [count] * 3
