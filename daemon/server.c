@@ -69,6 +69,7 @@ td_code td_server_open(td_server *server, const td_config *config, td_error *err
         .serve_connection = td_connection_serve,
         .dispose = td_jobs_dispose,
     };
+    td_list_init(&server->open_claims);
     td_condition_init(&server->disk);
     td_condition_init(&server->room);
     td_condition_init(&server->watchers);

@@ -77,6 +77,7 @@ typedef struct td_server {
 
     /* See calls/lines.h and calls/claims.h. */
     td_table lines[TD_LINE_KINDS], claims;
+    td_list open_claims;
 
     /* See feeds/. */
     td_list polled_feeds;

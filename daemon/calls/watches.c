@@ -1,6 +1,7 @@
 #include "daemon/calls/watches.h"
 
 #include "base/name.h"
+#include "daemon/calls/claims.h"
 #include "daemon/calls/lines.h"
 #include "store/changes.h"
 
@@ -67,6 +68,9 @@ void td_watches_on_touch(void *context, td_str name, bool gone)
 {
     td_server *server = context;
     td_lines_on_touch(server, name, gone);
+    if (gone) {
+        td_claims_close_on(server, name);
+    }
     td_condition *condition = find(server, name);
     if (!condition) {
         return;

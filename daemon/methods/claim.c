@@ -51,8 +51,7 @@ static td_code gather_scattered(td_query *query, td_error *err)
 static void take_back(td_undo *undo, td_server *server)
 {
     const claim_query *self = TD_OWNER(undo, claim_query, undo);
-    td_entry *entry = NULL;
-    td_claim *claim = td_claim_find(server, self->query.name, self->number, &entry);
+    td_claim *claim = td_claim_find(server, self->query.name, self->number);
     if (claim) {
         td_claim_void(claim, false);
     }
@@ -125,7 +124,7 @@ td_code td_answer_claim(td_call *call, td_error *err)
     if (self->count == 0) {
         return answer_with(call, self, entry, (td_loans){0}, err);
     }
-    td_claim *claim = td_claim_open(call->connection, self->query.name, entry, lease);
+    td_claim *claim = td_claim_open(call->connection, self->query.name, lease);
     if (!claim) {
         return td_fail_memory(err);
     }
@@ -137,15 +136,14 @@ td_code td_answer_claim(td_call *call, td_error *err)
     return code;
 }
 
-static td_claim *find_claim(td_call *call, td_entry **entry)
+static td_claim *find_claim(td_call *call)
 {
-    return td_claim_find(call->server, call->arguments[0].text, call->arguments[1].integer, entry);
+    return td_claim_find(call->server, call->arguments[0].text, call->arguments[1].integer);
 }
 
 td_code td_write_confirm(td_call *call, td_error *err)
 {
     int64_t number = call->arguments[1].integer;
-    td_entry *entry = NULL;
     if (call->notification) {
         return td_fail(err, TD_ERR_INVALID,
                        "confirm must wait for its answer, which says whether the claim was void");
@@ -153,20 +151,20 @@ td_code td_write_confirm(td_call *call, td_error *err)
     if (number == 0) {
         return TD_OK;
     }
-    if (!find_claim(call, &entry)) {
+    if (!find_claim(call)) {
         td_error_set(err, TD_ERR_NOT_FOUND,
                      "the claim %" PRId64 " is void; one ends with its lease, its connection, its "
                      "buffer or the daemon, and its rows are offered again",
                      number);
         return td_call_blame(call, err);
     }
+    td_entry *entry = td_store_find(call->store, call->arguments[0].text);
     return td_prepare_confirm(&call->change, entry, number, err);
 }
 
 td_code td_answer_confirm(td_call *call, td_error *err)
 {
-    td_entry *entry = NULL;
-    td_claim *claim = find_claim(call, &entry);
+    td_claim *claim = find_claim(call);
     if (claim) {
         td_claim_close(claim);
     }
@@ -176,8 +174,7 @@ td_code td_answer_confirm(td_call *call, td_error *err)
 td_code td_answer_unclaim(td_call *call, td_error *err)
 {
     (void)err;
-    td_entry *entry = NULL;
-    td_claim *claim = find_claim(call, &entry);
+    td_claim *claim = find_claim(call);
     td_pack_bool(td_call_reply(call), claim != NULL);
     if (claim) {
         td_claim_void(claim, true);

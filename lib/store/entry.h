@@ -31,6 +31,9 @@ void td_entry_stir(const td_entry *entry);
 /* Those of the rows that it holds. False when memory has run out. */
 bool td_entry_copy_loans(const td_entry *entry, td_arena *arena, td_loans *copy);
 
+/* Offers every lent row again. */
+void td_entry_void_claims(td_entry *entry);
+
 /* Both take NULL. */
 size_t td_ledger_size(const td_ledger *ledger);
 void td_ledger_free(td_store *store, td_ledger *ledger);

@@ -261,3 +261,10 @@ void td_entry_void_claim(td_entry *entry, int64_t claim, bool delivered)
     }
     td_entry_stir(entry);
 }
+
+void td_entry_void_claims(td_entry *entry)
+{
+    for (size_t i = 0; entry->ledger && i < entry->ledger->count; i++) {
+        entry->ledger->items[i].claim = 0;
+    }
+}

@@ -49,6 +49,7 @@ void td_apply_rename(td_store *store, const td_effect *effect)
     if (store->config.on_touch) {
         store->config.on_touch(store->config.context, old, true);
     }
+    td_entry_void_claims(entry);
     td_deletions_add(store, TD_ENTRIES, old, entry->tracked.serial);
     td_entry_free_later_name(entry);
 

@@ -372,3 +372,23 @@ def test_a_new_cap_wakes_writers_and_refuses_waits_that_it_rules_out(wire, waite
     wire.call("set_max_rows", "q", 3)
     with pytest.raises(Refused, match="invalid"):
         consumer.result()
+
+
+def test_renaming_a_buffer_voids_its_claims(wire):
+    wire.call("append", "q", 0)
+    lent = claim(wire)
+    wire.call("rename", "q", "other")
+    wire.call("rename", "other", "q")
+    assert refusal(wire, "confirm", "q", lent["claim"]) == "not_found"
+    assert claim(wire)["deliveries"] == [2]
+
+
+def test_a_buffer_has_a_limit_of_claims(wire):
+    wire.call("extend", "q", tensor(np.arange(10_001)))
+    for _ in range(100):
+        for _ in range(100):
+            wire.send("claim", "q", limit=1)
+        newest = [wire.result() for _ in range(100)][-1]
+    assert refusal(wire, "claim", "q") == "limit"
+    wire.call("confirm", "q", newest["claim"])
+    assert claim(wire)["rows"] == [10_000]

@@ -87,6 +87,7 @@ def test_the_sample_of_each_format_opens(start_daemon, name):
     everything.check_hidden_state(daemon, "journal")
     for prefix in ["snapshot", "journal"] * (name == "format-2"):
         everything.check_lives(daemon, prefix)
+        everything.check_queues(daemon, prefix)
 
 
 @pytest.mark.parametrize("compacted", [False, True])

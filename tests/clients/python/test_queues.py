@@ -81,6 +81,26 @@ def test_any_other_write_that_cannot_wait_is_full(td, size):
             write(row, timeout=0.01)
 
 
+@pytest.mark.parametrize("size", [50_000, 2_500_000], ids=["scratch", "parcel"])
+def test_large_rows_wait_on_either_side(td, size):
+    queue = td.buffer("q", max_rows=1, on_full="wait")
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(lambda: [queue.append(np.full(size, n)) for n in range(4)])
+        for n in range(4):
+            with queue.claim(timeout=60) as rows:
+                assert rows.shape == (1, size) and (rows == n).all()
+        assert writing.result() == [1] * 4
+
+
+def test_a_paced_buffer_is_imported_without_waiting(start_daemon, folder):
+    with tensord.connect(start_daemon("--max-message", "64K").address) as td:
+        td.buffer("paced", samples_per_insert=1).extend(np.arange(30_000), paced=False)
+        td.export("paced", folder / "paced.npz")
+        td.delete("paced")
+        td.import_file(folder / "paced.npz")
+        assert td["paced"].append(0, timeout=0) == 30_001
+
+
 def test_waiting_for_room_is_not_the_silence_that_a_deadline_ends(daemon, td):
     queue = td.buffer("q", max_rows=1, on_full="wait")
     queue.append(0)
