@@ -70,8 +70,8 @@ void td_pack_run_life(td_packer *packer, const td_run_life *life)
 /* A member of a map. Its value is left as it is if the member is missing or nil. */
 typedef struct member {
     const char *key;
-    td_parameter_type type;
     td_parameter value;
+    td_parameter_type type;
     bool given;
 } member;
 

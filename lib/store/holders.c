@@ -71,8 +71,11 @@ static td_code finish(td_change *change, draft *next, bool wants_attr, bool rese
     figures->end = figures->status == TD_RUN_RUNNING ? 0 : change->now;
     next->life.lists[TD_HOLDERS].count = next->count;
     td_str attr = status_attr(next->run);
-    bool follows = (wants_attr && (resets || !attr.data)) || (before && td_str_is(attr, before));
-    bool writes = follows && !td_str_is(attr, td_run_status_name(figures->status));
+    bool writes = wants_attr;
+    if (attr.data) {
+        bool follows = (wants_attr && resets) || (before && td_str_is(attr, before));
+        writes = follows && !td_str_is(attr, td_run_status_name(figures->status));
+    }
     return td_stage_life(change, next->run, &next->life, writes, err);
 }
 

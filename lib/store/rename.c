@@ -104,14 +104,15 @@ td_code td_prepare_rename(td_change *change, td_str old, td_str name, td_error *
 {
     td_entry *entry = NULL;
     TD_TRY(td_store_get(change->store, old, TD_ALL_KINDS, (td_str){0}, &entry, err));
-    const td_run *run = entry->metric ? entry->metric->run : NULL;
     td_rename_effect rename = {name, 0};
-    if (run && name.size > td_run_name(run).size &&
-        td_str_equal((td_str){name.data, td_run_name(run).size}, td_run_name(run))) {
-        rename.run_size = td_run_name(run).size;
+    if (entry->metric) {
+        td_str run = td_run_name(entry->metric->run);
+        bool stays = td_str_equal((td_str){name.data, TD_MIN(name.size, run.size)}, run);
+        rename.run_size = stays ? run.size : 0;
     }
-    td_code code =
-        run && td_run_is_held(run) ? refuse_held(err) : rename_entry(change, entry, rename, err);
+    td_code code = entry->metric && td_run_is_held(entry->metric->run)
+                       ? refuse_held(err)
+                       : rename_entry(change, entry, rename, err);
     return td_prepared(change, old, code, err);
 }
 
