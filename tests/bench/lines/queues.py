@@ -57,14 +57,14 @@ def through_valkey(valkey, batches):
     def consumer(clock):
         read = "XREADGROUP", "GROUP", "group", str(os.getpid()), "BLOCK", 0, "COUNT"
         with valkey.connect() as own, clock:
-            left = batches * BATCH
+            left, pipeline = batches * BATCH, own.pipeline(transaction=False)
             while left:
-                ((_, entries),) = own.execute_command(
-                    *read, min(left, BATCH), "STREAMS", "queue", ">"
-                )
+                pipeline.execute_command(*read, min(left, BATCH), "STREAMS", "queue", ">")
+                ((_, entries),) = pipeline.execute()[-1]
                 got = as_rows(b"".join([fields[b"row"] for _, fields in entries]))
-                own.execute_command("XACK", "queue", "group", *[id for id, _ in entries])
+                pipeline.execute_command("XACK", "queue", "group", *[id for id, _ in entries])
                 left -= len(got)
+            pipeline.execute()
         assert (got == ROW).all()
 
     seconds = together([producer, consumer] * SIDES)
@@ -86,7 +86,7 @@ LINES = small_write_lines(
     "Python: a queue, 2 producers and 2 claiming consumers",
     Target(0.2),
     f"Time for each row, when they are written, claimed and confirmed {BATCH} at a time and at "
-    f"most {CAP} are held. Valkey has pipelined `XADD`, then `XREADGROUP` and `XACK`, with no cap "
-    "and no trimming",
+    f"most {CAP} are held. Valkey has pipelined `XADD`, and each `XACK` goes with the next "
+    "`XREADGROUP`; it has no cap and no trimming",
     queue,
 )
