@@ -176,6 +176,9 @@ START_TEST(metrics)
     ck_assert_double_eq(number_at(td_tensor_field(series, "mean"), 1), 2);
     assert_ok(td_client_set_run(td, "run", TD_ARGS(td_int("seed", 5)), NULL, &reply, &err));
     ck_assert_int_eq(take_int(reply, "seed"), 5);
+    assert_ok(td_client_runs(td, TD_ARGS(td_text("where", "seed>5")), &reply, &err));
+    ck_assert_uint_eq(td_item_count(td_reply_root(reply)), 0);
+    td_reply_release(reply);
     assert_ok(td_client_runs(td, TD_ARGS(td_text("pattern", "run")), &reply, &err));
     ck_assert_uint_eq(td_item_count(td_item_get(td_item_at(td_reply_root(reply), 0), "metrics")),
                       2);

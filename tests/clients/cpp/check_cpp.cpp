@@ -155,6 +155,7 @@ START_TEST(accumulators_metrics_and_loops)
     expect(td.series("run/loss")["x"].get_data<std::int64_t>() == ints{0, 5, 6});
     expect(td.log_rows("run", "copy", td.values("run/loss")) == 3);
     expect(td.set_run("run", {{"seed", 1}}).key(0).as_string() == "seed");
+    expect(td.runs({{"where", "seed=1"}, {"order", "-loss"}})[0]["name"].as_string() == "run");
     expect(td.runs()[0]["metrics"].contains("eval/acc") && td.rewind("run", 6) == 2 &&
            td.delete_run("run"));
 
