@@ -34,23 +34,20 @@ td_mean_extremes td_step_means_extremes(const td_step_means *means)
     return all;
 }
 
-void td_step_means_add(td_step_means *means, const int64_t *steps, const double *values,
+void td_step_means_add(td_step_means *restrict means, const int64_t *steps, const double *values,
                        size_t count)
 {
     size_t row = 0;
     if (means->known) {
-        td_digest last = means->last;
-        td_mean_extremes earlier = means->earlier;
-        for (; row < count && steps[row] >= last.greatest_step; row++) {
-            if (steps[row] > last.greatest_step) {
-                note_step(&earlier, &last);
-                last = TD_BLANK_DIGEST;
-                last.greatest_step = steps[row];
+        for (td_digest *last = &means->last; row < count && steps[row] >= last->greatest_step;
+             row++) {
+            if (steps[row] > last->greatest_step) {
+                note_step(&means->earlier, last);
+                *last = TD_BLANK_DIGEST;
+                last->greatest_step = steps[row];
             }
-            td_digest_add_value(&last, values[row]);
+            td_digest_add_value(last, values[row]);
         }
-        means->last = last;
-        means->earlier = earlier;
         means->known = row == count;
     }
     for (; row < count && means->settled_before > INT64_MIN; row++) {

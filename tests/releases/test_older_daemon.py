@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 import tensord
 from support.daemon import Daemon
+from support.places import BIN
 from tensord._web.changes import Changes
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
@@ -95,3 +97,15 @@ def test_media_are_defined_before_they_are_logged(td, on_error):
             run.log({"loss": 1, "i": images, "h": tensord.Histogram([1], num_bins=size)})
     assert [len(row["value"]["data"]) for row in run["i"]] == [1, 2]
     assert (run["h"].attrs["display"], len(run["h"]), len(run["loss"])) == ("histogram", 2, 2)
+
+
+def test_runs_are_shown_by_their_single_values(td):
+    from tensord._web import listings
+
+    td.log("r", {"loss": 0.25})
+    assert td.runs().to_pandas("min_mean")["loss"].tolist() == [0.25]
+    assert td.history("r")["value"].tolist() == [0.25]
+    assert listings.runs(td, {})["runs"][0]["metrics"]["loss"]["last"] == 0.25
+    assert "restart it" in listings.matching_runs(td, {"where": "loss<1"})["problem"]
+    table = subprocess.check_output([BIN / "tensorctl", "-a", td.address, "runs"], text=True)
+    assert "0.25" in table
