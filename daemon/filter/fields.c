@@ -74,7 +74,10 @@ static td_code read_mean(td_store *store, td_str run, const td_field *field, msg
 
 static msgpack_object read_own(const td_run_info *run, td_str key)
 {
-    return td_str_is(key, "name")      ? of_text(run->name)
+    const char *status =
+        td_str_is(key, "status") ? td_run_status_name(run->life->figures.status) : NULL;
+    return status                      ? of_text(td_str_from(status))
+           : td_str_is(key, "name")    ? of_text(run->name)
            : td_str_is(key, "created") ? of_number(run->created)
            : td_str_is(key, "updated") ? of_number(run->updated)
                                        : missing;

@@ -43,3 +43,10 @@ def test_rm_takes_only_the_runs_that_pass(ctl, wire):
     assert "and the filter" in ctl("rm", "--runs", "c", "--where", "lr<1", status=1)
     assert ctl.json("rm", "--runs", "--where", "lr<1") == ["a", "b"]
     assert [run["name"] for run in wire.call("runs")] == ["c"]
+
+
+def test_the_status_needs_no_attr(ctl, wire):
+    wire.call("set_run", "a", {}, status="crashed")
+    wire.call("set_run", "b", {}, status="finished")
+    table = cells(ctl("runs", "--where", "status!=null", "--order", "-status"))
+    assert [row[:2] for row in table[1:]] == [["b", "finished"], ["a", "crashed"]]
