@@ -91,14 +91,13 @@ def _listed(names: str | Iterable[str]) -> list[str]:
 
 def _read(client: "Methods", name: str, summary: _Map, wanted: bool) -> _Map | None:
     """The rows of a metric of numbers or text. Any other is an error if it is `wanted`."""
-    rows: _Map
     if isinstance(summary["last"], float):
         rows = client.values(name)
-        return rows | {"value": rows["value"].astype("float64").reshape(-1)}
+        return {**rows, "value": rows["value"].astype("float64").reshape(-1)}
     spec = client.info(name)["spec"]["record"]["value"]
     if spec.get("dtype") == "string" and spec.get("shape") == []:
         rows = client.values(name)
-        return rows | {"text": rows["value"], "value": np.full(len(rows["step"]), np.nan)}
+        return {**rows, "text": rows["value"], "value": np.full(len(rows["step"]), np.nan)}
     if wanted:
         raise InvalidError(f"{name!r} holds neither single numbers nor text; read it with values")
     return None
