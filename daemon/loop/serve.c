@@ -1,13 +1,17 @@
 /* A connection's receiving side: its feed's records and its messages, in the order sent. */
 #include "daemon/loop/serve.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "daemon/calls/call.h"
+#include "daemon/calls/jobs.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/refuse.h"
 #include "daemon/feeds/feed.h"
 #include "daemon/net/admission.h"
 
+#define SLOW_TO_FREE (2 * TD_MIB)
 #define SHARE_SECONDS 300e-6
 #define WRITES_PER_CLOCK 32 /* small writes take too little time to time each */
 
@@ -66,6 +70,18 @@ static void read_more(td_connection *connection)
         td_inbox_read(&connection->inbox, connection->fd, with_descriptors, share);
 }
 
+/* Freeing a large message would hold the loop for longer than any of its steps did. */
+static void end_steps(td_connection *connection)
+{
+    td_bytes message;
+    td_connection_end_steps(connection);
+    if (connection->inbox.bytes.capacity >= SLOW_TO_FREE &&
+        td_inbox_take_message(&connection->inbox, &message)) {
+        td_disown(message.budget, message.capacity);
+        td_jobs_dispose(connection->server, free, message.data, message.capacity);
+    }
+}
+
 /* Returns whether the connection has run out of work, rather than of time or ability. */
 static bool work(td_connection *connection)
 {
@@ -106,7 +122,7 @@ static bool work(td_connection *connection)
         }
         connection->goal_is_for_message = false;
         if (TD_UNLIKELY(connection->steps)) {
-            td_connection_end_steps(connection);
+            end_steps(connection);
         }
         if (TD_UNLIKELY(connection->large_message_size)) {
             td_large_message_end(connection);

@@ -136,3 +136,8 @@ void td_free(td_budget *budget, void *memory, size_t size)
         td_budget_refund(budget, footprint(size));
     }
 }
+
+void td_disown(td_budget *budget, size_t size)
+{
+    td_budget_refund(budget, footprint(size));
+}

@@ -42,4 +42,7 @@ td_shortage td_budget_last_shortage(void);
  * Returns whether the failure that was last asked for has happened. */
 bool td_budget_fail_after(long count);
 
+/* Gives the budget back a block of this size, which the caller then owes to `free`. */
+void td_disown(td_budget *budget, size_t size);
+
 #endif
