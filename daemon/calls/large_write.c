@@ -73,7 +73,7 @@ static void done(td_job *job)
     td_server *server = connection->server;
     td_chores_end(self->chores);
     td_workspace_free(self->workspace);
-    connection->busy = connection->storing = false;
+    connection->storing = false;
     td_condition_signal(&server->room, &server->signalled);
     td_connection_touch(connection);
     td_connection_release(connection);
@@ -99,7 +99,7 @@ void td_large_write_hand_on(td_call *call, td_code code)
         .part_count = call->chores->count, .run_part = run_part, .finish = finish, .done = done};
     self->chores = call->chores;
     self->connection = connection;
-    connection->busy = connection->storing = true;
+    connection->storing = true;
     connection->references++;
     td_job_start(call->server, &self->job);
 }

@@ -20,7 +20,7 @@ static void respond(td_job *job)
 {
     opening *self = (opening *)job; /* which lives in its workspace */
     td_connection *connection = self->connection;
-    connection->busy = false;
+    connection->storing = false;
     td_connection_add_workspace(connection, self->workspace);
     td_connection_release(connection);
 }
@@ -58,11 +58,10 @@ td_code td_answer_open_parcel(td_call *call, td_error *err)
     }
     self->job = (td_job){.part_count = 1 + parcel->slab->size / PART_SIZE,
                          .run_part = prepare_pages,
-                         .done = respond,
-                         .unwanted = &connection->gone};
+                         .done = respond};
     self->connection = connection;
     connection->parcel = parcel;
-    connection->busy = true;
+    connection->storing = true;
     connection->references++;
     call->state = TD_CALL_HANDED_ON;
     td_job_start(call->server, &self->job);

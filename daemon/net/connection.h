@@ -46,7 +46,7 @@ struct td_connection {
     bool hung_up;     /* the poll handle has failed, so reads go on unprompted */
     bool has_backlog; /* it stopped with whole messages or records left */
     bool busy;        /* its latest request is on the pool, and later ones wait */
-    bool storing;     /* that request is a large write, whose response waits too */
+    bool storing;     /* the same for a large write or its parcel, and responses wait too */
     bool half_closed; /* the client sends no more, but may still read */
     atomic_bool gone; /* nobody will read a response, so work on the pool stops */
     bool finished;    /* it takes no more requests, and closes once its responses have left */
@@ -93,8 +93,8 @@ static inline bool td_connection_is_parked(const td_connection *connection)
 /* Whether it may go on to its next request. */
 static inline bool td_connection_is_able(td_connection *connection)
 {
-    return !connection->finished && !connection->busy && !td_connection_is_parked(connection) &&
-           !td_outbox_is_full(&connection->outbox);
+    return !connection->finished && !connection->busy && !connection->storing &&
+           !td_connection_is_parked(connection) && !td_outbox_is_full(&connection->outbox);
 }
 
 /* Once its message has been dealt with, or it closes. */
