@@ -82,7 +82,7 @@ static td_code answer_with(td_call *call, claim_query *self, td_entry *entry, td
         query->load = td_query_load_rows;
     } else {
         query->compute = gather_scattered;
-        query->cost = td_source_size(query->source) / (size_t)(end - first) * count;
+        query->cost = td_source_size(query->source) / (size_t)TD_MAX(end - first, 1) * count;
     }
     query->pack = pack_claim;
     return td_query_answer(call, query, err);

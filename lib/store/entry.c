@@ -222,8 +222,7 @@ static size_t weigh_rows(td_entry *entry)
 
 static size_t content_bytes(td_entry *entry)
 {
-    return weigh_rows(entry) + td_ledger_size(entry->ledger) +
-           (entry->size ? entry->state_size : 0) +
+    return weigh_rows(entry) + (entry->size ? entry->state_size : 0) +
            (entry->priorities ? (size_t)entry->size * sizeof(double) : 0) +
            (entry->metric ? entry->metric->steps.count * 2 * sizeof(int64_t) : 0);
 }

@@ -34,8 +34,7 @@ bool td_entry_copy_loans(const td_entry *entry, td_arena *arena, td_loans *copy)
 /* Offers every lent row again. */
 void td_entry_void_claims(td_entry *entry);
 
-/* Both take NULL. */
-size_t td_ledger_size(const td_ledger *ledger);
+/* Takes NULL. */
 void td_ledger_free(td_store *store, td_ledger *ledger);
 
 /* All its rows, as a source that borrows from it until the next change. */

@@ -3,7 +3,8 @@
 #include "store/entry.h"
 #include "store/stage.h"
 
-/* Rows leave without telling it, so its first loans may be of rows that have gone. */
+/* Rows leave without telling it, so its first loans may be of rows that have gone. It is small, and
+ * not weighed with its entry, so that a full disk refuses no confirmation. */
 struct td_ledger {
     size_t size, count;
     td_loan items[];
@@ -98,14 +99,9 @@ bool td_entry_copy_loans(const td_entry *entry, td_arena *arena, td_loans *copy)
     return items != NULL;
 }
 
-size_t td_ledger_size(const td_ledger *ledger)
-{
-    return ledger ? ledger->size : 0;
-}
-
 void td_ledger_free(td_store *store, td_ledger *ledger)
 {
-    td_free(store->config.work_budget, ledger, td_ledger_size(ledger));
+    td_free(store->config.work_budget, ledger, ledger ? ledger->size : 0);
 }
 
 /* Adds what `old` says of the positions from `start` up to `stop`, and moves past those. */
@@ -150,7 +146,6 @@ void td_apply_loans(td_store *store, const td_effect *effect)
     td_entry *entry = effect->target;
     td_ledger_free(store, entry->ledger);
     entry->ledger = effect->reserved;
-    td_entry_reweigh(entry);
 }
 
 void td_abandon_loans(td_store *store, const td_effect *effect)

@@ -52,12 +52,14 @@ for number, line in enumerate(sys.stdin):
     if slot in workers:
         os.kill(workers[slot], signal.SIGKILL)
         assert os.waitpid(workers.pop(slot), 0)[1] == signal.SIGKILL
-    if job != "none":
-        if not (pid := os.fork()):
-            queue = tensord.Client(address, retry=120)["queue"]
-            globals()[job](queue, number, random.Random(number))
+    if job == "none":
+        print(flush=True)
+    elif pid := os.fork():
         workers[slot] = pid
-    print(flush=True)
+    else:
+        queue = tensord.Client(address, retry=120)["queue"]
+        print(flush=True)
+        globals()[job](queue, number, random.Random(number))
 """
 JOBS = ["produce", "produce", "consume", "consume", "consume"]
 

@@ -2,6 +2,7 @@
 
 import pickle
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -121,15 +122,16 @@ def test_an_interrupted_wait_is_withdrawn_and_spares_other_claims(td, call):
         "drain": lambda: queue.drain(min_rows=2),
         "claim": lambda: queue.claim(min_rows=2).__enter__(),
     }
-    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    timer = threading.Timer(0.05, signal.pthread_kill, [threading.get_ident(), signal.SIGUSR1])
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
     try:
         with queue.claim(1):
             with pytest.raises(KeyboardInterrupt):
-                signal.setitimer(signal.ITIMER_REAL, 0.05)
+                timer.start()
                 waits[call]()
             assert len(queue) == 2
     finally:
-        signal.signal(signal.SIGALRM, before)
+        signal.signal(signal.SIGUSR1, before)
     queue.append(2, timeout=60)
     assert queue.drain(min_rows=2, timeout=60).tolist() == [1, 2]
 
