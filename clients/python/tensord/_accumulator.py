@@ -45,6 +45,7 @@ class Accumulator(Handle):
 
     @property
     def op(self) -> str:
+        """How contributions are folded, such as "sum" or "mean"."""
         return str(self.info["op"])
 
     def __reduce__(self) -> tuple[Any, ...]:

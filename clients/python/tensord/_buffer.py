@@ -5,11 +5,11 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from tensord import _native
+from tensord import _keywords, _native
 from tensord._claim import Claim
 from tensord._definition import Definition
 from tensord._errors import InvalidError, NotFoundError, RangeError, TimeoutError
@@ -29,6 +29,7 @@ class Position(int):
     id: str
 
 
+@_keywords.spell_out
 class Buffer(_native.Appender, Handle):
     """Rows of one spec, in order of arrival. Index it as you would an array."""
 
@@ -57,7 +58,9 @@ class Buffer(_native.Appender, Handle):
         """`append`, with the options that the extension leaves to Python."""
         return self._write("append", row, options, wait)
 
-    def extend(self, rows: Any, *, wait: bool = True, **options: Any) -> int | None:
+    def extend(
+        self, rows: Any, *, wait: bool = True, **options: Unpack[_keywords.Extend]
+    ) -> int | None:
         """Appends rows that have the row axis first, and returns the new size."""
         return self._write("extend", self._client._as_columns(self._target, rows), options, wait)
 
@@ -68,6 +71,7 @@ class Buffer(_native.Appender, Handle):
 
     @property
     def capacity(self) -> int:
+        """A count of rows that doubles when it is reached. It reserves nothing."""
         return int(self.info["capacity"])
 
     @property
@@ -111,10 +115,10 @@ class Buffer(_native.Appender, Handle):
             return self[key[0]][key[1:]]
         return self.values[key]
 
-    def pages(self, rows: int | None = None, **options: Any) -> Iterator[Any]:
+    def pages(self, rows: int | None = None, **options: Unpack[_keywords.Rows]) -> Iterator[Any]:
         """Yields the rows held when the loop begins, `rows` at a time, whatever is written later.
 
-        By default a page is some megabytes. The options are `fields` and `plain`.
+        By default a page is some megabytes.
         """
         if rows is not None and operator.index(rows) < 1:
             raise InvalidError(f"a page has at least 1 row, got {rows}")
@@ -122,11 +126,13 @@ class Buffer(_native.Appender, Handle):
             size = held.info["size"]
             yield from held.pages(size, rows or rows_per_page(held.info["bytes"], size), options)
 
-    def set_shape(self, shape: Sequence[int | str | None] | None, **options: Any) -> Any:
+    def set_shape(
+        self, shape: Sequence[int | str | None] | None, **options: Unpack[_keywords.Member]
+    ) -> Any:
         """Merges a row's shape into the spec."""
         return self._client.set_shape(self._name, shape, **options)
 
-    def set_max_rows(self, max_rows: int | None, **options: Any) -> int:
+    def set_max_rows(self, max_rows: int | None, **options: Unpack[_keywords.Id]) -> int:
         """Changes the cap, or with None lifts it. Returns how many rows gave way."""
         removed = self._client.set_max_rows(self._name, max_rows, **options)
         self._cap = None, None
@@ -135,7 +141,7 @@ class Buffer(_native.Appender, Handle):
             self._define(Definition.of(spec, {**kept, "max_rows": max_rows}))
         return removed
 
-    def drain(self, limit: int | None = None, **options: Any) -> Any:
+    def drain(self, limit: int | None = None, **options: Unpack[_keywords.BufferDrain]) -> Any:
         """Removes and returns the oldest `limit` rows, or all of them.
 
         With `min_rows` it waits until there are that many, or for `timeout` seconds.
@@ -143,7 +149,11 @@ class Buffer(_native.Appender, Handle):
         return self._client.drain(self._name, limit=limit, **options)
 
     def claim(
-        self, limit: int | None = None, *, info: bool = False, **options: Any
+        self,
+        limit: int | None = None,
+        *,
+        info: bool = False,
+        **options: Unpack[_keywords.BufferClaim],
     ) -> AbstractContextManager[Any]:
         """Lends the oldest unclaimed rows to a `with` block, whose end confirms them.
 
@@ -151,33 +161,39 @@ class Buffer(_native.Appender, Handle):
         It waits if given `min_rows` or a `timeout`. With `info`, the block gets a pair: the rows,
         and their positions and deliveries.
         """
-        options["limit"] = limit
-        return Claim(self._client, self._name, info, options)
+        return Claim(self._client, self._name, info, {**options, "limit": limit})
 
-    def sample(self, n: int, *, info: bool = False, **options: Any) -> Any:
+    def sample(self, n: int, *, info: bool = False, **options: Unpack[_keywords.Sample]) -> Any:
         """`n` random rows. With `info`, a pair: the rows, and their positions and probabilities."""
         drawn = self._client.sample(self._name, n, **options)
         rows = drawn.pop("rows")
         return (rows, drawn) if info else rows
 
-    def gather(self, indices: Any, *, info: bool = False, **options: Any) -> Any:
+    def gather(
+        self, indices: Any, *, info: bool = False, **options: Unpack[_keywords.BufferGather]
+    ) -> Any:
         """The rows at `indices`. With a `window` and `info`, a pair: the rows, and their mask."""
         if not info:
             return self._client.gather(self._name, indices, **options)
         found = self._client.gather(self._name, indices, mask=True, **options)
         return found.pop("rows"), found
 
-    def set_priorities(self, positions: Any, priorities: Any, **options: Any) -> None:
+    def set_priorities(
+        self, positions: Any, priorities: Any, **options: Unpack[_keywords.BufferSetPriorities]
+    ) -> None:
+        """Sets how likely `sample(prioritized=True)` is to draw the rows at these positions."""
         self._client.set_priorities(self._name, positions, priorities, **options)
 
-    def priorities(self, positions: Any = None, **options: Any) -> Any:
+    def priorities(self, positions: Any = None, **options: Unpack[_keywords.Priorities]) -> Any:
         """Of the rows at these positions, or of all that are held. One that has gone gives NaN."""
         if positions is None:
             info = self.info
             positions = np.arange(info["total"] - info["size"], info["total"])
         return self._client.priorities(self._name, positions, **options)
 
-    def follow(self, start: int = 0, timeout: float | None = None, **options: Any) -> Iterator[Any]:
+    def follow(
+        self, start: int = 0, timeout: float | None = None, **options: Unpack[_keywords.Follow]
+    ) -> Iterator[Any]:
         """Yields batches of rows as they arrive, from position `start`; -n is the last n rows.
 
         It ends once nothing has come for `timeout` seconds. With `on_gap="raise"`, rows that gave
@@ -236,43 +252,60 @@ class Buffer(_native.Appender, Handle):
                 self._cap = info["max_rows"], info["id"]
         return self._cap == (1, id)
 
-    def histogram(self, bins: int = 10, **options: Any) -> dict[str, Any]:
+    def histogram(
+        self, bins: int = 10, **options: Unpack[_keywords.BufferHistogram]
+    ) -> dict[str, Any]:
         """`counts` and `edges` of the finite elements."""
         return self._client.histogram(self._name, bins=bins, **options)
 
-    def series(self, points: int | None = None, **options: Any) -> dict[str, Any]:
+    def series(
+        self, points: int | None = None, **options: Unpack[_keywords.BufferSeries]
+    ) -> dict[str, Any]:
         """A metric's curve, in at most `points` groups."""
         return self._client.series(self._name, points=points, **options)
 
-    def reduce(self, op: str, axis: Axis = 0, **options: Any) -> Any:
-        """Runs in the daemon. Axis 0 is the rows, and None or "all" is every element."""
+    def reduce(self, op: str, axis: Axis = 0, **options: Unpack[_keywords.BufferReduce]) -> Any:
+        """Works out `op` in the daemon. Axis 0 is the rows, and None or "all" is every element.
+
+        `field` picks a member of a record, `start` and `stop` slice the rows, and `skip_nan` leaves
+        NaN out. With `plain` the result is lists and numbers.
+        """
         return self._client.reduce(self._name, op, axis="all" if axis is None else axis, **options)
 
-    def sum(self, axis: Axis = 0, **options: Any) -> Any:
+    def sum(self, axis: Axis = 0, **options: Unpack[_keywords.Statistic]) -> Any:
+        """The sum along `axis`: the rows, or with None every element. See `reduce`."""
         return self.reduce("sum", axis, **options)
 
-    def mean(self, axis: Axis = 0, **options: Any) -> Any:
+    def mean(self, axis: Axis = 0, **options: Unpack[_keywords.Statistic]) -> Any:
+        """The mean along `axis`: the rows, or with None every element. See `reduce`."""
         return self.reduce("mean", axis, **options)
 
-    def min(self, axis: Axis = 0, **options: Any) -> Any:
+    def min(self, axis: Axis = 0, **options: Unpack[_keywords.Statistic]) -> Any:
+        """The least along `axis`: the rows, or with None every element. See `reduce`."""
         return self.reduce("min", axis, **options)
 
-    def max(self, axis: Axis = 0, **options: Any) -> Any:
+    def max(self, axis: Axis = 0, **options: Unpack[_keywords.Statistic]) -> Any:
+        """The greatest along `axis`: the rows, or with None every element. See `reduce`."""
         return self.reduce("max", axis, **options)
 
-    def var(self, axis: Axis = 0, **options: Any) -> Any:
+    def var(self, axis: Axis = 0, **options: Unpack[_keywords.Statistic]) -> Any:
+        """The variance along `axis`: the rows, or with None every element. See `reduce`."""
         return self.reduce("var", axis, **options)
 
-    def std(self, axis: Axis = 0, **options: Any) -> Any:
+    def std(self, axis: Axis = 0, **options: Unpack[_keywords.Statistic]) -> Any:
+        """The root of the variance along `axis`. See `reduce`."""
         return self.reduce("std", axis, **options)
 
-    def argmin(self, axis: Axis = 0, **options: Any) -> Any:
+    def argmin(self, axis: Axis = 0, **options: Unpack[_keywords.Statistic]) -> Any:
+        """The index of the first least value along `axis`. See `reduce`."""
         return self.reduce("argmin", axis, **options)
 
-    def argmax(self, axis: Axis = 0, **options: Any) -> Any:
+    def argmax(self, axis: Axis = 0, **options: Unpack[_keywords.Statistic]) -> Any:
+        """The index of the first greatest value along `axis`. See `reduce`."""
         return self.reduce("argmax", axis, **options)
 
-    def quantile(self, q: Any, axis: Axis = 0, **options: Any) -> Any:
+    def quantile(self, q: Any, axis: Axis = 0, **options: Unpack[_keywords.Statistic]) -> Any:
+        """Interpolates linearly at `q`, from 0 to 1, or at each of several. See `reduce`."""
         return self.reduce("quantile", axis, q=q, **options)
 
     def __reduce__(self) -> tuple[Any, ...]:

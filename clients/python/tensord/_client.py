@@ -4,9 +4,9 @@ import importlib
 import os
 from collections.abc import Iterable, Iterator
 from types import TracebackType
-from typing import Any, Literal, Never
+from typing import Any, Literal, Never, Unpack
 
-from tensord import _frames, _holding, _spec
+from tensord import _frames, _holding, _keywords, _spec
 from tensord._accumulator import Accumulator
 from tensord._buffer import Buffer
 from tensord._definition import Definition
@@ -46,10 +46,13 @@ def open_for_tracker(client: "Client | None", name: str, on_error: str, **keywor
     return (client or Client()).run(name, on_error="wait", **keywords)
 
 
+@_keywords.spell_out
 class Client(Methods):
     """One daemon. It may be shared by threads, inherited by a fork, and pickled."""
 
-    def buffer(self, name: str, spec: Any = None, **options: Any) -> Buffer:
+    def buffer(
+        self, name: str, spec: Any = None, **options: Unpack[_keywords.OpenBuffer]
+    ) -> Buffer:
         """Gets or creates a buffer. The keywords are those of `create`.
 
         If the buffer goes, the handle's next write makes it again with the same ones.
@@ -65,7 +68,9 @@ class Client(Methods):
         definition = given or (None if ordinary else Definition.found(info))
         return Buffer(self, name, info["max_rows"], info["id"], definition, not given)
 
-    def accumulator(self, name: str, op: str | None = None, **options: Any) -> Accumulator:
+    def accumulator(
+        self, name: str, op: str | None = None, **options: Unpack[_keywords.OpenAccumulator]
+    ) -> Accumulator:
         """Gets or creates an accumulator. With no `op`, a new one sums."""
         wire = _take_spec(options.pop("spec", None), options)
         try:
@@ -188,13 +193,18 @@ class Client(Methods):
         return sum(self.delete(info["name"]) for info in self.list(pattern))
 
     def import_file(
-        self, path: _Path, name: str | None = None, *, run: str | None = None, **options: Any
+        self,
+        path: _Path,
+        name: str | None = None,
+        *,
+        run: str | None = None,
+        **options: Unpack[_keywords.Import],
     ) -> Any:
         """Reads a file into the buffer `name`, or into the metrics of `run`."""
         files = importlib.import_module("tensord._files")
         return files.import_file(self, path, name, run=run, **options)
 
-    def export(self, pattern: str, path: _Path, **options: Any) -> Any:
+    def export(self, pattern: str, path: _Path, **options: Unpack[_keywords.Export]) -> Any:
         """Writes the buffers that match to a file, in the format that its suffix names."""
         return importlib.import_module("tensord._files").export(self, pattern, path, **options)
 
@@ -211,7 +221,7 @@ class Client(Methods):
         return f"<tensord.Client {self.address!r}{', closed' if self._closed else ''}>"
 
 
-def _take_spec(spec: Any, options: dict[str, Any]) -> dict[str, Any]:
+def _take_spec(spec: Any, options: Any) -> dict[str, Any]:
     """Removes the keywords that make a spec."""
     shape, dtype, layout = (options.pop(key, None) for key in ("shape", "dtype", "layout"))
     return _spec.from_keywords(spec, shape, dtype, layout)

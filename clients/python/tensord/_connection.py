@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -41,7 +41,7 @@ class Connection(_native.Connection):
         return self._call(method, arguments, options, wait)
 
     def _call(
-        self, method: str, arguments: tuple[Any, ...], options: dict[str, Any], wait: bool = True
+        self, method: str, arguments: tuple[Any, ...], options: Mapping[str, Any], wait: bool = True
     ) -> Any:
         if wait:
             for companion in self._companions.alive():

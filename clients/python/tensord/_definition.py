@@ -1,5 +1,6 @@
 """What a handle says of its buffer, so that a write can make the buffer again."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 from tensord import _native
@@ -16,7 +17,7 @@ class Definition:
         self.spec: _Map = self.options.pop("spec", {})
 
     @classmethod
-    def of(cls, spec: _Map, options: _Map) -> Self | None:
+    def of(cls, spec: _Map, options: Mapping[str, Any]) -> Self | None:
         """None if there is nothing to say."""
         made = cls(_native.pack_options({"spec": spec or None, **options, "exist_ok": None}))
         return made if made.spec or made.options else None

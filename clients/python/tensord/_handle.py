@@ -46,7 +46,7 @@ class Handle:
     def _restore_if_gone(self) -> None:
         _older.restore_if_gone(self)
 
-    def _write(self, method: str, value: Any, options: dict[str, Any], wait: bool) -> int | None:
+    def _write(self, method: str, value: Any, options: Any, wait: bool) -> int | None:
         """A write that makes a missing buffer by the definition.
 
         One that waits is told if the buffer is missing, so only the rest need carry it.
@@ -75,14 +75,17 @@ class Handle:
 
     @property
     def client(self) -> "Client":
+        """The client that it came from."""
         return self._client
 
     @property
     def name(self) -> str:
+        """Its name in the daemon."""
         return self._name
 
     @property
     def info(self) -> dict[str, Any]:
+        """As `Client.info`."""
         return self._client.info(self._name)
 
     @property
@@ -109,6 +112,7 @@ class Handle:
         return _dtype_of(self.info["spec"])
 
     def delete(self) -> bool:
+        """Deletes it from the daemon, and says whether it existed."""
         # To delete what one has only found is to start afresh.
         if self._found:
             self._define(None)

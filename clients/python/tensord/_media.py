@@ -251,6 +251,7 @@ class Table(Media):
         self.data.append(list(cells))
 
     def add_column(self, name: Any, data: Iterable[Any], optional: bool = False) -> None:
+        """Adds a column, with a cell for each row."""
         cells = list(data)
         if not self.columns:
             self.data = [[] for _ in cells]

@@ -1,7 +1,7 @@
 """The rows that a buffer held at one instant, read a page at a time."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +48,7 @@ class HeldRows:
             with suppress(ConnectionError):
                 self._client.unpin(view)
 
-    def pages(self, count: int, limit: int, options: dict[str, Any]) -> Iterator[Any]:
+    def pages(self, count: int, limit: int, options: Mapping[str, Any]) -> Iterator[Any]:
         """The first `count` rows, `limit` at a time."""
         first, done = self.info["total"] - self.info["size"], 0
         while done < count:
@@ -61,7 +61,7 @@ class HeldRows:
             self.page_start = start
             yield rows
 
-    def _read(self, position: int, count: int, options: dict[str, Any]) -> tuple[int, int, Any]:
+    def _read(self, position: int, count: int, options: Mapping[str, Any]) -> tuple[int, int, Any]:
         if self._view:
             start = position - (self.info["total"] - self.info["size"])
             try:

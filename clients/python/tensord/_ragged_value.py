@@ -36,10 +36,12 @@ class Ragged:
 
     @property
     def shape(self) -> tuple[int | None, ...]:
+        """The number of rows, None for each ragged dimension, and then the dense ones."""
         return (len(self), *[None] * len(self.nested_row_splits), *self.flat_values.shape[1:])
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """That of its elements."""
         return self.flat_values.dtype
 
     def __len__(self) -> int:
@@ -89,6 +91,7 @@ class Ragged:
         return assemble(self.flat_values[rows], tuple(kept))
 
     def to_list(self) -> list[Any]:
+        """As nested lists."""
         nested: list[Any] = self.flat_values.tolist()
         for splits in reversed(self.nested_row_splits):
             nested = [nested[start:stop] for start, stop in pairwise(splits.tolist())]

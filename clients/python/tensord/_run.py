@@ -70,10 +70,12 @@ class Run(_native.Logger):
 
     @property
     def client(self) -> "Client":
+        """The client that it came from."""
         return self._client
 
     @property
     def name(self) -> str:
+        """Its name in the daemon."""
         return self._name
 
     @property

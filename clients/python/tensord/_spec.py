@@ -47,9 +47,11 @@ class Spec:
         return cls(packable.dtype, array.shape, list(range(array.ndim)) if fortran else None)
 
     def is_tuple(self) -> bool:
+        """Whether it has members, and is no array."""
         return self._members is not None
 
     def tuple_shapes(self) -> list["Spec"]:
+        """The specs of a tuple's members."""
         if self._members is None:
             raise InvalidError("only a tuple has tuple_shapes(); an array has dimensions()")
         return list(self._members)
@@ -59,6 +61,7 @@ class Spec:
         return "tuple" if self.is_tuple() else _dtypes.describe(self._wire["dtype"])
 
     def dimensions(self) -> list[int | str | None]:
+        """The lengths of an array's axes."""
         if self.is_tuple():
             raise InvalidError("a tuple has no dimensions(); its tuple_shapes() do")
         return list(self._wire["shape"])

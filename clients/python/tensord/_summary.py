@@ -38,6 +38,7 @@ class SummaryWriter(WriterBase):
         display_name: str = "",
         summary_description: str = "",
     ) -> None:
+        """Logs one number."""
         if type(scalar_value) is not float:
             scalar_value = _scalar(tag, scalar_value)
         key = self._scalar_keys.get(tag)
@@ -53,6 +54,7 @@ class SummaryWriter(WriterBase):
         global_step: Any = None,
         walltime: float | None = None,
     ) -> None:
+        """Logs each number under `main_tag/tag`."""
         scalars = {
             self._scalar_key(f"{main_tag}/{tag}"): _scalar(tag, value)
             for tag, value in tag_scalar_dict.items()
@@ -81,11 +83,13 @@ class SummaryWriter(WriterBase):
     def add_text(
         self, tag: str, text_string: str, global_step: Any = None, walltime: float | None = None
     ) -> None:
+        """Logs a piece of text."""
         self._log({self._key(tag, TEXT): text_string}, global_step, walltime)
 
     def add_tensor(
         self, tag: str, tensor: Any, global_step: Any = None, walltime: float | None = None
     ) -> None:
+        """Logs an array as it is."""
         array = as_array(tensor)
         if array.ndim == 0 and array.dtype.kind in "biuf":
             self.add_scalar(tag, array, global_step, walltime)
@@ -234,6 +238,7 @@ class SummaryWriter(WriterBase):
         tag: str = "default",
         metadata_header: Sequence[str] | None = None,
     ) -> None:
+        """Logs a vector for each point, with its labels."""
         vectors = as_array(mat)
         if vectors.ndim != 2:
             raise ShapeError(f"expected a vector for each point, got the shape {vectors.shape}")
@@ -291,6 +296,7 @@ class SummaryWriter(WriterBase):
         weights: Any = None,
         walltime: float | None = None,
     ) -> None:
+        """Logs a curve of precision and recall that is worked out already."""
         positives = true_positive_counts, false_positive_counts
         negatives = true_negative_counts, false_negative_counts
         curve = _displays.pr_curve([*positives, *negatives, precision, recall])
@@ -311,9 +317,11 @@ class SummaryWriter(WriterBase):
         verbose: bool = False,
         use_strict_trace: bool = True,
     ) -> None:
+        """Warns once, since graphs are not kept."""
         warn_once("graphs are not kept")
 
     def add_onnx_graph(self, prototxt: Any = None, *, onnx_model_file: Any = None) -> None:
+        """Warns once, since graphs are not kept."""
         warn_once("graphs are not kept")
 
     def add_mesh(
@@ -326,19 +334,23 @@ class SummaryWriter(WriterBase):
         global_step: Any = None,
         walltime: float | None = None,
     ) -> None:
+        """Warns once, since meshes are not kept."""
         warn_once("meshes are not kept")
 
     def add_custom_scalars(self, layout: Any) -> None:
+        """Warns once, since layouts are not kept."""
         warn_once(_LAYOUTS)
 
     def add_custom_scalars_multilinechart(
         self, tags: Any, category: str = "default", title: str = "untitled"
     ) -> None:
+        """Warns once, since layouts are not kept."""
         warn_once(_LAYOUTS)
 
     def add_custom_scalars_marginchart(
         self, tags: Any, category: str = "default", title: str = "untitled"
     ) -> None:
+        """Warns once, since layouts are not kept."""
         warn_once(_LAYOUTS)
 
 

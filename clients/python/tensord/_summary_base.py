@@ -99,6 +99,7 @@ class WriterBase:
         return [*(-edge for edge in reversed(edges)), 0, *edges]
 
     def get_logdir(self) -> str:
+        """The writer's `log_dir`."""
         return self.log_dir
 
     def _get_file_writer(self) -> "FileWriter":
@@ -153,6 +154,7 @@ class WriterBase:
         return self._sub_runs[settings]
 
     def flush(self) -> None:
+        """Waits until the daemon has all that was logged."""
         if self._run:
             self._run.flush()
 

@@ -35,20 +35,25 @@ class TensorBuffer:
         )
 
     def append(self, value: Any) -> None:
+        """Adds one row of the buffer's shape."""
         self._buffer.append(value)
 
     @property
     def name(self) -> str:
+        """Its name in the daemon."""
         return self._buffer.name
 
     @property
     def values(self) -> Any:
+        """The rows so far, as one array."""
         return self._buffer.values
 
     @property
     def current_size(self) -> int:
+        """The number of rows."""
         return len(self._buffer)
 
     @property
     def capacity(self) -> int:
+        """A count of rows that doubles when it is reached."""
         return self._buffer.capacity

@@ -51,10 +51,12 @@ def _rank(x: _Given) -> int | None:
 
 
 def rank(x: _Given) -> int | None:
+    """The number of dimensions, or None if that is unknown."""
     return _rank(x)
 
 
 def is_fully_defined(x: _Given) -> bool:
+    """Whether the rank and every dimension are known."""
     return _native.is_fully_defined(x)
 
 
@@ -69,6 +71,7 @@ def is_compatible_with(x: _Given, other: _Given) -> bool:
 
 
 def assert_is_compatible_with(x: _Given, other: _Given) -> None:
+    """Raises ShapeError if the two conflict."""
     merge_with(x, other)
 
 
@@ -92,11 +95,13 @@ def with_rank(x: _Given, rank: int | None) -> _Shape:
 
 
 def assert_has_rank(x: _Given, rank: int) -> None:
+    """Raises ShapeError if the rank is known, and is another."""
     if (actual := _rank(x)) not in (None, rank):
         raise ShapeError(f"expected a shape of rank {rank}, got rank {actual}")
 
 
 def with_rank_at_least(x: _Given, rank: int) -> _Shape:
+    """The shape. Raises ShapeError if its rank is known, and is lower."""
     if (known := dims(x)) is not None and len(known) < rank:
         raise ShapeError(f"expected a shape of rank {rank} or more, got {known}")
     return known

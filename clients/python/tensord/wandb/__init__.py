@@ -32,14 +32,17 @@ util = types.SimpleNamespace(generate_id=_opening.generate_id)
 
 
 def log(data: Any, step: int | None = None, commit: bool | None = None, sync: Any = None) -> None:
+    """`log` of the current run."""
     _current("log()").log(data, step, commit)
 
 
 def define_metric(name: str, *arguments: Any, **keywords: Any) -> Any:
+    """`define_metric` of the current run."""
     return _current("define_metric()").define_metric(name, *arguments, **keywords)
 
 
 def finish(exit_code: int | None = None, quiet: bool | None = None) -> None:
+    """Finishes the current run, if there is one."""
     if Run._current:
         Run._current.finish(exit_code)
 

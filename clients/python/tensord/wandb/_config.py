@@ -61,6 +61,7 @@ class _Stored(Mapping[str, Any]):
         return len(self._items)
 
     def as_dict(self) -> dict[str, Any]:
+        """A copy, as a dict."""
         return dict(self)
 
     _as_dict = as_dict
@@ -77,12 +78,15 @@ class Config(_Stored):
     """A run's settings. Unlike W&B's, any may change without `allow_val_change`."""
 
     def update(self, d: Any = None, allow_val_change: Any = None, **more: Any) -> None:
+        """Merges in a dict, Namespace or config, and the keywords."""
         self._change(read_settings(d) | to_attrs(more))
 
     def setdefaults(self, d: Any) -> None:
+        """Sets those keys that are not set yet."""
         self.update({key: each for key, each in read_settings(d).items() if key not in self})
 
     def setdefault(self, key: str, default: Any = None) -> Any:
+        """The key's value, which becomes `default` if it had none."""
         self.setdefaults({key: default})
         return self[key]
 

@@ -95,6 +95,7 @@ class Run:
 
     @property
     def path(self) -> str:
+        """`PROJECT/ID`."""
         return f"{self.project}/{self.id}"
 
     @property
@@ -104,9 +105,11 @@ class Run:
         return self._folder
 
     def get_url(self) -> None:
+        """None, since the run is on no website."""
         return None
 
     def project_name(self) -> str:
+        """The run's `project`."""
         return self.project
 
     def log(
@@ -240,6 +243,7 @@ class Run:
         return _ignored.lookup("wandb.Run", name, _ignored.OF_A_RUN)
 
     def finish(self, exit_code: int | None = None, quiet: bool | None = None) -> None:
+        """Ends the run: as failed, with an `exit_code` other than 0."""
         self._close(f"exit code {exit_code}" if exit_code else None)
 
     def _close(self, error: BaseException | str | None) -> None:
