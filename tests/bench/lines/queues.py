@@ -78,7 +78,7 @@ def queue(site, persist):
         OURS: partial(through_tensord, site.client(persist), site.size(4000)),
         "Valkey stream": partial(through_valkey, site.valkey(persist), site.size(800)),
     }
-    return Figures.of(site.alternate(sides, rounds=3))
+    return Figures.of(site.alternate(sides, rounds=3), floor=site.round_trip_floor())
 
 
 LINES = small_write_lines(
