@@ -1,6 +1,7 @@
 add_subdirectory(c)
 add_subdirectory(cpp)
 add_subdirectory(python)
+add_subdirectory(relay)
 add_subdirectory(cli)
 add_subdirectory(bridge)
 

@@ -6,7 +6,7 @@ if(SKBUILD OR NOT nats_INCLUDE_DIR OR NOT nats_LIBRARY)
   return()
 endif()
 
-td_room(bridge . td_client dep::xxhash ${nats_LIBRARY})
+td_room(bridge . td_relay ${nats_LIBRARY})
 target_include_directories(td_bridge SYSTEM PUBLIC ${nats_INCLUDE_DIR})
 
 add_executable(tensord-bridge main.c)

@@ -4,9 +4,10 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "bridge/bridge.h"
 #include "bridge/reader.h"
-#include "bridge/sink.h"
-#include "bridge/stop.h"
+#include "relay/sink.h"
+#include "relay/stop.h"
 
 #define RETRY_SECONDS 0.25
 #define NOTE_SECONDS 1.0
@@ -183,7 +184,11 @@ static td_code follow(collector *self, td_error *err)
 td_code collect(bridge *self, td_error *err)
 {
     collector state = {.bridge = self, .reader = {.stream = &self->stream}};
-    int started = assembler_init(&state.parts) + sink_init(&state.sink, self);
+    sink_config storing = {.client = self->client,
+                           .report = &self->report,
+                           .pattern = self->settings->pattern,
+                           .by_host = self->settings->by_host};
+    int started = assembler_init(&state.parts) + sink_init(&state.sink, storing);
     td_code code = started == 2 ? follow(&state, err) : td_fail_memory(err);
     td_reply_release(state.place_info);
     reader_close(&state.reader);

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "bridge/backlog.h"
 #include "bridge/parts.h"
-#include "bridge/runs.h"
 #include "bridge/source.h"
-#include "bridge/stop.h"
+#include "relay/runs.h"
+#include "relay/stop.h"
 
 #define BATCH_BYTES (4 * TD_MIB)
 #define CHANGES_PAGE 10000
@@ -155,7 +155,8 @@ static td_code take_batch(forwarder *self, bool last_round, td_error *err)
 {
     double now = td_monotonic_time();
     if (last_round || now >= self->runs_due) {
-        TD_TRY(runs_take(self->bridge, &self->runs, &self->batch, err));
+        TD_TRY(runs_take(self->bridge->client, self->bridge->settings->pattern, &self->runs,
+                         &self->batch, err));
         double spent = td_monotonic_time() - now;
         self->runs_due = now + TD_MAX(RUNS_SECONDS, RUNS_REST_PER_SECOND_SPENT * spent);
     }

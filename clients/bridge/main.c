@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 #include "bridge/bridge.h"
-#include "bridge/stop.h"
+#include "relay/stop.h"
 
 enum {
     EXIT_FAILED = 1,

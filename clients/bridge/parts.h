@@ -8,12 +8,6 @@
 #include "base/table.h"
 #include "bridge/stream.h"
 
-/* A message of the stream. Its time tells it from the same number in an earlier stream. */
-typedef struct spot {
-    uint64_t sequence;
-    int64_t time; /* Unix nanoseconds; 0 if unknown */
-} spot;
-
 /* Publishes every part, each after the last was stored. After a failure, send it all again. */
 td_code parts_send(stream *to, td_str batch, int64_t timeout_milliseconds, td_error *err);
 

@@ -5,10 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/error.h"
-
-/* The longest name of a host or stream. */
-#define LABEL_MAX 64
+#include "relay/relay.h"
 
 typedef struct settings {
     bool help, version;

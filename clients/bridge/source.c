@@ -6,7 +6,45 @@
 #include <xxhash.h>
 
 #include "base/bookmark.h"
-#include "bridge/entry.h"
+#include "bridge/backlog.h"
+#include "relay/entry.h"
+
+typedef struct attr_keys {
+    char from[32 + LABEL_MAX], to[32 + LABEL_MAX], note[32 + LABEL_MAX];
+} attr_keys;
+
+/* The note beside the bookmarks. A lineage numbers the rows that a buffer has ever had, in a way
+ * that no rewind changes, and the last entry covered those from START to END. */
+enum {
+    CREATED,
+    LINEAGE,
+    START,
+    END,
+    ATTRS_HASH,
+    NOTE_LENGTH
+};
+
+typedef struct source {
+    bridge *bridge;
+    const char *name;
+    attr_keys keys;
+    const td_item *info, *attrs;
+    uint64_t id;
+    int64_t total;
+    bool unconfirmed;   /* the last entry may not have reached NATS */
+    int64_t next, stop; /* the positions to read */
+    uint64_t missed;    /* rows that went before they were read */
+    uint64_t note[NOTE_LENGTH];
+    td_bytes user_attrs; /* packed */
+    td_value rows;
+    int64_t count;
+    sighting seen;
+} source;
+
+static const td_item *about(const source *s, const char *key)
+{
+    return td_item_get(s->info, key);
+}
 
 static attr_keys keys_of(const bridge *self)
 {
@@ -119,7 +157,9 @@ static td_code add_entry(source *s, td_bytes *batch, taken *outcome, td_error *e
         s->note[ATTRS_HASH] = attrs_hash;
     }
     size_t size = batch->size;
-    TD_TRY(entry_pack(s, batch, err));
+    TD_TRY(entry_pack(
+        &(excerpt){s->info, s->note[LINEAGE], s->note[START], s->note[END], &s->rows, s->count},
+        batch, err));
     if (!s->unconfirmed && place_bookmarks(s, true, err) != TD_OK) {
         batch->size = size;
         return err->code;
@@ -144,7 +184,7 @@ static td_code take(source *s, size_t room, td_bytes *batch, taken *outcome, td_
 {
     td_arena arena = {0};
     td_reply *rows = NULL;
-    td_code code = entry_pack_attrs(s, err);
+    td_code code = entry_pack_attrs(s->info, &s->user_attrs, err);
     code = code ? code : read_rows(s, room, &arena, &rows, err);
     code = code ? code : add_entry(s, batch, outcome, err);
     td_reply_release(rows);
@@ -172,7 +212,6 @@ static bool examine(source *s, const td_item *info)
     char digits[17] = "";
     memcpy(digits, id.data, TD_MIN(id.size, sizeof digits - 1));
     s->id = strtoull(digits, NULL, 16);
-    s->is_metric = td_str_is(kind, "metric");
     s->total = td_item_int(about(s, "total"));
     s->seen.gone = !find_place(s);
     if (td_str_is(kind, "accumulator") || td_item_get(s->attrs, COLLECTED_ATTR)) {

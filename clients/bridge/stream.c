@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "bridge/report.h"
+#include "relay/report.h"
 
 #define MOST_SERVERS 64
 #define CLUSTER_REPLICAS 3

@@ -1,6 +1,6 @@
 /* SIGTERM and SIGINT. The first asks for a clean stop, and the second kills. */
-#ifndef TD_BRIDGE_STOP_H
-#define TD_BRIDGE_STOP_H
+#ifndef TD_RELAY_STOP_H
+#define TD_RELAY_STOP_H
 
 #include <stdbool.h>
 

@@ -3,22 +3,30 @@
  * Two attrs are written in the same step as the rows. COLLECTED_ATTR is the message that brought
  * them, which stops a collector that reads the stream again. "@HOST" is how far that host's rows
  * go, which stops a forwarder that sends a batch again, and shows what never came. */
-#ifndef TD_BRIDGE_SINK_H
-#define TD_BRIDGE_SINK_H
+#ifndef TD_RELAY_SINK_H
+#define TD_RELAY_SINK_H
 
-#include "bridge/bridge.h"
-#include "bridge/names.h"
-#include "bridge/parts.h"
+#include "relay/names.h"
+#include "relay/relay.h"
+#include "relay/report.h"
+
+typedef struct sink_config {
+    td_client *client;
+    report *report;
+    const char *pattern;
+    bool by_host; /* names start with their host's */
+    bool mirror;  /* rewinds, resumes and renames are carried out */
+} sink_config;
 
 typedef struct sink {
-    bridge *bridge;
+    sink_config config;
     /* Those attrs, as the daemon has them. */
     names buffers; /* NAME: sequence and time */
     names hosts;   /* NAME, a line feed and @HOST: lineage and end */
 } sink;
 
 /* Free it even if this fails. It must not move. */
-bool sink_init(sink *self, bridge *owner);
+bool sink_init(sink *self, sink_config config);
 void sink_free(sink *self);
 
 /* It reports what it must refuse, and fails only if the daemon can take nothing. */

@@ -1,10 +1,9 @@
 /* An entry that the collector has to store, and the writes that store it. */
-#ifndef TD_BRIDGE_ARRIVAL_H
-#define TD_BRIDGE_ARRIVAL_H
+#ifndef TD_RELAY_ARRIVAL_H
+#define TD_RELAY_ARRIVAL_H
 
 #include "base/name.h"
-#include "bridge/bridge.h"
-#include "bridge/parts.h"
+#include "relay/relay.h"
 
 #define TARGET_SIZE (LABEL_MAX + TD_NAME_MAX + 2)
 

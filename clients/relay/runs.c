@@ -1,4 +1,4 @@
-#include "bridge/runs.h"
+#include "relay/runs.h"
 
 #include <stdio.h>
 #include <xxhash.h>
@@ -21,13 +21,13 @@ static bool is_wanted(const char *pattern_text, td_str run, const td_item *keys)
     return wanted && !starts_with(run, OWN_PREFIX);
 }
 
-static td_code take_run(bridge *self, const td_item *run, names *sent, td_bytes *batch,
+static td_code take_run(const char *pattern, const td_item *run, names *sent, td_bytes *batch,
                         td_error *err)
 {
     td_str name = item_str(td_item_get(run, "name"));
     const td_item *attrs = td_item_get(run, "attrs"), *metrics = td_item_get(run, "metrics");
     if (td_item_count(attrs) == 0 || td_item_get(attrs, COLLECTED_ATTR) ||
-        !is_wanted(self->settings->pattern, name, metrics)) {
+        !is_wanted(pattern, name, metrics)) {
         return TD_OK;
     }
     named *known = names_add(sent, name);
@@ -54,7 +54,8 @@ static td_code take_run(bridge *self, const td_item *run, names *sent, td_bytes 
     return TD_OK;
 }
 
-td_code runs_take(bridge *self, names *sent, td_bytes *batch, td_error *err)
+td_code runs_take(td_client *client, const char *pattern, names *sent, td_bytes *batch,
+                  td_error *err)
 {
     td_reply *page = NULL;
     td_code code = TD_OK;
@@ -62,13 +63,12 @@ td_code runs_take(bridge *self, names *sent, td_bytes *batch, td_error *err)
     do {
         td_reply *previous = page;
         page = NULL;
-        code = td_client_runs(self->client,
-                              TD_ARGS(td_int("limit", PAGE_RUNS), td_item_arg("after", after)),
-                              &page, err);
+        code = td_client_runs(
+            client, TD_ARGS(td_int("limit", PAGE_RUNS), td_item_arg("after", after)), &page, err);
         td_reply_release(previous);
         const td_item *runs = page ? td_reply_root(page) : NULL;
         for (size_t i = 0; code == TD_OK && i < td_item_count(runs); i++) {
-            code = take_run(self, td_item_at(runs, i), sent, batch, err);
+            code = take_run(pattern, td_item_at(runs, i), sent, batch, err);
         }
         after = td_item_get(td_item_at(runs, PAGE_RUNS - 1), "name");
     } while (code == TD_OK && after);
@@ -76,20 +76,21 @@ td_code runs_take(bridge *self, names *sent, td_bytes *batch, td_error *err)
     return code;
 }
 
-td_code runs_store(bridge *self, const char *prefix, const td_item *entry, td_error *err)
+td_code runs_store(td_client *client, const char *pattern, const char *prefix, const td_item *entry,
+                   td_error *err)
 {
     td_str run = item_str(td_item_get(entry, "run"));
     TD_TRY(td_name_check(run, err));
-    if (!is_wanted(self->settings->pattern, run, td_item_get(entry, "keys"))) {
+    if (!is_wanted(pattern, run, td_item_get(entry, "keys"))) {
         return TD_OK;
     }
     char name[LABEL_MAX + TD_NAME_MAX + 2];
     snprintf(name, sizeof name, "%s%.*s", prefix, (int)run.size, run.data);
     /* The mark comes first, so that a forwarder on this daemon never sees the attrs without it. */
-    TD_TRY(td_client_set_run(self->client, name, TD_ARGS(td_bool(COLLECTED_ATTR, true)), NULL, NULL,
-                             err));
+    TD_TRY(
+        td_client_set_run(client, name, TD_ARGS(td_bool(COLLECTED_ATTR, true)), NULL, NULL, err));
     return td_client_call(
-        self->client, "set_run",
+        client, "set_run",
         TD_ARGS(td_text(NULL, name), td_item_arg(NULL, td_item_get(entry, "attrs"))), NULL, NULL,
         err);
 }

@@ -1,6 +1,6 @@
 /* What a bridge says of itself: lines on standard error, and metrics in its daemon. */
-#ifndef TD_BRIDGE_REPORT_H
-#define TD_BRIDGE_REPORT_H
+#ifndef TD_RELAY_REPORT_H
+#define TD_RELAY_REPORT_H
 
 #include <tensord.h>
 

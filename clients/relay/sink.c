@@ -1,11 +1,11 @@
-#include "bridge/sink.h"
+#include "relay/sink.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "bridge/arrival.h"
-#include "bridge/runs.h"
 #include "protocol/message.h"
+#include "relay/arrival.h"
+#include "relay/runs.h"
 
 enum {
     SEQUENCE,
@@ -16,9 +16,9 @@ enum {
     END
 };
 
-bool sink_init(sink *self, bridge *owner)
+bool sink_init(sink *self, sink_config config)
 {
-    self->bridge = owner;
+    self->config = config;
     bool started = names_init(&self->buffers);
     return names_init(&self->hosts) && started;
 }
@@ -75,7 +75,7 @@ static td_code find_places(sink *self, const arrival *a, named **buffer, named *
 /* Sets `count`, reports rows that never came, and says whether anything is left to write. */
 static bool compare_with_place(sink *self, arrival *a, const named *place)
 {
-    report *to = &self->bridge->report;
+    report *to = self->config.report;
     /* An entry that is sent again lacks the rows that have gone since its first time. */
     uint64_t end = a->end, start = end - TD_MIN((uint64_t)a->count, end);
     uint64_t have = place->numbers[LINEAGE] == a->lineage ? place->numbers[END] : 0;
@@ -113,28 +113,27 @@ static td_code store_buffer(sink *self, arrival *a, td_str name, td_error *err)
     buffer->numbers[TIME] = (uint64_t)a->message.time;
     place->numbers[LINEAGE] = a->lineage;
     place->numbers[END] = a->end;
-    self->bridge->report.figures[ROWS] += (double)a->stored;
+    self->config.report->figures[ROWS] += (double)a->stored;
     return code;
 }
 
 static td_code store_entry(sink *self, arrival *a, td_error *err)
 {
-    bridge *owner = self->bridge;
     td_str name = item_str(field(a, "name"));
     a->count = TD_MAX(td_item_int(field(a, "count")), 0);
     if (!name.data) {
         a->name[0] = 0;
-        return runs_store(owner, a->prefix, a->entry, err);
+        return runs_store(a->client, self->config.pattern, a->prefix, a->entry, err);
     }
     snprintf(a->name, sizeof a->name, "%s%.*s", a->prefix, (int)name.size, name.data);
     TD_TRY(td_name_check(name, err));
-    bool wanted = td_pattern_matches(td_str_from(owner->settings->pattern), name);
+    bool wanted = td_pattern_matches(td_str_from(self->config.pattern), name);
     return wanted && !starts_with(name, OWN_PREFIX) ? store_buffer(self, a, name, err) : TD_OK;
 }
 
 static void report_refusal(sink *self, const arrival *a, const td_error *why)
 {
-    report *to = &self->bridge->report;
+    report *to = self->config.report;
     char topic[TARGET_SIZE + sizeof a->host_key];
     snprintf(topic, sizeof topic, "%s%s", a->name, a->host_key);
     int64_t refused = a->count - a->stored;
@@ -165,9 +164,9 @@ static td_code read_entry(td_str *batch, td_arena *arena, msgpack_object *entry,
 td_code sink_store(sink *self, const char *host, spot message, td_str batch, td_error *err)
 {
     td_arena arena = {0};
-    arrival a = {.client = self->bridge->client, .arena = &arena, .host = host, .message = message};
+    arrival a = {.client = self->config.client, .arena = &arena, .host = host, .message = message};
     snprintf(a.host_key, sizeof a.host_key, HOST_ATTR_PREFIX "%s", host);
-    if (self->bridge->settings->by_host) {
+    if (self->config.by_host) {
         snprintf(a.prefix, sizeof a.prefix, "%.*s/", LABEL_MAX, host);
     }
     td_code code = TD_OK;

@@ -1,4 +1,4 @@
-#include "bridge/names.h"
+#include "relay/names.h"
 
 #include <stdlib.h>
 

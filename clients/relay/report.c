@@ -1,5 +1,6 @@
-#include "bridge/report.h"
+#include "relay/report.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -39,7 +40,7 @@ void say(const char *format, ...)
     va_start(arguments, format);
     compose_list(&line, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "tensord-bridge: %s\n", line.message);
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, line.message);
 }
 
 /* A daemon that is away or full must not stop the bridge, which meets that in its own work. */

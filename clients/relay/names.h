@@ -1,6 +1,6 @@
 /* A set of names that keeps their order of arrival, with a few numbers for each. */
-#ifndef TD_BRIDGE_NAMES_H
-#define TD_BRIDGE_NAMES_H
+#ifndef TD_RELAY_NAMES_H
+#define TD_RELAY_NAMES_H
 
 #include "base/list.h"
 #include "base/table.h"

@@ -1,4 +1,4 @@
-#include "bridge/arrival.h"
+#include "relay/arrival.h"
 
 #include <inttypes.h>
 

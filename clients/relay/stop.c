@@ -1,4 +1,4 @@
-#include "bridge/stop.h"
+#include "relay/stop.h"
 
 #include <signal.h>
 #include <stdatomic.h>

@@ -1,0 +1,1 @@
+td_room(relay . td_client dep::xxhash)

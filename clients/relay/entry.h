@@ -1,0 +1,19 @@
+/* A buffer's entry: its definition, and some of its rows. docs/cluster.md has the format. */
+#ifndef TD_RELAY_ENTRY_H
+#define TD_RELAY_ENTRY_H
+
+#include "relay/relay.h"
+
+typedef struct excerpt {
+    const td_item *info;
+    uint64_t lineage, start, end; /* it covers the rows with these numbers */
+    const td_value *rows;         /* the last `count` of them */
+    int64_t count;
+} excerpt;
+
+/* Adds the map of those attrs of a buffer that cross. */
+td_code entry_pack_attrs(const td_item *info, td_bytes *packed, td_error *err);
+
+td_code entry_pack(const excerpt *part, td_bytes *batch, td_error *err);
+
+#endif
