@@ -1,10 +1,13 @@
 import csv
+import gzip
 import random
 import re
 
 import pytest
 
 import tensord
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*skipped lines")
 
 CLEAN = "step,loss,note\n1,0.5,a\n2,,b c\n3,-1.25,d\n"
 TABLE = {"step": [1, 2, 3], "loss": [0.5, "NaN", -1.25], "note": ["a", "b c", "d"]}
@@ -94,21 +97,25 @@ REFUSED = [
     ("csv", "\n\n", "no rows"),
     ("jsonl", '{"a": 1}\n\n{"a": \n', "line 3"),
     ("jsonl", '{"a": 1}\n{"a": "x"}\n', "line 2: expected a number at 'a', got text"),
-    ("json", '{"a": 1}', "log_history"),
     ("csv", "```\na,b\n1,2\n3,4\n```\n", "line 5: expected 2 cells.*got 1: '```'"),
     ("csv", "1,about 2\n4,5\n", "numbers and the text 'about 2'"),
     ("csv", "a,b\n1,(0.5)\n", "line 2.*if it is negative, put - in front"),
     ("csv", "a,b\n1,0.5-\n", "line 2.*if it is negative, put - in front"),
     ("jsonl", '{"a": "n/a"}\n{"a": 2}\n', "2 after 'n/a' earlier.*null for a missing value"),
     ("jsonl", '// saved today\n{"a": 1}\n', "line 1, column 1.*got '// saved today'"),
-    ("jsonl", '[\n{"a": 1}\n]\n', "goes on over several lines; write each row on a line"),
-    ("jsonl", '[{"a": 1}, {"a": 2}]', "array of objects.*write each row on a line"),
-    ("json", '[{"a": 1}, {"a": 2}]', "write each row on a line.*--format jsonl"),
-    ("json", '{"a": 1}\n{"a": 2}\n', "line 2, column 1.*--format jsonl"),
+    ("jsonl", '{"a": [{"b": 1}]}\n{"a": []}', "'a' is an array of objects"),
+    ("json", '{"a": [{"b": 1}], "c": [{"b": 2}]}', "expected one array of rows"),
+    ("json", '[\n{"a": 1},\n', "line 3, column 1: expected JSON, got its end"),
+    ("json", '{"columns": ["a", "b"], "data": [[1]]}', "entry 1: expected a cell for each"),
+    ("csv", "5 %, 512 MiB\n6 %, 600 MiB\n", "line 1 could be a header"),
+    ("csv", "key,step,value\na,1,2\n,2,3\n", "line 3: expected a metric's name"),
+    ("csv.gz", gzip.compress(b"a,b\n1,2\n")[:-5], "not a whole gzip file"),
+    ("txt", "1700000000000 0.5 1\n1700000000000 0.5 1\n17 x", "line 3: expected milliseconds"),
+    ("bin", b"\0\1 2", "'bin' is not a known format"),
     ("csv", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "git lfs pull"),
     ("jsonl", '{"step": "1", "a": 2}', "numbers in column 'step', got text, such as '1'"),
     ("jsonl", '{"step": [1], "a": 2}', "numbers in column 'step', got arrays"),
-    ("json", "", "trainer_state.json, got its end"),
+    ("json", "", "no rows"),
 ]
 
 

@@ -3,8 +3,9 @@
 import errno
 import importlib
 import os
+import re
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 
@@ -15,6 +16,7 @@ from tensord._files.output import filling, replacing
 from tensord._files.progress import Progress
 from tensord._files.sink import Sink
 from tensord._files.source import select
+from tensord._files.unpacking import unpacked
 
 _MODULES = {
     "npy": "npy",
@@ -22,13 +24,21 @@ _MODULES = {
     "safetensors": "safetensors",
     "csv": "csv_format",
     "tsv": "csv_format",
-    "jsonl": "jsonl",
+    "jsonl": "json_format",
     "parquet": "parquet",
     "tensorboard": "events",
-    "trainer_state": "trainer_state",
+    "json": "json_format",
+    "mlflow": "mlflow",
+    "logs": "log_folders",
+    "trainer_state": "json_format",
 }
-_EXPORTED = [name for name in _MODULES if name != "trainer_state"]
-_SUFFIXES = {"ndjson": "jsonl", "pq": "parquet", "json": "trainer_state"}
+_ONLY_IMPORTED = ("json", "trainer_state", "mlflow", "logs")
+_EXPORTED = [name for name in _MODULES if name not in _ONLY_IMPORTED]
+_SUFFIXES = {"ndjson": "jsonl", "pq": "parquet"}
+# Their modules have `claims(folder)`, and are asked in this order. Other folders are TensorBoard's.
+_FOLDERS = ("mlflow", "logs")
+_HEAD_BYTES = 4096
+_PACKAGES = {"google": "protobuf", "yaml": "PyYAML"}
 _LFS_POINTER = b"version https://git-lfs."
 _Path = str | os.PathLike[str]
 
@@ -51,12 +61,16 @@ def import_file(
         raise InvalidError("import into a buffer's name or into a run, not both")
     with _blaming(file):
         _check_readable(file)
-        format = _known(format or _format_of(file), _MODULES)
-        options = Options(format, step_column, delimiter, decimal, header_line)
-        module = _load(options.format)
-        with Progress(file.name) as progress, Sink(client, file, name, run, progress) as sink:
-            module.read(file, sink, options)
+        with unpacked(file) as plain:
+            format = _known(format or format_of(plain), _MODULES)
+            options = Options(format, step_column, delimiter, decimal, header_line)
+            with Progress(file.name) as progress, Sink(client, plain, name, run, progress) as sink:
+                read(plain, sink, options)
         return sink.made
+
+
+def read(file: Path, sink: Sink, options: Options) -> None:
+    _load(options.format).read(file, sink, options)
 
 
 def export(
@@ -66,8 +80,8 @@ def export(
     file = Path(path)
     with _blaming(file):
         is_folder = os.fspath(path).endswith("/") or file.is_dir()
-        format = format or ("tensorboard" if is_folder else _format_of(file))
-        if format == "trainer_state":
+        format = format or ("tensorboard" if is_folder else _format_by_name(file))
+        if format in _ONLY_IMPORTED:
             raise InvalidError("this format is only imported; for JSON, export to .jsonl")
         module = _load(_known(format, _EXPORTED))
         if format == "tensorboard":
@@ -92,8 +106,37 @@ def _check_readable(file: Path) -> None:
             raise InvalidError("this is Git LFS's pointer to the data; fetch that: git lfs pull")
 
 
-def _format_of(file: Path) -> str:
-    if file.is_dir() or "tfevents" in file.name:
+def format_of(file: Path) -> str:
+    """Of what is to be imported. Where its name does not tell, its content may."""
+    if file.is_dir():
+        return next((format for format in _FOLDERS if _claims(format, file)), "tensorboard")
+    named = _format_by_name(file)
+    return named if named in _MODULES and named not in _FOLDERS else _format_of_text(file) or named
+
+
+def _claims(format: str, folder: Path) -> bool:
+    with suppress(ModuleNotFoundError):
+        return bool(_load(format).claims(folder))
+    return False
+
+
+def _format_of_text(file: Path) -> str | None:
+    with file.open("rb") as raw:
+        head = raw.read(_HEAD_BYTES)
+    lines = list(filter(str.strip, head.decode("utf-8-sig", "replace").splitlines()))
+    if b"\0" in head or not lines:
+        return None
+    if re.match(r'\s*(\{\s*"|\[\s*[\[{"\d-])', "".join(lines)):
+        return "json"
+    # The last line may have been cut.
+    lines = lines[:-1] or lines
+    if _load("mlflow").is_metric(lines):
+        return "mlflow"
+    return "csv" if re.search(r"(?m)(^|[\s,;|])[+-]?\.?\d", head.decode("latin-1")) else None
+
+
+def _format_by_name(file: Path) -> str:
+    if "tfevents" in file.name:
         return "tensorboard"
     suffix = file.suffix.lower().removeprefix(".")
     return _SUFFIXES.get(suffix, suffix)
@@ -121,7 +164,7 @@ def _blaming(file: Path) -> Iterator[None]:
         raise type(error)(f"{file}: {error}") from None
     except ModuleNotFoundError as error:
         module = (error.name or "").partition(".")[0]
-        package = "protobuf" if module == "google" else module
+        package = _PACKAGES.get(module, module)
         raise Error(
             f"{file}: this needs {package}; "
             "in tensord's source directory, run: pip install '.[files]'"

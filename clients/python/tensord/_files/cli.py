@@ -3,6 +3,8 @@
 import argparse
 import json
 import signal
+import sys
+import warnings
 
 from tensord._client import Client
 from tensord._files.progress import printable
@@ -24,6 +26,10 @@ def _parser(command: str) -> argparse.ArgumentParser:
     return parser
 
 
+def _show(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"tensorctl: {printable(str(message))}", file=sys.stderr)
+
+
 def main(client: Client, arguments: list[str], as_json: bool) -> int:
     command, *rest = arguments
     given = vars(_parser(command).parse_intermixed_args(rest))
@@ -31,11 +37,12 @@ def main(client: Client, arguments: list[str], as_json: bool) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    warnings.showwarning = _show
     rows = client.export(**given) if command == "export" else client.import_file(**given)
     if as_json:
         print(json.dumps(rows))
         return 0
-    width = max(map(len, rows))
+    width = max(map(len, rows), default=0)
     for name, count in rows.items():
         print(f"{printable(name):{width}}  {count:,} {'row' if count == 1 else 'rows'}")
     return 0

@@ -26,6 +26,8 @@ class Cell(IntEnum):
 
 
 _EXPONENT = r"(e[+-]?\d+)?"
+# An address or a version, which would pass for a number with thousands.
+_DOTTED = r"\d+(\.\d+)+\.\d\d?|((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1\d\d)"
 # The first that matches counts.
 _PATTERNS = {
     Cell.EMPTY: "",
@@ -36,11 +38,14 @@ _PATTERNS = {
     Cell.COMMA: rf"[+-]?\d*,\d+{_EXPONENT}",
     Cell.FLOAT: r"[+-]?(\d+e[+-]?\d+|nan|inf|infinity)",
     Cell.BOOLEAN: "true|false",
-    Cell.MISSING: r"na|n/a|#n/a|null|none|-",
+    Cell.MISSING: r"na|n/a|#n/a|null|none|-|\[(n/a|not supported|unknown error)\]",
+    Cell.TEXT: _DOTTED,
     Cell.ODD_NUMBER: r"[+-]?\d{1,3}([., '\xa0]\d{3})+([.,]\d+)?",
     Cell.ODD_NEGATIVE: r"\(\d[\d.,]*\)|\d[\d.,]*-",
 }
-_NOT_TEXT = re.compile("|".join(f"(?:{each})" for each in _PATTERNS.values()), re.IGNORECASE)
+_NOT_TEXT = re.compile(
+    "|".join(f"(?:{each})" for kind, each in _PATTERNS.items() if kind != Cell.TEXT), re.IGNORECASE
+)
 _FORMULA_STARTS = tuple("=+-@＝＋－＠−")
 _GUARD = "'"
 

@@ -1,10 +1,13 @@
 """CSV. An array's elements are the columns NAME[0], NAME[1]... or NAME[0,0], NAME[0,1]..."""
 
 import csv
+import dataclasses
 import itertools
+import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +23,16 @@ from tensord._files.source import Source
 
 # Each member's row shape, and the columns that hold it.
 _Groups = dict[str, tuple[list[int], list[int]]]
+_SECONDS = {"dtype": "float64", "shape": []}
 
 
 def read(path: Path, sink: Sink, options: Options) -> None:
     sheet = Sheet(path, options)
+    facts = {}
+    if sink.run is not None:
+        facts = _facts(sheet)
+        if sheet.names is None and options.header_line is None:
+            sheet.take_names_from_comment()
 
     def blocks() -> Iterator[Block]:
         return (Block(rows, options.decimal) for rows in sheet.batches(sink.progress))
@@ -38,7 +47,25 @@ def read(path: Path, sink: Sink, options: Options) -> None:
         name: {"dtype": _common([survey.dtypes[i] for i in indices]), "shape": shape}
         for name, (shape, indices) in groups.items()
     }
-    table.load(specs, (_page(block, groups, specs) for block in blocks()), sink, options)
+    start = facts.get("t_start")
+    if isinstance(start, float) and specs.get("t") == _SECONDS:
+        # Stable-Baselines3's monitor counts seconds from its start.
+        sink.file_time = start
+        options = dataclasses.replace(options, elapsed_column="t")
+    table.load(specs, lambda: (_page(block, groups, specs) for block in blocks()), sink, options)
+    if facts:
+        sink.run_attrs(sink.base, facts)
+    sink.skipped("lines that are not rows of the table", sorted(sheet.passed))
+
+
+def _facts(sheet: Sheet) -> dict[str, Any]:
+    """Those of an opening comment that is a JSON object."""
+    for line, comment in enumerate(sheet.comments, 1):
+        with suppress(json.JSONDecodeError):
+            if isinstance(found := json.loads(comment[1:]), dict):
+                sheet.passed.discard(line)
+                return found
+    return {}
 
 
 def _labels(sheet: Sheet) -> list[str]:

@@ -18,7 +18,10 @@ Row = tuple[int, list[str]]
 
 # On a tie the earlier wins, as a comma is also a decimal mark.
 _DELIMITERS = "\t;,|"
-_OPENING_COMMENT = re.compile(r"#?\s*$|# ")
+_OPENING_COMMENT = re.compile(r'#?\s*$|# |#\{"')
+# As nvidia-smi writes a heading, and a cell.
+_UNIT = re.compile(r".* \[(.+)\]")
+_MEASURE = re.compile(r"\d[\d.]* (%|MiB|W|MHz)")
 _SAMPLE_ROWS = 200
 # Enough to pass the titles, where rows are too wide to hold many.
 _FEW_ROWS = 20
@@ -53,11 +56,11 @@ def _numbers(cells: list[str]) -> list[bool]:
 
 
 def _is_remark(cells: list[str]) -> bool:
-    return cells[0].startswith("#") and _used(cells) == 1
+    return cells[0].startswith("# ") or (cells[0].startswith("#") and _used(cells) == 1)
 
 
 class Sheet:
-    """`names` is None where there is no header."""
+    """`names` is None where there is no header. `passed` has the lines with other text."""
 
     def __init__(self, path: Path, options: Options) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
@@ -66,8 +69,8 @@ class Sheet:
         with path.open(encoding="utf-8-sig", newline="") as file:
             self._head = file.read(_SAMPLE_CHARACTERS) + file.readline()
         lines = io.StringIO(self._head, newline="")
-        comments = sum(1 for _ in itertools.takewhile(_OPENING_COMMENT.match, lines))
-        self._from = options.header_line or comments + 1
+        self.comments = list(itertools.takewhile(_OPENING_COMMENT.match, lines))
+        self._from = options.header_line or len(self.comments) + 1
         self.delimiter = options.delimiter or self._find_delimiter()
         if not (sample := self._sample(self.delimiter)):
             raise InvalidError("there are no rows in it")
@@ -84,10 +87,33 @@ class Sheet:
             self._first_line = sample[1][0] + 1
         # Where the rows look like the header, one that equals it is a row all the same.
         self._may_repeat = any(_numbers(sample[-1][1])) and not any(_numbers(first))
+        above = itertools.islice(io.StringIO(self._head, newline=""), self._first_line - 1)
+        self.passed = {
+            line
+            for line, text in enumerate(above, 1)
+            if re.search(r"\w", text)
+            and not text.startswith("sep=")
+            and not (has_header and line == self.header_line)
+        }
+        units = (_UNIT.fullmatch(name) for name in self.names or ())
+        self._units = {i: unit[1] for i, unit in enumerate(units) if unit}
+
+    def take_names_from_comment(self) -> None:
+        """As numpy.savetxt writes a header. Below its own, nvidia-smi dmon has one of units."""
+        for line, comment in reversed(list(enumerate(self.comments, 1))):
+            for divider in (re.escape(self.delimiter), r"[,;\t]", r"\s+"):
+                names = [name.strip() for name in re.split(divider, comment[1:].strip())]
+                fits = len(names) == len(set(names)) == self.width and all(names)
+                if fits and "Idx" not in names and not any(_numbers(names)):
+                    self.names = names
+                    self.passed.discard(line)
+                    return
 
     def _sample(self, delimiter: str) -> list[Row]:
         rows = _rows(io.StringIO(self._head, newline=""), delimiter)
         below = (row for row in rows if row[0] >= self._from and not self._is_hint(row))
+        if delimiter == " ":
+            below = (row for row in below if row[0] == self._from or row[1][0] != "#")
         sample = list(itertools.islice(below, _FEW_ROWS))
         width = max((len(cells) for _, cells in sample), default=1)
         more = min(_SAMPLE_ROWS - _FEW_ROWS, _PAGE_CELLS // width)
@@ -107,8 +133,8 @@ class Sheet:
         best = max(scores, key=scores.__getitem__)
         if scores[best]:
             return best
-        spaced = [cells[: _used(cells)] for _, cells in self._sample(" ")[-3:]]
-        return " " if spaced and len(spaced[-1]) > 1 and all(_numbers(spaced[-1])) else ","
+        last = [cell for _, cells in self._sample(" ")[-1:] for cell in cells if cell.strip("-")]
+        return " " if len(last) > 1 and all(_numbers(last)) else ","
 
     def batches(self, progress: Progress) -> Iterator[list[Row]]:
         """Rows of `width` cells. A file that grows meanwhile gives the same ones on each pass."""
@@ -119,9 +145,9 @@ class Sheet:
             for line, cells in _rows(file, self.delimiter, strict=True):
                 if self._last_line is not None and line > self._last_line:
                     break
-                if line < self._first_line or self._is_aside(cells):
+                if line < self._first_line or self._is_aside(line, cells):
                     continue
-                batch.append((line, self._fit(line, cells)))
+                batch.append((line, self._without_units(self._fit(line, cells))))
                 size += sum(map(len, cells))
                 if len(batch) * self.width >= _PAGE_CELLS or size > 2 * columns.TEXT_PAGE_BYTES:
                     progress.follow(file)
@@ -131,16 +157,28 @@ class Sheet:
         if batch:
             yield batch
 
-    def _is_aside(self, cells: list[str]) -> bool:
+    def _is_aside(self, line: int, cells: list[str]) -> bool:
         """A comment, or the header again, as in a log that was appended to."""
-        if len(cells) < self.width:
-            return _is_remark(cells)
+        if cells[0].startswith("#") and (
+            self.delimiter == " " or (len(cells) != self.width and _is_remark(cells))
+        ):
+            self.passed.add(line)
+            return True
         return self._may_repeat and self._is_header(cells)
 
     def _is_header(self, cells: list[str]) -> bool:
         if self._header is None or cells[0].strip() != self._header[0]:
             return False
         return [cell.strip() for cell in cells[: self.width]] == self._header
+
+    def _without_units(self, cells: list[str]) -> list[str]:
+        """A cell may repeat the unit that its heading has."""
+        for index, unit in self._units.items():
+            if (cell := cells[index].strip()).endswith(unit):
+                number = cell.removesuffix(unit).rstrip()
+                if re.fullmatch(r"[+-]?\d[\d.,]*", number):
+                    cells[index] = number
+        return cells
 
     def _fit(self, line: int, cells: list[str]) -> list[str]:
         if len(cells) == self.width:
@@ -161,7 +199,7 @@ def _find_header(sample: list[Row], delimiter: str) -> tuple[list[Row], bool]:
         titles.append(rows.pop(0)[1])
     line, first = rows[0]
     kinds = csv_cells.classify(csv_cells.tidy(first, None))
-    if not csv_cells.is_number(kinds).any():
+    if not csv_cells.is_number(kinds).any() and not any(map(_MEASURE.fullmatch, first)):
         return rows, True
     # pandas names columns 0, 1, 2... when they have no names.
     filled = list(filter(None, first))

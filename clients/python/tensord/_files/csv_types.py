@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tensord._errors import InvalidError
-from tensord._files import csv_cells
+from tensord._files import csv_cells, headings
 from tensord._files.csv_cells import Cell
 from tensord._files.csv_layout import Row
 
@@ -94,6 +94,8 @@ class Survey:
         counts = self._counts[column]
         numbers = counts[_NUMBERS].sum()
         if counts[Cell.TEXT] > numbers or (counts[Cell.MISSING] and not numbers):
+            return "string"
+        if counts[Cell.TEXT] and headings.folded(self._labels[column]) in headings.RUNS:
             return "string"
         if odd := self._example([column], [Cell.TEXT]):
             raise InvalidError(

@@ -15,7 +15,6 @@ from tensord._files.sink import Sink
 
 # Rows, each after its line's number.
 Batch = list[tuple[int, Any]]
-ONE_A_LINE = "write each row on a line of its own, as `jq -c '.[]'` does with an array"
 _NAMES: dict[type, str] = {dict: "an object", list: "an array", str: "text"}
 _EXACT_IN_FLOAT = 1 << 53
 
@@ -82,10 +81,7 @@ class _Kind:
         if list in self.types:
             element = self.inner[""].spec(self.elements)
             if "dtype" not in element:
-                advice = f"; {ONE_A_LINE}" if self.route == table.VALUE else ""
-                raise InvalidError(
-                    f"{self.route!r} is an array of objects, which no buffer holds{advice}"
-                )
+                raise InvalidError(f"{self.route!r} is an array of objects, which no buffer holds")
             size = None if has_gaps or len(self.lengths) > 1 else min(self.lengths)
             return {"dtype": element["dtype"], "shape": [size, *element["shape"]]}
         return {"dtype": self._dtype(has_gaps), "shape": []}
@@ -151,7 +147,7 @@ def load(batches: Callable[[], Iterator[Batch]], unit: str, sink: Sink, options:
             for start in range(0, len(batch), step):
                 yield _page(batch[start : start + step], specs, flatten, unit)
 
-    table.load(specs, pages(), sink, options)
+    table.load(specs, pages, sink, options)
 
 
 def _page(batch: Batch, specs: dict[str, columns.Spec], flatten: bool, unit: str) -> table.Page:

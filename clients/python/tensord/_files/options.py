@@ -12,6 +12,10 @@ class Options:
     delimiter: str | None = None
     decimal: str | None = None
     header_line: int | None = None
+    # Goes in front of the keys of a table's metrics.
+    prefix: str = ""
+    # Has the seconds since the sink's `file_time`.
+    elapsed_column: str | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter in ("tab", "\\t"):

@@ -84,7 +84,7 @@ def _read_table(file: Any, sink: Sink, options: Options) -> None:
     for batch in itertools.chain([pa.RecordBatch.from_pylist([], file.schema_arrow)], batches()):
         specs = {name: arrow.widen(specs.get(name), batch[name], name) for name in names}
     arrow.settle({"record": specs})
-    table.load(specs, _pages(batches(), specs), sink, options)
+    table.load(specs, lambda: _pages(batches(), specs), sink, options)
 
 
 def _pages(batches: Iterator[Any], specs: dict[str, columns.Spec]) -> Iterator[table.Page]:

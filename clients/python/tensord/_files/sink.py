@@ -1,17 +1,21 @@
 """Where an import goes. It only ever makes new buffers, so a failure is undone by deleting them."""
 
+import copy
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from tensord import _exit
+from tensord import _exit, _older
 from tensord._client import Client
+from tensord._dropping import warn
 from tensord._errors import ConnectionError, Error, ExistsError, InvalidError
 from tensord._files.columns import Spec
 from tensord._files.progress import Progress
 from tensord._patterns import escape
+
+_LISTED = 10
 
 
 class Sink:
@@ -30,6 +34,9 @@ class Sink:
         self._stem = whole.name if file.is_dir() else whole.stem
         self._run_is_new: dict[str, bool] = {}
         self._run_attrs: dict[str, dict[str, Any]] = {}
+        self._run_status: dict[str, str] = {}
+        self._label = whole.name
+        self._notes: dict[str, None] = {}
 
     @property
     def base(self) -> str:
@@ -41,6 +48,22 @@ class Sink:
         if self.name is None and self.run is None:
             return recorded
         return self.base if alone else f"{self.base}/{recorded}"
+
+    def for_run(self, run: str, file: Path) -> Self:
+        """The same import, for a file within a folder."""
+        part = copy.copy(self)
+        part.name, part.run, part.file_time = None, run, file.stat().st_mtime
+        part._label = file.name
+        return part
+
+    def note(self, text: str) -> None:
+        """Tells the user what was skipped or assumed, once the import has succeeded."""
+        self._notes[f"{self._label}: {text}"] = None
+
+    def skipped(self, what: str, which: Iterable[object]) -> None:
+        if found := list(which):
+            more = f" and {len(found) - _LISTED:,} more" if len(found) > _LISTED else ""
+            self.note(f"skipped {what}: {', '.join(map(repr, found[:_LISTED]))}{more}")
 
     def buffer(self, name: str, spec: Spec, pages: Iterable[Any], **options: Any) -> None:
         if self.run is not None:
@@ -79,6 +102,10 @@ class Sink:
         """They are set last, and those that the run has already are kept."""
         self._run_attrs.setdefault(run, {}).update(attrs)
 
+    def run_status(self, run: str, status: str) -> None:
+        """It counts only if the run is new."""
+        self._run_status[run] = status
+
     def _claim(self, name: str) -> None:
         if name in self._client:
             raise ExistsError(f"{name!r} exists; delete it first, or import under another name")
@@ -89,12 +116,17 @@ class Sink:
             self._run_is_new[run] = not self._client.runs(escape(run), limit=1)
 
     def _finish(self) -> None:
-        if not self.made:
+        if not self.made and not self._run_attrs:
             raise InvalidError("there is nothing in it to import")
         for run, attrs in self._run_attrs.items():
             self._note_run(run)
             held = self._client.set_run(run, {})
             self._client.set_run(run, {key: attrs[key] for key in attrs if key not in held})
+            if run in self._run_status and self._run_is_new[run]:
+                with _older.unless_outdated():
+                    self._client.set_run(run, {}, status=self._run_status[run])
+        for note in self._notes:
+            warn(note, 5)
 
     def _undo(self, cause: BaseException | None) -> None:
         try:
