@@ -83,7 +83,7 @@ def test_each_direction_lists_its_own_formats(td, out):
     (out / "r.xyz").touch()
     with pytest.raises(tensord.InvalidError, match=r"'xyz' is not .* parquet, tensorboard$"):
         td.export("r", out / "r.xyz")
-    with pytest.raises(tensord.InvalidError, match=r"'xyz' is not .* tensorboard, trainer_state$"):
+    with pytest.raises(tensord.InvalidError, match=r"'xyz' is not .* logs, trainer_state$"):
         td.import_file(out / "r.xyz")
     with pytest.raises(tensord.InvalidError, match="no suffix"):
         td.export("r", out / "r")

@@ -31,15 +31,16 @@ _LONGEST_CELL = (1 << 31) - 1
 _SAY_WHICH = "say where the header is with --header-line N (0 for none), or give --delimiter"
 
 
-def _rows(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[Row]:
-    """Those that are not blank."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    line = 1
+def _rows(lines: Iterable[str], first: int, delimiter: str, strict: bool = False) -> Iterator[Row]:
+    """Those that are not blank, from the line `first`. Quotes above it mean nothing."""
+    below = itertools.islice(lines, first - 1, None)
+    reader = csv.reader(below, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = first
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
                 yield line, cells
-            line = reader.line_num + 1
+            line = reader.line_num + first
     except csv.Error as error:
         raise InvalidError(f"line {line}: its quotes do not pair up ({error})") from None
 
@@ -101,7 +102,7 @@ class Sheet:
     def take_names_from_comment(self) -> None:
         """As numpy.savetxt writes a header. Below its own, nvidia-smi dmon has one of units."""
         for line, comment in reversed(list(enumerate(self.comments, 1))):
-            for divider in (re.escape(self.delimiter), r"[,;\t]", r"\s+"):
+            for divider in (r"[,;|\t]", re.escape(self.delimiter), r"\s+"):
                 names = [name.strip() for name in re.split(divider, comment[1:].strip())]
                 fits = len(names) == len(set(names)) == self.width and all(names)
                 if fits and "Idx" not in names and not any(_numbers(names)):
@@ -110,8 +111,8 @@ class Sheet:
                     return
 
     def _sample(self, delimiter: str) -> list[Row]:
-        rows = _rows(io.StringIO(self._head, newline=""), delimiter)
-        below = (row for row in rows if row[0] >= self._from and not self._is_hint(row))
+        rows = _rows(io.StringIO(self._head, newline=""), self._from, delimiter)
+        below = (row for row in rows if not self._is_hint(row))
         if delimiter == " ":
             below = (row for row in below if row[0] == self._from or row[1][0] != "#")
         sample = list(itertools.islice(below, _FEW_ROWS))
@@ -142,7 +143,7 @@ class Sheet:
         batch: list[Row] = []
         with self._path.open(encoding="utf-8-sig", newline="") as file:
             size = line = 0
-            for line, cells in _rows(file, self.delimiter, strict=True):
+            for line, cells in _rows(file, self._from, self.delimiter, strict=True):
                 if self._last_line is not None and line > self._last_line:
                     break
                 if line < self._first_line or self._is_aside(line, cells):
