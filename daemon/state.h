@@ -74,6 +74,7 @@ typedef struct td_server {
     /* See calls/watches.c and methods/round.c. */
     td_table watched_names, rounds;
     td_condition watchers, matched_watchers;
+    struct td_refused_party *refused_parties; /* newest first; see calls/refused_parties.h */
 
     /* See calls/lines.h and calls/claims.h. */
     td_table lines[TD_LINE_KINDS], claims;

@@ -33,6 +33,9 @@ typedef enum td_method_id {
     TD_METHOD_CHANGES,
     TD_METHOD_TAKE,
     TD_METHOD_ALLREDUCE,
+    TD_METHOD_BARRIER,
+    TD_METHOD_BROADCAST,
+    TD_METHOD_ALLGATHER,
     TD_METHOD_LOG_ROWS,
     TD_METHOD_SERIES,
     TD_METHOD_SET_RUN,
@@ -91,6 +94,7 @@ typedef enum td_method_flag {
     TD_PAGED_WRITE = 64,     /* its last argument is rows, which clients may send in pages */
     TD_MAY_WAIT = 1 << 12,   /* as TD_WAITS, but only where a buffer's settings or an option ask */
     TD_ENDS_CLAIM = 1 << 13, /* its second argument is a claim */
+    TD_COLLECTIVE = 1 << 16, /* its caller is one party of the round that it names */
 } td_method_flag;
 
 /* The seconds for which a holder that cannot be watched may be silent. */

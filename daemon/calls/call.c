@@ -6,6 +6,7 @@
 #include "daemon/calls/large_write.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/refuse.h"
+#include "daemon/calls/refused_parties.h"
 #include "daemon/calls/scratch.h"
 #include "daemon/calls/watches.h"
 #include "daemon/net/admission.h"
@@ -234,6 +235,16 @@ static bool may_repeat(td_call *call)
            (method->resend != TD_RESEND_NEVER || td_method_needs_response(method));
 }
 
+/* Here, since a party may be refused before its method sees it. */
+static void note_if_party(const td_call *call, const td_message *message, const td_error *refusal)
+{
+    td_str name;
+    if (call->method->flags & TD_COLLECTIVE && refusal->code != TD_ERR_TIMEOUT &&
+        message->params.size > 0 && td_object_text(message->params.ptr, &name)) {
+        td_refused_party_note(call->server, name, refusal);
+    }
+}
+
 static td_call_outcome dispatch(td_call *call, const td_scanner *scanner)
 {
     td_connection *connection = call->connection;
@@ -265,6 +276,7 @@ static td_call_outcome dispatch(td_call *call, const td_scanner *scanner)
         return TD_CALL_COMES_AGAIN;
     }
     if (code != TD_OK) {
+        note_if_party(call, &message, &err);
         td_call_refuse(connection, &message, &err);
     }
     call->server->request_count++;

@@ -29,8 +29,11 @@ td_handler td_write_append_in_turn, td_write_extend_in_turn, td_answer_sample_in
 /* statistics.c */
 td_handler td_answer_reduce, td_answer_histogram, td_answer_series;
 
-/* accumulators.c and allreduce.c */
-td_handler td_write_accumulate, td_answer_take, td_write_take, td_answer_allreduce;
+/* accumulators.c */
+td_handler td_write_accumulate, td_answer_take, td_write_take;
+
+/* collectives.c */
+td_handler td_answer_allreduce, td_answer_barrier, td_answer_broadcast, td_answer_allgather;
 
 /* metrics.c */
 td_handler td_write_log, td_write_log_rows, td_write_set_run, td_answer_run_attrs, td_answer_runs,

@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+#include "daemon/calls/refused_parties.h"
+
+const td_spec td_open_spec = {.shape = {.rank = TD_UNKNOWN_RANK}};
+
 typedef struct round_waiter {
     td_waiting_call waiting;
     td_round *round;
@@ -15,13 +19,15 @@ td_round *td_round_find(td_server *server, td_str name)
 
 static void free_round(td_round *round)
 {
+    if (round->slab) {
+        td_slab_free(&round->server->work, round->slab);
+    }
     td_table_free(&round->ranks);
     td_arena_free(&round->arena);
     td_free(&round->server->held, round, sizeof *round);
 }
 
-td_code td_round_open(td_server *server, td_str name, const td_round_terms *terms,
-                      const td_spec *spec, td_round **opened, td_error *err)
+td_code td_round_open(td_server *server, td_str name, const td_round_terms *terms, td_round **opened, td_error *err)
 {
     td_round *round = *opened = td_alloc_zeroed(&server->held, sizeof *round);
     if (!round) {
@@ -30,10 +36,10 @@ td_code td_round_open(td_server *server, td_str name, const td_round_terms *term
     round->server = server;
     round->arena.budget = &server->held;
     round->terms = *terms;
+    round->spec = &td_open_spec;
     td_list_init(&round->parties);
-    round->spec = td_spec_copy(spec, &round->arena);
     name.data = td_arena_copy(&round->arena, name.data, name.size);
-    if (!round->spec || !name.data ||
+    if (!name.data ||
         (terms->ranked && !td_table_init(&round->ranks, &server->held))) {
         free_round(round);
         return td_fail_memory(err);
@@ -87,6 +93,8 @@ static void give_up(td_waiting_call *waiting, const td_error *cause)
                  "the round \"%.*s\" ended with %" PRId64 " of %" PRId64
                  " parties, as one left: %s",
                  TD_STR_ARG(round->link.key), round->count, round->terms.parties, cause->message);
+    td_refused_party_tell(round->server, round->link.key, &round->error);
+    td_refused_party_forget(round->server, round->link.key);
     td_error_add_number(&round->error, "count", round->count);
     if (td_error_number(cause, "stopping") > 0) {
         td_error_add_number(&round->error, "stopping", 1);
@@ -95,13 +103,53 @@ static void give_up(td_waiting_call *waiting, const td_error *cause)
     answer_parties(&round->job);
 }
 
-static void complete(td_round *round, td_party *last)
+/* Those who came before the spec was widened are held to it now. */
+static td_code line_up(td_round *round, td_error *err)
+{
+    size_t count = 0;
+    td_party **parties = TD_ARENA_NEW(&round->arena, td_party *, (size_t)round->count);
+    round->rows = TD_ARENA_NEW(&round->arena, td_value, round->giver_count);
+    round->weights = TD_ARENA_NEW(&round->arena, double, round->giver_count);
+    if (!parties || !round->rows || !round->weights) {
+        return td_fail_memory(err);
+    }
+    TD_LIST_FOREACH (link, &round->parties) {
+        td_party *party = TD_OWNER(link, td_party, link);
+        parties[round->terms.ranked ? (size_t)party->rank : count++] = party;
+    }
+    for (size_t place = 0, given = 0; given < round->giver_count; place++) {
+        const td_party *party = parties[place];
+        if (!party->gives) {
+            continue;
+        }
+        td_rows rows = {.value = party->row};
+        if (party->spec && party->spec != round->spec) {
+            TD_TRY(td_conform(&party->row, TD_MANY_ROWS, round->spec,
+                              &round->server->config->limits, &round->arena, &rows, err));
+        }
+        round->rows[given] = rows.value;
+        round->weights[given++] = party->weight;
+    }
+    return TD_OK;
+}
+
+static void finish(td_job *job)
+{
+    td_round *round = (td_round *)job;
+    if (round->failed || round->conclude(round, &round->error) != TD_OK) {
+        td_error_prefix(&round->error, "\"%.*s\"", TD_STR_ARG(round->link.key));
+    }
+}
+
+static void complete(td_round *round, td_party *last, td_round_step *plan)
 {
     close_round(round);
-    td_round_plan_fold(round);
+    td_refused_party_forget(round->server, round->link.key);
+    round->failed = line_up(round, &round->error) != TD_OK || plan(round, &round->error) != TD_OK;
+    round->job.finish = finish;
     round->job.done = answer_parties;
-    if (round->cost < TD_JOB_LEAST_COST) {
-        round->job.finish(&round->job);
+    if (round->cost < TD_JOB_LEAST_COST && round->job.part_count == 0) {
+        finish(&round->job);
         answer_parties(&round->job);
         return;
     }
@@ -114,30 +162,23 @@ static bool lies_in(const td_shared_memory *scratch, const void *data)
     return scratch && (uintptr_t)data - (uintptr_t)scratch->data < scratch->size;
 }
 
-/* Folds take only dense numeric arrays, so these are all that a row points to. */
-static bool keep_row(td_round *round, const td_spec *spec, td_party *party, td_value *row)
+static bool stays_in_scratch(void *context, const td_array *array)
 {
-    td_arena *arena = &round->arena;
-    if (row->structure != TD_ARRAY) {
-        td_value *members = td_arena_copy(arena, row->members, row->count * sizeof *members);
-        bool kept = members != NULL;
-        for (size_t i = 0; kept && i < row->count; i++) {
-            kept = keep_row(round, &spec->members[i], party, &members[i]);
-        }
-        row->members = members;
-        row->names = spec->names;
-        return kept;
+    td_party *party = context;
+    bool stays = lies_in(party->connection->scratch, array->data);
+    party->scratch = stays ? party->connection->scratch : party->scratch;
+    return stays;
+}
+
+static td_code keep_row(td_round *round, td_party *party, td_error *err)
+{
+    if (party->spec && party->spec != round->spec &&
+        !(party->spec = td_spec_copy(party->spec, &round->arena))) {
+        return td_fail_memory(err);
     }
-    td_array *array = &row->array;
-    bool has_layout = array->layout != NULL;
-    array->dims = td_arena_copy(arena, array->dims, (size_t)array->rank * sizeof *array->dims);
-    array->layout = has_layout ? td_arena_copy(arena, array->layout, (size_t)array->rank) : NULL;
-    if (lies_in(party->connection->scratch, array->data)) {
-        party->scratch = party->connection->scratch;
-    } else {
-        array->data = td_arena_copy(arena, array->data, td_array_data_size(array));
-    }
-    return array->dims && array->data && has_layout == (array->layout != NULL);
+    return party->gives ? td_value_copy_except(&party->row, stays_in_scratch, party, &round->arena,
+                                               &party->row, err)
+                        : TD_OK;
 }
 
 static td_str rank_of(const td_party *party)
@@ -148,9 +189,7 @@ static td_str rank_of(const td_party *party)
 static td_code admit(td_round *round, td_call *call, td_party *party, td_error *err)
 {
     party->response = td_workspace_new(&round->server->work);
-    td_code code = party->response && keep_row(round, round->spec, party, &party->row)
-                       ? TD_OK
-                       : td_fail_memory(err);
+    td_code code = party->response ? keep_row(round, party, err) : td_fail_memory(err);
     if (code == TD_OK && round->count + 1 < round->terms.parties) {
         code = td_waiting_call_new(call, sizeof(round_waiter), give_up, &party->waiting, err);
     }
@@ -169,12 +208,14 @@ static td_code admit(td_round *round, td_call *call, td_party *party, td_error *
     }
     party->connection->references++;
     td_list_push(&round->parties, &party->link);
-    round->cost += td_value_size(&party->row) * (party->plain ? 8 : 1);
+    round->spec = party->spec ? party->spec : round->spec;
+    round->cost += party->gives ? td_value_size(&party->row) * (party->plain ? 8 : 1) : 0;
+    round->giver_count += party->gives;
     round->count++;
     return TD_OK;
 }
 
-td_code td_round_join(td_round *round, td_call *call, const td_party *described, td_error *err)
+td_code td_round_join(td_round *round, td_call *call, const td_party *described, td_round_step *plan, td_error *err)
 {
     if (round->terms.ranked && td_table_find(&round->ranks, rank_of(described))) {
         return td_fail(err, TD_ERR_INVALID, "rank %" PRId64 " is taken in this round",
@@ -185,7 +226,7 @@ td_code td_round_join(td_round *round, td_call *call, const td_party *described,
     if (code == TD_OK) {
         call->state = TD_CALL_HANDED_ON;
         if (round->count == round->terms.parties) {
-            complete(round, party);
+            complete(round, party, plan);
         }
     } else if (round->count == 0) {
         close_round(round);

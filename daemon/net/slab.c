@@ -17,7 +17,7 @@ static char *map_aligned(int fd, size_t size)
     return data;
 }
 
-td_slab *td_slab_new(td_budget *budget, size_t size, size_t descriptor_ceiling)
+td_slab *td_slab_open(td_budget *budget, size_t size, size_t descriptor_ceiling)
 {
     size = td_round_up(size, TD_HUGE_PAGE);
     td_slab *slab = td_alloc(budget, sizeof *slab);
@@ -29,7 +29,17 @@ td_slab *td_slab_new(td_budget *budget, size_t size, size_t descriptor_ceiling)
     if (slab->fd >= 0 && (size_t)slab->fd < descriptor_ceiling) {
         slab->data = map_aligned(slab->fd, size);
     }
-    if (!slab->data || !td_take_huge_page(slab->data)) {
+    if (!slab->data) {
+        td_slab_free(budget, slab);
+        return NULL;
+    }
+    return slab;
+}
+
+td_slab *td_slab_new(td_budget *budget, size_t size, size_t descriptor_ceiling)
+{
+    td_slab *slab = td_slab_open(budget, size, descriptor_ceiling);
+    if (slab && !td_take_huge_page(slab->data)) {
         td_slab_free(budget, slab);
         return NULL;
     }

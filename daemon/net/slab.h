@@ -15,6 +15,9 @@ typedef struct td_slab {
 /* NULL if plain memory has to do: without huge pages it is the quicker way. */
 td_slab *td_slab_new(td_budget *budget, size_t size, size_t descriptor_ceiling);
 
+/* One that has no pages yet, for a result that is worth sharing even in small ones. */
+td_slab *td_slab_open(td_budget *budget, size_t size, size_t descriptor_ceiling);
+
 /* Gets the pages that this part of the work is about to fill, if the parts go in order. */
 void td_slab_prepare(const td_slab *slab, size_t part, size_t part_count);
 

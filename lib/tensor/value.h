@@ -74,6 +74,11 @@ int64_t td_value_row_count(const td_value *rows);
 /* A deep copy, with aligned data, and splits and offsets that start at 0. */
 td_code td_value_copy(const td_value *value, td_arena *arena, td_value *copy, td_error *err);
 
+/* The same, but it borrows the data of each array that passes the test. */
+typedef bool td_array_test(void *context, const td_array *array);
+td_code td_value_copy_except(const td_value *value, td_array_test *leaves_data, void *context,
+                             td_arena *arena, td_value *copy, td_error *err);
+
 /* Rows `start` up to `stop` of a value whose first dimension is the most major. It borrows the
  * data and splits, and takes the same time whatever their size. */
 td_code td_value_slice(const td_value *rows, int64_t start, int64_t stop, td_arena *arena,

@@ -12,12 +12,21 @@ static const int64_t *copy_from_zero(const int64_t *at, int64_t count, td_arena 
     return copy;
 }
 
+typedef struct copying {
+    td_arena *arena;
+    td_array_test *leaves_data;
+    void *context;
+} copying;
+
 /* Each of these replaces what its argument borrows, and says whether memory sufficed. */
-static bool own_array(td_array *array, td_arena *arena)
+static bool own_array(td_array *array, const copying *job)
 {
+    td_arena *arena = job->arena;
     size_t rank = (size_t)array->rank;
     array->dims = td_arena_copy(arena, array->dims, rank * sizeof *array->dims);
-    array->data = td_arena_copy(arena, array->data, td_array_data_size(array));
+    if (!job->leaves_data || !job->leaves_data(job->context, array)) {
+        array->data = td_arena_copy(arena, array->data, td_array_data_size(array));
+    }
     bool ok = array->dims && array->data;
     if (array->layout) {
         array->layout = td_arena_copy(arena, array->layout, rank);
@@ -53,15 +62,16 @@ static bool own_names(td_value *record, td_arena *arena)
     return ok;
 }
 
-static bool own_value(td_value *value, td_arena *arena)
+static bool own_value(td_value *value, const copying *job)
 {
+    td_arena *arena = job->arena;
     if (value->structure == TD_ARRAY) {
-        return own_array(&value->array, arena);
+        return own_array(&value->array, job);
     }
     td_value *members = td_arena_copy(arena, value->members, value->count * sizeof *members);
     bool ok = members != NULL;
     for (size_t i = 0; ok && i < value->count; i++) {
-        ok = own_value(&members[i], arena);
+        ok = own_value(&members[i], job);
     }
     value->members = members;
     return ok && (value->structure == TD_TUPLE || own_names(value, arena));
@@ -69,8 +79,14 @@ static bool own_value(td_value *value, td_arena *arena)
 
 td_code td_value_copy(const td_value *value, td_arena *arena, td_value *copy, td_error *err)
 {
+    return td_value_copy_except(value, NULL, NULL, arena, copy, err);
+}
+
+td_code td_value_copy_except(const td_value *value, td_array_test *leaves_data, void *context,
+                             td_arena *arena, td_value *copy, td_error *err)
+{
     td_value owned = *value;
-    if (!own_value(&owned, arena)) {
+    if (!own_value(&owned, &(copying){arena, leaves_data, context})) {
         return td_fail_memory(err);
     }
     *copy = owned;

@@ -50,7 +50,7 @@ TD_API const char *td_client_address(const td_client *client);
 /* Any method. `args` and `options` may be NULL.
  *
  * This and every function below ride out a restart of the daemon, and each write counts once. If
- * the reply to `take`, `drain` or `allreduce` is lost, or the daemon stays away, the error is
+ * the reply to `take`, `drain` or a collective is lost, or the daemon stays away, the error is
  * TD_ERR_CONNECTION, and if the outcome is unknown it says so, and its datum "outcome" is
  * "unknown". */
 TD_API td_code td_client_call(td_client *client, const char *method, const td_arg *args,
@@ -157,7 +157,19 @@ TD_API td_code td_client_accumulate(td_client *client, const char *name, const t
                                     const td_arg *options, int64_t *count, td_error *err);
 TD_API td_code td_client_take(td_client *client, const char *name, const td_arg *options,
                               int64_t *count, td_tensor **value, td_error *err);
+
+/* ---- Collectives ---- */
+
 TD_API td_code td_client_allreduce(td_client *client, const char *name, const td_tensor *value,
+                                   int64_t parties, const td_arg *options, td_tensor **result,
+                                   td_error *err);
+TD_API td_code td_client_barrier(td_client *client, const char *name, int64_t parties,
+                                 const td_arg *options, td_error *err);
+/* `value` is NULL in all parties but one. */
+TD_API td_code td_client_broadcast(td_client *client, const char *name, const td_tensor *value,
+                                   int64_t parties, const td_arg *options, td_tensor **result,
+                                   td_error *err);
+TD_API td_code td_client_allgather(td_client *client, const char *name, const td_tensor *rows,
                                    int64_t parties, const td_arg *options, td_tensor **result,
                                    td_error *err);
 

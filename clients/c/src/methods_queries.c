@@ -106,3 +106,28 @@ td_code td_client_allreduce(td_client *client, const char *name, const td_tensor
                               TD_ARGS(TD_NAME(name), TD_TENSOR(value), td_int(NULL, parties)),
                               options, result, err);
 }
+
+td_code td_client_barrier(td_client *client, const char *name, int64_t parties,
+                          const td_arg *options, td_error *err)
+{
+    return td_call_for_number(client, "barrier", TD_ARGS(TD_NAME(name), td_int(NULL, parties)),
+                              options, NULL, err);
+}
+
+td_code td_client_broadcast(td_client *client, const char *name, const td_tensor *value,
+                            int64_t parties, const td_arg *options, td_tensor **result,
+                            td_error *err)
+{
+    td_arg given = value ? TD_TENSOR(value) : td_nil(NULL);
+    return td_call_for_tensor(client, "broadcast",
+                              TD_ARGS(TD_NAME(name), given, td_int(NULL, parties)), options, result, err);
+}
+
+td_code td_client_allgather(td_client *client, const char *name, const td_tensor *rows,
+                            int64_t parties, const td_arg *options, td_tensor **result,
+                            td_error *err)
+{
+    return td_call_for_tensor(client, "allgather",
+                              TD_ARGS(TD_NAME(name), TD_TENSOR(rows), td_int(NULL, parties)),
+                              options, result, err);
+}

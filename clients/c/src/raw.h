@@ -76,7 +76,7 @@ void td_draft_pack_data(td_draft *draft, const void *data, size_t size);
 
 /* Sends it after all earlier no-wait writes, and waits for the result. It knows the methods:
  * `extend` and `log_rows` past max_message go in pages, as do the results of `values`, `gather`,
- * `tail` and `drain`; `allreduce` uses scratch memory; and `flush` reports refused no-wait writes.
+ * `tail` and `drain`; collectives use scratch memory; and `flush` reports refused no-wait writes.
  * `reply` may be NULL. */
 td_code td_draft_call(td_draft *draft, td_reply **reply, td_error *err);
 

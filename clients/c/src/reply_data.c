@@ -156,7 +156,7 @@ static td_code take_bundled(td_reply *reply, msgpack_object *data, td_sources *s
     return TD_OK;
 }
 
-/* The next allreduce writes over scratch memory, so the result is copied out. */
+/* The next call writes over scratch memory, so the result is copied out. */
 static td_code take_scratch(td_reply *reply, td_region *region, const msgpack_object_ext *ext,
                             const td_memfd *scratch, td_error *err)
 {

@@ -61,11 +61,12 @@ static bool has_room_for_descriptors(void)
     return unused == TD_DESCRIPTORS_MAX;
 }
 
-/* A read can be asked for again if its descriptors are lost, but drained rows would be gone. */
+/* A read can be asked for again if its descriptors are lost, but drained rows would be gone, and so would the result of a round. */
 static td_code choose_mapping(exchange *x, td_error *err)
 {
     td_link *link = x->link;
-    bool matters = x->must_be_copied ||
+    td_method_id id = x->draft->method->id;
+    bool matters = x->must_be_copied || id == TD_METHOD_BROADCAST || id == TD_METHOD_ALLGATHER ||
                    (has_flag(x, TD_PAGED_READ) && (has_flag(x, TD_CONSUMES) || !link->mapping));
     if (!matters || !(link->features & TD_FEATURE_MAPPED)) {
         return TD_OK;

@@ -23,7 +23,7 @@ td_code td_scratch_stage(td_link *link, const td_draft *draft, td_wait *wait, bo
                          td_error *err)
 {
     *staged = false;
-    bool comes_back = draft->method->id == TD_METHOD_ALLREDUCE;
+    bool comes_back = draft->method->flags & TD_COLLECTIVE;
     if (draft->borrowed_size < SCRATCH_LEAST || !(link->features & TD_FEATURE_SCRATCH) ||
         !(comes_back || pays_for_rows(link, draft))) {
         return TD_OK;

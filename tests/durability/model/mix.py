@@ -133,6 +133,10 @@ class Mix:
         self.pair.ask("take", "mean", count=3, timeout=0, plain=True)
         options = {"op": "mean", "weight": 2, "round": 1, "rank": 0, "timeout": 60, "plain": True}
         self.pair.do("allreduce", "round", value, 1, **options)
+        terms = {"round": 1, "rank": 0, "timeout": 60}
+        self.pair.do("barrier", "round", 1, **terms)
+        self.pair.do("broadcast", "round", value, 1, plain=True, **terms)
+        self.pair.do("allgather", "round", value, 1, plain=True, **terms)
 
     def some_calls(self, count):
         target = self.any()

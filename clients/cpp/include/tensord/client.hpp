@@ -223,11 +223,33 @@ public:
         return {count, std::move(value)};
     }
 
+    // ---- Collectives ----
+
     tensor allreduce(const std::string &name, const tensor &value, std::int64_t parties,
                      const map &options = {}) const
     {
         return tensor(detail::get<td_tensor *>(td_client_allreduce, held(), detail::c_text(name),
                                                value.handle(), parties, options.views()));
+    }
+
+    void barrier(const std::string &name, std::int64_t parties, const map &options = {}) const
+    {
+        detail::check(td_client_barrier, held(), detail::c_text(name), parties, options.views());
+    }
+
+    // All parties but one give an empty tensor: {}.
+    tensor broadcast(const std::string &name, const tensor &value, std::int64_t parties,
+                     const map &options = {}) const
+    {
+        return tensor(detail::get<td_tensor *>(td_client_broadcast, held(), detail::c_text(name),
+                                               value.handle(), parties, options.views()));
+    }
+
+    tensor allgather(const std::string &name, const tensor &rows, std::int64_t parties,
+                     const map &options = {}) const
+    {
+        return tensor(detail::get<td_tensor *>(td_client_allgather, held(), detail::c_text(name),
+                                               rows.handle(), parties, options.views()));
     }
 
     // ---- Metrics ----

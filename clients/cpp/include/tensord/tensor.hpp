@@ -2,6 +2,7 @@
 #define TENSORD_TENSOR_HPP
 
 #include <initializer_list>
+#include <iterator>
 #include <vector>
 
 #include <tensord/dtype.hpp>
@@ -95,6 +96,38 @@ public:
     template <class T, detail::if_element<T> = 0>
     tensor(T value) : tensor(std::vector<T>{std::move(value)}, tensord::dims{})
     {
+    }
+
+    // The caller's own numbers, with no copy. They must last, and stay as they are, during each use
+    // of the tensor; no call reads them after it returns. `layout` lists the dimensions from minor
+    // to major, so {0, 1} is a column-major matrix, and none is row-major.
+    template <class T, detail::if_element<T> = 0>
+    static tensor view(const T *data, const tensord::dims &shape,
+                       const std::vector<std::uint8_t> &layout = {})
+    {
+        static_assert(dtype_of<T> != TD_STRING, "text cannot be viewed");
+        if (!layout.empty() && layout.size() != shape.size()) {
+            throw error(TD_ERR_INVALID, "a layout must list each dimension once");
+        }
+        return tensor(detail::get<td_tensor *>(
+            td_tensor_wrap, dtype_of<T>, static_cast<int>(shape.size()), shape.data(),
+            layout.empty() ? nullptr : layout.data(), data, nullptr, nullptr));
+    }
+
+    // The same for a contiguous container, such as a std::vector, array or span.
+    template <class Values, class = decltype(std::size(std::declval<Values &>())),
+              std::enable_if_t<!std::is_array_v<Values>, int> = 0>
+    static tensor view(const Values &values, const tensord::dims &shape,
+                       const std::vector<std::uint8_t> &layout = {})
+    {
+        detail::check_element_count(shape, static_cast<std::size_t>(std::size(values)));
+        return view(std::data(values), shape, layout);
+    }
+
+    template <class Values, class = decltype(std::size(std::declval<Values &>()))>
+    static tensor view(const Values &values)
+    {
+        return view(std::data(values), {static_cast<std::int64_t>(std::size(values))});
     }
 
     static tensor bytes(const std::vector<std::string> &items, const tensord::dims &shape)
