@@ -7,6 +7,7 @@
 #include "daemon/calls/jobs.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/readers.h"
+#include "daemon/calls/refused_parties.h"
 #include "daemon/calls/watches.h"
 #include "daemon/feeds/feed.h"
 #include "daemon/log.h"
@@ -342,6 +343,7 @@ td_code td_server_close(td_server *server, td_error *err)
     }
     td_table_free(&server->watched_names);
     td_table_free(&server->rounds);
+    td_refused_parties_free(server);
     if (code == TD_OK && not_taken) {
         return td_fail(err, TD_ERR_IO,
                        "%" PRIu64 " bytes of no-wait writes could not be taken, and are lost "

@@ -51,6 +51,10 @@ td_code td_unpack_dtype(const msgpack_object *object, td_dtype *dtype, td_error 
 td_code td_unpack_layout(const msgpack_object *object, int rank, td_arena *arena,
                          const uint8_t **layout, td_error *err);
 
+/* td_unpack_ints for a vector of splits, whose data may lie where its tensor's does. */
+td_code td_unpack_bounds(const td_unpacker *unpacker, const msgpack_object *object,
+                         int64_t **bounds, size_t *count, td_error *err);
+
 /* A map of the form TD_MAP_TENSOR or TD_MAP_NUMPY. */
 td_code td_unpack_tensor(const td_unpacker *unpacker, const td_map_keys *keys, td_array *array,
                          td_error *err);

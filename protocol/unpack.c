@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "protocol/forms.h"
 #include "tensor/convert.h"
 
 const char *td_object_kind(const msgpack_object *object)
@@ -81,11 +82,12 @@ td_code td_unpack_text(const msgpack_object *object, td_str *text, td_error *err
     return td_object_text(object, text) ? TD_OK : td_fail_expected(err, "text", object);
 }
 
-static td_code read_vector(const msgpack_object *object, td_dtype dtype, td_arena *arena,
-                           void **values, size_t *count, bool *was_array, td_error *err)
+static td_code read_vector(const td_unpacker *unpacker, const msgpack_object *object,
+                           td_dtype dtype, void **values, size_t *count, bool *was_array,
+                           td_error *err)
 {
     td_value value;
-    TD_TRY(td_unpack_value(&(td_unpacker){.arena = arena}, object, NULL, TD_ONE_ROW, &value, err));
+    TD_TRY(td_unpack_value(unpacker, object, NULL, TD_ONE_ROW, &value, err));
     const td_array *array = &value.array;
     const char *wanted = dtype == TD_INT64 ? "integers" : "numbers";
     if (value.structure != TD_ARRAY || array->rank > 1 || (array->rank == 0 && !was_array)) {
@@ -102,7 +104,7 @@ static td_code read_vector(const msgpack_object *object, td_dtype dtype, td_aren
         *was_array = array->rank == 1;
     }
     *count = (size_t)array->count;
-    *values = td_arena_array(arena, *count, td_dtype_size(dtype));
+    *values = td_arena_array(unpacker->arena, *count, td_dtype_size(dtype));
     return *values ? td_convert(array->dtype, array->data, dtype, *values, *count, err)
                    : td_fail_memory(err);
 }
@@ -120,8 +122,18 @@ td_code td_unpack_ints(const msgpack_object *object, td_arena *arena, int64_t **
                        size_t *count, bool *was_array, td_error *err)
 {
     void *data = NULL;
-    td_code code = read_vector(object, TD_INT64, arena, &data, count, was_array, err);
+    td_code code =
+        read_vector(&(td_unpacker){.arena = arena}, object, TD_INT64, &data, count, was_array, err);
     *values = data;
+    return as_invalid(code, err);
+}
+
+td_code td_unpack_bounds(const td_unpacker *unpacker, const msgpack_object *object,
+                         int64_t **bounds, size_t *count, td_error *err)
+{
+    void *data = NULL;
+    td_code code = read_vector(unpacker, object, TD_INT64, &data, count, NULL, err);
+    *bounds = data;
     return as_invalid(code, err);
 }
 
@@ -129,7 +141,8 @@ td_code td_unpack_doubles(const msgpack_object *object, td_arena *arena, double 
                           size_t *count, bool *was_array, td_error *err)
 {
     void *data = NULL;
-    td_code code = read_vector(object, TD_FLOAT64, arena, &data, count, was_array, err);
+    td_code code = read_vector(&(td_unpacker){.arena = arena}, object, TD_FLOAT64, &data, count,
+                               was_array, err);
     *values = data;
     return as_invalid(code, err);
 }

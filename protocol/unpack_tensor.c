@@ -77,8 +77,8 @@ static td_code read_texts(const msgpack_object *object, td_arena *arena, td_arra
     return TD_OK;
 }
 
-static td_code read_splits(const msgpack_object *object, td_arena *arena, td_array *array,
-                           td_error *err)
+static td_code read_splits(const td_unpacker *unpacker, const msgpack_object *object,
+                           td_array *array, td_error *err)
 {
     if (object->type != MSGPACK_OBJECT_ARRAY) {
         return td_fail_expected(err, "an array of vectors as the splits", object);
@@ -88,14 +88,14 @@ static td_code read_splits(const msgpack_object *object, td_arena *arena, td_arr
         return td_fail(err, TD_ERR_INVALID, "%zu vectors of splits are too many for rank %d",
                        levels, array->rank);
     }
-    td_splits *splits = TD_ARENA_NEW(arena, td_splits, levels);
+    td_splits *splits = TD_ARENA_NEW(unpacker->arena, td_splits, levels);
     if (!splits) {
         return td_fail_memory(err);
     }
     for (size_t k = 0; k < levels; k++) {
         int64_t *bounds = NULL;
         size_t size = 0;
-        if (td_unpack_ints(&object->via.array.ptr[k], arena, &bounds, &size, NULL, err)) {
+        if (td_unpack_bounds(unpacker, &object->via.array.ptr[k], &bounds, &size, err)) {
             return td_error_prefix(err, "splits");
         }
         TD_TRY(td_splits_from_bounds(bounds, size, &splits[k], err));
@@ -114,7 +114,7 @@ static td_code read_tensor(const td_unpacker *unpacker, const td_map_keys *keys,
     TD_TRY(read_dims(keys->shape, arena, array, err));
     TD_TRY(td_unpack_layout(keys->layout, array->rank, arena, &array->layout, err));
     if (keys->splits && keys->splits->type != MSGPACK_OBJECT_NIL) {
-        TD_TRY(read_splits(keys->splits, arena, array, err));
+        TD_TRY(read_splits(unpacker, keys->splits, array, err));
     }
     return td_dtype_is_text(array->dtype) ? read_texts(keys->data, arena, array, err)
                                           : read_numbers(unpacker, keys->data, array, err);

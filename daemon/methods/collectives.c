@@ -10,7 +10,8 @@
 #include "tensor/widen.h"
 
 /* Fills in what the party gives. `round` is NULL for the first. */
-typedef td_code party_reader(td_call *call, const td_round *round, td_op op, td_party *party, td_error *err);
+typedef td_code party_reader(td_call *call, const td_round *round, td_op op, td_party *party,
+                             td_error *err);
 
 /* An empty shard may have none. */
 static td_code check_weight(td_op op, double weight, td_error *err)
@@ -25,7 +26,8 @@ static td_code read_terms(td_call *call, td_round_terms *terms, td_party *party,
 {
     const td_options *given = &call->options;
     size_t last = td_method_argument_count(call->method) - 1;
-    *terms = (td_round_terms){.method = call->method, .parties = call->arguments[last].integer,
+    *terms = (td_round_terms){.method = call->method,
+                              .parties = call->arguments[last].integer,
                               .ranked = td_option_given(given, TD_OPT_RANK),
                               .numbered = td_option_given(given, TD_OPT_ROUND),
                               .number = td_option_int(given, TD_OPT_ROUND, 0)};
@@ -40,9 +42,8 @@ static td_code read_terms(td_call *call, td_round_terms *terms, td_party *party,
         return td_fail(err, TD_ERR_INVALID, "expected a rank from 0 to %" PRId64 ", got %" PRId64,
                        terms->parties - 1, party->rank);
     }
-    return td_option_given(given, TD_OPT_WEIGHT)
-               ? check_weight(terms->op, party->weight, err)
-               : TD_OK;
+    return td_option_given(given, TD_OPT_WEIGHT) ? check_weight(terms->op, party->weight, err)
+                                                 : TD_OK;
 }
 
 static td_code check_terms(const td_round_terms *open, const td_round_terms *asked, td_error *err)
@@ -88,12 +89,13 @@ static td_code conform(td_call *call, const td_spec *spec, td_form form, td_op o
                        td_rows *rows, td_error *err)
 {
     TD_TRY(unpack(call, spec, form, value, err));
-    return form == TD_ONE_ROW ? td_fold_conform(value, spec, op, call->limits, call->arena, rows, err)
-                              : td_conform(value, form, spec, call->limits, call->arena, rows, err);
+    return form == TD_ONE_ROW
+               ? td_fold_conform(value, spec, op, call->limits, call->arena, rows, err)
+               : td_conform(value, form, spec, call->limits, call->arena, rows, err);
 }
 
-/* The first to give something settles the spec, and later ones may widen it. One that has no rows or
- * no weight need not fit it. */
+/* The first to give something settles the spec, and later ones may widen it. One that has no rows
+ * or no weight need not fit it. */
 static td_code read_rows(td_call *call, const td_round *round, td_form form, td_op op,
                          td_party *party, td_error *err)
 {
@@ -111,7 +113,9 @@ static td_code read_rows(td_call *call, const td_round *round, td_form form, td_
     }
     if (settled) {
         party->spec = round->spec;
-        TD_TRY(alone == TD_OK ? td_spec_widen(round->spec, rows.spec, call->arena, &party->spec, err) : TD_OK);
+        TD_TRY(alone == TD_OK
+                   ? td_spec_widen(round->spec, rows.spec, call->arena, &party->spec, err)
+                   : TD_OK);
         TD_TRY(conform(call, party->spec, form, op, &value, &rows, err));
     } else if (!(party->spec = td_spec_mark_bare(rows.spec, &value, form, call->arena))) {
         return td_fail_memory(err);
@@ -123,8 +127,9 @@ static td_code read_rows(td_call *call, const td_round *round, td_form form, td_
 static td_code read_contribution(td_call *call, const td_round *round, td_op op, td_party *party,
                                  td_error *err)
 {
-    return party->weight == 0 && gives_nil(call) ? TD_OK
-                                                 : read_rows(call, round, TD_ONE_ROW, op, party, err);
+    return party->weight == 0 && gives_nil(call)
+               ? TD_OK
+               : read_rows(call, round, TD_ONE_ROW, op, party, err);
 }
 
 static td_code read_shard(td_call *call, const td_round *round, td_op op, td_party *party,
@@ -150,7 +155,8 @@ static td_code join(td_call *call, party_reader *read, td_round_step *plan, td_e
     td_round *round = td_round_find(call->server, name);
     td_round_terms terms;
     td_party party;
-    if (read_terms(call, &terms, &party, err) || (round && check_terms(&round->terms, &terms, err)) ||
+    if (read_terms(call, &terms, &party, err) ||
+        (round && check_terms(&round->terms, &terms, err)) ||
         (read && read(call, round, terms.op, &party, err)) ||
         (!round && td_round_open(call->server, name, &terms, &round, err)) ||
         td_round_join(round, call, &party, plan, err)) {

@@ -27,7 +27,8 @@ static void free_round(td_round *round)
     td_free(&round->server->held, round, sizeof *round);
 }
 
-td_code td_round_open(td_server *server, td_str name, const td_round_terms *terms, td_round **opened, td_error *err)
+td_code td_round_open(td_server *server, td_str name, const td_round_terms *terms,
+                      td_round **opened, td_error *err)
 {
     td_round *round = *opened = td_alloc_zeroed(&server->held, sizeof *round);
     if (!round) {
@@ -39,8 +40,7 @@ td_code td_round_open(td_server *server, td_str name, const td_round_terms *term
     round->spec = &td_open_spec;
     td_list_init(&round->parties);
     name.data = td_arena_copy(&round->arena, name.data, name.size);
-    if (!name.data ||
-        (terms->ranked && !td_table_init(&round->ranks, &server->held))) {
+    if (!name.data || (terms->ranked && !td_table_init(&round->ranks, &server->held))) {
         free_round(round);
         return td_fail_memory(err);
     }
@@ -215,7 +215,8 @@ static td_code admit(td_round *round, td_call *call, td_party *party, td_error *
     return TD_OK;
 }
 
-td_code td_round_join(td_round *round, td_call *call, const td_party *described, td_round_step *plan, td_error *err)
+td_code td_round_join(td_round *round, td_call *call, const td_party *described,
+                      td_round_step *plan, td_error *err)
 {
     if (round->terms.ranked && td_table_find(&round->ranks, rank_of(described))) {
         return td_fail(err, TD_ERR_INVALID, "rank %" PRId64 " is taken in this round",

@@ -25,9 +25,9 @@ typedef struct td_party {
     bool plain, holds_up_connection, cancelled;
     int64_t rank;
     double weight;
-    bool gives;               /* or else it only waits for the result */
-    td_value row;             /* canonical rows, but in a broadcast the value as it came */
-    const td_spec *spec;      /* of the row; if it is not the round's, it is to become that */
+    bool gives;                /* or else it only waits for the result */
+    td_value row;              /* canonical rows, but in a broadcast the value as it came */
+    const td_spec *spec;       /* of the row; if it is not the round's, it is to become that */
     td_shared_memory *scratch; /* a reference, if the row lies there */
     td_workspace *response;
 } td_party;
@@ -53,7 +53,7 @@ struct td_round {
     td_value *rows; /* that were given, and their weights, by rank or else by arrival */
     double *weights;
     td_round_step *conclude; /* packs the responses, after the job's parts and maybe on the pool */
-    atomic_bool failed; /* `error` is set */
+    atomic_bool failed;      /* `error` is set */
     td_error error;
 
     /* See round_copy.c. */

@@ -57,8 +57,8 @@ static td_code pack_in_place(td_round *round, td_error *err)
 static td_code fold_and_pack(td_round *round, td_error *err)
 {
     td_value result;
-    TD_TRY(td_fold_all(round->spec, round->terms.op, round->rows, round->weights, round->giver_count,
-                       &round->arena, &result, err));
+    TD_TRY(td_fold_all(round->spec, round->terms.op, round->rows, round->weights,
+                       round->giver_count, &round->arena, &result, err));
     return td_round_pack_replies(round, &result, err);
 }
 

@@ -57,7 +57,8 @@ static td_code widen(td_spec *spec, const td_spec *other, td_arena *arena, bool 
             TD_TRY(td_member_index_find(&index, other->names[i], i, arena, &place, err));
         }
         if (place < spec->count) {
-            TD_TRY(widen((td_spec *)&spec->members[place], &other->members[i], arena, changed, err));
+            TD_TRY(
+                widen((td_spec *)&spec->members[place], &other->members[i], arena, changed, err));
         }
     }
     return TD_OK;

@@ -120,7 +120,8 @@ td_code td_client_broadcast(td_client *client, const char *name, const td_tensor
 {
     td_arg given = value ? TD_TENSOR(value) : td_nil(NULL);
     return td_call_for_tensor(client, "broadcast",
-                              TD_ARGS(TD_NAME(name), given, td_int(NULL, parties)), options, result, err);
+                              TD_ARGS(TD_NAME(name), given, td_int(NULL, parties)), options, result,
+                              err);
 }
 
 td_code td_client_allgather(td_client *client, const char *name, const td_tensor *rows,

@@ -61,7 +61,8 @@ static bool has_room_for_descriptors(void)
     return unused == TD_DESCRIPTORS_MAX;
 }
 
-/* A read can be asked for again if its descriptors are lost, but drained rows would be gone, and so would the result of a round. */
+/* A read can be asked for again if its descriptors are lost, but drained rows would be gone, and so
+ * would the result of a round. */
 static td_code choose_mapping(exchange *x, td_error *err)
 {
     td_link *link = x->link;

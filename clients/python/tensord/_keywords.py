@@ -225,7 +225,11 @@ class Collective(Timeout, total=False):
     rank: int | None
 
 
-class Allreduce(Fold, Collective, Plain, total=False):
+class Exchange(Collective, Plain, total=False):
+    pass
+
+
+class Allreduce(Fold, Exchange, total=False):
     pass
 
 

@@ -263,8 +263,31 @@ class Methods(Connection):
         """Waits until `parties` callers have come, and gives each the fold of their values.
 
         `op` is sum by default. `round` keeps steps apart, and `rank` fixes the order of the fold.
+        A party whose `weight` is 0 adds nothing, whatever its value.
         """
         return self._call("allreduce", (name, value, parties), options)
+
+    def barrier(self, name: str, parties: int, **options: Unpack[_keywords.Collective]) -> None:
+        """Returns when `parties` callers have come."""
+        self._call("barrier", (name, parties), options)
+
+    def broadcast(
+        self, name: str, value: Any, parties: int, **options: Unpack[_keywords.Exchange]
+    ) -> Any:
+        """One of `parties` callers gives a value and the others None, and all get it.
+
+        A large value is one copy in shared memory.
+        """
+        return self._call("broadcast", (name, value, parties), options)
+
+    def allgather(
+        self, name: str, rows: Any, parties: int, **options: Unpack[_keywords.Exchange]
+    ) -> Any:
+        """Gives each of `parties` callers the rows of all, in order of `rank`, or else of arrival.
+
+        Each may have any number of rows, or none.
+        """
+        return self._call("allgather", (name, rows, parties), options)
 
     def log(
         self,

@@ -45,21 +45,29 @@ def join_tensord(address, parties, rank, values):
 
 
 @contextmanager
-def join_gloo(store, parties, rank, values):
+def gloo_group(store, parties, rank):
     import torch
     from torch import distributed
 
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     torch.set_num_threads(1)
     distributed.init_process_group("gloo", f"file://{store}", rank=rank, world_size=parties)
-    tensor = torch.from_numpy(values)
-
-    def allreduce():
-        distributed.all_reduce(tensor)
-        return values
-
-    yield allreduce
+    yield distributed
     distributed.destroy_process_group()
+
+
+@contextmanager
+def join_gloo(store, parties, rank, values):
+    import torch
+
+    tensor = torch.from_numpy(values)
+    with gloo_group(store, parties, rank) as group:
+
+        def allreduce():
+            group.all_reduce(tensor)
+            return values
+
+        yield allreduce
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 #include <array>
 #include <cstring>
+#include <future>
 #include <tensord.hpp>
 
 // Last, because its macro `fail` breaks the standard streams.
@@ -247,6 +248,38 @@ START_TEST(a_claim_is_confirmed_or_given_back)
 }
 END_TEST
 
+START_TEST(a_solvers_own_array_is_sent_where_it_lies)
+{
+    tensord::client td;
+    floats field = {1, 2, 3, 4, 5, 6};
+    tensor rows = tensor::view(field, {2, 3}), columns = tensor::view(field.data(), {2, 3}, {0, 1});
+    expect(rows.data<float>() == field.data() && tensor::view(field).dims() == ints{6});
+    td.append_nowait("field", rows);
+    field[0] = 7;
+    td.append("field", columns);
+    expect(td.values("field").get_data<float>() == floats{1, 2, 3, 4, 5, 6, 7, 3, 5, 2, 4, 6});
+    expect(throws(TD_ERR_SHAPE, "6 elements", [&] { tensor::view(field, {2, 2}); }));
+    expect(throws(TD_ERR_INVALID, "layout", [&] { tensor::view(field, {2, 3}, {0}); }));
+}
+END_TEST
+
+START_TEST(two_threads_meet_and_share)
+{
+    tensord::client td;
+    floats weights(1 << 19, 0.5F);
+    auto party = [&](int rank) {
+        td.barrier("start", 2);
+        tensor shared = td.broadcast("weights", rank == 0 ? tensor::view(weights) : tensor(), 2);
+        tensor all = td.allgather("ids", ints(rank + 1, rank), 2, {{"rank", rank}});
+        return shared.device(true) == "shared" && shared.get_data<float>() == weights &&
+               all.get_data<std::int64_t>() == ints{0, 1, 1};
+    };
+    auto other = std::async(std::launch::async, party, 1);
+    expect(party(0) && other.get());
+    expect(throws(TD_ERR_INVALID, "none did", [&] { td.broadcast("weights", {}, 1); }));
+}
+END_TEST
+
 int main()
 {
     TCase *tc = tcase_create("core");
@@ -256,7 +289,8 @@ int main()
           misuse_throws, rows_go_to_the_daemon_and_back, records_specs_and_attrs,
           accumulators_metrics_and_loops, errors_have_data_and_clients_a_deadline,
           a_view_outlives_its_buffer, a_holder_tells_how_its_run_ended,
-          a_claim_is_confirmed_or_given_back}) {
+          a_claim_is_confirmed_or_given_back, a_solvers_own_array_is_sent_where_it_lies,
+          two_threads_meet_and_share}) {
         tcase_add_test(tc, test);
     }
     Suite *suite = suite_create("tensord.hpp");
