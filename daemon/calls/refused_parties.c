@@ -58,6 +58,7 @@ void td_refused_party_tell(td_server *server, td_str name, td_error *err)
     if (party) {
         td_error_append(err, "; a party was refused %.1f seconds ago: %s",
                         td_monotonic_time() - party->time, party->message);
+        td_refused_party_forget(server, name);
     }
 }
 

@@ -8,7 +8,7 @@
 /* Only a name's latest refusal is kept, and only those of the latest names. */
 void td_refused_party_note(td_server *server, td_str name, const td_error *refusal);
 
-/* Adds the refusal, if there is one, to the message of `err`. */
+/* Moves the refusal, if there is one, to the end of the message of `err`. */
 void td_refused_party_tell(td_server *server, td_str name, td_error *err);
 
 void td_refused_party_forget(td_server *server, td_str name);

@@ -94,7 +94,6 @@ static void give_up(td_waiting_call *waiting, const td_error *cause)
                  " parties, as one left: %s",
                  TD_STR_ARG(round->link.key), round->count, round->terms.parties, cause->message);
     td_refused_party_tell(round->server, round->link.key, &round->error);
-    td_refused_party_forget(round->server, round->link.key);
     td_error_add_number(&round->error, "count", round->count);
     if (td_error_number(cause, "stopping") > 0) {
         td_error_add_number(&round->error, "stopping", 1);
@@ -230,6 +229,9 @@ td_code td_round_join(td_round *round, td_call *call, const td_party *described,
             complete(round, party, plan);
         }
     } else if (round->count == 0) {
+        if (code == TD_ERR_TIMEOUT) {
+            td_refused_party_tell(round->server, round->link.key, err);
+        }
         close_round(round);
         free_round(round);
     } else if (code == TD_ERR_TIMEOUT) { /* one that will not wait at all ends the round too */

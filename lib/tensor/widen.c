@@ -27,7 +27,7 @@ const td_spec *td_spec_mark_bare(const td_spec *spec, const td_value *value, td_
 static void widen_array(td_spec *spec, const td_spec *other, bool *changed)
 {
     if (spec->dtype_guessed && td_dtype_is_integer(spec->dtype) &&
-        td_dtype_is_float(td_dtype_component(other->dtype))) {
+        (td_dtype_is_float(other->dtype) || td_dtype_is_complex(other->dtype))) {
         spec->dtype = other->dtype;
         *changed = true;
     }

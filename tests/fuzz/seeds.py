@@ -42,6 +42,8 @@ SESSIONS = [
      ("accumulate", "a", {"w": [3]}), ("values", "a"), ("create", "s", {}, {"op": "sum"})],
     [("allreduce", "r", [1, 2], 2, {"rank": 1, "round": 5, "op": "max", "timeout": 9}),
      ("allreduce", "r", tensor([3, 4]), 2, {"rank": 0, "round": 5, "op": "max"})],
+    [("barrier", "r", 1), ("broadcast", "r", None, 2), ("broadcast", "r", {"a": ["b"], "c": 1}, 2),
+     ("allgather", "r", [[1, 2]], 3), ("allgather", "r", [], 3), ("allgather", "r", [[.5], []], 3)],
     [("log", "r", {"x": 1, "e": {"t": "a", "v": [1, 2]}}, {"step": 3, "max_rows": 2}),
      ("log_rows", "r", "x", METRIC_ROWS), ("series", "r/x", {"points": 1, "x": "time"}),
      ("set_run", "r", {"lr": 0.1}), ("rewind", "r", 2, {"worker": 1}), ("runs", {"pattern": "?*"}),

@@ -82,6 +82,9 @@ static const step waits[] = {
     {SAYS("append", "[later, word]", "1")},
     {SAYS("allreduce", "[round, 1, 2, {rank: 0, plain: true}]", "3"), .waits = true},
     {SAYS("allreduce", "[round, 2, 2, {rank: 1, plain: true}]", "3")},
+    {SAYS("allgather", "[round, [[1]], 2, {plain: true}]", "[[1], [2], []]"), .waits = true},
+    {SAYS("allgather", "[round, [[2], []], 2, {plain: true}]", "[[1], [2], []]")},
+    {SAYS("broadcast", "[round, {a: [word], b: 1}, 1, {plain: true}]", "{a: [word], b: 1}")},
     {0},
 };
 
