@@ -2,11 +2,12 @@
  * which only saves reading again: the rows' own places decide what is stored (sink.h). */
 #include <inttypes.h>
 #include <stdio.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "bridge/bridge.h"
 #include "bridge/reader.h"
-#include "relay/sink.h"
+#include "bridge/senders.h"
 #include "relay/stop.h"
 
 #define RETRY_SECONDS 0.25
@@ -16,6 +17,7 @@ typedef struct collector {
     bridge *bridge;
     reader reader;
     assembler parts;
+    senders senders;
     sink sink;
     char place_name[sizeof OWN_PREFIX + 64 + LABEL_MAX];
     td_reply *place_info; /* for its id */
@@ -29,6 +31,8 @@ static td_code load_place(collector *self, td_error *err)
     snprintf(self->place_name, sizeof self->place_name, OWN_PREFIX "places/%s", self->bridge->task);
     TD_TRY(td_client_create(self->bridge->client, self->place_name, NULL,
                             TD_ARGS(td_bool("exist_ok", true)), &self->place_info, err));
+    td_str id = item_str(td_item_get(td_reply_root(self->place_info), "id"));
+    self->senders.collector = XXH3_64bits(id.data, id.size);
     const td_item *attrs = td_item_get(td_reply_root(self->place_info), "attrs");
     self->last = self->noted = (spot){td_item_uint(td_item_get(attrs, "sequence")),
                                       td_item_int(td_item_get(attrs, "time"))};
@@ -50,12 +54,19 @@ static td_code check_daemon(const collector *self, td_error *err)
 
 static td_code note_place(collector *self, bool now, td_error *err)
 {
-    spot place = assembler_resume_after(&self->parts, self->last);
     double time = td_monotonic_time();
-    if (place.sequence == self->noted.sequence || (!now && time - self->noted_at < NOTE_SECONDS)) {
+    if (!now && time - self->noted_at < NOTE_SECONDS) {
         return TD_OK;
     }
     self->noted_at = time;
+    spot place = assembler_resume_after(&self->parts, self->last);
+    const sender *lacking = senders_lacking(&self->senders);
+    if (lacking && lacking->before_holes.sequence < place.sequence) {
+        place = lacking->before_holes;
+    }
+    if (place.sequence == self->noted.sequence) {
+        return TD_OK;
+    }
     td_code code = td_client_set_attrs(
         self->bridge->client, self->place_name,
         TD_ARGS(td_text("pattern", self->bridge->settings->pattern),
@@ -99,14 +110,37 @@ static td_code open_reader(collector *self, td_error *err)
         start_from_the_beginning(self);
     }
     pass_gap(self, from->first);
+    senders_greet(from);
     return reader_open(&self->reader, TD_MAX(self->last.sequence, 1), err);
 }
 
-static td_code store(collector *self, const delivery *message, td_error *err)
+/* `before` is a place from which reading would bring this batch again. */
+static td_code store_stamped(collector *self, const char *host, spot message, spot before,
+                             const parcel *batch, td_error *err)
+{
+    sender *from = senders_add(&self->senders, host, batch->stamp.forwarder);
+    if (!from) {
+        return td_fail_memory(err);
+    }
+    size_t holes = from->holes.table.count;
+    from->before_holes = holes > 0 ? from->before_holes : before;
+    if (sender_admit(from, batch)) {
+        self->sink.holes = self->bridge->settings->skip_lost ? NULL : &from->holes;
+        td_code code = sink_store(&self->sink, host, message, batch->bytes, err);
+        self->sink.holes = NULL;
+        TD_TRY(code);
+    }
+    from->receipt_due = holes == from->holes.table.count ? from->receipt_due : 0;
+    senders_give_receipt(&self->senders, from, &self->bridge->stream);
+    return TD_OK;
+}
+
+static td_code store(collector *self, const delivery *message, bool *is_beat, td_error *err)
 {
     size_t skipped = strlen(SUBJECT_PREFIX) + strlen(self->bridge->settings->stream) + 1;
     const char *host = message->subject + TD_MIN(skipped, strlen(message->subject));
-    td_str batch;
+    spot before = assembler_resume_after(&self->parts, self->last);
+    parcel batch;
     td_code code =
         assembler_add(&self->parts, message->data, self->last, message->spot.time, &batch, err);
     if (code == TD_ERR_INVALID) {
@@ -115,8 +149,10 @@ static td_code store(collector *self, const delivery *message, td_error *err)
                        err->message);
         return TD_OK;
     }
-    return code == TD_OK && batch.data ? sink_store(&self->sink, host, message->spot, batch, err)
-                                       : code;
+    TD_TRY(code);
+    *is_beat = batch.stamp.session && batch.bytes.size == 0;
+    return batch.stamp.session ? store_stamped(self, host, message->spot, before, &batch, err)
+                               : sink_store(&self->sink, host, message->spot, batch.bytes, err);
 }
 
 static td_code handle(collector *self, const delivery *message, td_error *err)
@@ -129,11 +165,14 @@ static td_code handle(collector *self, const delivery *message, td_error *err)
         return TD_OK;
     }
     pass_gap(self, message->spot.sequence);
-    TD_TRY(store(self, message, err));
+    bool is_beat = false;
+    TD_TRY(store(self, message, &is_beat, err));
     self->last = message->spot;
     double *figures = self->bridge->report.figures;
     figures[LAG_MESSAGES] = (double)message->behind;
-    figures[LAG_SECONDS] = TD_MAX(td_unix_time() - 1e-9 * (double)message->spot.time, 0);
+    figures[LAG_SECONDS] = is_beat && !message->behind
+                               ? 0
+                               : TD_MAX(td_unix_time() - 1e-9 * (double)message->spot.time, 0);
     return TD_OK;
 }
 
@@ -160,9 +199,16 @@ static td_code receive(collector *self, delivery *message, td_error *err)
     return code;
 }
 
+/* The stream's last message may have been purged, and a forwarder may be there to fill a hole. */
+static bool has_caught_up(const collector *self)
+{
+    return self->reader.dry ||
+           (self->reader.inbox && self->last.sequence >= self->bridge->stream.last &&
+            !senders_lacking(&self->senders));
+}
+
 static td_code follow(collector *self, td_error *err)
 {
-    const stream *from = &self->bridge->stream;
     TD_TRY(load_place(self, err));
     while (!stop_is_wanted()) {
         delivery message = {0};
@@ -173,12 +219,19 @@ static td_code follow(collector *self, td_error *err)
         }
         TD_TRY(note_place(self, false, err));
         report_figures(&self->bridge->report, false);
-        if (self->bridge->settings->once && self->reader.inbox &&
-            self->last.sequence >= from->last) {
+        if (self->bridge->settings->once && has_caught_up(self)) {
             break;
         }
     }
-    return note_place(self, true, err);
+    TD_TRY(note_place(self, true, err));
+    const sender *lacking = senders_lacking(&self->senders);
+    return lacking && self->bridge->settings->once
+               ? td_fail(
+                     err, TD_ERR_DENIED,
+                     "host %s has not sent its lost rows again: run its forwarder meanwhile, or "
+                     "go on without them with --skip-lost",
+                     lacking->host)
+               : TD_OK;
 }
 
 td_code collect(bridge *self, td_error *err)
@@ -187,11 +240,14 @@ td_code collect(bridge *self, td_error *err)
     sink_config storing = {.client = self->client,
                            .report = &self->report,
                            .pattern = self->settings->pattern,
-                           .by_host = self->settings->by_host};
-    int started = assembler_init(&state.parts) + sink_init(&state.sink, storing);
-    td_code code = started == 2 ? follow(&state, err) : td_fail_memory(err);
+                           .by_host = self->settings->by_host,
+                           .mirror = self->settings->mirror};
+    int started = assembler_init(&state.parts) + senders_init(&state.senders) +
+                  sink_init(&state.sink, storing);
+    td_code code = started == 3 ? follow(&state, err) : td_fail_memory(err);
     td_reply_release(state.place_info);
     reader_close(&state.reader);
+    senders_free(&state.senders);
     sink_free(&state.sink);
     assembler_free(&state.parts);
     return code;

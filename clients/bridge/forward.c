@@ -2,12 +2,15 @@
  * The daemon is the only queue, so in an outage the one batch waits and only names gather. */
 #include "base/clock.h"
 #include "bridge/backlog.h"
-#include "bridge/parts.h"
+#include "bridge/receipts.h"
 #include "bridge/source.h"
 #include "relay/runs.h"
 #include "relay/stop.h"
 
 #define BATCH_BYTES (4 * TD_MIB)
+#define LEAST_BATCH_BYTES (64 * 1024)
+#define BATCHES_IN_STREAM 4
+#define RECEIPT_SECONDS 0.1
 #define CHANGES_PAGE 10000
 #define IDLE_SECONDS 1.0
 #define RETRY_SECONDS 0.25
@@ -22,13 +25,17 @@
 /* While it is behind, it counts the rows that wait, in case their buffers go. */
 #define SURVEY_REST_PER_SECOND_SPENT 20
 
-/* The number of a waiting name: 1 if it has been looked at since it last changed. */
-#define SURVEYED 0
+/* The numbers of a waiting name, each 1 or 0. */
+enum {
+    SURVEYED, /* it has been looked at since it last changed */
+    CALLED,   /* a roll call wants an entry of it */
+};
 
 typedef struct forwarder {
     bridge *bridge;
     td_reply *changes; /* the last, for its cursor */
     names waiting, in_batch, runs;
+    receipts receipts;
     td_bytes batch;
     int64_t batch_rows;
     double behind_since; /* when the oldest change that has not crossed was seen; else 0 */
@@ -104,6 +111,30 @@ static td_code learn_changes(forwarder *self, double timeout, td_error *err)
     return TD_OK;
 }
 
+static td_code call_roll(forwarder *self, td_error *err)
+{
+    forget_cursor(self);
+    TD_TRY(learn_changes(self, 0, err));
+    TD_LIST_FOREACH (link, &self->waiting.order) {
+        TD_OWNER(link, named, order)->numbers[CALLED] = 1;
+    }
+    for (named *run = NULL; (run = names_oldest(&self->runs));) {
+        names_remove(&self->runs, run);
+    }
+    self->runs_due = 0;
+    self->receipts.call_is_due = false;
+    return TD_OK;
+}
+
+static td_code heed_receipts(forwarder *self, double wait_seconds, td_error *err)
+{
+    TD_TRY(receipts_read(&self->receipts, wait_seconds, err));
+    TD_LIST_FOREACH (link, &self->receipts.asked.order) {
+        TD_TRY(enqueue(self, TD_OWNER(link, named, order)->link.key, err));
+    }
+    return self->receipts.call_is_due ? call_roll(self, err) : TD_OK;
+}
+
 /* A failure here must not cost the batch, and the next round meets it again. */
 static void survey(forwarder *self, bool learn)
 {
@@ -124,11 +155,31 @@ static void survey(forwarder *self, bool learn)
     self->survey_due = now + TD_MIN(SURVEY_REST_PER_SECOND_SPENT * (now - since), REVISIT_SECONDS);
 }
 
+/* A collector must be able to read a batch's start before the stream's limit drops it. */
+static size_t batch_room(const forwarder *self)
+{
+    size_t share = self->bridge->stream.most_bytes / BATCHES_IN_STREAM;
+    size_t most = TD_MIN(TD_MAX(share, LEAST_BATCH_BYTES), BATCH_BYTES);
+    return most - TD_MIN(self->batch.size, most);
+}
+
 static td_code take_buffer(forwarder *self, named *buffer, td_error *err)
 {
+    named *asked = names_find(&self->receipts.asked, buffer->link.key);
+    wish wanted = {.room = batch_room(self), .called = buffer->numbers[CALLED], .asked = asked};
+    if (asked) {
+        wanted.lineage = asked->numbers[ASKED_LINEAGE];
+        wanted.start = asked->numbers[ASKED_START];
+    }
     taken outcome;
-    td_code code = source_take(self->bridge, buffer->text, BATCH_BYTES - self->batch.size,
-                               &self->batch, &outcome, err);
+    size_t size = self->batch.size;
+    td_code code = source_take(self->bridge, buffer->text, &wanted, &self->batch, &outcome, err);
+    buffer->numbers[CALLED] &= self->batch.size == size;
+    if (asked && wanted.asked) {
+        asked->numbers[ASKED_START] = wanted.start;
+    } else if (asked) {
+        names_remove(&self->receipts.asked, asked);
+    }
     if (is_refusal(code)) {
         report_problem(&self->bridge->report, buffer->link.key, "cannot forward \"%.200s\" yet: %s",
                        buffer->text, err->message);
@@ -160,8 +211,7 @@ static td_code take_batch(forwarder *self, bool last_round, td_error *err)
         double spent = td_monotonic_time() - now;
         self->runs_due = now + TD_MAX(RUNS_SECONDS, RUNS_REST_PER_SECOND_SPENT * spent);
     }
-    for (size_t turns = self->waiting.table.count; turns > 0 && self->batch.size < BATCH_BYTES;
-         turns--) {
+    for (size_t turns = self->waiting.table.count; turns > 0 && batch_room(self) > 0; turns--) {
         TD_TRY(take_buffer(self, names_oldest(&self->waiting), err));
     }
     /* If a power cut took the bookmarks but left the rows, these would cross again as new ones. */
@@ -187,8 +237,9 @@ static td_code publish(forwarder *self, td_error *err)
         td_code code = stream_reach(to, err);
         if (code == TD_OK) {
             double since = td_monotonic_time();
-            code = parts_send(to, (td_str){self->batch.data, self->batch.size}, timeout, err);
-            if (1000 * (td_monotonic_time() - since) >= (double)timeout) { /* a slow link? */
+            parcel batch = {{self->batch.data, self->batch.size}, self->receipts.stamp};
+            code = batch.bytes.size > 0 ? parts_send(to, &batch, timeout, err) : TD_OK;
+            if (1000 * (td_monotonic_time() - since) >= (double)timeout) { /* a slow server? */
                 timeout = TD_MIN(2 * timeout, LAST_TIMEOUT_MILLISECONDS);
             }
         }
@@ -234,6 +285,7 @@ static td_code run_round(forwarder *self, bool last_round, td_error *err)
     }
     TD_TRY(take_batch(self, last_round, err));
     if (self->batch.size > 0) {
+        receipts_count_batch(&self->receipts);
         survey(self, false);
         TD_TRY(publish(self, err));
         report_lag(self);
@@ -247,9 +299,31 @@ static td_code run_round(forwarder *self, bool last_round, td_error *err)
     return confirm(self, err);
 }
 
+static td_code await_receipts(forwarder *self, td_error *err)
+{
+    self->receipts.beat_due = 0;
+    while (self->waiting.table.count > 0 ||
+           receipts_in_full(&self->receipts) < self->bridge->settings->receipts) {
+        if (stop_is_wanted()) {
+            return td_fail(err, TD_ERR_INTERRUPTED, "interrupted");
+        }
+        bool idle = self->waiting.table.count == 0;
+        if (idle) {
+            receipts_beat(&self->receipts, true);
+        }
+        TD_TRY(heed_receipts(self, idle ? RECEIPT_SECONDS : 0, err));
+        if (self->waiting.table.count > 0 || self->runs_due == 0) {
+            TD_TRY(run_round(self, false, err));
+            self->receipts.beat_due = 0;
+        }
+    }
+    return TD_OK;
+}
+
 /* The last rounds send what was there when they began, so busy writers cannot keep them going. */
 static td_code finish(forwarder *self, td_error *err)
 {
+    TD_TRY(heed_receipts(self, 0, err));
     TD_TRY(learn_changes(self, 0, err));
     TD_TRY(run_round(self, true, err));
     while (self->waiting.table.count > 0) {
@@ -258,6 +332,7 @@ static td_code finish(forwarder *self, td_error *err)
         }
         TD_TRY(run_round(self, false, err));
     }
+    TD_TRY(await_receipts(self, err));
     return self->revisit_at > 0 && self->bridge->settings->once
                ? td_fail(err, TD_ERR_DENIED, "some buffers could not be forwarded")
                : TD_OK;
@@ -270,10 +345,14 @@ static td_code follow(forwarder *self, td_error *err)
             self->revisit_at = 0;
             forget_cursor(self);
         }
-        TD_TRY(learn_changes(self, self->waiting.table.count > 0 ? 0 : IDLE_SECONDS, err));
+        /* A receipt cannot end this wait, so it is short while they are likely. */
+        double idle = TD_MIN(self->receipts.beat_pause / 4, IDLE_SECONDS);
+        TD_TRY(learn_changes(self, self->waiting.table.count > 0 ? 0 : idle, err));
+        TD_TRY(heed_receipts(self, 0, err));
         double since = td_monotonic_time();
         TD_TRY(run_round(self, false, err));
         if (self->waiting.table.count == 0) {
+            receipts_beat(&self->receipts, false);
             /* With very many names a round is long, and must not take a whole core. */
             double spent = TD_MIN(td_monotonic_time() - since, IDLE_SECONDS);
             rest(TD_MAX(self->bridge->settings->interval, spent));
@@ -285,12 +364,13 @@ static td_code follow(forwarder *self, td_error *err)
 td_code forward(bridge *self, td_error *err)
 {
     forwarder state = {.bridge = self};
-    int started =
-        names_init(&state.waiting) + names_init(&state.in_batch) + names_init(&state.runs);
-    td_code code = started == 3 ? follow(&state, err) : td_fail_memory(err);
+    int started = names_init(&state.waiting) + names_init(&state.in_batch) +
+                  names_init(&state.runs) + receipts_init(&state.receipts, self);
+    td_code code = started == 4 ? follow(&state, err) : td_fail_memory(err);
     backlog_settle(self, &state.in_batch, false);
     forget_cursor(&state);
     td_bytes_free(&state.batch);
+    receipts_free(&state.receipts);
     names_free(&state.runs);
     names_free(&state.in_batch);
     names_free(&state.waiting);

@@ -11,7 +11,7 @@
 
 #define FORMAT_VERSION 1
 #define MOST_PART_BYTES TD_MIB
-#define MOST_HEAD_BYTES 40
+#define MOST_HEAD_BYTES 64
 
 /* A collector forgets an attempt that has been silent this long, and a forwarder gives one up well
  * before that. */
@@ -24,40 +24,41 @@ enum {
     SIZE,
     OFFSET,
     BYTES,
+    FORWARDER,
+    SESSION,
+    NUMBER,
     PART_LENGTH
 };
 
-td_code parts_send(stream *to, td_str batch, int64_t timeout_milliseconds, td_error *err)
+td_code parts_send(stream *to, const parcel *batch, int64_t timeout_milliseconds, td_error *err)
 {
-    char subject[SUBJECT_SIZE];
-    snprintf(subject, sizeof subject, SUBJECT_PREFIX "%s.%s", to->settings->stream,
-             to->settings->host);
-    size_t payload = TD_MIN((size_t)natsConnection_GetMaxPayload(to->connection), MOST_PART_BYTES);
+    size_t payload = TD_MIN(to->most_message, MOST_PART_BYTES), size = batch->bytes.size;
     size_t room = TD_MAX(payload, 2 * MOST_HEAD_BYTES) - MOST_HEAD_BYTES;
     uint64_t attempt = td_random_seed();
-    jsPubOptions options = {.MaxWait = timeout_milliseconds};
     td_bytes message = {0};
     td_code code = TD_OK;
     double stored_at = td_clock_seconds(CLOCK_BOOTTIME);
-    for (size_t offset = 0; code == TD_OK && offset < batch.size; offset += room) {
+    for (size_t offset = 0; code == TD_OK && offset < TD_MAX(size, 1); offset += room) {
         td_packer packer;
         message.size = 0;
         td_packer_start(&packer, &message, MOST_PART_BYTES);
         td_pack_array(&packer, PART_LENGTH);
         td_pack_uint(&packer, FORMAT_VERSION);
         td_pack_uint(&packer, attempt);
-        td_pack_uint(&packer, batch.size);
+        td_pack_uint(&packer, size);
         td_pack_uint(&packer, offset);
-        td_pack_bin(&packer, batch.data + offset, TD_MIN(room, batch.size - offset));
-        natsStatus status = NATS_NO_MEMORY;
-        if (!td_packer_failed(&packer)) {
-            status =
-                js_Publish(NULL, to->js, subject, message.data, (int)message.size, &options, NULL);
-        }
+        td_pack_bin(&packer, size ? batch->bytes.data + offset : "", TD_MIN(room, size - offset));
+        td_pack_uint(&packer, batch->stamp.forwarder);
+        td_pack_uint(&packer, batch->stamp.session);
+        td_pack_uint(&packer, batch->stamp.number);
+        code = td_packer_failed(&packer) ? stream_fail(to, "publish to", NATS_NO_MEMORY, err)
+                                         : stream_publish(to, (td_str){message.data, message.size},
+                                                          timeout_milliseconds, err);
         double now = td_clock_seconds(CLOCK_BOOTTIME);
-        status = !status && now - stored_at > GIVE_UP_SECONDS ? NATS_TIMEOUT : status;
+        if (code == TD_OK && now - stored_at > GIVE_UP_SECONDS) {
+            code = stream_fail(to, "publish to", NATS_TIMEOUT, err);
+        }
         stored_at = now;
-        code = status ? stream_fail(to, "publish to", status, err) : TD_OK;
     }
     td_bytes_free(&message);
     return code;
@@ -105,18 +106,22 @@ void assembler_free(assembler *self)
     td_bytes_free(&self->whole);
 }
 
-static td_code read_part(td_str message, uint64_t numbers[BYTES], td_str *bytes, td_error *err)
+static td_code read_part(td_str message, uint64_t numbers[PART_LENGTH], td_str *bytes,
+                         td_error *err)
 {
     td_arena arena = {0};
     msgpack_object part;
     bool valid = td_object_read(message.data, message.size, &arena, &part, err) == TD_OK &&
-                 part.type == MSGPACK_OBJECT_ARRAY && part.via.array.size >= PART_LENGTH &&
+                 part.type == MSGPACK_OBJECT_ARRAY && part.via.array.size > BYTES &&
                  part.via.array.ptr[BYTES].type == MSGPACK_OBJECT_BIN;
     for (size_t i = 0; valid && i < BYTES; i++) {
         valid = part.via.array.ptr[i].type == MSGPACK_OBJECT_POSITIVE_INTEGER;
         numbers[i] = part.via.array.ptr[i].via.u64;
     }
     if (valid) {
+        for (size_t i = FORWARDER; i < PART_LENGTH; i++) {
+            numbers[i] = td_item_uint(td_item_at(td_item_of(&part), i));
+        }
         *bytes =
             (td_str){part.via.array.ptr[BYTES].via.bin.ptr, part.via.array.ptr[BYTES].via.bin.size};
     }
@@ -131,17 +136,18 @@ static td_code read_part(td_str message, uint64_t numbers[BYTES], td_str *bytes,
     return TD_OK;
 }
 
-td_code assembler_add(assembler *self, td_str message, spot before, int64_t time, td_str *batch,
+td_code assembler_add(assembler *self, td_str message, spot before, int64_t time, parcel *batch,
                       td_error *err)
 {
-    uint64_t part[BYTES];
+    uint64_t part[PART_LENGTH];
     td_str bytes;
-    *batch = (td_str){0};
+    *batch = (parcel){0};
     td_bytes_free(&self->whole);
     discard_silent(self, time - ABANDONED_SECONDS * INT64_C(1000000000));
     TD_TRY(read_part(message, part, &bytes, err));
+    stamp mark = {part[FORWARDER], part[SESSION], part[NUMBER]};
     if (part[OFFSET] == 0 && part[SIZE] == bytes.size) {
-        *batch = bytes;
+        *batch = (parcel){bytes, mark};
         return TD_OK;
     }
     td_str key = {(const char *)&part[ATTEMPT], sizeof part[ATTEMPT]};
@@ -154,7 +160,7 @@ td_code assembler_add(assembler *self, td_str message, spot before, int64_t time
         td_table_add(&self->attempts, &found->link, (td_str){(const char *)&found->id, key.size});
         td_list_push(&self->oldest_first, &found->order);
     }
-    /* Its start was collected before a restart, or fell in a gap, which has been reported. */
+    /* Its start was collected before a restart, or a part was lost, and the batch with it. */
     if (!found || part[OFFSET] != found->bytes.size) {
         return TD_OK;
     }
@@ -166,7 +172,7 @@ td_code assembler_add(assembler *self, td_str message, spot before, int64_t time
         self->whole = found->bytes;
         found->bytes = (td_bytes){0};
         discard(self, found);
-        *batch = (td_str){self->whole.data, self->whole.size};
+        *batch = (parcel){{self->whole.data, self->whole.size}, mark};
     }
     return TD_OK;
 }

@@ -50,11 +50,16 @@ void reader_close(reader *self)
 
 static natsStatus pull(reader *self)
 {
+    /* A server drops a client to which it cannot write for some seconds. */
+    double now = td_monotonic_time();
+    bool slow = now - self->asked_at > PULL_SECONDS + 1;
+    self->window = slow ? 1 : TD_MIN(2 * self->window, PULL_MESSAGES);
     char request[64];
-    snprintf(request, sizeof request, "{\"batch\":%d,\"expires\":%d000000000}", PULL_MESSAGES,
+    snprintf(request, sizeof request, "{\"batch\":%d,\"expires\":%d000000000}", self->window,
              PULL_SECONDS);
-    self->asked = PULL_MESSAGES;
-    self->answer_due = td_monotonic_time() + PULL_SECONDS + LATE_SECONDS;
+    self->asked = self->window;
+    self->asked_at = now;
+    self->answer_due = now + PULL_SECONDS + LATE_SECONDS;
     return natsConnection_PublishRequestString(self->stream->connection, self->pull_subject,
                                                self->inbox_subject, request);
 }
@@ -64,6 +69,7 @@ static natsStatus take_status(reader *self)
 {
     const char *status = "";
     natsMsgHeader_Get(self->held, "Status", &status);
+    self->dry = self->asked == self->window;
     self->asked = 0;
     return status && strcmp(status, "408") == 0 ? NATS_OK : NATS_CONNECTION_DISCONNECTED;
 }
@@ -81,6 +87,7 @@ static natsStatus take_message(reader *self, delivery *next)
                            {about->Sequence.Stream, about->Timestamp},
                            about->NumPending};
         self->asked--;
+        self->dry = false;
         self->answer_due = td_monotonic_time() + PULL_SECONDS + LATE_SECONDS;
     }
     jsMsgMetaData_Destroy(about);
@@ -98,6 +105,9 @@ td_code reader_next(reader *self, delivery *next, td_error *err)
     if (status == NATS_TIMEOUT && td_monotonic_time() < self->answer_due &&
         natsConnection_Status(self->stream->connection) == NATS_CONN_STATUS_CONNECTED) {
         return TD_OK;
+    }
+    if (status == NATS_TIMEOUT && stream_clear_link(self->stream) == NATS_OK) {
+        status = natsSubscription_NextMsg(&self->held, self->inbox, 0);
     }
     if (!status) {
         status = natsMsg_GetReply(self->held) ? take_message(self, next) : take_status(self);

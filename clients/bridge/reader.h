@@ -15,8 +15,10 @@ typedef struct reader {
     char *pull_subject;
     natsMsg *held;
     uint64_t delivered;
-    int asked; /* messages that the open request may still bring */
-    double answer_due;
+    int asked;  /* messages that the open request may still bring */
+    int window; /* those that it asked for */
+    double asked_at, answer_due;
+    bool dry; /* the last request ran out with nothing more to bring */
 } reader;
 
 /* It lasts until the reader's next call. */

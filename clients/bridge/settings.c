@@ -9,6 +9,7 @@
 #include "base/name.h"
 
 #define MOST_REPLICAS 5
+#define MOST_RECEIPTS 1000
 #define MOST_INTERVAL 3600
 #define LABEL_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
@@ -16,13 +17,16 @@ void settings_print_help(void)
 {
     puts("Usage: tensord-bridge forward PATTERN [FLAG...]\n"
          "       tensord-bridge collect PATTERN [--by-host] [FLAG...]\n"
-         "Carry buffers, metrics and run attrs between daemons, through NATS JetStream.\n"
+         "Carry buffers, metrics and runs between daemons, through NATS JetStream.\n"
          "\n"
          "  -a, --address ADDRESS  the daemon (TENSORD_ADDRESS, else the default socket)\n"
          "      --host NAME        forward: this host's name (its hostname)\n"
          "      --interval SECONDS forward: how long rows gather between batches (0.075)\n"
          "      --by-host          collect: store under HOST/NAME\n"
+         "      --mirror           collect: repeat the hosts' rewinds and renames\n"
+         "      --skip-lost        collect: go on without rows that were lost on the way\n"
          "      --once             exit after catching up\n"
+         "      --receipts N       forward --once: wait until N collectors have every row\n"
          "      --nats URL         servers, with commas between (NATS_URL, else 127.0.0.1:4222)\n"
          "      --stream NAME      the stream (tensord)\n"
          "      --max-bytes SIZE   the size limit of a stream that it creates (1G)\n"
@@ -68,13 +72,17 @@ static td_code parse_size(const char *text, int64_t *size, td_error *err)
     return TD_OK;
 }
 
-static td_code parse_replicas(const char *text, int64_t *replicas, td_error *err)
+/* Leaves `count` alone if the flag was not given. */
+static td_code parse_count(const char *flag, const char *text, int most, int64_t *count,
+                           td_error *err)
 {
+    if (!text) {
+        return TD_OK;
+    }
     char *end = NULL;
-    *replicas = strtoll(text, &end, 10);
-    if (*end || *replicas < 1 || *replicas > MOST_REPLICAS) {
-        return td_fail(err, TD_ERR_INVALID, "--replicas: expected 1 to %d, got \"%s\"",
-                       MOST_REPLICAS, text);
+    *count = strtoll(text, &end, 10);
+    if (*end || *count < 1 || *count > most) {
+        return td_fail(err, TD_ERR_INVALID, "%s: expected 1 to %d, got \"%s\"", flag, most, text);
     }
     return TD_OK;
 }
@@ -99,7 +107,7 @@ typedef struct flag {
 
 static td_code read_flags(int argc, char **argv, settings *s, td_error *err)
 {
-    const char *max_bytes = "1G", *interval = "0.075", *replicas = NULL;
+    const char *max_bytes = "1G", *interval = "0.075", *replicas = NULL, *receipts = NULL;
     const flag flags[] = {
         {"address", &s->address, NULL},  {"help", NULL, &s->help},
         {"version", NULL, &s->version},  {"host", &s->host, NULL},
@@ -110,6 +118,8 @@ static td_code read_flags(int argc, char **argv, settings *s, td_error *err)
         {"seed", &s->seed, NULL},        {"tls", NULL, &s->tls},
         {"tls-ca", &s->tls_ca, NULL},    {"tls-cert", &s->tls_cert, NULL},
         {"tls-key", &s->tls_key, NULL},  {"interval", &interval, NULL},
+        {"mirror", NULL, &s->mirror},    {"skip-lost", NULL, &s->skip_lost},
+        {"receipts", &receipts, NULL},
     };
     struct option options[TD_COUNT(flags) + 1] = {0};
     for (size_t i = 0; i < TD_COUNT(flags); i++) {
@@ -131,13 +141,20 @@ static td_code read_flags(int argc, char **argv, settings *s, td_error *err)
     }
     TD_TRY(parse_interval(interval, &s->interval, err));
     TD_TRY(parse_size(max_bytes, &s->max_bytes, err));
-    return replicas ? parse_replicas(replicas, &s->replicas, err) : TD_OK;
+    TD_TRY(parse_count("--receipts", receipts, MOST_RECEIPTS, &s->receipts, err));
+    return parse_count("--replicas", replicas, MOST_REPLICAS, &s->replicas, err);
 }
 
 static td_code check_pairs(const settings *s, td_error *err)
 {
     if (s->collects ? s->host != NULL : s->by_host) {
         return td_fail(err, TD_ERR_INVALID, "--host is for forward, and --by-host for collect");
+    }
+    if (!s->collects && (s->mirror || s->skip_lost)) {
+        return td_fail(err, TD_ERR_INVALID, "--mirror and --skip-lost are for collect");
+    }
+    if (s->receipts && (s->collects || !s->once)) {
+        return td_fail(err, TD_ERR_INVALID, "--receipts is for forward --once");
     }
     if (!s->nkey != !s->seed) {
         return td_fail(err, TD_ERR_INVALID, "--nkey and --seed need each other");

@@ -8,19 +8,22 @@
 #include "base/bookmark.h"
 #include "bridge/backlog.h"
 #include "relay/entry.h"
+#include "relay/numbering.h"
 
 typedef struct attr_keys {
     char from[32 + LABEL_MAX], to[32 + LABEL_MAX], note[32 + LABEL_MAX];
 } attr_keys;
 
 /* The note beside the bookmarks. A lineage numbers the rows that a buffer has ever had, in a way
- * that no rewind changes, and the last entry covered those from START to END. */
+ * that no rewind changes. The last entry covered those from START to END, and the one before it
+ * ended at AFTER. */
 enum {
     CREATED,
     LINEAGE,
     START,
     END,
     ATTRS_HASH,
+    AFTER,
     NOTE_LENGTH
 };
 
@@ -31,9 +34,10 @@ typedef struct source {
     const td_item *info, *attrs;
     uint64_t id;
     int64_t total;
-    bool unconfirmed;   /* the last entry may not have reached NATS */
-    int64_t next, stop; /* the positions to read */
-    uint64_t missed;    /* rows that went before they were read */
+    bool unconfirmed;      /* the last entry may not have reached NATS */
+    int64_t next, stop;    /* the positions to read */
+    uint64_t missed;       /* rows that went before they were read */
+    uint64_t missed_later; /* those of them that a later entry accounts for */
     uint64_t note[NOTE_LENGTH];
     td_bytes user_attrs; /* packed */
     td_value rows;
@@ -56,10 +60,17 @@ static attr_keys keys_of(const bridge *self)
     return keys;
 }
 
+/* How many rows rewinds have removed from beyond the row at this position. */
+static uint64_t rewound_beyond(const source *s, int64_t position)
+{
+    return number_at(s->info, s->total) - number_at(s->info, position) -
+           (uint64_t)(s->total - position);
+}
+
 static void start_lineage(source *s)
 {
     s->note[LINEAGE] = (uint32_t)s->id | 1;
-    s->note[START] = s->note[END] = 0;
+    s->note[AFTER] = s->note[START] = s->note[END] = 0;
     s->note[ATTRS_HASH] = 0; /* which no attrs have, so an entry is due */
 }
 
@@ -75,6 +86,7 @@ static bool find_place(source *s)
     for (size_t i = LINEAGE; i < NOTE_LENGTH; i++) {
         s->note[i] = td_item_uint(td_item_at(note, i));
     }
+    s->note[AFTER] = td_item_at(note, AFTER) ? s->note[AFTER] : s->note[START];
     td_bookmark from, to;
     s->stop = INT64_MAX;
     /* Attrs that were copied from another buffer say nothing of this one. */
@@ -82,6 +94,7 @@ static bool find_place(source *s)
                  td_bookmark_parse(item_str(td_item_get(s->attrs, s->keys.to)), &to);
     if (!known || (to.id != s->id && !td_item_bool(about(s, "persist")))) {
         start_lineage(s);
+        s->missed = number_at(s->info, s->total) - (uint64_t)s->total;
         return false;
     }
     s->seen.left = to.missed + (uint64_t)(s->total - position_of(s, &to));
@@ -129,11 +142,12 @@ static td_code read_rows(source *s, size_t room, td_arena *arena, td_reply **rep
 static td_code place_bookmarks(const source *s, bool for_batch, td_error *err)
 {
     char from[TD_BOOKMARK_LENGTH + 1], to[TD_BOOKMARK_LENGTH + 1];
-    td_bookmark_format(&(td_bookmark){s->id, (uint64_t)s->next, 0}, from);
-    td_bookmark_format(&(td_bookmark){s->id, (uint64_t)(s->next + s->count), 0}, to);
-    const td_arg *note = TD_ARGS(td_item_arg(NULL, about(s, "created")),
-                                 td_uint(NULL, s->note[LINEAGE]), td_uint(NULL, s->note[START]),
-                                 td_uint(NULL, s->note[END]), td_uint(NULL, s->note[ATTRS_HASH]));
+    td_bookmark_format(&(td_bookmark){s->id, (uint64_t)s->next, s->missed_later}, from);
+    td_bookmark_format(&(td_bookmark){s->id, (uint64_t)(s->next + s->count), s->missed_later}, to);
+    const td_arg *note =
+        TD_ARGS(td_item_arg(NULL, about(s, "created")), td_uint(NULL, s->note[LINEAGE]),
+                td_uint(NULL, s->note[START]), td_uint(NULL, s->note[END]),
+                td_uint(NULL, s->note[ATTRS_HASH]), td_uint(NULL, s->note[AFTER]));
     td_reply *attrs = NULL;
     TD_TRY(
         td_client_set_attrs(s->bridge->client, s->name,
@@ -145,21 +159,45 @@ static td_code place_bookmarks(const source *s, bool for_batch, td_error *err)
     return collected ? td_fail(err, TD_ERR_NOT_FOUND, "it has just been collected into") : TD_OK;
 }
 
-static td_code add_entry(source *s, td_bytes *batch, taken *outcome, td_error *err)
+/* An entry for rows that have been sent, which moves no bookmark. It covers those from `after` to
+ * `end`. */
+static td_code add_repeat(const source *s, uint64_t after, uint64_t end, td_bytes *batch,
+                          td_error *err)
+{
+    excerpt part = {.info = s->info,
+                    .lineage = s->note[LINEAGE],
+                    .after = after,
+                    .start = end - (uint64_t)s->count,
+                    .end = end,
+                    .rows = &s->rows,
+                    .count = s->count};
+    return entry_pack(&part, batch, err);
+}
+
+static td_code add_entry(source *s, bool called, td_bytes *batch, taken *outcome, td_error *err)
 {
     uint64_t attrs_hash = XXH3_64bits(s->user_attrs.data, s->user_attrs.size) >> 32 | 1;
     if (!s->unconfirmed) {
+        /* So that a number at an entry's end is the row's own, by which it can be found again. */
+        s->missed_later = TD_MIN(rewound_beyond(s, s->next + s->count), s->missed);
+        s->missed -= s->missed_later;
         if (!s->count && !s->missed && attrs_hash == s->note[ATTRS_HASH]) {
-            return TD_OK;
+            return called ? add_repeat(s, s->note[END], s->note[END], batch, err) : TD_OK;
         }
+        s->note[AFTER] = s->note[END];
         s->note[START] = s->note[END] + s->missed;
         s->note[END] = s->note[START] + (uint64_t)s->count;
         s->note[ATTRS_HASH] = attrs_hash;
     }
     size_t size = batch->size;
-    TD_TRY(entry_pack(
-        &(excerpt){s->info, s->note[LINEAGE], s->note[START], s->note[END], &s->rows, s->count},
-        batch, err));
+    excerpt part = {.info = s->info,
+                    .lineage = s->note[LINEAGE],
+                    .after = s->note[AFTER],
+                    .start = s->note[START],
+                    .end = s->note[END],
+                    .rows = &s->rows,
+                    .count = s->count};
+    TD_TRY(entry_pack(&part, batch, err));
     if (!s->unconfirmed && place_bookmarks(s, true, err) != TD_OK) {
         batch->size = size;
         return err->code;
@@ -180,13 +218,46 @@ static td_code add_entry(source *s, td_bytes *batch, taken *outcome, td_error *e
     return TD_OK;
 }
 
-static td_code take(source *s, size_t room, td_bytes *batch, taken *outcome, td_error *err)
+/* What the daemon's number for a row exceeds the lineage's by. It may wrap around. */
+static uint64_t lineage_offset(const source *s)
+{
+    uint64_t missed = about(s, "rewound") ? s->missed : 0;
+    return number_at(s->info, s->next) + rewound_beyond(s, s->next) - missed - s->note[END];
+}
+
+/* The entry stops short of any rows that were rewound, so that each row in it has its own number.
+ */
+static td_code resend(source *s, wish *wanted, td_arena *arena, td_reply **rows, td_bytes *batch,
+                      td_error *err)
+{
+    uint64_t offset = lineage_offset(s);
+    int64_t sent = s->next, oldest = s->total - td_item_int(about(s, "size"));
+    s->next = position_at(s->info, (uint64_t)TD_MAX((int64_t)(wanted->start + offset), 0));
+    s->next = TD_MIN(TD_MAX(s->next, oldest), sent);
+    s->stop = TD_MIN(gap_after(s->info, s->next), sent);
+    TD_TRY(read_rows(s, wanted->room, arena, rows, err));
+    uint64_t end =
+        s->next == sent ? s->note[END] : number_at(s->info, s->next) - offset + (uint64_t)s->count;
+    TD_TRY(add_repeat(s, wanted->start, end, batch, err));
+    wanted->start = end;
+    return TD_OK;
+}
+
+static td_code take(source *s, wish *wanted, td_bytes *batch, taken *outcome, td_error *err)
 {
     td_arena arena = {0};
     td_reply *rows = NULL;
-    td_code code = entry_pack_attrs(s->info, &s->user_attrs, err);
-    code = code ? code : read_rows(s, room, &arena, &rows, err);
-    code = code ? code : add_entry(s, batch, outcome, err);
+    td_code code = TD_OK;
+    bool called = wanted->called || wanted->asked;
+    wanted->asked &= wanted->lineage == s->note[LINEAGE] && wanted->start < s->note[END];
+    if (wanted->asked && !s->unconfirmed) {
+        code = resend(s, wanted, &arena, &rows, batch, err);
+        outcome->more = code == TD_OK;
+    } else {
+        code = entry_pack_attrs(s->info, &s->user_attrs, err);
+        code = code ? code : read_rows(s, wanted->room, &arena, &rows, err);
+        code = code ? code : add_entry(s, called, batch, outcome, err);
+    }
     td_reply_release(rows);
     td_arena_free(&arena);
     td_bytes_free(&s->user_attrs);
@@ -197,6 +268,7 @@ static td_code take(source *s, size_t room, td_bytes *batch, taken *outcome, td_
 static td_code mark_start(source *s, td_error *err)
 {
     if (s->seen.gone) {
+        s->missed_later = s->missed;
         TD_TRY(place_bookmarks(s, false, err));
         s->seen.left = (uint64_t)s->total;
     }
@@ -222,7 +294,7 @@ static bool examine(source *s, const td_item *info)
 }
 
 /* With no `batch` it only looks. */
-static td_code visit(bridge *self, const char *name, size_t room, td_bytes *batch, taken *outcome,
+static td_code visit(bridge *self, const char *name, wish *wanted, td_bytes *batch, taken *outcome,
                      td_error *err)
 {
     source s = {.bridge = self, .name = name, .keys = keys_of(self), .seen.gone = true};
@@ -232,25 +304,28 @@ static td_code visit(bridge *self, const char *name, size_t room, td_bytes *batc
         return code;
     }
     if (code == TD_OK && examine(&s, td_reply_root(info))) {
-        code = batch ? take(&s, room, batch, outcome, err) : mark_start(&s, err);
+        code = batch ? take(&s, wanted, batch, outcome, err) : mark_start(&s, err);
         /* It was rewound, drained or deleted under our hands. */
         outcome->more |= code == TD_ERR_NOT_FOUND || code == TD_ERR_TIMEOUT;
+    } else if (batch && wanted->asked) {
+        wanted->asked = false;
+        code = entry_pack_gone(name, batch, err);
     }
     td_reply_release(info);
     TD_TRY(backlog_update(self, td_str_from(name), &s.seen, err));
     return code == TD_ERR_NOT_FOUND || code == TD_ERR_TIMEOUT ? TD_OK : code;
 }
 
-td_code source_take(bridge *self, const char *name, size_t room, td_bytes *batch, taken *outcome,
+td_code source_take(bridge *self, const char *name, wish *wanted, td_bytes *batch, taken *outcome,
                     td_error *err)
 {
     *outcome = (taken){0};
-    return visit(self, name, room, batch, outcome, err);
+    return visit(self, name, wanted, batch, outcome, err);
 }
 
 td_code source_look(bridge *self, const char *name, td_error *err)
 {
-    return visit(self, name, 0, NULL, &(taken){0}, err);
+    return visit(self, name, NULL, NULL, &(taken){0}, err);
 }
 
 td_code source_confirm(bridge *self, const char *name, td_error *err)

@@ -15,8 +15,17 @@ typedef struct taken {
     int64_t rows; /* in the entry */
 } taken;
 
+typedef struct wish {
+    size_t room;
+    bool called; /* it gets an entry even if nothing is new */
+    /* A collector lacks the rows from `start` on, and they come before any new ones. `start` moves
+     * on as they are taken, and `asked` is cleared at their end. */
+    bool asked;
+    uint64_t lineage, start;
+} wish;
+
 /* Adds about `room` bytes at most, but always a whole row. On failure `batch` is as it was. */
-td_code source_take(bridge *self, const char *name, size_t room, td_bytes *batch, taken *outcome,
+td_code source_take(bridge *self, const char *name, wish *wanted, td_bytes *batch, taken *outcome,
                     td_error *err);
 
 /* Takes nothing, but brings the backlog up to date. A new buffer gets a bookmark at its start. */

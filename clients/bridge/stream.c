@@ -1,10 +1,15 @@
 #include "bridge/stream.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
+#include "base/random.h"
+#include "bridge/vetting.h"
 #include "relay/report.h"
+#include "relay/stop.h"
 
 #define MOST_SERVERS 64
 #define CLUSTER_REPLICAS 3
@@ -12,6 +17,8 @@
 #define PING_MILLISECONDS 10000
 #define WRITE_MILLISECONDS 30000
 #define RECONNECT_MILLISECONDS 250
+#define GLANCE_MILLISECONDS 100
+#define ACK_SUBJECT "_INBOX.%016" PRIx64 "."
 
 /* A server that is starting can leave a request or two without a responder. */
 #define MOST_UNANSWERED 4
@@ -84,7 +91,8 @@ static natsStatus set_credentials(natsOptions *options, const settings *s)
 static natsStatus set_tls(natsOptions *options, const settings *s)
 {
     natsStatus status = NATS_OK;
-    if (s->tls || s->tls_ca || s->tls_cert) {
+    /* libnats takes no notice of the scheme. */
+    if (strcasestr(s->urls, "tls://") || s->tls || s->tls_ca || s->tls_cert) {
         status = natsOptions_SetSecure(options, true);
     }
     if (!status && s->tls_ca) {
@@ -107,7 +115,7 @@ static void say_error(natsConnection *connection, natsSubscription *subscription
 
 td_code stream_init(stream *self, const settings *given, td_error *err)
 {
-    *self = (stream){.settings = given};
+    *self = (stream){.settings = given, .ack_inbox = td_random_seed()};
     TD_TRY(given->creds ? check_key_file("--creds", given->creds, true, err) : TD_OK);
     TD_TRY(given->seed ? check_key_file("--seed", given->seed, false, err) : TD_OK);
     natsStatus status = natsOptions_Create(&self->options);
@@ -131,6 +139,10 @@ td_code stream_init(stream *self, const settings *given, td_error *err)
 
 static void disconnect(stream *self)
 {
+    natsSubscription_Destroy(self->acks);
+    natsSubscription_Destroy(self->receipts);
+    natsSubscription_Destroy(self->greetings);
+    self->acks = self->receipts = self->greetings = NULL;
     jsCtx_Destroy(self->js);
     natsConnection_Destroy(self->connection);
     self->js = NULL;
@@ -156,12 +168,32 @@ static td_code lasting(const stream *self)
     return self->reached ? TD_ERR_TIMEOUT : TD_ERR_DENIED;
 }
 
+subject subject_of(const stream *self, const char *prefix, const char *host)
+{
+    subject made;
+    snprintf(made.text, sizeof made.text, "%s%s%s%s", prefix, self->settings->stream,
+             host ? "." : "", host ? host : "");
+    return made;
+}
+
+static natsStatus listen_as_forwarder(stream *self)
+{
+    subject acks, receipts = subject_of(self, RECEIPT_PREFIX, self->settings->host),
+                  greetings = subject_of(self, RECEIPT_PREFIX, NULL);
+    snprintf(acks.text, sizeof acks.text, ACK_SUBJECT "*", self->ack_inbox);
+    natsConnection *link = self->connection;
+    natsStatus status = natsConnection_SubscribeSync(&self->acks, link, acks.text);
+    status = status ? status : natsConnection_SubscribeSync(&self->receipts, link, receipts.text);
+    return status ? status : natsConnection_SubscribeSync(&self->greetings, link, greetings.text);
+}
+
 static td_code dial(stream *self, td_error *err)
 {
     jsOptions options;
     jsOptions_Init(&options);
     options.Wait = API_MILLISECONDS;
     natsStatus status = natsConnection_Connect(&self->connection, self->options);
+    status = status || self->settings->collects ? status : listen_as_forwarder(self);
     status = status ? status : natsConnection_JetStream(&self->js, self->connection, &options);
     const char *cause = status ? describe(self, status) : NULL;
     const char *key_file = self->settings->creds ? self->settings->creds : self->settings->seed;
@@ -191,12 +223,11 @@ static td_code dial(stream *self, td_error *err)
 static natsStatus create(stream *self, jsStreamInfo **info, jsErrCode *cause)
 {
     const settings *s = self->settings;
-    char subject[SUBJECT_SIZE];
-    snprintf(subject, sizeof subject, SUBJECT_PREFIX "%s.>", s->stream);
+    subject all = subject_of(self, SUBJECT_PREFIX, ">");
     jsStreamConfig config;
     jsStreamConfig_Init(&config);
     config.Name = s->stream;
-    config.Subjects = (const char *[]){subject};
+    config.Subjects = (const char *[]){all.text};
     config.SubjectsLen = 1;
     config.MaxBytes = s->max_bytes;
     config.Replicas = s->replicas ? s->replicas : CLUSTER_REPLICAS;
@@ -228,6 +259,32 @@ static td_code explain(stream *self, const char *action, natsStatus status, jsEr
     return err->code;
 }
 
+static size_t limit_of(int64_t setting)
+{
+    return setting > 0 ? (size_t)setting : SIZE_MAX;
+}
+
+static td_code adopt(stream *self, const jsStreamInfo *info, td_error *err)
+{
+    TD_TRY(vet_settings(self->settings, info->Config, lasting(self), err));
+    if (!self->reached) {
+        warn_of_risks(self->connection, info->Config);
+    }
+    self->first = info->State.FirstSeq;
+    self->last = info->State.LastSeq;
+    self->most_bytes = limit_of(info->Config->MaxBytes);
+    self->most_message = TD_MIN(limit_of(info->Config->MaxMsgSize),
+                                limit_of(natsConnection_GetMaxPayload(self->connection)));
+    self->ready = self->reached = true;
+    self->unanswered = 0;
+    return TD_OK;
+}
+
+static bool is_connected(const stream *self)
+{
+    return natsConnection_Status(self->connection) == NATS_CONN_STATUS_CONNECTED;
+}
+
 td_code stream_reach(stream *self, td_error *err)
 {
     if (!self->js || natsConnection_IsClosed(self->connection)) {
@@ -235,7 +292,7 @@ td_code stream_reach(stream *self, td_error *err)
         disconnect(self);
         TD_TRY(dial(self, err));
     }
-    if (natsConnection_Status(self->connection) != NATS_CONN_STATUS_CONNECTED) {
+    if (!is_connected(self)) {
         self->ready = false;
         return td_fail(err, TD_ERR_TIMEOUT, "NATS is unreachable: the connection was lost");
     }
@@ -250,10 +307,63 @@ td_code stream_reach(stream *self, td_error *err)
     if (status) {
         return explain(self, missing ? "create" : "find", status, cause, err);
     }
-    self->first = info->State.FirstSeq;
-    self->last = info->State.LastSeq;
-    self->ready = self->reached = true;
-    self->unanswered = 0;
+    td_code code = adopt(self, info, err);
     jsStreamInfo_Destroy(info);
-    return TD_OK;
+    return code;
+}
+
+/* A link that is dead fails its pings, and that ends the wait. */
+natsStatus stream_clear_link(stream *self)
+{
+    natsStatus status = NATS_TIMEOUT;
+    while (status == NATS_TIMEOUT && is_connected(self) && !stop_is_due()) {
+        status = natsConnection_FlushTimeout(self->connection, API_MILLISECONDS);
+    }
+    return status;
+}
+
+static natsStatus await_ack(stream *self, const char *reply, int64_t milliseconds, natsMsg **ack)
+{
+    double due = td_monotonic_time() + 1e-3 * (double)milliseconds;
+    natsStatus status = NATS_TIMEOUT;
+    while (status == NATS_TIMEOUT && td_monotonic_time() < due) {
+        status = is_connected(self) ? natsSubscription_NextMsg(ack, self->acks, GLANCE_MILLISECONDS)
+                                    : NATS_CONNECTION_DISCONNECTED;
+        if (!status && strcmp(natsMsg_GetSubject(*ack), reply) != 0) { /* of one given up */
+            natsMsg_Destroy(*ack);
+            *ack = NULL;
+            status = NATS_TIMEOUT;
+        }
+    }
+    return status;
+}
+
+/* js_Publish would count the time that the message spends on the link. */
+td_code stream_publish(stream *self, td_str message, int64_t timeout_milliseconds, td_error *err)
+{
+    subject to = subject_of(self, SUBJECT_PREFIX, self->settings->host), reply;
+    snprintf(reply.text, sizeof reply.text, ACK_SUBJECT "%" PRIu64, self->ack_inbox,
+             ++self->published);
+    natsMsg *ack = NULL;
+    natsStatus status = natsConnection_PublishRequest(self->connection, to.text, reply.text,
+                                                      message.data, (int)message.size);
+    status = status ? status : await_ack(self, reply.text, timeout_milliseconds / 2, &ack);
+    if (status == NATS_TIMEOUT && stream_clear_link(self) == NATS_OK) {
+        status = await_ack(self, reply.text, timeout_milliseconds / 2, &ack);
+    }
+    if (status) {
+        stream_fail(self, "publish to", status, err);
+        return status == NATS_NO_RESPONDERS
+                   ? td_fail(err, err->code, "%s; it has no leader, or its subjects lack %s",
+                             err->message, to.text)
+                   : err->code;
+    }
+    const char *refusal = strstr(natsMsg_GetData(ack), "\"error\":");
+    if (refusal) {
+        self->ready = false;
+        td_fail(err, TD_ERR_TIMEOUT, "cannot publish to the NATS stream %s: %.*s",
+                self->settings->stream, (int)strcspn(refusal, "}"), refusal);
+    }
+    natsMsg_Destroy(ack);
+    return refusal ? err->code : TD_OK;
 }

@@ -45,12 +45,13 @@ td_code entry_pack(const excerpt *part, td_bytes *batch, td_error *err)
     const td_item *info = part->info;
     td_packer packer;
     td_packer_start(&packer, batch, SIZE_MAX / 2);
-    td_pack_map(&packer, TD_COUNT(copied) + 5 + is_metric(info) + (part->count > 0));
+    td_pack_map(&packer, TD_COUNT(copied) + 6 + is_metric(info) + (part->count > 0));
     for (size_t i = 0; i < TD_COUNT(copied); i++) {
         td_pack_object(td_pack_key(&packer, copied[i]), td_object_of(td_item_get(info, copied[i])));
     }
     pack_attrs(td_pack_key(&packer, "attrs"), info);
     td_pack_uint(td_pack_key(&packer, "lineage"), part->lineage);
+    td_pack_uint(td_pack_key(&packer, "after"), part->after);
     td_pack_uint(td_pack_key(&packer, "start"), part->start);
     td_pack_uint(td_pack_key(&packer, "end"), part->end);
     td_pack_int(td_pack_key(&packer, "count"), part->count);
@@ -62,5 +63,15 @@ td_code entry_pack(const excerpt *part, td_bytes *batch, td_error *err)
     if (part->count > 0) {
         td_pack_value(td_pack_key(&packer, "rows"), part->rows, false);
     }
+    return td_packer_finish(&packer, err);
+}
+
+td_code entry_pack_gone(const char *name, td_bytes *batch, td_error *err)
+{
+    td_packer packer;
+    td_packer_start(&packer, batch, SIZE_MAX / 2);
+    td_pack_map(&packer, 2);
+    td_pack_text(td_pack_key(&packer, "name"), GONE_NAME);
+    td_pack_text(td_pack_key(&packer, "gone"), name);
     return td_packer_finish(&packer, err);
 }

@@ -4,16 +4,23 @@
 
 #include "relay/relay.h"
 
+/* The name in an entry that tells of a buffer that is gone, so that earlier collectors pass it. */
+#define GONE_NAME OWN_PREFIX "gone"
+
 typedef struct excerpt {
     const td_item *info;
     uint64_t lineage, start, end; /* it covers the rows with these numbers */
     const td_value *rows;         /* the last `count` of them */
     int64_t count;
+    uint64_t after; /* the end of the entry before it; rows between went at their source */
 } excerpt;
 
 /* Adds the map of those attrs of a buffer that cross. */
 td_code entry_pack_attrs(const td_item *info, td_bytes *packed, td_error *err);
 
 td_code entry_pack(const excerpt *part, td_bytes *batch, td_error *err);
+
+/* Says that a buffer whose rows were asked for is no more. */
+td_code entry_pack_gone(const char *name, td_bytes *batch, td_error *err);
 
 #endif

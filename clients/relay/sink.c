@@ -5,6 +5,7 @@
 
 #include "protocol/message.h"
 #include "relay/arrival.h"
+#include "relay/entry.h"
 #include "relay/runs.h"
 
 enum {
@@ -72,6 +73,48 @@ static td_code find_places(sink *self, const arrival *a, named **buffer, named *
     return code == TD_ERR_NOT_FOUND ? TD_OK : code;
 }
 
+static void give_up_hole(sink *self, const arrival *a, named *hole)
+{
+    uint64_t rows = hole->numbers[HOLE_END] - hole->numbers[HOLE_START];
+    self->config.report->figures[MISSED_ROWS] += (double)rows;
+    report_problem(self->config.report, hole->link.key,
+                   "\"%.200s\": %" PRIu64 " rows of host %s never came: their buffer went, or "
+                   "began again, before they could be sent again",
+                   hole->text, rows, a->host);
+    names_remove(self->holes, hole);
+}
+
+/* Notes the hole that this entry lies behind, if it does, and forgets one that it fills. */
+static td_code look_for_hole(sink *self, const arrival *a, td_str name, const named *place,
+                             bool *found, td_error *err)
+{
+    named *hole = names_find(self->holes, name);
+    if (hole && hole->numbers[HOLE_LINEAGE] != a->lineage) {
+        give_up_hole(self, a, hole);
+        hole = NULL;
+    }
+    uint64_t have = place->numbers[LINEAGE] == a->lineage ? place->numbers[END] : 0;
+    *found = td_item_uint(field(a, "after")) > have;
+    if (!*found) {
+        if (hole && a->end > have) {
+            names_remove(self->holes, hole);
+        }
+        return TD_OK;
+    }
+    if (!hole) {
+        report_problem(self->config.report, place->link.key,
+                       "\"%.200s\": rows of host %s were lost on the way; asking for them again",
+                       a->name, a->host);
+    }
+    if (!(hole = names_add(self->holes, name))) {
+        return td_fail_memory(err);
+    }
+    hole->numbers[HOLE_LINEAGE] = a->lineage;
+    hole->numbers[HOLE_START] = have;
+    hole->numbers[HOLE_END] = TD_MAX(hole->numbers[HOLE_END], a->end);
+    return TD_OK;
+}
+
 /* Sets `count`, reports rows that never came, and says whether anything is left to write. */
 static bool compare_with_place(sink *self, arrival *a, const named *place)
 {
@@ -102,12 +145,25 @@ static td_code store_buffer(sink *self, arrival *a, td_str name, td_error *err)
     a->end = td_item_uint(field(a, "end"));
     named *buffer = NULL, *place = NULL;
     TD_TRY(find_places(self, a, &buffer, &place, err));
-    bool read_before = a->message.sequence <= buffer->numbers[SEQUENCE] &&
-                       (uint64_t)a->message.time <= buffer->numbers[TIME];
-    if (!place || read_before || !compare_with_place(self, a, place)) {
+    if (!place) {
         return TD_OK;
     }
     a->earlier = (spot){buffer->numbers[SEQUENCE], (int64_t)buffer->numbers[TIME]};
+    bool read_before =
+        a->message.sequence <= a->earlier.sequence && a->message.time <= a->earlier.time;
+    /* It may have lain behind a hole then, while other hosts wrote. */
+    bool passed_over = field(a, "after") &&
+                       (!place->numbers[LINEAGE] ||
+                        (place->numbers[LINEAGE] == a->lineage && a->end > place->numbers[END]));
+    if (read_before && !passed_over) {
+        return TD_OK;
+    }
+    a->message = read_before ? a->earlier : a->message;
+    bool behind_hole = false;
+    TD_TRY(self->holes ? look_for_hole(self, a, name, place, &behind_hole, err) : TD_OK);
+    if (behind_hole || !compare_with_place(self, a, place)) {
+        return TD_OK;
+    }
     td_code code = arrival_write(a, err);
     buffer->numbers[SEQUENCE] = a->message.sequence;
     buffer->numbers[TIME] = (uint64_t)a->message.time;
@@ -127,6 +183,11 @@ static td_code store_entry(sink *self, arrival *a, td_error *err)
     }
     snprintf(a->name, sizeof a->name, "%s%.*s", a->prefix, (int)name.size, name.data);
     TD_TRY(td_name_check(name, err));
+    td_str gone = item_str(field(a, "gone"));
+    named *hole = self->holes && gone.data ? names_find(self->holes, gone) : NULL;
+    if (hole) {
+        give_up_hole(self, a, hole);
+    }
     bool wanted = td_pattern_matches(td_str_from(self->config.pattern), name);
     return wanted && !starts_with(name, OWN_PREFIX) ? store_buffer(self, a, name, err) : TD_OK;
 }
@@ -164,7 +225,7 @@ static td_code read_entry(td_str *batch, td_arena *arena, msgpack_object *entry,
 td_code sink_store(sink *self, const char *host, spot message, td_str batch, td_error *err)
 {
     td_arena arena = {0};
-    arrival a = {.client = self->config.client, .arena = &arena, .host = host, .message = message};
+    arrival a = {.client = self->config.client, .arena = &arena, .host = host};
     snprintf(a.host_key, sizeof a.host_key, HOST_ATTR_PREFIX "%s", host);
     if (self->config.by_host) {
         snprintf(a.prefix, sizeof a.prefix, "%.*s/", LABEL_MAX, host);
@@ -173,6 +234,7 @@ td_code sink_store(sink *self, const char *host, spot message, td_str batch, td_
     while (code == TD_OK && batch.size > 0) {
         msgpack_object entry;
         a.entry = td_item_of(&entry);
+        a.message = message;
         a.count = a.stored = 0;
         code = read_entry(&batch, &arena, &entry, err);
         code = code ? code : store_entry(self, &a, err);

@@ -18,11 +18,21 @@ typedef struct sink_config {
     bool mirror;  /* rewinds, resumes and renames are carried out */
 } sink_config;
 
+/* The numbers of a hole: rows that were lost on the way, and that their source can send again. */
+enum {
+    HOLE_LINEAGE,
+    HOLE_START,
+    HOLE_END, /* of the rows that are held up */
+};
+
 typedef struct sink {
     sink_config config;
     /* Those attrs, as the daemon has them. */
     names buffers; /* NAME: sequence and time */
     names hosts;   /* NAME, a line feed and @HOST: lineage and end */
+    /* The holes of the next batch's host, by the name there. No row behind one is stored. While
+     * this is NULL, lost rows are reported and passed over. */
+    names *holes;
 } sink;
 
 /* Free it even if this fails. It must not move. */

@@ -154,7 +154,8 @@ def test_idle_bridges_rest_and_a_stop_sends_the_last_rows(site, nats, a, hub):
 
     before, woken = activity(), [wakeups(each.process.pid) for each in (forwarder, collector)]
     time.sleep(1.5)
-    assert activity() == before
+    sent, *figures = activity()
+    assert sent - before[0] <= 5 and figures == list(before[1:])  # its beats get rarer
     for each, count in zip((forwarder, collector), woken, strict=True):
         assert wakeups(each.process.pid) - count < 100
     a("append", "b", 2)

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import threading
 import time
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -16,11 +15,12 @@ import pytest
 
 from support.daemon import wait_until
 from support.nats import PROGRAM, Nats
-from support.places import ROOT
+from support.places import FULL_SIZE, ROOT
 from support.wire import Refused, array, tensor
 
 BLOB_EVERY = 100
 BLOB_BYTES = 1_200_000
+TRIALS, FAILOVERS = (10, 10) if FULL_SIZE else (1, 1)
 
 
 def load(node, worker, done):
@@ -44,17 +44,18 @@ def column(node, name, field):
         return np.array([])
 
 
-def carry_through_faults(site, folder):
-    """Returns the collector's node, each worker's count of rows, and what the collectors said."""
+@pytest.mark.parametrize("trial", range(TRIALS))
+def test_every_row_comes_once_and_in_order_whatever_is_killed(site, folder, trial):
     hosts, hub = [site.node(name, persist=True) for name in "ab"], site.node("hub", persist=True)
 
-    def rows_of(worker):
-        return int((column(hub, "run/loss", "worker") == worker).sum())
+    def rows_of(host):
+        infos = hub("list", pattern="run/loss")
+        return infos[0]["attrs"].get(f"@{host.host}", [0, 0])[1] if infos else 0
 
     def catch_up():
-        for worker, host in enumerate(hosts):
-            count = len(host.values("run/loss"))
-            wait_until(lambda w=worker, n=count: rows_of(w) > n, "rows to cross", 120)
+        for host in hosts:
+            count = sum(info["total"] for info in host("list", pattern="run/loss"))
+            wait_until(lambda h=host, n=count: rows_of(h) > n, "rows to cross", 120)
 
     done = threading.Event()
     with Nats(folder, 3) as cluster, ThreadPoolExecutor() as pool:
@@ -71,11 +72,11 @@ def carry_through_faults(site, folder):
                     time.sleep(pause)
                     bridge.kill()
                     bridge.start()
-            catch_up()
-            cluster.leader(site.stream).kill()
-            catch_up()
-            cluster.start()
-            catch_up()
+            for _ in range(FAILOVERS):
+                catch_up()
+                cluster.leader(site.stream).kill()
+                catch_up()
+                cluster.start()
 
             cluster.stop()
             wait_until(lambda: hosts[0].figure("forward/lag_seconds") > 1)
@@ -88,22 +89,11 @@ def carry_through_faults(site, folder):
         counts = [each.result() for each in loads]
         for forwarder in forwarders:
             forwarder.kill()
+        for last in [host.forward("--once", "--receipts", "1") for host in hosts]:
+            last.wait()
         collector.kill()
-        said = collector.log + "".join(site.carry(host, hub)[1] for host in hosts)
-    return hub, counts, said
-
-
-def test_every_row_comes_once_and_in_order_whatever_is_killed(site, folder):
-    # In a few failovers of a hundred, NATS 2.9 loses a message that it has acknowledged.
-    version = subprocess.check_output([PROGRAM, "--version"], text=True)
-    for trial in range(3 if "v2.9." in version else 1):
-        (folder / f"trial{trial}").mkdir()
-        hub, counts, said = carry_through_faults(site, folder / f"trial{trial}")
-        if "never came" not in said:
-            break
-        warnings.warn(f"rows were lost with {version}{said}", stacklevel=1)
-        workers, values = column(hub, "run/loss", "worker"), column(hub, "run/loss", "value")
-        assert all((np.diff(values[workers == worker]) > 0).all() for worker in range(len(counts)))
+    said = collector.log
+    print(f"trial {trial}: {FAILOVERS} failovers, {sum(counts)} rows\n{said}")
 
     workers, values = column(hub, "run/loss", "worker"), column(hub, "run/loss", "value")
     for worker, count in enumerate(counts):
@@ -111,6 +101,9 @@ def test_every_row_comes_once_and_in_order_whatever_is_killed(site, folder):
         steps = range(5 * BLOB_EVERY, count + 1, 5 * BLOB_EVERY)
         assert column(hub, f"blobs/{worker}", "step").tolist() == list(steps)
     assert "never came" not in said
+    version = re.search(r"v([\d.]+)", subprocess.check_output([PROGRAM, "-v"], text=True))[1]
+    diverges = tuple(map(int, version.split("."))) < (2, 10, 27)
+    assert (f"the replicas of NATS {version} can diverge" in said) == diverges
 
 
 CTRL_C_IN_A_FORK = """

@@ -87,9 +87,10 @@ def test_a_rewind_of_a_metric_that_has_never_crossed_is_reported(site, late, a, 
 @pytest.mark.parametrize("delivered", [True, False])
 def test_rows_in_a_batch_count_only_if_it_is_given_up(site, late, a, hub, delivered):
     late.start()
+    a("append", "filler", 0)
     a.forward("--once").wait()
     stream = late.api(f"STREAM.INFO.{site.stream}")["config"]
-    late.api(f"STREAM.UPDATE.{site.stream}", **stream | {"max_msg_size": 10})
+    late.api(f"STREAM.UPDATE.{site.stream}", **stream | {"max_msgs": 1, "discard": "new"})
     log(a, 1, 2)
     forwarder = a.forward()
     forwarder.expect("cannot publish")

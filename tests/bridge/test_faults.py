@@ -8,6 +8,7 @@ import pytest
 
 from support.daemon import wait_until
 from support.nats import Nats
+from support.pipe import Pipe
 from support.places import ROOT
 from support.wire import tensor
 
@@ -59,14 +60,15 @@ def test_evicted_rows_are_reported_on_both_sides(site, a, hub):
     assert hub("info", "b")["total"] == 4
 
 
-def test_a_gap_from_the_size_limit_is_reported(site, nats, a, hub):
+def test_a_gap_from_the_size_limit_is_reported_and_filled(site, nats, a, hub):
     for index in range(3):
         a("append", "b", tensor(np.full(600_000, index, "uint8")))
         a.forward("--once", "--max-bytes", "1M").wait()
     assert nats.api(f"STREAM.INFO.{site.stream}")["config"]["max_bytes"] == 1 << 20
-    said = hub.collect("--once").wait().log
-    assert "a gap in the stream: messages 1 to 2" in said and "2 rows of host a never came" in said
-    assert (hub.figure("collect/missed_messages"), hub("info", "b")["size"]) == (2, 1)
+    hub.collect().expect("a gap in the stream: messages 1 to 2")
+    a.forward("--once", "--receipts", "1").wait()
+    assert hub("values", "b") == a("values", "b")
+    wait_until(lambda: (hub.figure("collect/missed_messages") or 0) >= 2)
 
 
 @pytest.mark.parametrize("later", [1, 3])
@@ -113,6 +115,29 @@ def test_jetstream_switched_off(a, folder, command):
         assert "JetStream is switched off" in a.bridge(command, "*", url=plain.url).wait(1).log
 
 
+@pytest.mark.parametrize(
+    ("setting", "status", "says"),
+    [
+        ({"retention": "workqueue"}, 1, 'needs the retention "limits"'),
+        ({"max_msg_size": 100}, 1, "needs a max_msg_size of at least 256"),
+        ({"no_ack": True}, 1, "needs no_ack and sealed to be off"),
+        ({"retention": "interest"}, 0, "keeps nothing for a collector that is away"),
+        ({"discard": "new"}, 0, "no row crosses once it is full"),
+    ],
+)
+def test_the_settings_of_an_existing_stream(site, nats, a, setting, status, says):
+    subjects = [f"tensord.{site.stream}.>"]
+    nats.api(f"STREAM.CREATE.{site.stream}", name=site.stream, subjects=subjects, **setting)
+    assert says in a.forward("--once").wait(status).log
+
+
+def test_a_tls_url_gives_a_plain_server_no_password(nats, a):
+    with Pipe(nats.servers[0]) as plain:
+        url = plain.url.replace("nats://", f"tls://me:{SECRET}@")
+        assert "TLS with NATS failed" in a.forward(url=url).wait(1).log
+        assert SECRET.encode() not in plain.heard
+
+
 def test_a_stream_that_cannot_be_made(a):
     assert "check --max-bytes and --replicas" in a.forward("--replicas", "3").wait(1).log
     assert "check --max-bytes and --replicas" in a.forward("--max-bytes", "9000T").wait(1).log
@@ -150,7 +175,7 @@ def test_tls_with_a_client_certificate(site, a, hub, folder):
         flags = ["--once", "--tls-ca", cert, "--tls-cert", cert, "--tls-key", key]
         a("append", "b", 1)
         a.forward(*flags).wait()
-        hub.collect(*flags).wait()
+        hub.collect(*flags, url=secure.url.replace("nats:", "tls:")).wait()
     hub.expect("b", [1])
 
 
@@ -167,6 +192,8 @@ def test_the_same_bridge_cannot_run_twice(a):
         (["forward", "a", "b"], 2, "expected one pattern"),
         (["forward", "\\"], 2, "pattern"),
         (["forward", "*", "--by-host"], 2, "--by-host for collect"),
+        (["forward", "*", "--mirror"], 2, "are for collect"),
+        (["forward", "*", "--receipts", "1"], 2, "--receipts is for forward --once"),
         (["forward", "*", "--host", "a b"], 2, "--host: expected"),
         (["forward", "*", "--interval", "nan"], 2, "--interval: expected"),
         (["collect", "*", "--stream", "a.b"], 2, "--stream: expected"),

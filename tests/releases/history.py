@@ -77,7 +77,8 @@ def compile_targets(release):
     if shutil.which("ccache"):
         flags += [f"-DCMAKE_{language}_COMPILER_LAUNCHER=ccache" for language in ("C", "CXX")]
     run("cmake", "-S", release.source, "-B", release.build, "-G", "Ninja", *flags, env=env)
-    run("ninja", "-C", release.build, *TARGETS, env=env)
+    has_libnats = "tensord-bridge" in (release.build / "build.ninja").read_text()
+    run("ninja", "-C", release.build, *TARGETS, *["tensord-bridge"] * has_libnats, env=env)
 
 
 def link_checks_dynamically(release):

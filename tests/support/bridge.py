@@ -6,14 +6,15 @@ import tempfile
 from pathlib import Path
 
 from support.daemon import wait_until
-from support.places import BIN
+from support.places import BUILD
 
 
 class Bridge:
     """Its log goes in the daemon's folder. `url` is always given, so it meets no other NATS."""
 
-    def __init__(self, daemon, url, *arguments, env=None):
-        self.command = [BIN / "tensord-bridge", *arguments, "-a", daemon.address, "--nats", url]
+    def __init__(self, daemon, url, *arguments, env=None, build=BUILD):
+        program = build / "bin" / "tensord-bridge"
+        self.command = [program, *arguments, "-a", daemon.address, "--nats", url]
         self.env = {name: text for name, text in os.environ.items() if not name.startswith("NATS_")}
         self.env |= env or {}
         self.log_path = Path(tempfile.mkdtemp(dir=daemon.folder)) / "log"
