@@ -218,11 +218,13 @@ static td_code add_entry(source *s, bool called, td_bytes *batch, taken *outcome
     return TD_OK;
 }
 
-/* What the daemon's number for a row exceeds the lineage's by. It may wrap around. */
+/* What the daemon's number for a row exceeds the lineage's by. An earlier daemon keeps no record of
+ * rewinds. Its rows then get numbers that are too low, so some may be missed and none repeated. */
 static uint64_t lineage_offset(const source *s)
 {
     uint64_t missed = about(s, "rewound") ? s->missed : 0;
-    return number_at(s->info, s->next) + rewound_beyond(s, s->next) - missed - s->note[END];
+    uint64_t reached = number_at(s->info, s->next) + rewound_beyond(s, s->next);
+    return reached - TD_MIN(missed + s->note[END], reached);
 }
 
 /* The entry stops short of any rows that were rewound, so that each row in it has its own number.
@@ -232,7 +234,7 @@ static td_code resend(source *s, wish *wanted, td_arena *arena, td_reply **rows,
 {
     uint64_t offset = lineage_offset(s);
     int64_t sent = s->next, oldest = s->total - td_item_int(about(s, "size"));
-    s->next = position_at(s->info, (uint64_t)TD_MAX((int64_t)(wanted->start + offset), 0));
+    s->next = position_at(s->info, wanted->start + offset);
     s->next = TD_MIN(TD_MAX(s->next, oldest), sent);
     s->stop = TD_MIN(gap_after(s->info, s->next), sent);
     TD_TRY(read_rows(s, wanted->room, arena, rows, err));

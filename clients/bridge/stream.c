@@ -361,8 +361,8 @@ td_code stream_publish(stream *self, td_str message, int64_t timeout_millisecond
     const char *refusal = strstr(natsMsg_GetData(ack), "\"error\":");
     if (refusal) {
         self->ready = false;
-        td_fail(err, TD_ERR_TIMEOUT, "cannot publish to the NATS stream %s: %.*s",
-                self->settings->stream, (int)strcspn(refusal, "}"), refusal);
+        td_error_set(err, TD_ERR_TIMEOUT, "cannot publish to the NATS stream %s: %.*s",
+                     self->settings->stream, (int)strcspn(refusal, "}"), refusal);
     }
     natsMsg_Destroy(ack);
     return refusal ? err->code : TD_OK;

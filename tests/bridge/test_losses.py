@@ -55,7 +55,8 @@ def test_every_row_comes_once_through_drops_repeats_and_swaps(site, nats, pipe):
             log(host, *range(count, count + 3), worker=worker)
             host("set_run", "run", {host.host: count})
         count += 3
-        wait_until(lambda before=len(fates): len(fates) > before, "a message")
+        sent = len(fates)
+        wait_until(lambda sent=sent: len(fates) > sent, "a message")
         if count % 45 == 0:
             victim = chance.choice(forwarders + collectors)
             victim.kill()
