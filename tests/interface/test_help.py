@@ -29,7 +29,7 @@ def public(path, thing):
 
 CALLS = dict(
     each
-    for name in ("tensord", "tensord.wandb")
+    for name in ("tensord", "tensord.aio", "tensord.wandb")
     for each in public(name, importlib.import_module(name))
 )
 

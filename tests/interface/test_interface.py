@@ -78,7 +78,7 @@ def python_names(path, thing):
             yield from python_names(f"{path}.{name}", getattr(thing, name))
     elif inspect.isclass(thing):
         bases = [base.__name__ for base in thing.__mro__[1:-1] if issubclass(base, BaseException)]
-        made_by = "" if thing.__name__ in HANDLES else parameters(thing)
+        made_by = "" if thing.__name__ in HANDLES or ".aio." in path else parameters(thing)
         yield f"{path}{made_by} {' '.join(bases)}".strip()
         ours = [base for base in thing.__mro__ if base.__module__.startswith("tensord")]
         for name in {name for base in ours for name in vars(base)}:
@@ -92,7 +92,8 @@ def python_names(path, thing):
 
 def test_python_names():
     found = (
-        python_names(name, importlib.import_module(name)) for name in ("tensord", "tensord.wandb")
+        python_names(name, importlib.import_module(name))
+        for name in ("tensord", "tensord.aio", "tensord.wandb")
     )
     hold_to_record("python", (line for lines in found for line in lines))
 

@@ -12,8 +12,6 @@
 #include "client/parcel.h"
 #include "client/reply.h"
 
-#define CLAIMED_PAUSE_SECONDS 0.001
-
 typedef struct abandoned {
     td_list node;
     td_link *link; /* which stays listed as busy, so that a fork and a close see it */
@@ -177,8 +175,7 @@ td_code td_abandoned_await_some(td_wait *wait, unsigned interests, td_error *err
             return TD_OK;
         }
         if (!request) {
-            nanosleep(&(struct timespec){.tv_nsec = (long)(CLAIMED_PAUSE_SECONDS * 1e9)}, NULL);
-            TD_TRY(td_wait_check(wait, since, false, err));
+            TD_TRY(td_wait_for_peer(wait, since, err));
             continue;
         }
         size_t received = request->link->inbox.bytes.size;

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "client/client.h"
+#include "client/lookup.h"
 
 #define TCP_CONNECT_SECONDS 10.0
 #define BACKLOG_PAUSE_SECONDS 0.005
@@ -80,12 +81,8 @@ static td_code dial_host(td_link *link, const struct addrinfo *host, td_wait *wa
 
 static td_code dial_tcp(td_link *link, td_wait *wait, td_error *err)
 {
-    const td_address *address = &link->client->address;
-    struct addrinfo *hosts = NULL, hints = {.ai_socktype = SOCK_STREAM};
-    int failure = getaddrinfo(address->host, address->port, &hints, &hosts);
-    if (failure) {
-        return td_fail(err, TD_ERR_CONNECTION, "%s", gai_strerror(failure));
-    }
+    struct addrinfo *hosts = NULL;
+    TD_TRY(td_look_up(&link->client->address, wait, &hosts, err));
     td_code code = TD_ERR_CONNECTION;
     for (struct addrinfo *host = hosts; host && td_is_loss(code, wait); host = host->ai_next) {
         code = dial_host(link, host, wait, err);

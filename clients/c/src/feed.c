@@ -53,6 +53,11 @@ td_code td_feed_enter(td_feed *feed, td_wait *wait, td_error *err)
     int failure = pthread_mutex_trylock(&feed->link_mutex);
     for (double since = failure ? td_monotonic_time() : 0; failure;) {
         TD_TRY(td_wait_permit(wait, err));
+        if (td_wait_cooperates()) { /* so it may be a paused call of this thread that has it */
+            TD_TRY(td_wait_for_peer(wait, since, err));
+            failure = pthread_mutex_trylock(&feed->link_mutex);
+            continue;
+        }
         double until = td_unix_time() + TD_TICK_SECONDS;
         struct timespec deadline = {(time_t)until, (long)((until - (double)(time_t)until) * 1e9)};
         failure = pthread_mutex_timedlock(&feed->link_mutex, &deadline);

@@ -108,6 +108,7 @@ td_code td_link_receive(td_link *link, td_wait *wait, td_error *err)
         TD_TRY(make_room(&link->inbox, err));
         TD_TRY(await_some(link, wait, err));
         td_wait_heard(wait);
+        TD_TRY(link->inbox.scanner.complete ? TD_OK : td_wait_yield(wait, err));
     }
     return TD_OK;
 }

@@ -34,6 +34,7 @@ td_code td_link_send(td_link *link, struct iovec *pieces, size_t count, int desc
             if (waited) { /* the daemon has made room */
                 td_wait_heard(wait);
             }
+            TD_TRY(count == 0 ? TD_OK : td_wait_yield(wait, err));
         } else if (errno == EAGAIN || errno == EINTR) {
             TD_TRY(td_wait_ready(wait, link->fd, POLLOUT, INFINITY, err));
             waited = true;

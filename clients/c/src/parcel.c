@@ -29,18 +29,24 @@ static bool write_at(int fd, const char *data, size_t size, size_t offset)
     return true;
 }
 
-static bool fill(int fd, const td_draft *draft)
+/* Memory that runs out is no failure, and leaves `filled` false. */
+static td_code fill(int fd, const td_draft *draft, td_wait *wait, bool *filled, td_error *err)
 {
     size_t count = 0, end = 0;
     const td_borrowed *borrowed = td_draft_borrowed(draft, &count);
     for (size_t i = 0; i < count; i++) {
         size_t offset = td_scratch_offset(end);
-        if (!write_at(fd, borrowed[i].data, borrowed[i].size, offset)) {
-            return false;
+        for (size_t done = 0; done < borrowed[i].size; done += TD_COPY_STEP) {
+            TD_TRY(td_wait_yield(wait, err));
+            if (!write_at(fd, (const char *)borrowed[i].data + done,
+                          TD_MIN(borrowed[i].size - done, TD_COPY_STEP), offset + done)) {
+                return TD_OK;
+            }
         }
         end = offset + borrowed[i].size;
     }
-    return true;
+    *filled = true;
+    return TD_OK;
 }
 
 td_code td_parcel_stage(td_link *link, const td_draft *draft, td_wait *wait, bool *staged,
@@ -55,8 +61,11 @@ td_code td_parcel_stage(td_link *link, const td_draft *draft, td_wait *wait, boo
     td_own_request_start(link, &packer, "open_parcel", 1);
     td_pack_uint(&packer, size);
     td_code code = td_own_request_call(link, &packer, -1, wait, &nothing, err);
-    if (code == TD_OK && link->inbox.descriptor_count == 1 &&
-        fill(link->inbox.descriptors[0], draft)) {
+    bool filled = false;
+    if (code == TD_OK && link->inbox.descriptor_count == 1) {
+        code = fill(link->inbox.descriptors[0], draft, wait, &filled, err);
+    }
+    if (filled) {
         td_own_request_start(link, &packer, "seal_parcel", 0);
         code = td_own_request_call(link, &packer, -1, wait, &nothing, err);
         *staged = code == TD_OK;

@@ -9,6 +9,7 @@
 #ifndef TD_CLIENT_RAW_H
 #define TD_CLIENT_RAW_H
 
+#include <poll.h>
 #include <tensord.h>
 
 #include "protocol/methods.h"
@@ -54,6 +55,17 @@ td_code td_holder_leave(td_holder *holder, const char *type, const char *message
  * That to a `claim` is made void. */
 void td_client_keep(td_client *client, const td_method *method, td_str name, bool plain,
                     td_reply *reply);
+
+/* ---- Event loops ---- */
+
+/* Suspends the call, while the thread does other work, until one of `watched` is ready or `seconds`
+ * have passed. `for_others` says that the answer hangs on other calls. If it returns false, the
+ * call fails with TD_ERR_INTERRUPTED. */
+typedef bool td_pause(const struct pollfd *watched, size_t count, double seconds, bool for_others);
+
+/* Until it is given NULL, this thread's calls pause wherever they would have blocked. A paused call
+ * is as one on another thread, and nothing else reads its stack. */
+void td_cooperate(td_pause *pause);
 
 /* ---- Requests ---- */
 

@@ -140,8 +140,9 @@ static td_code receive(exchange *x, td_error *err)
 {
     x->unanswered = true;
     x->wait->open_ended = is_open_ended(x);
+    x->wait->for_others = td_method_needs_response(x->draft->method);
     td_code code = td_link_receive(x->link, x->wait, err);
-    x->wait->open_ended = false;
+    x->wait->open_ended = x->wait->for_others = false;
     x->abandoned = code != TD_OK && td_gave_up(code, x->wait) && !only_reads(x);
     return code;
 }

@@ -41,7 +41,11 @@ td_code td_scratch_stage(td_link *link, const td_draft *draft, td_wait *wait, bo
     *staged = link->scratch.size >= needed;
     for (size_t i = 0; *staged && i < count; i++) {
         size_t offset = td_scratch_offset(end);
-        memcpy(link->scratch.data + offset, borrowed[i].data, borrowed[i].size);
+        for (size_t done = 0; done < borrowed[i].size; done += TD_COPY_STEP) {
+            TD_TRY(done == 0 ? TD_OK : td_wait_yield(wait, err));
+            memcpy(link->scratch.data + offset + done, (const char *)borrowed[i].data + done,
+                   TD_MIN(borrowed[i].size - done, TD_COPY_STEP));
+        }
         end = offset + borrowed[i].size;
     }
     return TD_OK;

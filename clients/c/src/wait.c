@@ -11,6 +11,28 @@
 #define BRIEF_SECONDS 2.0
 #define SLICES_PER_DEADLINE 4
 #define LONGEST_PROBE_GAP 1.0
+#define SHORTEST_PEER_SECONDS 0.001
+#define YIELD_SECONDS 0.001
+
+/* A pause is interrupted at once, so it needs no ticks, of which many calls would make too many. */
+#define LONGEST_PAUSE_SECONDS 5.0
+
+static _Thread_local td_pause *pause_call;
+
+void td_cooperate(td_pause *pause)
+{
+    pause_call = pause;
+}
+
+bool td_wait_cooperates(void)
+{
+    return pause_call != NULL;
+}
+
+static td_code fail_interrupted(td_error *err)
+{
+    return td_fail(err, TD_ERR_INTERRUPTED, "interrupted");
+}
 
 td_wait td_wait_start(td_client *client, td_patience patience)
 {
@@ -80,7 +102,7 @@ static td_code check(td_wait *wait, double since, bool signalled, td_awaited awa
         wait->next_tick = now + TD_TICK_SECONDS;
         /* In a child that the hook forked, the call belongs to the parent. */
         if (client->interrupted(client->context) || client->forks != wait->forks) {
-            return td_fail(err, TD_ERR_INTERRUPTED, "interrupted");
+            return fail_interrupted(err);
         }
     }
     TD_TRY(td_client_check_open(client, err));
@@ -106,17 +128,48 @@ td_code td_wait_check(td_wait *wait, double since, bool signalled, td_error *err
     return check(wait, since, signalled, another_thread, err);
 }
 
+static td_code sleep_slice(td_wait *wait, double since, double seconds, td_awaited awaited,
+                           td_error *err)
+{
+    seconds = TD_MIN(seconds, TD_TICK_SECONDS);
+    if (pause_call) {
+        return pause_call(NULL, 0, seconds, false) ? check(wait, since, false, awaited, err)
+                                                   : fail_interrupted(err);
+    }
+    struct timespec pause = {.tv_nsec = (long)(seconds * 1e9)};
+    return check(wait, since, nanosleep(&pause, NULL) != 0, awaited, err);
+}
+
 td_code td_wait_sleep(td_wait *wait, double since, double seconds, td_error *err)
 {
-    struct timespec pause = {.tv_nsec = (long)(TD_MIN(seconds, TD_TICK_SECONDS) * 1e9)};
-    return check(wait, since, nanosleep(&pause, NULL) != 0, listener, err);
+    return sleep_slice(wait, since, seconds, listener, err);
+}
+
+td_code td_wait_for_peer(td_wait *wait, double since, td_error *err)
+{
+    double seconds = TD_MAX((td_monotonic_time() - since) / 4, SHORTEST_PEER_SECONDS);
+    return sleep_slice(wait, since, seconds, another_thread, err);
+}
+
+td_code td_wait_yield(td_wait *wait, td_error *err)
+{
+    if (pause_call && td_monotonic_time() >= wait->next_yield) {
+        TD_TRY(pause_call(NULL, 0, 0, false) ? TD_OK : fail_interrupted(err));
+        wait->next_yield = td_monotonic_time() + YIELD_SECONDS;
+    }
+    return TD_OK;
 }
 
 /* It succeeds without a check if the first of `watched` is ready. */
 static td_code poll_slice(td_wait *wait, double since, struct pollfd *watched, size_t count,
-                          td_error *err)
+                          double most, td_error *err)
 {
-    double seconds = TD_MIN(wait->client->deadline / SLICES_PER_DEADLINE, TD_TICK_SECONDS);
+    double seconds = TD_MIN(wait->client->deadline / SLICES_PER_DEADLINE, most);
+    if (pause_call) {
+        TD_TRY(pause_call(watched, count, seconds, wait->for_others) ? TD_OK
+                                                                     : fail_interrupted(err));
+        seconds = 0;
+    }
     int ready = poll(watched, count, (int)ceil(seconds * 1000));
     if (ready < 0 && errno != EINTR) {
         return td_fail(err, TD_ERR_CONNECTION, "%s", strerror(errno));
@@ -127,17 +180,20 @@ static td_code poll_slice(td_wait *wait, double since, struct pollfd *watched, s
 
 td_code td_wait_slice(td_wait *wait, double since, int fd, td_error *err)
 {
-    return poll_slice(wait, since, &(struct pollfd){.fd = fd, .events = POLLIN}, 1, err);
+    return poll_slice(wait, since, &(struct pollfd){.fd = fd, .events = POLLIN}, 1, TD_TICK_SECONDS,
+                      err);
 }
 
 static td_code await_ready(td_wait *wait, struct pollfd wanted, double limit, td_probe *probe,
                            td_error *err)
 {
     bool probes = wait->open_ended && isfinite(wait->client->deadline);
+    bool ticks = !pause_call || wait->brief || isfinite(wait->client->deadline);
+    double most = ticks ? TD_TICK_SECONDS : LONGEST_PAUSE_SECONDS;
     double since = td_monotonic_time(), probed_at = since;
     for (;;) {
         struct pollfd watched[] = {wanted, td_probe_watch(probe)};
-        TD_TRY(poll_slice(wait, since, watched, probe->fd >= 0 ? 2 : 1, err));
+        TD_TRY(poll_slice(wait, since, watched, probe->fd >= 0 ? 2 : 1, most, err));
         if (watched[0].revents) {
             return TD_OK;
         }

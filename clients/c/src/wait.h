@@ -6,6 +6,9 @@
 
 #define TD_TICK_SECONDS 0.1
 
+/* The most to copy between two calls of td_wait_yield. */
+#define TD_COPY_STEP (4 * TD_MIB)
+
 /* Lives for one call of the library. */
 typedef struct td_wait {
     td_client *client;
@@ -15,15 +18,19 @@ typedef struct td_wait {
     bool nowait;           /* it is a no-wait write, which a full buffer refuses */
     bool holds_feed;       /* so the hook, which may use the client, is put off for a tick */
     bool open_ended;       /* a healthy daemon may hold this answer for any time, so it is probed */
+    bool for_others;       /* as td_pause takes it */
     bool expired;          /* the deadline has run out */
     unsigned feed_answers; /* the client's count when it was last looked at */
-    double next_tick;
+    double next_tick, next_yield;
     double lost_at;    /* when the daemon went, or 0 */
     double silence;    /* seconds spent waiting since the daemon was last heard */
     double counted_to; /* the moment up to which that is counted, or 0 */
 } td_wait;
 
 td_wait td_wait_start(td_client *client, td_patience patience);
+
+/* See td_cooperate. */
+bool td_wait_cooperates(void);
 
 /* The daemon has sent or taken some bytes. */
 static inline void td_wait_heard(td_wait *wait)
@@ -39,6 +46,12 @@ td_code td_wait_check(td_wait *wait, double since, bool signalled, td_error *err
 
 /* One slice of a wait for the daemon to listen. */
 td_code td_wait_sleep(td_wait *wait, double since, double seconds, td_error *err);
+
+/* One slice of a wait for another thread, or for a call that is paused. */
+td_code td_wait_for_peer(td_wait *wait, double since, td_error *err);
+
+/* Between the steps of long work, lets a thread that cooperates do its other work. */
+td_code td_wait_yield(td_wait *wait, td_error *err);
 
 /* One slice of a wait for `fd` to have something to read. */
 td_code td_wait_slice(td_wait *wait, double since, int fd, td_error *err);

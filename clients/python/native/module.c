@@ -8,6 +8,7 @@
 #include "logger.h"
 #include "shapes.h"
 #include "splits.h"
+#include "waiting.h"
 
 tdpy_imports tdpy;
 
@@ -90,6 +91,7 @@ __attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__native(void)
               PyModule_AddFunctions(module, tdpy_holder_functions) == 0 &&
               PyModule_AddFunctions(module, tdpy_shape_functions) == 0 &&
               PyModule_AddFunctions(module, tdpy_split_functions) == 0 &&
+              PyModule_AddFunctions(module, tdpy_waiting_functions) == 0 &&
               PyModule_AddStringConstant(module, "VERSION", TD_VERSION) == 0;
     if (!ok) {
         Py_CLEAR(module);

@@ -18,4 +18,7 @@ bool tdpy_wait_end(tdpy_wait *wait, td_code code, const td_error *err);
 /* The hook `interrupted` of every client. */
 bool tdpy_wait_interrupted(void *unused);
 
+/* `cooperate`, for tensord.aio. */
+extern PyMethodDef tdpy_waiting_functions[];
+
 #endif

@@ -1,5 +1,7 @@
 """Named, growable tensor buffers, accumulators and metrics, shared between processes."""
 
+import importlib as _importlib
+
 from tensord import _native, ragged, shapes
 from tensord._accumulator import Accumulator
 from tensord._buffer import Buffer
@@ -66,9 +68,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """PyTorch is slow to import, and optional, so `tensord.torch` comes on first use."""
-    if name != "torch":
+    """These need extras, and are slow to import, so they come on first use."""
+    if name not in ("aio", "torch"):
         raise AttributeError(f"module 'tensord' has no attribute {name!r}")
-    import tensord.torch
-
-    return tensord.torch
+    return _importlib.import_module(f"tensord.{name}")

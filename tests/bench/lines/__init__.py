@@ -13,6 +13,7 @@ from . import (
     large_values,
     priorities,
     python_arrays,
+    python_asyncio,
     python_log,
     python_rows,
     queries,
@@ -27,6 +28,7 @@ from . import (
 LINES = [
     *c_clients.LINES,
     *python_rows.LINES,
+    *python_asyncio.LINES,
     *python_log.LINES,
     *python_arrays.LINES,
     *windows.LINES,
