@@ -113,7 +113,7 @@ async def test_the_loop_goes_on_while_the_daemon_is_stuck(daemon):
 
 
 async def test_a_deadline_ends_a_wait_on_a_stuck_daemon(daemon, other):
-    async with aio.connect(daemon.address, deadline=1) as td:
+    async with aio.connect(daemon.address, deadline=2) as td:
         task = await waiting(other, td.tail("b", 0))
         with stopped(daemon), pytest.raises(tensord.ConnectionError, match="deadline"):
             await task

@@ -42,7 +42,7 @@ def test_options_are_named_and_typed():
     vague = [
         f"{path}: {parameter}"
         for path, thing in CALLS.items()
-        if inspect.isfunction(thing) and not OPEN_ENDED.fullmatch(path)
+        if inspect.isfunction(inspect.unwrap(thing)) and not OPEN_ENDED.fullmatch(path)
         for parameter in inspect.signature(thing).parameters.values()
         if parameter.kind is parameter.VAR_KEYWORD
         or (parameter.kind is parameter.KEYWORD_ONLY and parameter.annotation is parameter.empty)

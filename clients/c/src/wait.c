@@ -13,6 +13,7 @@
 #define LONGEST_PROBE_GAP 1.0
 #define SHORTEST_PEER_SECONDS 0.001
 #define YIELD_SECONDS 0.001
+#define GRACE_NANOSECONDS 150000
 
 /* A pause is interrupted at once, so it needs no ticks, of which many calls would make too many. */
 #define LONGEST_PAUSE_SECONDS 5.0
@@ -184,6 +185,13 @@ td_code td_wait_slice(td_wait *wait, double since, int fd, td_error *err)
                       err);
 }
 
+/* A local daemon most often answers in less time than it takes to pause and go on. */
+static bool is_ready_soon(const td_wait *wait, struct pollfd wanted)
+{
+    return !wait->client->address.tcp && !wait->for_others &&
+           ppoll(&wanted, 1, &(struct timespec){.tv_nsec = GRACE_NANOSECONDS}, NULL) > 0;
+}
+
 static td_code await_ready(td_wait *wait, struct pollfd wanted, double limit, td_probe *probe,
                            td_error *err)
 {
@@ -214,8 +222,12 @@ static td_code await_ready(td_wait *wait, struct pollfd wanted, double limit, td
 
 td_code td_wait_ready(td_wait *wait, int fd, short events, double limit, td_error *err)
 {
+    struct pollfd wanted = {fd, events, 0};
+    if (pause_call && is_ready_soon(wait, wanted)) {
+        return TD_OK;
+    }
     td_probe probe = {.fd = -1};
-    td_code code = await_ready(wait, (struct pollfd){fd, events, 0}, limit, &probe, err);
+    td_code code = await_ready(wait, wanted, limit, &probe, err);
     td_probe_end(&probe);
     return code;
 }
