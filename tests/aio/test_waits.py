@@ -1,17 +1,16 @@
 """The loop goes on while calls wait, and neither a cancellation nor a restart loses anything."""
 
 import asyncio
+import gc
 import os
 import resource
-import signal
-from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tensord
 from support.daemon import wait_until
+from support.pausing import paused
 from tensord import aio
 
 
@@ -43,16 +42,6 @@ async def cancel(task):
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
-
-
-@contextmanager
-def stopped(daemon):
-    daemon.process.send_signal(signal.SIGSTOP)
-    try:
-        wait_until(lambda: ") T " in Path(f"/proc/{daemon.process.pid}/stat").read_text())
-        yield
-    finally:
-        daemon.process.send_signal(signal.SIGCONT)
 
 
 async def some_turns():
@@ -101,7 +90,7 @@ async def test_the_loop_goes_on_while_the_daemon_is_stuck(daemon):
 
     async with aio.connect(daemon.address) as td:
         await td.append("ring", np.ones(1024), wait=False)
-        with stopped(daemon):
+        with paused(daemon):
             large = td.extend("large", np.ones((20, 1 << 17)))
             calls = fill_the_ring(), fill_the_ring(), large, td.append("small", 1)
             tasks = [*map(asyncio.create_task, calls)]
@@ -115,7 +104,7 @@ async def test_the_loop_goes_on_while_the_daemon_is_stuck(daemon):
 async def test_a_deadline_ends_a_wait_on_a_stuck_daemon(daemon, other):
     async with aio.connect(daemon.address, deadline=2) as td:
         task = await waiting(other, td.tail("b", 0))
-        with stopped(daemon), pytest.raises(tensord.ConnectionError, match="deadline"):
+        with paused(daemon), pytest.raises(tensord.ConnectionError, match="deadline"):
             await task
 
 
@@ -167,7 +156,7 @@ async def test_a_claim_ends_however_its_task_is_cancelled(daemon, other):
             entered, leave = asyncio.Event(), asyncio.Event()
             task = asyncio.create_task(work())
             await entered.wait()
-            with stopped(daemon):
+            with paused(daemon):
                 leave.set() if confirms else task.cancel()
                 await some_turns()
                 await cancel(task)
@@ -201,6 +190,20 @@ async def test_no_row_is_lost_to_random_cancellations(daemon, seed):
         queue = await td.buffer("queue")
         await asyncio.gather(consume(), consume(), produce())
     assert sorted(got) == [*range(300)]
+
+
+async def test_a_refusal_is_told_of_after_a_cancelled_flush(daemon, capsys):
+    td = await aio.connect(daemon.address)
+    await td.append("b", 1, wait=False)
+    with paused(daemon):
+        await td.append("b", [1, 2], wait=False)
+        task = asyncio.create_task(td.flush())
+        await some_turns()
+        await cancel(task)
+    del td, task
+    await some_turns()
+    gc.collect()
+    assert "a no-wait write was refused" in capsys.readouterr().err
 
 
 async def test_closing_ends_the_waits(daemon, other):

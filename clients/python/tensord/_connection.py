@@ -56,7 +56,9 @@ class Connection(_native.Connection):
         self._unflushed = False
         try:
             self._call("flush", (), {"sync": sync or None})
-        except KeyboardInterrupt:
+        except Error:
+            raise
+        except BaseException:  # Ctrl-C, or a task that is cancelled
             self._unflushed = True
             raise
 

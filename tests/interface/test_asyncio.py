@@ -9,6 +9,8 @@ import pytest
 import tensord
 import tensord.aio
 
+pytestmark = pytest.mark.unsanitized
+
 COUNTERPARTS = {
     "__getitem__": "__getitem__",
     "__iter__": "__aiter__",
