@@ -43,6 +43,10 @@ async def test_tasks_meet_through_one_client(daemon):
     td = await asyncio.create_task(aio.connect(daemon.address))
     sums = await asyncio.gather(*(td.allreduce("g", [rank], 4, rank=rank) for rank in range(4)))
     assert [each.tolist() for each in sums] == [[6]] * 4
+    await asyncio.gather(td.barrier("b", 2), td.barrier("b", 2))
+    assert await asyncio.gather(td.broadcast("v", None, 2), td.broadcast("v", 7, 2)) == [7, 7]
+    joined = await asyncio.gather(*(td.allgather("j", [rank], 2, rank=rank) for rank in (1, 0)))
+    assert [each.tolist() for each in joined] == [[0, 1]] * 2
     mean = await td.accumulator("mean", "mean")
     assert (await asyncio.gather(mean.take(2), mean.add(1.0), mean.add(3.0)))[0] == 2
     assert isinstance(await td["mean"], aio.Accumulator)
