@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tensord._errors import DTypeError, ShapeError
 from tensord._values import Defined, as_array, to_typed
 
-_PR_CURVE = ("tp", "fp", "tn", "fn", "precision", "recall")
+PR_CURVE = ("tp", "fp", "tn", "fn", "precision", "recall")
 _LARGEST = float(np.finfo(np.float64).max)
 
 
@@ -88,7 +88,7 @@ def pr_curve(columns: Sequence[Any]) -> Defined:
     arrays = [as_array(column).astype(np.float64).ravel() for column in columns]
     if len(lengths := {len(array) for array in arrays}) > 1:
         raise ShapeError(f"expected a PR curve's columns to be of one length, got {lengths}")
-    members = zip(_PR_CURVE, arrays, strict=True)
+    members = zip(PR_CURVE, arrays, strict=True)
     return _record("pr_curve", **{name: (array, _ragged("float64")) for name, array in members})
 
 

@@ -209,10 +209,10 @@ class FileWriter:
         from tensord._files.summaries import Reader
 
         reader = Reader()
-        reader.add(event)
+        values = [(tag, value) for each in event.summary.value for tag, value in reader.read(each)]
         if reader.hparams:
             self._writer._add_trial(reader.hparams, {}, None, None)
-        for tag, value in reader.values():
+        for tag, value in values:
             when = walltime or event.wall_time or None
             self._writer._add_any(tag, value, event.step if step is None else step, when)
 

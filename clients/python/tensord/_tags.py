@@ -3,6 +3,7 @@
 import itertools
 import re
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 from tensord._errors import NotFoundError
@@ -33,10 +34,7 @@ class Tags:
             self.attrs = info["attrs"]
 
     def key(self, tag: Any, spec: dict[str, Any], display: str | None = None) -> str:
-        base = self._legal(tag)
-        kind = display or ("text" if spec["dtype"] == "string" else "scalar")
-        numbered = (f"{base}/{kind}-{number}" for number in itertools.count(2))
-        keys = itertools.chain([base, f"{base}/{kind}"], numbered)
+        keys = keys_for(self._run.name, tag, spec, display)
         return next(key for key in keys if self._claim(key, (spec, display)))
 
     def _claim(self, key: str, wanted: tuple[Any, Any]) -> bool:
@@ -55,10 +53,23 @@ class Tags:
         plain = spec in (SCALAR, TEXT)
         self._held[key] = spec, None if plain else info["attrs"].get("display")
 
-    def _legal(self, tag: Any) -> str:
-        text = tag.decode(errors="replace") if isinstance(tag, bytes) else to_text(tag)
-        encoded = re.sub("[\x00-\x1f\x7f-\x9f]", " ", text or "_").encode()
-        room = _LONGEST_NAME - _ROOM_FOR_KIND - len(self._run.name.encode(errors="replace"))
-        if len(encoded) > room:
-            encoded = encoded[: max(room - 9, 0)] + b"-%08x" % zlib.crc32(encoded)
-        return encoded.decode(errors="ignore")
+
+def keys_for(run: str, tag: Any, spec: dict[str, Any], display: str | None) -> Iterator[str]:
+    """The keys that a tag's values of one kind may have. They take the first that is free."""
+    base = _legal(run, tag)
+    kind = display or ("text" if spec["dtype"] == "string" else "scalar")
+    numbered = (f"{base}/{kind}-{number}" for number in itertools.count(2))
+    return itertools.chain([base, f"{base}/{kind}"], numbered)
+
+
+def without_controls(text: str) -> str:
+    return re.sub("[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
+def _legal(run: str, tag: Any) -> str:
+    text = tag.decode(errors="replace") if isinstance(tag, bytes) else to_text(tag)
+    encoded = without_controls(text or "_").encode()
+    room = _LONGEST_NAME - _ROOM_FOR_KIND - len(run.encode(errors="replace"))
+    if len(encoded) > room:
+        encoded = encoded[: max(room - 9, 0)] + b"-%08x" % zlib.crc32(encoded)
+    return encoded.decode(errors="ignore")

@@ -103,6 +103,18 @@ def to_lengths(column: Any) -> tuple[NDArray[Any], list[NDArray[np.int64]]]:
     return flat.reshape(-1), lengths
 
 
+def stack(rows: Sequence[Any], spec: Spec) -> Any:
+    """The page of some rows, which are arrays or lists, within dicts."""
+    if (inner := members(spec)) is not None:
+        return {name: stack([row[name] for row in rows], each) for name, each in inner.items()}
+    dtype, lengths = numpy_dtype(spec["dtype"]), []
+    for axis in range(len(spec["shape"])):
+        rows = [part for row in rows for part in row] if axis else rows
+        lengths.append(np.array([len(row) for row in rows], np.int64))
+    pieces = [np.asarray(row, dtype) for row in (rows if lengths and rows else [rows])]
+    return from_lengths(as_dtype(np.concatenate(pieces), spec["dtype"]), lengths, spec["shape"])
+
+
 def unwrap(column: Any) -> tuple[NDArray[Any], tuple[NDArray[np.int64], ...]]:
     if isinstance(column, Ragged):
         return column.flat_values, column.nested_row_splits

@@ -1,170 +1,259 @@
 """TensorBoard's event files, and directories of them."""
 
-import base64
 import json
+import math
 import os
-import struct
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from google.protobuf.message import DecodeError
-from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import masked_crc32c
-from tensorboard.summary.writer.record_writer import RecordWriter
+from tensorboard.compat.proto.event_pb2 import SessionLog
 
-from tensord._dropping import warn
-from tensord._errors import ExistsError, InvalidError
-from tensord._files import columns, manifest, summaries
+from tensord import _tags
+from tensord._errors import InvalidError
+from tensord._files import columns, event_notes, manifest, projector, records, summaries
+from tensord._files.event_export import MARK, write, writes_folder
 from tensord._files.options import Options
-from tensord._files.output import DRAFT_PREFIX, contained
+from tensord._files.output import DRAFT_PREFIX
 from tensord._files.sink import Sink
-from tensord._files.source import Source
 
-_MARK = "tfevents"
-_LOG_PREFIX = f"events.out.{_MARK}."
-_FILE_NAME = f"{_LOG_PREFIX}0.tensord"
-_PRIORITIES = "tensord priorities "
-_HEADER = struct.Struct("<QI")
-_FRAMING = _HEADER.size + 4
+__all__ = ["Logs", "read", "write", "writes_folder"]
+
+_START = SessionLog(status=SessionLog.START).SerializeToString()
+_PLAIN = {float: {"spec": _tags.SCALAR, "attrs": {}}, str: {"spec": _tags.TEXT, "attrs": {}}}
+_GRAPHS = ("graph_def", "meta_graph_def", "tagged_run_metadata")
 
 
 def read(path: Path, sink: Sink, options: Options) -> None:
-    files = [path]
-    if path.is_dir():
-        found = (f for f in path.rglob(f"*{_MARK}*") if not _is_draft(f.relative_to(path)))
-        files = sorted(f for f in found if f.is_file() and f.suffix != ".profile-empty")
-        if not files:
-            raise InvalidError(f"expected a log directory, but no file in it is named *{_MARK}*")
-    sink.progress.start(sum(file.stat().st_size for file in files))
-    for file in files:
-        within = file.parent.relative_to(path).parts if file != path else ()
-        _read_file(file, "/".join((sink.base, *within)), not within, sink)
+    logs = Logs(path)
+    logs.read(sink)
+    if not logs.files:
+        raise InvalidError(f"expected a log directory, but no file in it is named *{MARK}*")
+    if not sink.made:
+        for file in logs.files.values():
+            if file.offset:
+                sink.run_attrs(file.run, {})
 
 
-def _is_draft(file: Path) -> bool:
-    """Of an export that is under way, or was killed."""
-    return any(part.startswith(DRAFT_PREFIX) for part in file.parts)
+class Logs:
+    """A log directory or an event file. Each `read` goes on from where the last one stopped."""
+
+    def __init__(self, path: Path) -> None:
+        self.files: dict[Path, _File] = {}
+        self._path = path
+        # By buffer name, since the run a with the tag b/c has that of the run a/b with the tag c.
+        self._owners: dict[str, Any] = {}
+        self._embeddings: set[tuple[Path, str]] = set()
+
+    def read(self, sink: Sink, rewind: Callable[[str, int], object] | None = None) -> None:
+        """`rewind` is told the step from which a run has abandoned rows of an earlier call."""
+        folders = dict(_find(self._path, sink))
+        sizes = {path: path.stat().st_size for paths in folders.values() for path in paths}
+        known = (self.files[path].offset for path in sizes if path in self.files)
+        sink.progress.start(sum(sizes.values()) - sum(known))
+        skipped: Counter[str] = Counter()
+        for within, paths in folders.items():
+            name = os.fsencode("/".join(within)).decode(errors="replace")
+            run = f"{sink.base}/{_tags.without_controls(name)}" if within else sink.base
+            was_read = any(path in self.files for path in paths)
+            for path in paths:
+                if path not in self.files:
+                    self.files[path] = _File(path, run, not within, self._owners)
+            files = [self.files[path] for path in paths]
+            first = math.inf
+            for file in reversed(files):
+                first = file.find_purges(sizes[file.path], first)
+            if rewind and was_read and first < math.inf:
+                rewind(files[0].run, int(first))
+            for file in files:
+                file.read(sizes[file.path], sink, skipped)
+            if self._path.is_dir() and not any(file.recorded for file in files):
+                self._read_embeddings(files[-1], sink, skipped)
+        for what, count in skipped.items():
+            sink.note(f"skipped {what}: {count:,}")
+
+    def _read_embeddings(self, file: "_File", sink: Sink, skipped: Counter[str]) -> None:
+        folder = file.path.parent
+        for info in projector.listed(folder, skipped):
+            if (folder, info.tensor_name) not in self._embeddings and (
+                row := projector.read(folder, info, skipped)
+            ):
+                self._embeddings.add((folder, info.tensor_name))
+                file.add(*row)
+                file.send(sink)
 
 
-def _read_file(file: Path, run: str, alone: bool, sink: Sink) -> None:
-    reader, options, waiting = summaries.Reader(), {}, 0
-    priorities: dict[tuple[str, float], list[Any]] = {}
-    for event, size in _events(file):
-        if manifest.is_one(event.log_message.message):
-            described = manifest.Manifest(event.log_message.message)
-            with manifest.trusting():
-                [(recorded, attrs)] = described.runs.items()
-                options = {
-                    manifest.run_and_key(entry)[1]: manifest.options_of(entry)
-                    for entry in described.buffers
-                }
-            sink.run_attrs(run := sink.run_for(recorded, alone), attrs)
-            reader.is_ours = True
-        elif event.log_message.message.startswith(_PRIORITIES):
-            with manifest.trusting():
-                key, highest, data = json.loads(event.log_message.message[len(_PRIORITIES) :])
-                page = np.frombuffer(base64.b64decode(data), np.float64)
-                priorities.setdefault((key, highest), []).append(page)
-        reader.add(event)
-        sink.progress.advance(size)
-        if (waiting := waiting + size) > 2 * columns.TEXT_PAGE_BYTES:
-            _send(reader, run, options, sink)
-            waiting = 0
-    _send(reader, run, options, sink)
-    for (key, highest), pages in priorities.items():
-        if f"{run}/{key}" in sink.made:
-            sink.priorities(f"{run}/{key}", pages, highest)
-    if reader.hparams:
-        sink.run_attrs(run, reader.hparams)
-
-
-def _send(reader: summaries.Reader, run: str, options: dict[str, Any], sink: Sink) -> None:
-    for key, rows, attrs in reader.take():
-        recorded = options.get(key, {})
-        sink.metric(run, key, rows, **recorded | {"attrs": recorded.get("attrs", {}) | attrs})
-
-
-def _events(file: Path) -> Iterator[tuple[Any, int]]:
-    size, offset = file.stat().st_size, 0
-    for record in RawEventFileLoader(os.path.abspath(file)).Load():
-        try:
-            event = Event.FromString(record)
-        except DecodeError:
-            raise InvalidError(f"the record at byte {offset} is not an event") from None
-        yield event, len(record) + _FRAMING
-        offset += len(record) + _FRAMING
-    _check_rest(file, offset, size)
-
-
-def _check_rest(file: Path, offset: int, size: int) -> None:
-    """The loader stops as silently at a damaged record as at an unfinished one."""
-    if size - offset < _HEADER.size:
-        return
-    with file.open("rb") as raw:
-        raw.seek(offset)
-        header = raw.read(_HEADER.size)
-    length, checksum = _HEADER.unpack(header)
-    # A crash may leave zeros where the next record was to go.
-    if offset and not any(header):
-        return
-    if checksum != masked_crc32c(header[:8]) or offset + length + _FRAMING <= size:
-        raise InvalidError(
-            f"{file.name} is damaged, or not an event file: the record at byte {offset} "
-            "fails its checksum"
-        )
-
-
-def writes_folder(path: Path, is_folder: bool) -> bool:
-    """Whether an export to `path` is a directory. A lone file may not join a run's log."""
-    if is_folder or _MARK not in path.name:
-        return True
-    if logs := sorted(f.name for f in path.parent.glob(f"{_LOG_PREFIX}*") if f.name != path.name):
-        raise ExistsError(
-            f"TensorBoard would add its rows to those of {logs[0]} beside it; "
-            "export to a new directory"
-        )
-    return False
-
-
-def write(path: Path, sources: list[Source], options: Options) -> None:
-    runs: dict[str, list[Source]] = {}
-    left_out = [source for source in sources if summaries.has_no_form(source)]
-    if 0 < len(left_out) < len(sources):
-        names = ", ".join(source.name for source in left_out)
-        warn(f"{names} are left out, as only .parquet, .npz and .safetensors hold them", 1)
-        sources = [source for source in sources if not summaries.has_no_form(source)]
-    for source in sources:
-        summaries.writer_for(source)
-        runs.setdefault(source.run, []).append(source)
+def _find(path: Path, sink: Sink) -> Iterator[tuple[tuple[str, ...], list[Path]]]:
+    """Each directory that has event files, once. Links come last, so that it keeps its own name."""
     if not path.is_dir():
-        if len(runs) > 1:
-            raise InvalidError(f"an event file holds one run, not {len(runs)}; name a directory/")
-        _write_file(path, sources)
+        yield (), [path]
         return
-    for run, metrics in runs.items():
-        folder = path / contained(run) if len(runs) > 1 else path
-        folder.mkdir(parents=True, exist_ok=True)
-        _write_file(folder / _FILE_NAME, metrics)
+
+    def unreadable(error: OSError) -> None:
+        sink.note(f"skipped {error.filename!r}: {error.strerror}")
+
+    tops, root = [path], path.resolve()
+    seen = set(root.parents)
+    for top in tops:
+        for name, inner, names in os.walk(top, onerror=unreadable):
+            folder = Path(name)
+            if (real := folder.resolve()) in seen:
+                sink.note(f"skipped {name!r}, which is a link to {str(real)!r} again")
+                inner.clear()
+                continue
+            seen.add(real)
+            # A draft is of an export that is under way, or was killed.
+            inner[:] = sorted(each for each in inner if not each.startswith(DRAFT_PREFIX))
+            tops += [folder / each for each in inner if (folder / each).is_symlink()]
+            files = []
+            for file in (folder / each for each in sorted(names)):
+                if not os.path.exists(file):
+                    sink.note(f"skipped {str(file)!r}, which is a link to nothing")
+                elif _is_log(file):
+                    files.append(file)
+            if files:
+                yield folder.relative_to(path).parts, files
 
 
-def _write_file(path: Path, sources: list[Source]) -> None:
-    with path.open("wb") as file:
-        records, created = RecordWriter(file), min(source.info["created"] for source in sources)
-        for opening in (
-            {"file_version": "brain.Event:2"},
-            {"log_message": {"message": manifest.dump(sources)}},
-        ):
-            records.write(Event(wall_time=created, **opening).SerializeToString())
-        for source in sources:
-            for page in source.pages(columns.TEXT_PAGE_BYTES):
-                with np.errstate(over="ignore"):
-                    for event in summaries.to_events(source, page):
-                        records.write(event.SerializeToString())
-                if source.has_priorities:
-                    data = base64.b64encode(source.priorities(page).tobytes()).decode()
-                    text = json.dumps([source.key, source.info["highest_priority"], data])
-                    note = Event(wall_time=created, log_message={"message": _PRIORITIES + text})
-                    records.write(note.SerializeToString())
+def _is_log(file: Path) -> bool:
+    is_beside_one = file.suffix == ".profile-empty" or file.name.startswith("._")
+    return MARK in file.name and not is_beside_one and file.is_file()
+
+
+class _File:
+    """`recorded` has the manifest's entry for each key, if an export wrote the file."""
+
+    def __init__(self, path: Path, run: str, alone: bool, owners: dict[str, Any]) -> None:
+        self.path, self.run, self.offset = path, run, 0
+        self.recorded: dict[str, manifest.Entry] = {}
+        self._alone, self._owners = alone, owners
+        self._reader = summaries.Reader()
+        # Up to each offset, the step from which rows are abandoned later on. The nearest is last.
+        self._purges: list[tuple[float, float]] = []
+        self._keys: dict[tuple[str, Any], str] = {}
+        self._definitions: dict[str, dict[str, Any]] = {}
+        self._rows: dict[str, list[tuple[int, float, int, Any]]] = {}
+        self._priorities: dict[tuple[str, float], list[Any]] = {}
+
+    def find_purges(self, size: int, first: float) -> float:
+        """Takes the first step that the later files abandon, and gives it with this one's too."""
+        starts = [
+            (end, event.step)
+            for event, end in records.read(self.path, self.offset, size, holding=_START)
+            if event.session_log.status == SessionLog.START
+        ]
+        self._purges = [(math.inf, first)]
+        for end, step in reversed(starts):
+            self._purges.append((end, first := min(first, step)))
+        return first
+
+    def read(self, size: int, sink: Sink, skipped: Counter[str]) -> None:
+        self._reader.skipped = skipped
+        sent, (until, abandoned) = self.offset, self._purges.pop()
+        for event, end in records.read(self.path, self.offset, size):
+            if end > until:
+                until, abandoned = self._purges.pop()
+            if (what := event.WhichOneof("what")) == "summary":
+                self._read_summaries(event, abandoned)
+            elif what == "log_message":
+                with manifest.trusting():
+                    self._read_note(event, abandoned, sink)
+            elif what in _GRAPHS:
+                skipped["graphs"] += 1
+            self.offset = end
+            if end - sent > 2 * columns.TEXT_PAGE_BYTES:
+                self.send(sink)
+                sink.progress.advance(end - sent)
+                sent = end
+        self.send(sink)
+        sink.progress.advance(self.offset - sent)
+        while self._priorities:
+            (key, highest), pages = self._priorities.popitem()
+            if rows := sink.made.get(f"{self.run}/{key}"):
+                sink.priorities(f"{self.run}/{key}", [np.concatenate(pages)[:rows]], highest)
+        if self._reader.hparams:
+            sink.run_attrs(self.run, self._reader.hparams)
+
+    def _read_summaries(self, event: Any, abandoned: float) -> None:
+        step, time = event.step, event.wall_time
+        for summary in event.summary.value:
+            note = summary.node_name
+            # A worker's directory has only copies, which count if it is imported alone.
+            if note == event_notes.COPY and (self.recorded or not self._alone):
+                continue
+            values = self._reader.read(summary)
+            if not values or self._is_abandoned(step, abandoned, len(values)):
+                continue
+            if not self.recorded:
+                for tag, value in values:
+                    self.add(tag, step, time, value)
+                continue
+            with manifest.trusting():
+                worker, *exact = json.loads(note) if note else [0]
+            for value in exact or [value for _, value in values]:
+                self.add(summary.tag, step, time, value, worker)
+
+    def _is_abandoned(self, step: int, abandoned: float, count: int) -> bool:
+        if step >= abandoned:
+            self._reader.skipped["rows that a later purge_step abandoned"] += count
+        return step >= abandoned
+
+    def _read_note(self, event: Any, abandoned: float, sink: Sink) -> None:
+        message = event.log_message.message
+        if manifest.is_one(message):
+            described = manifest.Manifest(message)
+            [(run, attrs)] = described.runs.items()
+            self.recorded = {manifest.run_and_key(each)[1]: each for each in described.buffers}
+            self.run = sink.run_for(run, self._alone)
+            sink.run_attrs(self.run, attrs)
+        elif message.startswith(event_notes.PRIORITIES):
+            key, highest, page = event_notes.load_priorities(message)
+            self._priorities.setdefault((key, highest), []).append(page)
+        elif message.startswith(event_notes.ROW):
+            key, worker, value = event_notes.load_row(message)
+            if key not in self._definitions:
+                self._define(key, {"spec": self._recorded_spec(key), "attrs": {}})
+            if not self._is_abandoned(event.step, abandoned, 1):
+                self._rows.setdefault(key, []).append((event.step, event.wall_time, worker, value))
+
+    def add(self, tag: str, step: int, time: float, value: Any, worker: int = 0) -> None:
+        kind: Any = type(value)
+        if (definition := _PLAIN.get(kind)) is None:
+            value, definition = value
+            kind = repr(definition)
+        if (key := self._keys.get((tag, kind))) is None:
+            key = self._keys[tag, kind] = self._key(tag, definition)
+            self._define(key, definition)
+        self._rows.setdefault(key, []).append((step, time, worker, value))
+
+    def _key(self, tag: str, definition: dict[str, Any]) -> str:
+        if tag in self.recorded:
+            return tag
+        owner = self.run, tag, definition
+        keys = _tags.keys_for(self.run, tag, definition["spec"], definition["attrs"].get("display"))
+        return next(k for k in keys if self._owners.setdefault(f"{self.run}/{k}", owner) == owner)
+
+    def _recorded_spec(self, key: str) -> Any:
+        return self.recorded[key]["spec"]["record"]["value"]
+
+    def _define(self, key: str, definition: dict[str, Any]) -> None:
+        if entry := self.recorded.get(key):
+            with manifest.trusting():
+                options, spec = manifest.options_of(entry), self._recorded_spec(key)
+            # An earlier export has a row of several images only as single ones.
+            if definition["attrs"].get("display") == "image":
+                spec, options["attrs"]["display"] = definition["spec"], "image"
+            definition = {"spec": spec, **options}
+        self._definitions[key] = definition
+
+    def send(self, sink: Sink) -> None:
+        gathered, self._rows = self._rows, {}
+        for key, rows in gathered.items():
+            options = dict(self._definitions[key])
+            steps, times, workers, values = zip(*rows, strict=True)
+            page = {"step": np.array(steps), "time": np.array(times), "worker": np.array(workers)}
+            with manifest.trusting():
+                page["value"] = columns.stack(values, options.pop("spec"))
+            sink.metric(self.run, key, page, **options)

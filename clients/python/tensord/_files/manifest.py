@@ -36,7 +36,7 @@ def dump(sources: list[Source], extras: Iterable[Entry] | None = None) -> str:
         for source, extra in zip(sources, extras or [{}] * len(sources), strict=True)
     ]
     whole = {KEY: _VERSION, "buffers": buffers, "runs": run_attrs(sources)}
-    return json.dumps(whole, default=lambda data: {_BYTES: base64.b64encode(data).decode()})
+    return json.dumps(whole, default=plain_bytes)
 
 
 def is_one(text: str) -> bool:
@@ -56,7 +56,7 @@ def trusting() -> Iterator[None]:
 
 class Manifest:
     def __init__(self, text: str | bytes) -> None:
-        whole = json.loads(text, object_hook=_revive)
+        whole = json.loads(text, object_hook=revive)
         with trusting():
             if whole[KEY] != _VERSION:
                 raise InvalidError(f"a newer tensord wrote this, in version {whole[KEY]!r}")
@@ -110,5 +110,9 @@ def options_of(entry: Entry) -> dict[str, Any]:
     return {**entry.get("settings", {}), "attrs": attrs, "max_rows": entry["max_rows"]}
 
 
-def _revive(found: dict[str, Any]) -> Any:
+def plain_bytes(data: bytes) -> dict[str, str]:
+    return {_BYTES: base64.b64encode(data).decode()}
+
+
+def revive(found: dict[str, Any]) -> Any:
     return base64.b64decode(str(found[_BYTES])) if found.keys() == {_BYTES} else found

@@ -18,6 +18,7 @@ from tensord._patterns import escape
 
 _TEXT_OBJECT_COST = 8
 _PRIORITIES_AT_ONCE = 1 << 15
+_STAMPS_AT_ONCE = 1 << 18
 
 
 class Source:
@@ -67,6 +68,11 @@ class Source:
             yield page
             self.written += columns.length(page)
             self._progress.advance(columns.length(page))
+
+    def stamps(self) -> Iterator[dict[str, Any]]:
+        """Pages of a metric's steps and workers."""
+        fields = {"fields": ["step", "worker"]}
+        return self._rows.pages(self.size, _STAMPS_AT_ONCE, fields) if self.most else iter(())
 
     @property
     def has_priorities(self) -> bool:

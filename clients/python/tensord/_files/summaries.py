@@ -1,169 +1,140 @@
-"""Between TensorBoard's summaries and metrics, which are stored as SummaryWriter stores them."""
+"""From TensorBoard's summaries to values, in the forms that SummaryWriter stores."""
 
-import json
-import struct
-from collections.abc import Callable, Iterator
+import math
+from collections import Counter
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
 from tensorboard import data_compat
-from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.types_pb2 import DataType
 from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
-from tensorboard.util import tensor_util
 
 from tensord import _displays
-from tensord._buffer import split_rows
-from tensord._errors import DTypeError
 from tensord._files import columns
-from tensord._files.source import Source
+from tensord._media import Audio
+from tensord._values import Defined
 
-_DISPLAYS = {"images": "image", "histograms": "histogram"}
+DTYPES = {
+    "DT_BOOL": "bool",
+    "DT_HALF": "float16",
+    "DT_BFLOAT16": "bfloat16",
+    "DT_FLOAT": "float32",
+    "DT_DOUBLE": "float64",
+    "DT_COMPLEX64": "complex64",
+    "DT_COMPLEX128": "complex128",
+    "DT_STRING": "bytes",
+    **{f"DT_INT{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"DT_UINT{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+}
 _PYTORCH_TEXT_SUFFIX = "/text_summary"
-_PNG_SIZE = struct.Struct(">16xII")
+# A tensor's last element stands for all the rest, so a few bytes can claim any size.
+_MOST_REPEATS = 1 << 24
 
 
 class Reader:
-    """Gathers the rows of one file's events. `is_ours` says that an export wrote them."""
+    """Of one file. `skipped` counts the summaries that have no form here, by what they are."""
 
     def __init__(self) -> None:
-        self.is_ours = False
         self.hparams: dict[str, Any] = {}
+        self.skipped: Counter[str] = Counter()
         # Only a tag's first value need say what it is.
         self._plugins: dict[str, str] = {}
-        self._rows: dict[tuple[str, str], list[tuple[int, float, int, Any]]] = {}
+        self._weighted: set[str] = set()
 
-    def add(self, event: Any) -> None:
-        for summary in event.summary.value:
-            plugin, values = self._decode(summary)
-            key, worker = summary.tag, 0
-            if not self.is_ours:
-                key = key.removesuffix(_PYTORCH_TEXT_SUFFIX) if plugin == "text" else key
-            elif summary.node_name:
-                worker, *exact = json.loads(summary.node_name)
-                values = exact or values
-            for value in values:
-                row = event.step, event.wall_time, worker, value
-                self._rows.setdefault((key, plugin), []).append(row)
-
-    def _decode(self, summary: Any) -> tuple[str, list[Any]]:
+    def read(self, summary: Any) -> list[tuple[str, float | str | Defined]]:
+        """Each of a summary's values, with its tag."""
+        tag = summary.tag
         if summary.HasField("simple_value"):
-            return "scalars", [summary.simple_value]
-        summary = data_compat.migrate_value(summary)
+            return [(tag, summary.simple_value)]
+        with np.errstate(over="ignore"):
+            summary = data_compat.migrate_value(summary)
         described = summary.metadata.plugin_data
-        plugin = self._plugins.setdefault(summary.tag, described.plugin_name)
-        if plugin == "hparams":
-            given = HParamsPluginData.FromString(described.content).session_start_info.hparams
-            self.hparams.update({name: _hparam(given[name]) for name in sorted(given)})
-        if plugin not in ("", "scalars", "text", *_DISPLAYS) or not summary.HasField("tensor"):
-            return plugin, []
-        tensor = tensor_util.make_ndarray(summary.tensor)
-        if plugin == "text":
-            return plugin, [text.decode(errors="replace") for text in tensor.ravel().tolist()]
-        if plugin == "images":
-            # The first two are the width and the height.
-            return plugin, tensor.ravel().tolist()[2:]
-        if plugin == "histograms":
-            return plugin, [tensor.reshape(-1, 3)]
-        is_scalar = tensor.size == 1 and tensor.dtype.kind in "biuf"
-        return "scalars", [float(tensor.item())] if is_scalar else []
+        plugin = self._plugins[tag] = described.plugin_name or self._plugins.get(tag, "")
+        try:
+            if plugin == "hparams":
+                given = HParamsPluginData.FromString(described.content).session_start_info.hparams
+                self.hparams.update({name: _hparam(given[name]) for name in sorted(given)})
+                return []
+            values = self._values(tag, plugin, summary.tensor)
+        except (ValueError, TypeError, LookupError, AttributeError, DecodeError):
+            self.skipped[f"malformed summaries under {tag!r}"] += 1
+            return []
+        tag = tag.removesuffix(_PYTORCH_TEXT_SUFFIX) if plugin == "text" else tag
+        return [(tag, value) for value in values]
 
-    def values(self) -> Iterator[tuple[str, Any]]:
-        """Each tag and value so far, as `log` takes it."""
-        for (key, plugin), rows in self._rows.items():
-            for *_, value in rows:
-                if plugin == "histograms":
-                    yield key, _displays.histogram(np.rint(value[:, 2]), _edges(value))
-                else:
-                    yield key, _displays.image(value) if plugin == "images" else value
+    def _values(self, tag: str, plugin: str, proto: Any) -> list[Any]:
+        match plugin:
+            case "" | "scalars" | "tensor":
+                tensor = _array(proto)
+                is_one = tensor.ndim == 0 if plugin == "tensor" else tensor.size == 1
+                if is_one and tensor.dtype.kind not in "Oc":
+                    return [float(tensor.item())]
+                return [_tensor(tensor)]
+            case "text":
+                return [_text(each) for each in _array(proto).ravel().tolist()]
+            case "images":
+                # The first two are the width and the height.
+                return [_displays.image(data) for data in _array(proto).ravel().tolist()[2:]]
+            case "histograms":
+                return [self._histogram(tag, _array(proto).reshape(-1, 3))]
+            case "audio":
+                pairs = _array(proto).reshape(-1, 2).tolist()
+                return [Audio._together([Audio(data, None, _text(label)) for data, label in pairs])]
+            case "pr_curves":
+                return [_displays.pr_curve(list(_array(proto).reshape(6, -1)))]
+        self.skipped[f"summaries of the plugin {plugin!r}"] += 1
+        return []
 
-    def take(self) -> Iterator[tuple[str, dict[str, Any], dict[str, str]]]:
-        """Each key's rows since the last time, and its attrs."""
-        gathered, self._rows = self._rows, {}
-        for (key, plugin), rows in gathered.items():
-            steps, times, workers, values = zip(*rows, strict=True)
-            page = {"step": np.array(steps), "time": np.array(times), "worker": np.array(workers)}
-            value: Any = (
-                _histograms(values)
-                if plugin == "histograms"
-                else np.array(values, float if plugin == "scalars" else object)
-            )
-            attrs = {"display": _DISPLAYS[plugin]} if plugin in _DISPLAYS else {}
-            yield key, {**page, "value": value}, attrs
+    def _histogram(self, tag: str, buckets: NDArray[Any]) -> Defined:
+        """A bucket is its left edge, its right edge and its count."""
+        edges = np.append(buckets[:, 0], buckets[-1, 1]) if len(buckets) else np.zeros(1)
+        histogram = _displays.histogram(buckets[:, 2], edges)
+        counts = histogram.definition["spec"]["record"]["counts"]
+        if counts["dtype"] == "float64":
+            self._weighted.add(tag)
+        elif tag in self._weighted:
+            counts["dtype"] = "float64"
+        return histogram
+
+
+def _text(value: Any) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 def _hparam(value: Any) -> Any:
     kind = value.WhichOneof("kind")
+    if kind == "list_value":
+        return [_hparam(each) for each in value.list_value.values]
     return getattr(value, kind) if kind in ("number_value", "string_value", "bool_value") else None
 
 
-def _edges(buckets: Any) -> Any:
-    return np.append(buckets[:, 0], buckets[-1:, 1]).astype(np.float64)
+def _tensor(array: NDArray[Any]) -> Defined:
+    if array.dtype.kind != "O":
+        return _displays.tensor(array)
+    spec = {"dtype": "bytes", "shape": [None] * array.ndim}
+    return Defined(array, {"spec": spec, "attrs": {"display": "tensor"}})
 
 
-def _histograms(buckets: tuple[Any, ...]) -> dict[str, Any]:
-    """A bucket is its left edge, its right edge and its count."""
-    members = {
-        "counts": [np.rint(each[:, 2]).astype(np.int64) for each in buckets],
-        "edges": [_edges(each) for each in buckets],
-    }
-    return {
-        name: columns.from_lengths(np.concatenate(rows), [np.array(list(map(len, rows)))], [None])
-        for name, rows in members.items()
-    }
-
-
-def to_events(source: Source, page: dict[str, Any]) -> Iterator[Any]:
-    describe = writer_for(source)
-    stamps = (page[name].tolist() for name in ("step", "time", "worker"))
-    for step, time, worker, value in zip(*stamps, split_rows(page["value"]), strict=True):
-        fields = describe(value)
-        # What a summary cannot hold goes in a field that TensorBoard no longer reads.
-        exact = [float(value)] if "simple_value" in fields else []
-        if worker or (exact and float(np.float32(value)) != exact[0]):
-            fields["node_name"] = json.dumps([worker, *exact])
-        yield Event(step=step, wall_time=time, summary={"value": [{"tag": source.key, **fields}]})
-
-
-def has_no_form(source: Source) -> bool:
-    """Whether it is media of a kind that is not exported, which should not hold up its run."""
-    kinds = ("audio", "video", "table", "pr_curve", "embedding", "tensor")
-    return source.is_metric and source.info["attrs"].get("display") in kinds
-
-
-def writer_for(source: Source) -> Callable[[Any], dict[str, Any]]:
-    """What makes a summary's fields of one value."""
-    if not source.is_metric:
-        raise DTypeError(f"TensorBoard holds only metrics, and {source.name!r} is not one")
-    spec, display = source.spec["record"]["value"], source.info["attrs"].get("display")
-    if display == "histogram" and spec.get("record", {}).keys() == {"counts", "edges"}:
-        return _histogram
-    if display == "images" and "data" in spec.get("record", {}):
-        # The first two are a width and a height, which TensorBoard does not need.
-        return lambda value: _tensor("images", np.array([b"0", b"0", *value["data"]], object))
-    kind = spec["dtype"] if spec.get("shape") == [] else None
-    if kind == "float64":
-        return lambda value: {"simple_value": float(np.float32(value))}
-    if kind == "string":
-        return lambda value: _tensor("text", str(value).encode())
-    if kind == "bytes" and display == "image":
-        return _image
-    raise DTypeError(
-        f"TensorBoard holds numbers, text, images and histograms, and {source.name!r} is {spec}; "
-        ".parquet, .npz and .safetensors can hold it"
-    )
-
-
-def _tensor(plugin: str, value: Any) -> dict[str, Any]:
-    tensor = tensor_util.make_tensor_proto(value)
-    return {"tensor": tensor, "metadata": {"plugin_data": {"plugin_name": plugin}}}
-
-
-def _histogram(value: dict[str, Any]) -> dict[str, Any]:
-    edges = value["edges"].astype(np.float64)
-    return _tensor("histograms", np.stack([edges[:-1], edges[1:], value["counts"]], axis=1))
-
-
-def _image(data: bytes) -> dict[str, Any]:
-    is_png = data.startswith(b"\x89PNG") and len(data) >= _PNG_SIZE.size
-    width, height = _PNG_SIZE.unpack_from(data) if is_png else (0, 0)
-    return {"image": {"width": width, "height": height, "encoded_image_string": data}}
+def _array(proto: Any) -> NDArray[Any]:
+    """TensorBoard's own decoder knows neither bfloat16 nor the fields that PyTorch fills."""
+    dtype = columns.numpy_dtype(DTYPES[DataType.Name(proto.dtype)])
+    shape = [dimension.size for dimension in proto.tensor_shape.dim]
+    if proto.tensor_content:
+        return np.frombuffer(proto.tensor_content, dtype).reshape(shape)
+    filled = (list(each) for field, each in proto.ListFields() if field.name.endswith("_val"))
+    listed = next(filled, [])
+    if proto.half_val:
+        # TensorFlow lists a half's own bits, and PyTorch those of a float32.
+        bits = np.array(listed, np.int32)
+        is_wide = (bits >> 16).any()
+        flat = bits.view(np.float32).astype(dtype) if is_wide else bits.astype("u2").view(dtype)
+    elif dtype.kind == "c":
+        flat = np.array(listed, np.float64).view(np.complex128).astype(dtype)
+    else:
+        flat = np.array(listed, dtype)
+    if 0 < (missing := math.prod(shape) - len(flat)) <= _MOST_REPEATS:
+        blank = np.full(1, b"" if dtype.kind == "O" else 0, dtype)
+        flat = np.append(flat, (flat[-1:] if listed else blank).repeat(missing))
+    return flat.reshape(shape)
