@@ -115,7 +115,7 @@ def test_other_programs_files(td, folder, plain):
     pd.DataFrame(frame, index=[5, 9]).to_parquet(folder / "p.parquet")
     td.import_file(folder / "p.parquet")
     expected = {"n": [1, "NaN"], "when": [1, 2], "kind": ["a", "b"], "pair": [[1, 2], [3, 4]]}
-    assert plain(td.values("p")) == expected
+    assert plain(td.values("p")) == {**expected, "index": [5, 9]}
     assert td.shape("p", field="pair") == [2, 2]
 
 

@@ -166,9 +166,12 @@ def test_each_kind_comes_back_from_a_file(td, gallery, suffix):
         assert td[f"back/{key}"].attrs.get("display") == gallery[key].attrs.get("display")
 
 
-def test_tensorboard_gets_the_kinds_that_it_can(td, gallery):
-    with pytest.warns(RuntimeWarning, match="r/audio, .* are left out"):
+def test_tensorboard_gets_every_kind_but_tables(td, gallery):
+    with pytest.warns(RuntimeWarning, match="left out r/table,"):
         td.export("r/*", "logs/")
-    assert td.import_file("logs", run="b") == {"b/histogram": 2, "b/images": 5, "b/loss": 2}
-    assert td["b/images"].attrs["display"] == "image"
-    assert_array_equal(decoded(td["b/images"][4]["value"]), PIXELS)
+    keys = gallery.info["metrics"].keys() - {"table"}
+    assert td.import_file("logs", run="back") == {f"back/{key}": 2 for key in keys}
+    for key in keys:
+        assert td.values(f"back/{key}", plain=True) == td.values(f"r/{key}", plain=True)
+        assert td.info(f"back/{key}")["spec"] == td.info(f"r/{key}")["spec"]
+        assert td[f"back/{key}"].attrs.get("display") == gallery[key].attrs.get("display")

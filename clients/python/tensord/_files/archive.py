@@ -5,7 +5,7 @@ one run of bytes, after the offsets of its elements.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import IO, Any
@@ -89,12 +89,8 @@ class Plan:
         rank = columns.ragged_rank(leaf["shape"])
         group = [self._splits(f"{name}/row_splits_{level}") for level in range(rank)]
         if leaf["dtype"] in columns.TEXT:
-            offsets = self._splits(f"{name}/offsets")
-            return [*group, offsets, self._part(name, np.dtype(np.uint8), ())]
-        kept, row_shape = self._keeps(leaf["dtype"]), tuple(leaf["shape"][rank:])
-        if leaf["dtype"].startswith("complex") and kept.kind == "f":
-            row_shape = (*row_shape, 2)
-        return [*group, self._part(name, kept, row_shape)]
+            group.append(self._splits(f"{name}/offsets"))
+        return [*group, self._part(name, *_form_of(leaf, self._keeps))]
 
     def _splits(self, name: str) -> Part:
         part = self._part(name, np.dtype(np.int64), ())
@@ -122,13 +118,58 @@ def _add(group: list[Part], column: Any) -> None:
     group[-1].add(flat)
 
 
-def restore(text: str | bytes, open_array: Callable[[str], Stored], sink: Sink) -> None:
-    described = manifest.Manifest(text)
-    with manifest.trusting():
-        for entry in described.buffers:
-            groups = [[open_array(key) for key in keys] for keys in entry["arrays"]]
-            priorities = open_array(entry["priorities"]).pages() if "priorities" in entry else ()
-            described.restore(sink, entry, _pages(entry, groups), priorities)
+def read(
+    text: str | bytes | None,
+    keys: Iterable[str],
+    open_array: Callable[[str], Stored],
+    keeps: Keeps,
+    sink: Sink,
+) -> None:
+    """Other tools keep the manifest, `text`, as they change the arrays, so it is checked first."""
+    left = dict.fromkeys(keys)
+    if text is not None:
+        described = manifest.Manifest(text)
+        with manifest.trusting():
+            for entry in described.buffers:
+                own = [key for group in entry["arrays"] for key in group]
+                own += [entry["priorities"]] if "priorities" in entry else []
+                if not all(key in left for key in own) or not _fits(entry, open_array, keeps):
+                    sink.note(f"{entry['name']!r} has changed since its export, and is not restored")
+                    continue
+                groups = [[open_array(key) for key in group] for group in entry["arrays"]]
+                priorities = open_array(own[-1]).pages() if "priorities" in entry else ()
+                described.restore(sink, entry, _pages(entry, groups), priorities)
+                for key in own:
+                    del left[key]
+    for key in left:
+        open_array(key).import_as(f"{sink.base}/{key}", sink)
+
+
+def _fits(entry: manifest.Entry, open_array: Callable[[str], Stored], keeps: Keeps) -> bool:
+    if "priorities" in entry and open_array(entry["priorities"]).shape != (entry["rows"],):
+        return False
+    for (_, leaf), keys in zip(columns.leaves(entry["spec"]), entry["arrays"], strict=True):
+        *all_splits, elements = map(open_array, keys)
+        count, rank = entry["rows"], columns.ragged_rank(leaf["shape"])
+        for level, splits in enumerate(all_splits):
+            # After the row splits come a text's offsets.
+            count *= math.prod(leaf["shape"][rank:]) if level == rank else 1
+            if (splits.dtype, splits.shape) != (np.int64, (count + 1,)):
+                return False
+            count = int(splits.last())
+        dtype, row_shape = _form_of(leaf, keeps)
+        if (elements.dtype, elements.shape) != (dtype, (count, *row_shape)):
+            return False
+    return True
+
+
+def _form_of(leaf: columns.Spec, keeps: Keeps) -> tuple[np.dtype[Any], tuple[int, ...]]:
+    """The dtype and the row shape of the array that has its elements."""
+    if leaf["dtype"] in columns.TEXT:
+        return np.dtype(np.uint8), ()
+    kept, row_shape = keeps(leaf["dtype"]), leaf["shape"][columns.ragged_rank(leaf["shape"]) :]
+    is_paired = leaf["dtype"].startswith("complex") and kept.kind == "f"
+    return kept, (*row_shape, 2) if is_paired else tuple(row_shape)
 
 
 def _pages(entry: manifest.Entry, groups: list[list[Stored]]) -> Iterator[Any]:

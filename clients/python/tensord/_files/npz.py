@@ -36,16 +36,16 @@ def _read(file: zipfile.ZipFile, sink: Sink) -> None:
         return npy.open_array(file.open(member), member.file_size, sink.progress)
 
     sink.progress.start(sum(member.file_size for member in file.infolist()))
+    names, text = file.namelist(), None
     if manifest.is_one(file.comment.decode("latin-1")):
-        archive.restore(file.comment, open_array, sink)
-    elif _MANIFEST_MEMBER in file.namelist():
-        archive.restore(file.read(_MANIFEST_MEMBER), open_array, sink)
-    else:
-        for name in file.namelist():
-            if not name.endswith(_SUFFIX):
-                raise InvalidError(f"expected only .npy members, found {name!r}")
-            key = name.removesuffix(_SUFFIX)
-            open_array(key).import_as(f"{sink.base}/{key}", sink)
+        text = file.comment
+    elif _MANIFEST_MEMBER in names:
+        text = file.read(_MANIFEST_MEMBER)
+        names.remove(_MANIFEST_MEMBER)
+    for name in names:
+        if not name.endswith(_SUFFIX):
+            raise InvalidError(f"expected only .npy members, found {name!r}")
+    archive.read(text, (name.removesuffix(_SUFFIX) for name in names), open_array, _keeps, sink)
 
 
 def write(path: Path, sources: list[Source], options: Options) -> None:

@@ -1,6 +1,7 @@
 """Parquet, through pyarrow."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,88 +12,128 @@ import pyarrow.parquet as pq
 
 from tensord._errors import InvalidError
 from tensord._files import arrow, columns, manifest, table
+from tensord._files.arrow_columns import outline, specs_of, to_page
 from tensord._files.options import Options
-from tensord._files.progress import Progress
+from tensord._files.parquet_table import PAGE_BYTES, Table, files_in, is_part
 from tensord._files.sink import Sink
 from tensord._files.source import Source
 
-# Parquet spends several bytes on each element as it works, however small the element is.
-_PAGE_BYTES = 2 << 20
+_NAMES = ["run", "key"]
+
+
+def claims(folder: Path) -> bool:
+    files = list(files_in(folder))
+    return not any("tfevents" in file.name for file in files) and any(map(is_part, files))
 
 
 def read(path: Path, sink: Sink, options: Options) -> None:
     try:
-        with (
-            path.open("rb") as raw,
-            pq.ParquetFile(raw, buffer_size=1 << 16, pre_buffer=False) as file,
-        ):
-            text = (file.metadata.metadata or {}).get(manifest.KEY.encode())
-            described = manifest.Manifest(text) if text else None
-            if described and (sink.run is None or described.runs):
-                with manifest.trusting():
-                    _restore(file, described, sink)
-            else:
-                _read_table(file, sink, options)
+        found = Table(path, sink)
+        described = manifest.Manifest(found.manifest) if found.manifest else None
+        if described and (sink.run is None or described.runs):
+            with manifest.trusting():
+                if _restore(found, described, sink):
+                    return
+            sink.note("it has changed since its export, so it is read as a plain table")
+        specs, as_text = specs_of(itertools.chain([found.empty()], found.batches()))
+        for name in as_text:
+            sink.note(f"{name!r} is text, as its decimals have more digits than a number keeps")
+        table.load(specs, lambda: _pages(found.batches(), specs), sink, options)
     except pa.ArrowException as error:
         raise InvalidError(f"this cannot be read as Parquet: {error}") from None
-
-
-def _batches(file: Any, groups: range, progress: Progress) -> Iterator[Any]:
-    for index in groups:
-        group = file.metadata.row_group(index)
-        elements = sum(group.column(i).num_values for i in range(group.num_columns))
-        size = max(group.total_byte_size, 8 * elements)
-        rows = columns.rows_per_page(size, group.num_rows, _PAGE_BYTES)
-        for batch in file.iter_batches(rows, [index], use_threads=False):
-            yield batch
-            progress.advance(batch.num_rows)
-
-
-def _restore(file: Any, described: manifest.Manifest, sink: Sink) -> None:
-    sink.progress.start(file.metadata.num_rows, " rows")
-    for entry in described.buffers:
-        batches = _batches(file, range(*entry["row_groups"]), sink.progress)
-        empty = pa.RecordBatch.from_pylist([], file.schema_arrow)
-        pages = (_rows_of(batch, entry) for batch in itertools.chain([empty], batches))
-        described.restore(sink, entry, pages, _priorities(file, entry))
-
-
-def _priorities(file: Any, entry: manifest.Entry) -> Iterator[Any]:
-    for index in range(*entry["row_groups"]):
-        column = file.read_row_group(index, [entry["priorities"]], use_threads=False).column(0)
-        yield column.to_numpy()
-
-
-def _rows_of(batch: Any, entry: manifest.Entry) -> Any:
-    spec = entry["spec"]
-    if (members := columns.members(spec)) is None:
-        return arrow.from_arrow(batch[table.VALUE], spec)
-    holders = {table.VALUE: entry["column"]} if entry["metric"] else {}
-    found = {n: arrow.from_arrow(batch[holders.get(n, n)], each) for n, each in members.items()}
-    return columns.join(spec, found)
-
-
-def _read_table(file: Any, sink: Sink, options: Options) -> None:
-    def batches() -> Iterator[Any]:
-        sink.progress.start(file.metadata.num_rows, " rows")
-        return _batches(file, range(file.num_row_groups), sink.progress)
-
-    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-    if len(set(names)) < len(names):
-        raise InvalidError("two of its columns have the same name")
-    specs: dict[str, columns.Spec] = {}
-    for batch in itertools.chain([pa.RecordBatch.from_pylist([], file.schema_arrow)], batches()):
-        specs = {name: arrow.widen(specs.get(name), batch[name], name) for name in names}
-    arrow.settle({"record": specs})
-    table.load(specs, lambda: _pages(batches(), specs), sink, options)
 
 
 def _pages(batches: Iterator[Any], specs: dict[str, columns.Spec]) -> Iterator[table.Page]:
     row = 1
     for batch in batches:
-        cells = {name: arrow.from_arrow(batch[name], spec) for name, spec in specs.items()}
+        cells = {name: to_page(batch[name], spec) for name, spec in specs.items()}
         filled = {name: batch[name].is_valid().to_numpy(zero_copy_only=False) for name in specs}
         yield table.Page(cells, filled, np.arange(row, row := row + batch.num_rows), "row")
+
+
+def _restore(found: Table, described: manifest.Manifest, sink: Sink) -> bool:
+    """If the manifest still fits. Other tools keep it as they regroup, sort and filter the rows."""
+    entries = described.buffers
+    if not entries or not _has_columns(found, entries):
+        return False
+    if entries[0]["metric"]:
+        by_name = {manifest.run_and_key(entry): entry for entry in entries}
+        counts: Counter[Any] = Counter()
+        for batch in found.batches(_NAMES):
+            counts.update({name: len(rows) for name, rows in _by_metric(batch)})
+    else:
+        by_name, counts = {("", ""): entries[0]}, Counter({("", ""): found.rows})
+    if any(n not in by_name or counts[n] > (by_name[n]["max_rows"] or counts[n]) for n in counts):
+        return False
+    if len(entries) > 1:
+        _restore_metrics(found, described, by_name, counts, sink)
+        return True
+    [entry] = entries
+    pages = (_rows_of(batch, entry) for batch in itertools.chain([found.empty()], found.batches()))
+    listed = found.batches([entry["priorities"]]) if "priorities" in entry else ()
+    described.restore(sink, entry, pages, (_priorities(batch, entry) for batch in listed))
+    return True
+
+
+def _has_columns(found: Table, entries: list[manifest.Entry]) -> bool:
+    specs = {}
+    for entry in entries:
+        if entry["metric"]:
+            specs |= {name: {"dtype": "string", "shape": []} for name in _NAMES}
+            specs[table.VALUE] = {"dtype": "float64", "shape": []}
+        if "priorities" in entry:
+            specs[entry["priorities"]] = {"dtype": "float64", "shape": []}
+        members = columns.members(entry["spec"]) or {table.VALUE: entry["spec"]}
+        specs |= {_column_of(name, entry): spec for name, spec in members.items()}
+    written = {name: outline(arrow.type_of(spec)) for name, spec in specs.items()}
+    return written == {name: outline(kind) for name, kind in found.types.items()}
+
+
+def _restore_metrics(
+    found: Table,
+    described: manifest.Manifest,
+    by_name: dict[Any, manifest.Entry],
+    counts: Counter[Any],
+    sink: Sink,
+) -> None:
+    # A metric that had rows, and has none now, was taken out on purpose.
+    kept = {n: e for n, e in by_name.items() if counts[n] or not range(*e["row_groups"])}
+    priorities: dict[Any, list[Any]] = {name: [] for name in kept}
+    for entry in kept.values():
+        described.restore(sink, entry, [_rows_of(found.empty(), entry)], ())
+    for batch in found.batches():
+        for name, rows in _by_metric(batch):
+            entry, part = kept[name], batch if len(rows) == len(batch) else batch.take(rows)
+            described.restore(sink, entry, [_rows_of(part, entry)], ())
+            if "priorities" in entry:
+                priorities[name].append(_priorities(part, entry))
+    for name, entry in kept.items():
+        described.restore(sink, entry, (), priorities[name])
+
+
+def _by_metric(batch: Any) -> Iterator[tuple[Any, Any]]:
+    """Each run and key, with its rows in order."""
+    names = {name: batch[name].cast(pa.string()) for name in _NAMES}
+    numbered = pa.table({**names, "row": np.arange(len(batch))})
+    groups = numbered.group_by(_NAMES, use_threads=False).aggregate([("row", "list")])
+    for run, key, rows in zip(groups["run"], groups["key"], groups["row_list"], strict=True):
+        yield (run.as_py(), key.as_py()), rows.values
+
+
+def _column_of(member: str, entry: manifest.Entry) -> str:
+    return str(entry["column"]) if entry["metric"] and member == table.VALUE else member
+
+
+def _rows_of(batch: Any, entry: manifest.Entry) -> Any:
+    spec = entry["spec"]
+    if (members := columns.members(spec)) is None:
+        return to_page(batch[table.VALUE], spec)
+    found = {name: to_page(batch[_column_of(name, entry)], each) for name, each in members.items()}
+    return columns.join(spec, found)
+
+
+def _priorities(batch: Any, entry: manifest.Entry) -> Any:
+    return batch[entry["priorities"]].to_numpy(zero_copy_only=False)
 
 
 def write(path: Path, sources: list[Source], options: Options) -> None:
@@ -109,7 +150,7 @@ def write(path: Path, sources: list[Source], options: Options) -> None:
     with path.open("wb") as raw, pq.ParquetWriter(raw, schema, store_schema=False) as file:
         for index, source in enumerate(sources):
             first = groups
-            for page in layout.pages_of(index, _PAGE_BYTES):
+            for page in layout.pages_of(index, PAGE_BYTES):
                 if source.has_priorities:
                     page = {**page, priority: source.priorities(page)}
                 file.write_batch(_batch(page, specs, schema), row_group_size=columns.length(page))

@@ -14,7 +14,7 @@ from tensord._files import archive, columns, manifest
 from tensord._files.options import Options
 from tensord._files.sink import Sink
 from tensord._files.source import Source
-from tensord._files.stored import Stored
+from tensord._files.stored import Stored, Widened
 
 _DTYPES = {
     "BOOL": "bool",
@@ -23,6 +23,13 @@ _DTYPES = {
     **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
     **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+}
+_FLOAT8 = {
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
 }
 _CODES = {name: code for code, name in _DTYPES.items()}
 _METADATA = "__metadata__"
@@ -38,17 +45,22 @@ def read(path: Path, sink: Sink, options: Options) -> None:
 
         def open_array(key: str) -> Stored:
             found = header[key]
-            if found["dtype"] not in _DTYPES:
-                raise DTypeError(f"{key!r} is {found['dtype']}, and tensord has no such dtype")
-            dtype = columns.numpy_dtype(_DTYPES[found["dtype"]])
+            code, shape = found["dtype"], tuple(found["shape"])
             offset = start + found["data_offsets"][0]
-            return Stored(file, offset, dtype, tuple(found["shape"]), sink.progress)
+            if code in _FLOAT8:
+                return Widened(file, offset, _float8(code), shape, sink.progress)
+            if code not in _DTYPES:
+                raise DTypeError(f"{key!r} is {code}, and tensord has no such dtype")
+            return Stored(file, offset, columns.numpy_dtype(_DTYPES[code]), shape, sink.progress)
 
-        if manifest.KEY in metadata:
-            archive.restore(metadata[manifest.KEY], open_array, sink)
-            return
-        for key in header:
-            open_array(key).import_as(f"{sink.base}/{key}", sink)
+        archive.read(metadata.get(manifest.KEY), header, open_array, _keeps, sink)
+
+
+def _float8(code: str) -> np.dtype[Any]:
+    import ml_dtypes
+
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _FLOAT8[code]))
+    return dtype
 
 
 def write(path: Path, sources: list[Source], options: Options) -> None:

@@ -42,6 +42,9 @@ class Stored:
         self._progress.advance(rows.nbytes)
         return rows
 
+    def last(self) -> Any:
+        return self._read(self.shape[0] - 1, 1)[0]
+
     def _read(self, start: int, count: int) -> NDArray[Any]:
         row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
         if not count * row_bytes:
@@ -59,6 +62,13 @@ class Stored:
 
     def import_as(self, name: str, sink: Sink) -> None:
         sink.buffer(name, columns.spec_of(self.take(0)), self.pages())
+
+
+class Widened(Stored):
+    """Of floats that are narrower than any of tensord's."""
+
+    def _read(self, start: int, count: int) -> NDArray[Any]:
+        return super()._read(start, count).astype(np.float32)
 
 
 class ColumnMajor(Stored):
