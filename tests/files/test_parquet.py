@@ -140,7 +140,8 @@ def test_metrics_follow_their_rows_through_a_rewrite(td, folder, plain, partitio
     ],
 )
 def test_an_export_that_was_changed_is_a_plain_table(td, folder, plain, change, expected):
-    td.extend("b", {"x": [1, 2]}, max_rows=2)
+    td.extend("b", {"x": [1, 2]})
+    td.set_max_rows("b", 2)
     td.export("b", path := folder / "t.parquet")
     metadata = pq.read_metadata(path).metadata
     pq.write_table(change(pq.read_table(path)).replace_schema_metadata(metadata), path)

@@ -133,9 +133,14 @@ def log_each_kind(writer, tensor):
         writer.add_pr_curve_raw("pr", *np.arange(18.0).reshape(6, 3), step)
         writer.add_text("words", "hello", step)
         for dtype in "float16", "float32", "uint8", "int64", "bool", "complex64":
-            writer.add_tensor(dtype, tensor(np.arange(3 * step).reshape(step, 3).astype(dtype)), step)
+            writer.add_tensor(
+                dtype, tensor(np.arange(3 * step).reshape(step, 3).astype(dtype)), step
+            )
         writer.add_tensor("one", tensor(np.array(2.0)), step)
-        labels, images = [["a", 1], ["b", 2], ["c", 3]], np.arange(3 * 3 * 4).reshape(3, 3, 2, 2) % 2
+        labels, images = (
+            [["a", 1], ["b", 2], ["c", 3]],
+            np.arange(3 * 3 * 4).reshape(3, 3, 2, 2) % 2,
+        )
         points = np.eye(3) / 3, labels, tensor(images.astype("float32"))
         writer.add_embedding(*points, step, "a/b:c", ["name", "number"])
     writer.close()

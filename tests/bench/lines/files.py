@@ -1,5 +1,6 @@
-"""The memory that import and export need."""
+"""The memory that import and export need, and the time that TensorBoard's logs take."""
 
+import itertools
 import re
 import subprocess
 import time
@@ -11,9 +12,9 @@ import numpy as np
 from support.places import BIN, FULL_SIZE
 
 from ..data import GIB, MIB, curve, matrix
-from ..line import BYTES, Figures, Line, Target
+from ..line import BYTES, OURS, Figures, Line, Target
 from ..memory import held_bytes
-from ..site import running
+from ..site import running, timed
 
 # These formats take minutes at full size. Each has its file's size, and about how long a row is.
 SLOW = {
@@ -78,6 +79,37 @@ def of_records(site, suffix):
     return figures
 
 
+def tensorboard_import(site):
+    from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    td, folder, losses = site.client(persist=True), site.folder(), curve(site.size(1000))["value"]
+    runs, tags = range(10), range(10)
+    for run in runs:
+        (folder / str(run)).mkdir()
+        with (folder / str(run) / "events.out.tfevents.0").open("wb") as file:
+            for (step, loss), tag in itertools.product(enumerate(losses), tags):
+                summary = {"value": [{"tag": f"train/loss{tag}", "simple_value": loss}]}
+                event = Event(wall_time=1.7e9 + step, step=step, summary=summary)
+                RecordWriter(file).write(event.SerializeToString())
+    names = (f"copy{number}" for number in itertools.count())
+
+    def ours():
+        return sum(td.import_file(folder, run=next(names)).values())
+
+    def theirs():
+        loaders = (LegacyEventFileLoader(str(path)) for path in folder.glob("*/events.*"))
+        return sum(len(event.summary.value) for loader in loaders for event in loader.Load())
+
+    def is_all(count):
+        return count == len(runs) * len(tags) * len(losses)
+
+    sides = {OURS: ours, "TensorBoard": theirs}
+    timings = {name: partial(timed, side, is_all) for name, side in sides.items()}
+    return Figures.of(site.alternate(timings, rounds=3))
+
+
 METHOD = (
     "Peak resident memory of `tensorctl` and the daemon together, less the data, sampled "
     "every 2 ms through an export of {} and their import."
@@ -101,3 +133,13 @@ LINES = [
     )
     for suffix, (size, _) in SLOW.items()
 ]
+LINES.append(
+    Line(
+        "files.tensorboard",
+        "Import a TensorBoard directory",
+        Target(1),
+        "10 runs of 10 tags and 1,000 steps go into a daemon with its journal on. TensorBoard's "
+        "`LegacyEventFileLoader`, its quickest that parses, only reads them, without TensorFlow.",
+        tensorboard_import,
+    )
+)

@@ -11,6 +11,7 @@ from types import ModuleType
 
 from tensord._client import Client
 from tensord._errors import ConnectionError, Error, InvalidError, NotFoundError, StorageError
+from tensord._files import parquet_folder
 from tensord._files.options import Options
 from tensord._files.output import filling, replacing
 from tensord._files.progress import Progress
@@ -35,10 +36,10 @@ _MODULES = {
 _ONLY_IMPORTED = ("json", "trainer_state", "mlflow", "logs")
 _EXPORTED = [name for name in _MODULES if name not in _ONLY_IMPORTED]
 _SUFFIXES = {"ndjson": "jsonl", "pq": "parquet"}
-# Their modules have `claims(folder)`, and are asked in this order. Other folders are TensorBoard's.
+# Their modules have `claims(folder)`, and are asked in this order. Parquet and TensorBoard follow.
 _FOLDERS = ("mlflow", "logs")
 _HEAD_BYTES = 4096
-_PACKAGES = {"google": "protobuf", "yaml": "PyYAML"}
+_PACKAGES = {"google": "protobuf", "google_crc32c": "google-crc32c", "yaml": "PyYAML"}
 _LFS_POINTER = b"version https://git-lfs."
 _Path = str | os.PathLike[str]
 
@@ -109,7 +110,8 @@ def _check_readable(file: Path) -> None:
 def format_of(file: Path) -> str:
     """Of what is to be imported. Where its name does not tell, its content may."""
     if file.is_dir():
-        return next((format for format in _FOLDERS if _claims(format, file)), "tensorboard")
+        claimed = next((format for format in _FOLDERS if _claims(format, file)), None)
+        return claimed or ("parquet" if parquet_folder.claims(file) else "tensorboard")
     named = _format_by_name(file)
     return named if named in _MODULES and named not in _FOLDERS else _format_of_text(file) or named
 

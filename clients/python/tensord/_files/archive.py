@@ -134,7 +134,9 @@ def read(
                 own = [key for group in entry["arrays"] for key in group]
                 own += [entry["priorities"]] if "priorities" in entry else []
                 if not all(key in left for key in own) or not _fits(entry, open_array, keeps):
-                    sink.note(f"{entry['name']!r} has changed since its export, and is not restored")
+                    sink.note(
+                        f"{entry['name']!r} has changed since its export, and is not restored"
+                    )
                     continue
                 groups = [[open_array(key) for key in group] for group in entry["arrays"]]
                 priorities = open_array(own[-1]).pages() if "priorities" in entry else ()

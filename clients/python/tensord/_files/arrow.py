@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from tensord._errors import DTypeError
 from tensord._files import columns
 
 _STAND_INS = {"bfloat16": "float32", "complex64": "float32", "complex128": "float64"}

@@ -77,7 +77,9 @@ def _write_run(path: Path, sources: list[Source], folders: Container[Path] | Non
             apart = _workers_overlap(source)
             for page in source.pages(columns.TEXT_PAGE_BYTES):
                 with np.errstate(over="ignore"):
-                    copies = _write_page(file, source, page, apart, path.parent if folders else None)
+                    copies = _write_page(
+                        file, source, page, apart, path.parent if folders else None
+                    )
                 for worker, events in copies.items():
                     _write_copies(events, worker, file, path.parent, folders)
                 if source.has_priorities:

@@ -14,16 +14,11 @@ from tensord._errors import InvalidError
 from tensord._files import arrow, columns, manifest, table
 from tensord._files.arrow_columns import outline, specs_of, to_page
 from tensord._files.options import Options
-from tensord._files.parquet_table import PAGE_BYTES, Table, files_in, is_part
+from tensord._files.parquet_table import PAGE_BYTES, Table
 from tensord._files.sink import Sink
 from tensord._files.source import Source
 
 _NAMES = ["run", "key"]
-
-
-def claims(folder: Path) -> bool:
-    files = list(files_in(folder))
-    return not any("tfevents" in file.name for file in files) and any(map(is_part, files))
 
 
 def read(path: Path, sink: Sink, options: Options) -> None:

@@ -1,7 +1,6 @@
 """A Parquet file, or a folder of them, as one table."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,42 +14,13 @@ import pyarrow.parquet as pq
 
 from tensord._errors import InvalidError
 from tensord._files import columns, manifest
+from tensord._files.parquet_folder import files_in, is_part
 from tensord._files.sink import Sink
 
 # Parquet spends several bytes on each element as it works, however small the element is.
 PAGE_BYTES = 2 << 20
-_MAGIC = b"PAR1"
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _UNNAMED_LEVEL = r"__index_level_(\d+)__"
-
-
-def files_in(folder: Path) -> Iterator[Path]:
-    """Tools mark their own files with a leading dot or underscore."""
-
-    def is_own(name: str) -> bool:
-        return name.startswith((".", "_")) and "=" not in name
-
-    seen = set(folder.resolve().parents)
-    for within, inner, names in os.walk(folder, followlinks=True):
-        if (real := Path(within).resolve()) in seen:
-            inner.clear()
-            continue
-        seen.add(real)
-        inner[:] = sorted((name for name in inner if not is_own(name)), key=_by_number)
-        paths = (Path(within, name) for name in sorted(names, key=_by_number) if not is_own(name))
-        yield from (path for path in paths if path.is_file())
-
-
-def _by_number(name: str) -> list[Any]:
-    """So that part-2 comes before part-10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
-
-
-def is_part(path: Path) -> bool:
-    if path.suffix:
-        return path.suffix.lower() in (".parquet", ".parq", ".pq")
-    with path.open("rb") as file:
-        return file.read(len(_MAGIC)) == _MAGIC
 
 
 @contextmanager
@@ -138,7 +108,7 @@ class Table:
         self.manifest: bytes | None = texts.pop() if len(texts) == 1 else None
 
     def _name_index(self) -> None:
-        """An index with no name is called as `reset_index` would, unless it only counts the rows."""
+        """An unnamed index is called as `reset_index` would, unless it only counts the rows."""
         levels = {name: m[1] for name in self._fields if (m := re.fullmatch(_UNNAMED_LEVEL, name))}
         for stored, level in levels.items():
             name = "index" if list(levels.values()) == ["0"] else f"level_{level}"
@@ -174,7 +144,9 @@ class Table:
 
 def _parts_in(folder: Path, sink: Sink) -> list[_Part]:
     if (folder / "_delta_log").exists():
-        raise InvalidError("this is a Delta table, whose folder has old rows too; save it as Parquet")
+        raise InvalidError(
+            "this is a Delta table, whose folder has old rows too; save it as Parquet"
+        )
     parts, others = [], []
     for path in files_in(folder):
         if not is_part(path):
@@ -183,11 +155,12 @@ def _parts_in(folder: Path, sink: Sink) -> list[_Part]:
         try:
             parts.append(_Part(path, sink))
         except pa.ArrowException as error:
-            raise InvalidError(f"{path.relative_to(folder)} is not whole Parquet: {error}") from None
+            raise InvalidError(
+                f"{path.relative_to(folder)} is not whole Parquet: {error}"
+            ) from None
     if not parts:
         raise InvalidError("there is no Parquet file in it")
-    if others:
-        sink.note(f"skipped the files that are not Parquet, such as {others[0]!r}: {len(others):,}")
+    sink.skipped("files that are not Parquet", others)
     within = [part.path.parent.relative_to(folder).parts for part in parts]
     if len({tuple(name for name in names if "=" not in name) for names in within}) > 1:
         raise InvalidError(

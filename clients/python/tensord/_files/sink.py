@@ -31,7 +31,7 @@ class Sink:
         self.made: dict[str, int] = {}
         self._client = client
         whole = file.resolve() if file.is_dir() else file
-        self._stem = whole.name if file.is_dir() else whole.stem
+        self._stem = whole.name.removesuffix(".parquet") if file.is_dir() else whole.stem
         self._run_is_new: dict[str, bool] = {}
         self._run_attrs: dict[str, dict[str, Any]] = {}
         self._run_status: dict[str, str] = {}
