@@ -156,7 +156,7 @@ def _fits(entry: manifest.Entry, open_array: Callable[[str], Stored], keeps: Kee
         for level, splits in enumerate(all_splits):
             # After the row splits come a text's offsets.
             count *= math.prod(leaf["shape"][rank:]) if level == rank else 1
-            if (splits.dtype, splits.shape) != (np.int64, (count + 1,)):
+            if (splits.dtype, splits.shape) != (np.dtype(np.int64), (count + 1,)):
                 return False
             count = int(splits.last())
         dtype, row_shape = _form_of(leaf, keeps)

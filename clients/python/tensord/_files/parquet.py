@@ -71,7 +71,7 @@ def _restore(found: Table, described: manifest.Manifest, sink: Sink) -> bool:
 
 
 def _has_columns(found: Table, entries: list[manifest.Entry]) -> bool:
-    specs = {}
+    specs: dict[str, columns.Spec] = {}
     for entry in entries:
         if entry["metric"]:
             specs |= {name: {"dtype": "string", "shape": []} for name in _NAMES}

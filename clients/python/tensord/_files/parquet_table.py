@@ -167,7 +167,8 @@ def _parts_in(folder: Path, sink: Sink) -> list[_Part]:
             "nothing would tell the rows of its directories apart, as they are not named "
             "COLUMN=VALUE; import each on its own"
         )
-    keys = [dict(map(unquote, n.split("=", 1)) for n in names if "=" in n) for names in within]
+    pairs = ([name.split("=", 1) for name in names if "=" in name] for names in within)
+    keys = [{unquote(name): unquote(value) for name, value in each} for each in pairs]
     for name in dict.fromkeys(name for each in keys for name in each):
         texts = [None if each.get(name) == _NO_VALUE else each.get(name) for each in keys]
         for part, value in zip(parts, _typed(texts), strict=True):

@@ -23,7 +23,7 @@ def _checksum(data: bytes) -> int:
 
 
 def framed(event: Any) -> bytes:
-    data = event.SerializeToString()
+    data: bytes = event.SerializeToString()
     header = _HEADER.pack(len(data), _checksum(_LENGTH.pack(len(data))))
     return header + data + _CHECKSUM.pack(_checksum(data))
 
