@@ -1,6 +1,7 @@
 """The client. It has a plain one, whose code does the work."""
 
 import os
+import resource
 from typing import Any, Self
 
 import tensord
@@ -8,6 +9,14 @@ from tensord import Client as _Plain
 from tensord.aio._driver import call, end
 from tensord.aio._forms import awaited, giving, in_thread, iterated, known, opening
 from tensord.aio._handles import Accumulator, Buffer, Run
+
+_DESCRIPTORS = 65536
+
+
+def _allow_descriptors() -> None:
+    """Each wait and claim has a connection, and the soft limit is often 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_DESCRIPTORS, hard)), hard))
 
 
 @opening
@@ -19,6 +28,7 @@ async def connect(
     deadline: float | None = None,
 ) -> "Client":
     """As `tensord.connect`. Await it, or give it to `async with`."""
+    _allow_descriptors()
     settings = {"token": token, "retry": retry, "deadline": deadline}
     return Client(await call(tensord.connect, (address,), settings))
 

@@ -5,7 +5,6 @@ descriptor. A cancellation is raised at that pause, which is where Ctrl-C is rai
 """
 
 import asyncio
-import resource
 import threading
 from collections.abc import Callable, Mapping
 from time import monotonic
@@ -39,7 +38,6 @@ class _Lane:
         self.idle: list[greenlet] = []
         self.turns = asyncio.Semaphore(_TURNS)
         self.slice_end = 0.0
-        self.most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
 class _Thread(threading.local):
@@ -98,15 +96,8 @@ def _dismiss(lane: _Lane, worker: greenlet, result: list[Any]) -> Any:
     return result.pop()
 
 
-def _allow_descriptors(lane: _Lane) -> None:
-    """Doubles the soft limit, which is often 1,024, as far as the hard one allows."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    lane.most_descriptors *= 2
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(lane.most_descriptors, hard)), hard))
-
-
-async def _until_ready(lane: _Lane, watched: dict[int, bool], seconds: float) -> None:
-    loop = lane.loop
+async def _until_ready(watched: dict[int, bool], seconds: float) -> None:
+    loop = asyncio.get_running_loop()
     ready = loop.create_future()
 
     def wake() -> None:
@@ -116,8 +107,6 @@ async def _until_ready(lane: _Lane, watched: dict[int, bool], seconds: float) ->
     timer = loop.call_later(seconds, wake)
     try:
         for descriptor, writes in watched.items():
-            if descriptor > lane.most_descriptors // 2:
-                _allow_descriptors(lane)
             (loop.add_writer if writes else loop.add_reader)(descriptor, wake)
         await ready
     finally:
@@ -142,7 +131,7 @@ async def _finish(lane: _Lane, worker: greenlet, state: Any, has_turn: bool) -> 
             if for_others:
                 give_turn()
             try:
-                await _until_ready(lane, watched, seconds)
+                await _until_ready(watched, seconds)
             except GeneratorExit as error:  # Nothing may be awaited now, so it unwinds in one go.
                 worker.parent = getcurrent()
                 worker.throw(error)
