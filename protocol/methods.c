@@ -21,7 +21,7 @@ const td_method td_methods[TD_METHOD_COUNT] = {
            .flags = TD_CHANGES_DATA),
     METHOD(ACCUMULATE, "accumulate", TD_RESEND_NUMBERED, TD_GIVES_COUNT,
            .arguments = {NAME, {"value", TD_AS_ROWS}},
-           .options = {TD_OPT_OP, TD_OPT_WEIGHT, TD_OPT_CREATE},
+           .options = {TD_OPT_OP, TD_OPT_WEIGHT, TD_OPT_CREATE, TD_OPT_INDICES},
            .flags = TD_CHANGES_DATA),
     METHOD(EXTEND, "extend", TD_RESEND_NUMBERED, TD_GIVES_COUNT,
            .arguments = {NAME, {"rows", TD_AS_ROWS}},

@@ -28,6 +28,7 @@
     EACH(FIELDS, "fields", OBJECT)                                                                 \
     EACH(FILES, "files", BOOL)                                                                     \
     EACH(ID, "id", TEXT)                                                                           \
+    EACH(INDICES, "indices", OBJECT)                                                               \
     EACH(LAUNCH, "launch", TEXT)                                                                   \
     EACH(LEASE, "lease", SECONDS)                                                                  \
     EACH(LIMIT, "limit", POSITIVE)                                                                 \

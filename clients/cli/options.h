@@ -37,6 +37,7 @@ typedef enum option_id {
     OPT_STEP,
     OPT_WORKER,
     OPT_WEIGHT,
+    OPT_INDICES,
     OPT_COUNT,
     OPT_MIN_ROWS,
     OPT_LEASE,

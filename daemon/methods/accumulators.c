@@ -3,7 +3,31 @@
 #include "daemon/calls/query.h"
 #include "daemon/calls/watches.h"
 #include "daemon/methods/methods.h"
+#include "query/scatter.h"
 #include "store/read.h"
+
+static td_code read_indices(td_call *call, td_value *indices, td_error *err)
+{
+    td_unpacker unpacker = {.arena = call->arena, .limits = call->limits};
+    const msgpack_object *object = td_option_object(&call->options, TD_OPT_INDICES);
+    return td_unpack_value(&unpacker, object, NULL, TD_ONE_ROW, indices, err) == TD_OK
+               ? TD_OK
+               : td_option_blame(TD_OPT_INDICES, err);
+}
+
+/* Only a contribution to every place has the shape that the spec says. */
+static td_code read_contribution(td_call *call, const td_entry *entry,
+                                 const td_accumulate_options *options, td_value *value,
+                                 td_error *err)
+{
+    const td_spec *hint = entry ? td_entry_spec(entry) : options->spec;
+    if (td_accumulate_op(entry, options) == TD_OP_QUANTILES) {
+        hint = NULL;
+    } else if (hint && options->indices && !(hint = td_scatter_hint(hint, call->arena))) {
+        return td_fail_memory(err);
+    }
+    return td_call_value(call, call->arguments[1].object, hint, TD_ONE_ROW, value, err);
+}
 
 td_code td_write_accumulate(td_call *call, td_error *err)
 {
@@ -13,19 +37,20 @@ td_code td_write_accumulate(td_call *call, td_error *err)
         .has_weight = td_option_given(&call->options, TD_OPT_WEIGHT),
         .weight = td_option_number(&call->options, TD_OPT_WEIGHT, 1),
     };
-    td_value value;
+    td_value value, indices;
     td_creation creation;
     TD_TRY(td_call_op(call, &options.op, err));
     TD_TRY(td_call_creation(call, entry, &creation, err));
     if (!entry && !creation.allowed) {
         return td_call_entry(call, TD_KIND_ACCUMULATOR, &entry, err);
     }
-    if (creation.spec && !creation.options.op) {
-        creation.options.op = options.op ? options.op : TD_OP_SUM;
+    options.spec = creation.spec;
+    options.create = &creation.options;
+    if (td_option_given(&call->options, TD_OPT_INDICES)) {
+        TD_TRY(read_indices(call, &indices, err));
+        options.indices = &indices;
     }
-    TD_TRY(td_call_value(call, call->arguments[1].object,
-                         entry ? td_entry_spec(entry) : creation.spec, TD_ONE_ROW, &value, err));
-    TD_TRY(td_creation_prepare(&call->change, name, &creation, &value, TD_ONE_ROW, &entry, err));
+    TD_TRY(read_contribution(call, entry, &options, &value, err));
     return td_prepare_accumulate(&call->change, name, entry, &value, &options, err);
 }
 

@@ -7,6 +7,7 @@
 #include "disk/metric_reader.h"
 #include "query/histogram.h"
 #include "query/series.h"
+#include "store/read.h"
 
 /* Holds the array that `field`, `start` and `stop` pick. */
 static td_code hold_array(td_call *call, td_query *query, td_error *err)
@@ -24,6 +25,23 @@ static td_code hold_array(td_call *call, td_query *query, td_error *err)
     return td_source_choose_field(query->source, field, call->arena, err) == TD_OK
                ? TD_OK
                : td_call_blame(call, err);
+}
+
+/* `*sketch` is NULL unless the call names an accumulator of quantiles. */
+static td_code find_sketch(td_call *call, const td_sketch **sketch, td_error *err)
+{
+    static const td_option for_rows[] = {TD_OPT_FIELD, TD_OPT_START, TD_OPT_STOP};
+    const td_entry *entry = td_store_find(call->store, call->arguments[0].text);
+    *sketch = entry ? td_entry_sketch(entry) : NULL;
+    for (size_t i = 0; *sketch && i < TD_COUNT(for_rows); i++) {
+        if (td_option_given(&call->options, for_rows[i])) {
+            td_error_set(err, TD_ERR_INVALID,
+                         "an accumulator of quantiles keeps no rows to pick from");
+            td_option_blame(for_rows[i], err);
+            return td_call_blame(call, err);
+        }
+    }
+    return TD_OK;
 }
 
 /* Rows may hold no bytes and still each give a result, and narrow types cost as wide ones do. */
@@ -76,6 +94,17 @@ static td_code plan_reduction(td_query *query, td_error *err)
     return TD_OK;
 }
 
+static td_code reduce_sketch(const td_sketch *sketch, reduce_query *self, td_error *err)
+{
+    const td_reduce_options *options = &self->options;
+    if (options->op != TD_OP_QUANTILE || !options->q || options->axis != 0) {
+        return td_fail(err, TD_ERR_INVALID,
+                       "an accumulator of quantiles reduces only by quantile, with q and no axis");
+    }
+    return td_sketch_quantiles(sketch, options->q, options->q_count, options->q_is_array,
+                               self->query.arena, &self->query.result, err);
+}
+
 td_code td_answer_reduce(td_call *call, td_error *err)
 {
     reduce_query *self = td_query_new(call, sizeof *self);
@@ -83,8 +112,14 @@ td_code td_answer_reduce(td_call *call, td_error *err)
         return td_fail_memory(err);
     }
     TD_TRY(read_reduce_options(call, &self->options, err));
-    TD_TRY(hold_array(call, &self->query, err));
-    self->query.load = plan_reduction;
+    const td_sketch *sketch = NULL;
+    TD_TRY(find_sketch(call, &sketch, err));
+    if (!sketch) {
+        TD_TRY(hold_array(call, &self->query, err));
+        self->query.load = plan_reduction;
+    } else if (reduce_sketch(sketch, self, err) != TD_OK) {
+        return td_call_blame(call, err);
+    }
     return td_query_answer(call, &self->query, err);
 }
 
@@ -94,12 +129,17 @@ typedef struct histogram_query {
     td_histogram_options options;
 } histogram_query;
 
+static size_t cost_of_histogram(const histogram_query *self)
+{
+    return cost_of_scanning(&self->rows.array) +
+           TD_MIN((size_t)self->options.bins, TD_GIB) * 2 * sizeof(double);
+}
+
 static td_code load_histogram(td_query *query, td_error *err)
 {
     histogram_query *self = (histogram_query *)query;
     TD_TRY(td_source_read(query->source, query->fetch, query->arena, &self->rows, err));
-    query->cost = cost_of_scanning(&self->rows.array) +
-                  TD_MIN((size_t)self->options.bins, TD_GIB) * 2 * sizeof(double);
+    query->cost = cost_of_histogram(self);
     return TD_OK;
 }
 
@@ -138,8 +178,15 @@ td_code td_answer_histogram(td_call *call, td_error *err)
     if (read_range(call, &self->options, err) != TD_OK) {
         return td_option_blame(TD_OPT_RANGE, err);
     }
-    TD_TRY(hold_array(call, &self->query, err));
-    self->query.load = load_histogram;
+    const td_sketch *sketch = NULL;
+    TD_TRY(find_sketch(call, &sketch, err));
+    if (sketch) {
+        TD_TRY(td_sketch_for_histogram(sketch, call->arena, &self->rows, &self->options, err));
+        self->query.cost = cost_of_histogram(self);
+    } else {
+        TD_TRY(hold_array(call, &self->query, err));
+        self->query.load = load_histogram;
+    }
     self->query.compute = compute_histogram;
     self->query.pack = td_query_pack_members;
     return td_query_answer(call, &self->query, err);

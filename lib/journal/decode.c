@@ -50,7 +50,7 @@ static const td_definition *get_definition(td_input *in)
     td_input_word(in, &definition->id);
     definition->capacity = td_input_int64(in);
     definition->max_rows = td_input_int64(in);
-    definition->op = (td_op)td_input_choice(in, TD_OP_STD);
+    definition->op = (td_op)td_input_choice(in, TD_OP_QUANTILES);
     uint64_t persistence = td_input_number(in, 3);
     definition->persist = persistence & 1;
     definition->persist_if_small = persistence & 2;
@@ -160,6 +160,23 @@ static void get_fold(td_input *in, td_fold_effect *fold)
     fold->size = state.size;
 }
 
+static void get_sketch(td_input *in, td_sketch_effect *effect)
+{
+    *effect = (td_sketch_effect){.contributions = td_input_int64(in)};
+    td_sketch *added = &effect->added;
+    td_input_word(in, &added->least);
+    td_input_word(in, &added->greatest);
+    added->count = td_input_count(in);
+    added->buckets = td_input_alloc(in, added->count, sizeof(td_bucket));
+    int64_t key = 0;
+    for (size_t i = 0; added->buckets && i < added->count; i++) {
+        key += (int64_t)td_input_number(in, (uint64_t)(INT64_MAX - key));
+        int64_t count = (int64_t)td_input_number(in, (uint64_t)(INT64_MAX - added->total));
+        added->buckets[i] = (td_bucket){key, count};
+        added->total += count;
+    }
+}
+
 static void get_steps(td_input *in, td_steps_effect *steps)
 {
     steps->count = td_input_count(in);
@@ -241,6 +258,13 @@ void td_decode_effect(td_input *in, const td_replay *replay, td_effect *effect)
     case TD_EFFECT_ACCUMULATE:
         td_input_word(in, &effect->accumulate.weight);
         effect->accumulate.row = td_decode_rows(in, 1, td_replay_spec(replay, effect->key));
+        break;
+    case TD_EFFECT_SCATTER:
+        effect->scatter.indices = td_decode_rows(in, 1, NULL);
+        effect->scatter.values = td_decode_rows(in, 1, td_replay_spec(replay, effect->key));
+        break;
+    case TD_EFFECT_SKETCH:
+        get_sketch(in, &effect->sketch);
         break;
     case TD_EFFECT_PRIORITIES:
         get_priorities(in, &effect->priorities);

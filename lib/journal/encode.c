@@ -226,6 +226,19 @@ static void put_fold(td_encoder *out, const td_fold_effect *fold)
     put_text(out, (td_str){fold->state, fold->size});
 }
 
+static void put_sketch(td_encoder *out, const td_sketch_effect *effect)
+{
+    const td_sketch *added = &effect->added;
+    put_number(out, (uint64_t)effect->contributions);
+    put_word(out, &added->least);
+    put_word(out, &added->greatest);
+    put_number(out, added->count);
+    for (size_t i = 0; i < added->count; i++) {
+        put_number(out, (uint64_t)(added->buckets[i].key - (i ? added->buckets[i - 1].key : 0)));
+        put_number(out, (uint64_t)added->buckets[i].count);
+    }
+}
+
 static void put_steps(td_encoder *out, const td_steps_effect *steps)
 {
     put_number(out, steps->count);
@@ -297,6 +310,13 @@ void td_encode_effect(td_encoder *out, const td_effect *effect)
     case TD_EFFECT_ACCUMULATE:
         put_word(out, &effect->accumulate.weight);
         put_rows(out, effect->accumulate.row);
+        break;
+    case TD_EFFECT_SCATTER:
+        put_rows(out, effect->scatter.indices);
+        put_rows(out, effect->scatter.values);
+        break;
+    case TD_EFFECT_SKETCH:
+        put_sketch(out, &effect->sketch);
         break;
     case TD_EFFECT_PRIORITIES:
         put_priorities(out, &effect->priorities);

@@ -41,7 +41,7 @@ static const char *element_at(const leaf *array, const td_value *row, size_t at)
     return (const char *)row->array.data + at * td_dtype_size(array->dtype);
 }
 
-static char *first_tally(const td_fold *fold)
+char *td_fold_tallies(const td_fold *fold)
 {
     return (char *)fold->state + sizeof(td_weights);
 }
@@ -64,7 +64,7 @@ size_t td_fold_state_size(const td_spec *spec, td_op op)
     return td_size_add(sizeof(td_weights), tallies_size(spec, op));
 }
 
-static td_code fail_overflow(td_dtype dtype, td_error *err)
+td_code td_fold_fail_overflow(td_dtype dtype, td_error *err)
 {
     return td_fail(err, TD_ERR_RANGE, "the sum would overflow %s",
                    td_dtype_name(td_result_dtype(TD_OP_SUM, dtype)));
@@ -88,7 +88,7 @@ static td_code check_sums(const td_spec *spec, const td_value *row, char **state
     for (size_t at = 0; at < array.count; at += TD_TALLY_BLOCK) {
         td_tally tally = next_tally(&array, at, state);
         if (td_tally_would_overflow(&tally, element_at(&array, row, at))) {
-            return fail_overflow(array.dtype, err);
+            return td_fold_fail_overflow(array.dtype, err);
         }
     }
     return TD_OK;
@@ -99,7 +99,7 @@ td_code td_fold_check_add(const td_fold *fold, const td_value *row, td_error *er
     if (fold->op != TD_OP_SUM || fold->count == 0) {
         return TD_OK;
     }
-    char *state = first_tally(fold);
+    char *state = td_fold_tallies(fold);
     return check_sums(fold->spec, row, &state, err);
 }
 
@@ -123,7 +123,7 @@ void td_fold_add(td_fold *fold, const td_value *row, double weight)
 {
     bool first = fold->count == 0;
     td_tally_step step = td_weights_add(fold->state, weight, first);
-    char *state = first_tally(fold);
+    char *state = td_fold_tallies(fold);
     add_row(fold->spec, fold->op, row, &step, &state);
     fold->count++;
 }
@@ -171,7 +171,7 @@ static td_code fill_array(source *from, const leaf *array, const td_value *const
             td_tally_add(&tally, &from->steps[i], element_at(array, rows[i], at));
         }
         if (!td_tally_store(&tally, &from->weights, target + at * size)) {
-            return fail_overflow(array->dtype, err);
+            return td_fold_fail_overflow(array->dtype, err);
         }
     }
     return TD_OK;
@@ -242,7 +242,7 @@ td_code td_fold_result(const td_fold *fold, td_arena *arena, td_value *result, t
     source from = {.op = fold->op, .arena = arena};
     if (fold->count > 0) {
         from.weights = *(const td_weights *)fold->state;
-        from.state = first_tally(fold);
+        from.state = td_fold_tallies(fold);
     }
     return build(&from, fold->spec, NULL, result, err);
 }

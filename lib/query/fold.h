@@ -30,6 +30,11 @@ typedef struct td_fold {
 /* SIZE_MAX if it overflows. */
 size_t td_fold_state_size(const td_spec *spec, td_op op);
 
+/* Where the tallies of its arrays start (query/tally.h). */
+char *td_fold_tallies(const td_fold *fold);
+
+td_code td_fold_fail_overflow(td_dtype dtype, td_error *err);
+
 /* `range` if adding `row` would overflow an integer sum. */
 td_code td_fold_check_add(const td_fold *fold, const td_value *row, td_error *err);
 void td_fold_add(td_fold *fold, const td_value *row, double weight);

@@ -32,7 +32,9 @@ td_code td_fold_check_spec(const td_spec *spec, td_op op, td_error *err)
 {
     if (op < TD_OP_SUM || op > TD_OP_STD) {
         return td_fail(err, TD_ERR_INVALID,
-                       "expected the op sum, mean, min, max, var or std, got %s", td_op_name(op));
+                       "expected the op sum, mean, min, max, var or std, got %s; an accumulator "
+                       "may also keep quantiles",
+                       td_op_name(op));
     }
     return check_members(spec, op, err);
 }

@@ -64,7 +64,7 @@ static int64_t search_edges(const bins *histogram, double x)
 }
 
 /* The edges decide. Arithmetic only makes a guess, which rounding seldom spoils. */
-static void count_block(bins histogram, const double *values, size_t count)
+static void count_block(bins histogram, const double *values, const int64_t *repeats, size_t count)
 {
     double per_unit = (double)histogram.count / (histogram.high - histogram.low);
     double last = (double)(histogram.count - 1);
@@ -76,7 +76,7 @@ static void count_block(bins histogram, const double *values, size_t count)
             if (TD_UNLIKELY(x < histogram.edges[bin] || x >= histogram.edges[bin + 1])) {
                 bin = search_edges(&histogram, x);
             }
-            histogram.counts[bin]++;
+            histogram.counts[bin] += repeats ? repeats[i] : 1;
         }
     }
 }
@@ -125,7 +125,8 @@ td_code td_histogram_compute(const td_array *rows, const td_histogram_options *o
     double values[BLOCK];
     for (size_t first = 0; first < (size_t)rows->count && !td_arena_is_unwanted(arena);
          first += BLOCK) {
-        count_block(histogram, values, load_block(rows, first, values));
+        count_block(histogram, values, options->repeats ? options->repeats + first : NULL,
+                    load_block(rows, first, values));
     }
     *result = (td_value){
         .structure = TD_RECORD, .count = TD_COUNT(names), .members = members, .names = names};

@@ -7,6 +7,7 @@ typedef struct td_histogram_options {
     int64_t bins; /* at least 1 */
     bool has_range;
     double low, high;
+    const int64_t *repeats; /* optional: how often each element counts */
 } td_histogram_options;
 
 /* numpy.histogram of the finite elements, as the record {counts, edges}. */

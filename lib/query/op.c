@@ -1,10 +1,17 @@
 #include "query/op.h"
 
 static const char *const names[] = {
-    [TD_OP_NONE] = "none",         [TD_OP_SUM] = "sum",       [TD_OP_MEAN] = "mean",
-    [TD_OP_MIN] = "min",           [TD_OP_MAX] = "max",       [TD_OP_VAR] = "var",
-    [TD_OP_STD] = "std",           [TD_OP_ARGMIN] = "argmin", [TD_OP_ARGMAX] = "argmax",
+    [TD_OP_NONE] = "none",
+    [TD_OP_SUM] = "sum",
+    [TD_OP_MEAN] = "mean",
+    [TD_OP_MIN] = "min",
+    [TD_OP_MAX] = "max",
+    [TD_OP_VAR] = "var",
+    [TD_OP_STD] = "std",
+    [TD_OP_ARGMIN] = "argmin",
+    [TD_OP_ARGMAX] = "argmax",
     [TD_OP_QUANTILE] = "quantile",
+    [TD_OP_QUANTILES] = "quantiles",
 };
 
 const char *td_op_name(td_op op)
@@ -22,6 +29,6 @@ td_code td_op_parse(td_str name, td_op *op, td_error *err)
     }
     return td_fail(err, TD_ERR_INVALID,
                    "unknown op \"%.*s\": expected sum, mean, min, max, var or std, "
-                   "or for reduce also argmin, argmax or quantile",
+                   "or for reduce also argmin, argmax or quantile, or for an accumulator quantiles",
                    TD_STR_ARG(name));
 }

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/str.h"
 
-/* The numbers are stored on disk, and never change. An accumulator takes those up to TD_OP_STD. */
+/* The numbers are stored on disk, and never change. A fold takes those up to TD_OP_STD. */
 typedef enum td_op {
     TD_OP_NONE = 0,
     TD_OP_SUM = 1,
@@ -16,6 +16,7 @@ typedef enum td_op {
     TD_OP_ARGMIN = 7,
     TD_OP_ARGMAX = 8,
     TD_OP_QUANTILE = 9,
+    TD_OP_QUANTILES = 10, /* of an accumulator that keeps a sketch */
 } td_op;
 
 static inline bool td_op_is_total(td_op op)

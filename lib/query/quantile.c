@@ -23,14 +23,20 @@ static int compare_reals(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-td_code td_quantiles_prepare(const double *q, size_t count, td_arena *arena,
-                             td_quantiles *quantiles, td_error *err)
+td_code td_quantiles_check(const double *q, size_t count, td_error *err)
 {
     for (size_t i = 0; i < count; i++) {
         if (!(q[i] >= 0 && q[i] <= 1)) {
             return td_fail(err, TD_ERR_INVALID, "q must be from 0 to 1, got %g", q[i]);
         }
     }
+    return TD_OK;
+}
+
+td_code td_quantiles_prepare(const double *q, size_t count, td_arena *arena,
+                             td_quantiles *quantiles, td_error *err)
+{
+    TD_TRY(td_quantiles_check(q, count, err));
     double *rising = td_arena_copy(arena, q, count * sizeof(double));
     if (!rising) {
         return td_fail_memory(err);

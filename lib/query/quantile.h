@@ -13,7 +13,10 @@ typedef struct td_quantiles {
     const td_arena *arena; /* which says if the work is still wanted */
 } td_quantiles;
 
-/* Borrows `q`. One that is not from 0 to 1 is `invalid`. */
+/* One that is not from 0 to 1 is `invalid`. */
+td_code td_quantiles_check(const double *q, size_t count, td_error *err);
+
+/* Checks `q`, and borrows it. */
 td_code td_quantiles_prepare(const double *q, size_t count, td_arena *arena,
                              td_quantiles *quantiles, td_error *err);
 

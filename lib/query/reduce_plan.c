@@ -196,6 +196,10 @@ static td_code divide(td_reduction *plan, td_error *err)
 static td_code check_options(const td_array *rows, const td_reduce_options *options, int *axis,
                              td_error *err)
 {
+    if (options->op == TD_OP_QUANTILES) {
+        return td_fail(err, TD_ERR_INVALID,
+                       "quantiles is an accumulator's op; reduce has quantile");
+    }
     if (options->op == TD_OP_QUANTILE && !options->q) {
         return td_fail(err, TD_ERR_INVALID, "quantile needs the option q, from 0 to 1");
     }

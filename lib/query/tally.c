@@ -93,6 +93,11 @@ bool td_tally_would_overflow(const td_tally *tally, const char *data)
     return !fits;
 }
 
+static inline td_whole join_wholes(td_op op, td_whole held, td_whole x)
+{
+    return op == TD_OP_MIN ? TD_MIN(held, x) : op == TD_OP_MAX ? TD_MAX(held, x) : held + x;
+}
+
 static void add_wholes(const td_tally *tally, bool first, const char *data)
 {
     uint64_t scratch[TD_TALLY_BLOCK];
@@ -101,15 +106,7 @@ static void add_wholes(const td_tally *tally, bool first, const char *data)
     td_tally t = *tally;
     for (size_t i = 0; i < t.count; i++) {
         td_whole x = td_whole_load(t.dtype, wide, i);
-        if (first) {
-            wholes[i] = x;
-        } else if (t.op == TD_OP_MIN) {
-            wholes[i] = TD_MIN(wholes[i], x);
-        } else if (t.op == TD_OP_MAX) {
-            wholes[i] = TD_MAX(wholes[i], x);
-        } else {
-            wholes[i] += x;
-        }
+        wholes[i] = first ? x : join_wholes(t.op, wholes[i], x);
     }
 }
 
@@ -150,6 +147,68 @@ void td_tally_add(const td_tally *tally, const td_tally_step *step, const char *
         update.kind = tally->op == TD_OP_MIN ? TD_UPDATE_MIN : TD_UPDATE_MAX;
     }
     update_reals(tally, &update, data);
+}
+
+static td_whole whole_identity(td_op op, td_dtype dtype)
+{
+    bool is_signed = dtype != TD_BOOL && !td_dtype_is_unsigned(dtype);
+    td_whole end = (td_whole)1 << (dtype == TD_BOOL ? 1 : 8 * td_dtype_size(dtype) - is_signed);
+    return op == TD_OP_MIN ? end - 1 : is_signed ? -end : 0;
+}
+
+void td_tally_clear(const td_tally *tally)
+{
+    arrays state = arrays_of(tally);
+    td_tally t = *tally;
+    if (t.op == TD_OP_SUM) {
+        memset(t.state, 0, td_tally_size(t.op, t.dtype, t.count));
+    } else if (state.whole) {
+        td_whole identity = whole_identity(t.op, t.dtype);
+        for (size_t i = 0; i < t.count; i++) {
+            state.whole[i] = identity;
+        }
+    } else {
+        for (size_t i = 0; i < t.count; i++) {
+            state.value[i] = t.op == TD_OP_MIN ? INFINITY : -INFINITY;
+        }
+    }
+}
+
+void td_tally_widen_wholes(td_dtype dtype, const char *data, size_t count, td_whole *wholes)
+{
+    add_wholes(&(td_tally){TD_OP_SUM, dtype, count, wholes}, true, data);
+}
+
+static inline double join_reals(td_op op, double held, double x)
+{
+    if (op == TD_OP_SUM) {
+        return held + x;
+    }
+    return isnan(x) || (op == TD_OP_MIN ? x < held : x > held) ? x : held;
+}
+
+/* In a large tally each place misses the cache, so many are asked for before any is needed. */
+void td_tally_add_at(const td_tally *tally, const size_t *places, const char *data, size_t count)
+{
+    arrays state = arrays_of(tally);
+    td_op op = tally->op;
+    size_t size = state.whole ? sizeof(td_whole) : sizeof(double);
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch((char *)tally->state + places[i] * size, 1, 2);
+    }
+    if (state.whole) {
+        td_whole wholes[TD_TALLY_BLOCK];
+        td_tally_widen_wholes(tally->dtype, data, count, wholes);
+        for (size_t i = 0; i < count; i++) {
+            state.whole[places[i]] = join_wholes(op, state.whole[places[i]], wholes[i]);
+        }
+        return;
+    }
+    double reals[TD_TALLY_BLOCK];
+    td_widen(tally->dtype, data, reals, count);
+    for (size_t i = 0; i < count; i++) {
+        state.value[places[i]] = join_reals(op, state.value[places[i]], reals[i]);
+    }
 }
 
 bool td_tally_store(const td_tally *tally, const td_weights *weights, void *target)

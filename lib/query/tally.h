@@ -44,6 +44,14 @@ bool td_tally_would_overflow(const td_tally *tally, const char *data);
 
 void td_tally_add(const td_tally *tally, const td_tally_step *step, const char *data);
 
+/* These two are for a sum, min or max, whose tally may be of any length. The first sets every
+ * element to the op's identity. The second folds in up to a block of elements, at `places`. */
+void td_tally_clear(const td_tally *tally);
+void td_tally_add_at(const td_tally *tally, const size_t *places, const char *data, size_t count);
+
+/* Up to a block of integers or booleans. */
+void td_tally_widen_wholes(td_dtype dtype, const char *data, size_t count, td_whole *wholes);
+
 /* Stores the result, in td_result_dtype. False if an integer does not fit. */
 bool td_tally_store(const td_tally *tally, const td_weights *weights, void *target);
 

@@ -2,6 +2,7 @@
 
 #include "store/entry.h"
 #include "store/life_state.h"
+#include "store/read.h"
 #include "store/stage.h"
 
 /* An effect's `reserved` is the hold on its rows. */
@@ -229,9 +230,14 @@ static bool is_state(const td_bulk *bulk)
     return bulk->entry->kind == TD_KIND_ACCUMULATOR;
 }
 
+static bool is_sketch(const td_bulk *bulk)
+{
+    return bulk->entry->op == TD_OP_QUANTILES;
+}
+
 static size_t unit_of(const td_bulk *bulk)
 {
-    return is_state(bulk) ? 1 : sizeof(double);
+    return is_sketch(bulk) ? sizeof(td_bucket) : is_state(bulk) ? 1 : sizeof(double);
 }
 
 td_bulk td_bulk_of(td_entry *entry)
@@ -242,8 +248,9 @@ td_bulk td_bulk_of(td_entry *entry)
                          .highest = entry->priorities->highest, .updated = entry->updated};
     }
     if (persists && entry->kind == TD_KIND_ACCUMULATOR && entry->size > 0) {
-        return (td_bulk){entry, 0, (int64_t)entry->state_size, .count = entry->size,
-                         .updated = entry->updated};
+        const td_sketch *sketch = td_entry_sketch(entry);
+        return (td_bulk){entry, 0, (int64_t)(sketch ? sketch->count : entry->state_size),
+                         .count = entry->size, .updated = entry->updated};
     }
     return (td_bulk){0};
 }
@@ -289,16 +296,31 @@ size_t td_bulk_size_at_risk(const td_bulk *bulk, const td_effect *effect)
     }
 }
 
+static td_sketch_effect copy_buckets(const td_bulk *bulk, td_bucket *copy, size_t count)
+{
+    const td_sketch *held = bulk->entry->state; /* which a take since has left as it was */
+    td_sketch part = {held->least, held->greatest, copy, count, 0};
+    for (size_t i = 0; i < count; i++) {
+        copy[i] = held->buckets[(size_t)bulk->next + i];
+        part.total += copy[i].count;
+    }
+    return (td_sketch_effect){bulk->next == 0 ? bulk->count : 0, part};
+}
+
 static bool capture_part(td_capture *capture, td_bulk *bulk, size_t count)
 {
     const td_entry *entry = bulk->entry;
-    td_effect *effect = add(capture, is_state(bulk) ? TD_EFFECT_FOLD : TD_EFFECT_PRIORITIES,
-                            entry->key, bulk->updated);
+    td_effect_type type = is_sketch(bulk)  ? TD_EFFECT_SKETCH
+                          : is_state(bulk) ? TD_EFFECT_FOLD
+                                           : TD_EFFECT_PRIORITIES;
+    td_effect *effect = add(capture, type, entry->key, bulk->updated);
     void *copy = td_arena_array(&capture->arena, count, unit_of(bulk));
     if (!effect || !copy) {
         return false;
     }
-    if (is_state(bulk)) {
+    if (is_sketch(bulk)) {
+        effect->sketch = copy_buckets(bulk, copy, count);
+    } else if (is_state(bulk)) {
         memcpy(copy, (const char *)td_entry_fold(entry).state + bulk->next, count);
         effect->fold = (td_fold_effect){bulk->count, copy, (size_t)bulk->next, count};
     } else {

@@ -5,7 +5,7 @@
 #include "store/write.h"
 
 /* As td_prepare_create, for a name that is free, but with what `value` settles of the spec. The
- * caller goes on to prepare that value's append or accumulate, with `entry`. */
+ * caller goes on to prepare that value's append, with `entry`. */
 td_code td_prepare_create_for(td_change *change, td_str name, const td_spec *spec,
                               const td_create_options *options, const td_value *value, td_form form,
                               td_entry **entry, td_error *err);

@@ -95,8 +95,8 @@ static td_code check_existing(const td_entry *entry, const td_spec *spec,
     return td_spec_check_compatible(entry->spec, spec, err);
 }
 
-static td_code create(td_change *change, td_str name, const td_spec *spec,
-                      const td_create_options *options, td_error *err)
+td_code td_stage_definition(td_change *change, td_str name, const td_spec *spec,
+                            const td_create_options *options, td_entry **entry, td_error *err)
 {
     if (options->capacity < 0 || options->max_rows < 0) {
         return td_fail(err, TD_ERR_INVALID, "expected a capacity and max_rows of at least 1");
@@ -105,12 +105,15 @@ static td_code create(td_change *change, td_str name, const td_spec *spec,
         return td_fail(err, TD_ERR_INVALID, "an accumulator (op) cannot have max_rows");
     }
     TD_TRY(td_spec_check(spec, &change->store->config.limits, err));
-    if (options->op) {
+    if (options->op == TD_OP_QUANTILES) {
+        TD_TRY(td_sketch_check_spec(spec, err));
+        spec = &td_sketch_spec;
+    } else if (options->op) {
         TD_TRY(td_fold_check_spec(spec, options->op, err));
     }
-    td_entry *entry = td_store_find(change->store, name);
-    if (entry) {
-        return check_existing(entry, spec, options, err);
+    *entry = td_store_find(change->store, name);
+    if (*entry) {
+        return check_existing(*entry, spec, options, err);
     }
     if (options->op && options->settings) {
         return td_fail(err, TD_ERR_INVALID, "an accumulator (op) cannot have a buffer's settings");
@@ -127,13 +130,15 @@ static td_code create(td_change *change, td_str name, const td_spec *spec,
         .persist_if_small = options->op && options->persist == TD_BY_DEFAULT,
         .settings = options->settings,
     };
-    return td_stage_new_entry(change, definition, options->attrs, options->owner, &entry, err);
+    return td_stage_new_entry(change, definition, options->attrs, options->owner, entry, err);
 }
 
 td_code td_prepare_create(td_change *change, td_str name, const td_spec *spec,
                           const td_create_options *options, td_error *err)
 {
-    return td_prepared(change, name, create(change, name, spec, options, err), err);
+    td_entry *entry = NULL;
+    return td_prepared(change, name, td_stage_definition(change, name, spec, options, &entry, err),
+                       err);
 }
 
 typedef struct new_spec {

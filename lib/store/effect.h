@@ -4,6 +4,8 @@
 #define TD_STORE_EFFECT_H
 
 #include "disk/rest.h"
+#include "query/scatter.h"
+#include "query/sketch.h"
 #include "store/effect_types.h"
 #include "store/life.h"
 #include "store/loans.h"
@@ -39,6 +41,13 @@ typedef struct td_accumulate_effect {
     const td_value *row; /* canonical rows, as above: exactly one */
     double weight;
 } td_accumulate_effect;
+
+/* Merged into an accumulator of quantiles. A snapshot gives the buckets in slices, and counts all
+ * the contributions in the first. */
+typedef struct td_sketch_effect {
+    int64_t contributions;
+    td_sketch added;
+} td_sketch_effect;
 
 /* It too may be applied in slices. */
 typedef struct td_priorities_effect {
@@ -130,6 +139,8 @@ typedef struct td_effect {
         int64_t max_rows; /* 0 for none; a TD_EFFECT_DRAIN comes first if more are held */
         td_attrs attrs;   /* all of them */
         td_accumulate_effect accumulate;
+        td_scatter scatter;
+        td_sketch_effect sketch;
         td_priorities_effect priorities;
         td_rewind_effect rewind; /* one for each metric that loses rows */
         /* RUN makes it, or replaces its attrs. DELETE_RUN has only the name; its metrics go too. */

@@ -37,6 +37,9 @@ typedef enum td_effect_growth {
     X(DELETE, 6, TD_ON_ENTRY, TD_ADDS_NOTHING, td_apply_delete, NULL, replay_delete)               \
     X(ACCUMULATE, 7, TD_ON_ACCUMULATOR, TD_MAY_ADD,                                                \
       td_apply_accumulate, td_abandon_fold, replay_accumulate)                                     \
+    X(SCATTER, 42, TD_ON_ACCUMULATOR, TD_MAY_ADD,                                                  \
+      td_apply_accumulate, td_abandon_fold, replay_scatter)                                        \
+    X(SKETCH, 43, TD_ON_ACCUMULATOR, TD_MAY_ADD, td_apply_sketch, td_abandon_fold, replay_sketch)  \
     X(TAKE, 8, TD_ON_ACCUMULATOR, TD_ADDS_NOTHING, td_apply_take, NULL, replay_take)               \
     X(PRIORITIES, 9, TD_ON_ROWS, TD_MAY_ADD,                                                       \
       td_apply_priorities, td_abandon_priorities, replay_priorities)                               \

@@ -3,6 +3,7 @@
 #define TD_STORE_READ_H
 
 #include "query/sample.h"
+#include "query/sketch.h"
 #include "store/pin.h"
 #include "store/store.h"
 
@@ -29,6 +30,9 @@ td_code td_entry_shape(td_entry *entry, td_member_keys field, const td_shape *ex
 /* An accumulator's present result, copied into the arena so that it stands alone. */
 td_code td_entry_fold_result(const td_entry *entry, td_arena *arena, td_value *result,
                              td_error *err);
+
+/* NULL unless it is an accumulator of quantiles. It lasts until the next change is prepared. */
+const td_sketch *td_entry_sketch(const td_entry *entry);
 
 /* Draws from the rows held, uniformly or by priority. */
 td_code td_entry_sample(td_entry *entry, const td_sample_options *options, size_t max_size,

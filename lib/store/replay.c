@@ -180,13 +180,29 @@ static td_code replay_delete(const replaying *on, const td_effect *effect, td_er
 
 static td_code replay_accumulate(const replaying *on, const td_effect *effect, td_error *err)
 {
-    if (!td_verify_rows(on->entry, effect->accumulate.row, 1)) {
+    if (on->entry->op == TD_OP_QUANTILES || !td_verify_rows(on->entry, effect->accumulate.row, 1)) {
         return unsound(effect, err);
     }
     if (effect->accumulate.weight != 1) {
         TD_TRY(td_fold_check_weight(on->entry->op, effect->accumulate.weight, err));
     }
     return td_stage_accumulate(on->change, on->entry, on->entry->spec, effect->accumulate, err);
+}
+
+static td_code replay_scatter(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return td_scatter_is_sound(effect->scatter, on->entry->spec, on->entry->op)
+               ? td_stage_scatter(on->change, on->entry, on->entry->spec, effect->scatter, err)
+               : unsound(effect, err);
+}
+
+static td_code replay_sketch(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return on->entry->op == TD_OP_QUANTILES &&
+                   effect->sketch.contributions >= (on->entry->size == 0) &&
+                   td_sketch_is_sound(&effect->sketch.added)
+               ? td_stage_sketch(on->change, on->entry, effect->sketch, err)
+               : unsound(effect, err);
 }
 
 static td_code replay_take(const replaying *on, const td_effect *effect, td_error *err)

@@ -51,6 +51,10 @@ static inline td_code td_prepared(td_change *change, td_str name, td_code code, 
 td_code td_stage_new_entry(td_change *change, td_definition definition, td_attrs update,
                            uint64_t owner, td_entry **entry, td_error *err);
 
+/* td_prepare_create, which also gives the entry. */
+td_code td_stage_definition(td_change *change, td_str name, const td_spec *spec,
+                            const td_create_options *options, td_entry **entry, td_error *err);
+
 /* Merges `update` into the entry's attrs, within max_attrs. */
 td_code td_stage_attrs_update(td_change *change, td_entry *entry, td_attrs update, td_error *err);
 
@@ -102,6 +106,9 @@ td_code td_stage_append(td_change *change, td_entry *entry, const td_spec *spec,
                         td_append_effect append, td_error *err);
 td_code td_stage_accumulate(td_change *change, td_entry *entry, const td_spec *spec,
                             td_accumulate_effect accumulate, td_error *err);
+td_code td_stage_scatter(td_change *change, td_entry *entry, const td_spec *spec,
+                         td_scatter scatter, td_error *err);
+td_code td_stage_sketch(td_change *change, td_entry *entry, td_sketch_effect sketch, td_error *err);
 
 /* These two have passed td_chunks_fit and td_streams_fit. */
 td_code td_stage_chunks(td_change *change, td_entry *entry, td_chunks_effect chunks, td_error *err);
@@ -124,6 +131,7 @@ td_effect_step td_apply_create, td_abandon_create, td_apply_spec, td_abandon_spe
     td_apply_rest, td_abandon_rest, td_apply_run, td_abandon_run, td_apply_delete_run,
     td_apply_writer_mark, td_apply_writer, td_abandon_writer;
 td_effect_step td_apply_max_rows;
+td_effect_step td_apply_sketch;
 td_effect_step td_apply_loans, td_abandon_loans, td_apply_drawn;
 
 td_effect_step td_apply_life, td_abandon_life, td_apply_rename, td_abandon_rename;

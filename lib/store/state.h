@@ -147,7 +147,7 @@ struct td_entry {
     int64_t drawn;              /* counted only under `samples_per_insert` */
     td_sumtree *priorities;     /* NULL while all are 1 */
     struct td_windows *windows; /* NULL until a read needs them */
-    void *state;                /* of an accumulator's fold; NULL until it is needed */
+    void *state;                /* an accumulator's fold or td_sketch; NULL until it is needed */
     size_t state_size;
     td_metric *metric;
     td_owner *owner;

@@ -22,6 +22,9 @@ static bool suits_kind(const td_store *store, const td_spec *spec, td_kind kind,
     if (td_spec_check(spec, &store->config.limits, &ignored) != TD_OK) {
         return false;
     }
+    if (kind == TD_KIND_ACCUMULATOR && op == TD_OP_QUANTILES) {
+        return td_spec_is_settled(spec) && td_sketch_check_spec(spec, &ignored) == TD_OK;
+    }
     if (kind == TD_KIND_ACCUMULATOR) {
         return op >= TD_OP_SUM && op <= TD_OP_STD &&
                td_fold_check_spec(spec, op, &ignored) == TD_OK;
@@ -179,7 +182,7 @@ bool td_verify_remove(const td_entry *entry, const td_remove_effect *remove)
 
 bool td_verify_fold(const td_entry *entry, const td_fold_effect *fold)
 {
-    if (!td_spec_is_settled(entry->spec)) {
+    if (!td_spec_is_settled(entry->spec) || entry->op == TD_OP_QUANTILES) {
         return false;
     }
     size_t size = td_fold_state_size(entry->spec, entry->op);

@@ -94,7 +94,14 @@ typedef struct td_accumulate_options {
     td_op op;
     bool has_weight;
     double weight;
+    const td_value *indices; /* optional: places on the first axis */
+    /* Optional: how to make it if it is missing. */
+    const td_spec *spec;
+    const td_create_options *create;
 } td_accumulate_options;
+
+/* The op of `entry`, or if that is NULL, of the accumulator that a contribution would make. */
+td_op td_accumulate_op(const td_entry *entry, const td_accumulate_options *options);
 
 /* `entry` is td_store_find's answer for `name`. The outcome is the contributions so far. */
 td_code td_prepare_accumulate(td_change *change, td_str name, td_entry *entry,

@@ -244,6 +244,18 @@ def check_queues(daemon, p):
         assert refusal_of(wire, "sample", f"{p}/paced", 1, {"timeout": 0}).startswith("timeout")
 
 
+def write_places_and_sketches(daemon, p):
+    with daemon.connect() as wire:
+        wire.call("create", f"{p}/places", {"shape": [4, 2]}, op="min")
+        for value in -9, [[1, 2], [3, 0], [5, 6]]:
+            wire.call("accumulate", f"{p}/places", value, indices=[1, 1, -1])
+            wire.call("accumulate", f"{p}/sketch", value, op="quantiles")
+            if value == -9:
+                wire.call("take", f"{p}/places")
+                wire.call("take", f"{p}/sketch")
+        wire.call("accumulate", f"{p}/sketch", [-0.1, 5e-324, 1e300, 1001.0, float("inf")])
+
+
 def add_to_rest(wire, name, rows):
     before = wire.call("info", name)["disk"]
     wire.call("extend", name, rows)
@@ -258,6 +270,7 @@ def make_sample(destination):
         write_rows_at_rest(daemon, "snapshot")
         write_lives(daemon, "snapshot")
         write_queues(daemon, "snapshot")
+        write_places_and_sketches(daemon, "snapshot")
         disk.compact(daemon)
         daemon.stop()
         with disk.last_journal(daemon).open("ab") as journal:
@@ -266,6 +279,7 @@ def make_sample(destination):
         write_everything(daemon.start(), "journal")
         write_lives(daemon, "journal")
         write_queues(daemon, "journal")
+        write_places_and_sketches(daemon, "journal")
         with daemon.connect() as wire:
             wire.call("rewind", "snapshot/old", 1090, worker=0)
             add_to_rest(wire, "snapshot/queue", tensor(np.arange(1024, dtype=np.uint32)))

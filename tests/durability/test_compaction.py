@@ -143,3 +143,45 @@ def test_a_snapshot_grows_with_entries_and_not_with_rows(start_daemon):
         return wait_until(lambda: size_of_snapshot(daemon)) < 64 << 10
 
     wait_until(is_small, "a snapshot that leaves out the rows at rest")
+
+
+def test_places_and_sketches_come_through_compactions_and_kills_exactly(start_daemon):
+    daemon = start_daemon(*TIGHT, persist=True)
+    rng, want = np.random.default_rng(1), np.zeros(200_000)
+
+    def read(wire):
+        assert np.array_equal(array(wire.call("values", "places")), want)
+        sizes = [info["size"] for info in wire.call("list")]
+        return sizes, wire.call("values", "sketch"), wire.call("histogram", "sketch", range=[-1, 1])
+
+    def add(number):
+        indices, values = rng.integers(len(want), size=9000), rng.normal(size=9000)
+        if number % 7 == 6:
+            want[:] = 0
+            wire.call("take", "places")
+            wire.call("take", "sketch")
+        np.add.at(want, indices, values)
+        wire.call("accumulate", "places", tensor(values), indices=tensor(indices))
+        wire.call("accumulate", "sketch", tensor(values * 10.0 ** (indices % 500 - 250)))
+
+    with daemon.connect() as wire:
+        wire.call("create", "places", {"shape": [len(want)]}, op="sum", persist=True)
+        wire.call("create", "sketch", {}, op="quantiles")
+        through_compactions(daemon, add)
+        before = read(wire)
+    with after_a_kill(daemon) as wire:
+        assert read(wire) == before
+        through_compactions(daemon, add, 1)
+        before = read(wire)
+    with after_a_kill(daemon) as wire:
+        assert read(wire) == before
+
+
+def test_the_journal_takes_no_more_than_was_sent_to_places_and_sketches(start_daemon):
+    daemon = start_daemon(persist=True)
+    with daemon.connect() as wire:
+        wire.call("create", "places", {"shape": [10_000, 100]}, op="max", persist=True)
+        wire.call("accumulate", "places", 0.5, indices=tensor(np.arange(100)))
+        wire.call("accumulate", "sketch", tensor(np.linspace(1, 2, 10**5)), op="quantiles")
+        wire.call("flush")
+    assert len(disk.last_journal(daemon).read_bytes().rstrip(b"\0")) < 2000

@@ -21,6 +21,7 @@ def test_every_kind_of_state_survives(start_daemon, how):
     everything.write_rows_at_rest(daemon, "p")
     everything.write_lives(daemon, "p")
     everything.write_queues(daemon, "p")
+    everything.write_places_and_sketches(daemon, "p")
     before = everything.read_everything(daemon)
     if how == "compaction":
         disk.compact(daemon)

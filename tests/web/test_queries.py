@@ -69,6 +69,7 @@ def test_rows_of_every_kind_are_previewed(dashboard, td):
     td.append("complex", np.complex64(1 + 2j))
     td.create("empty")
     td.accumulate("mean", [1.0, math.inf], op="mean")
+    td.accumulate("sketch", np.arange(5000), op="quantiles")
     td.create("capped", max_rows=20)
     td.extend("capped", np.arange(100))
 
@@ -82,6 +83,8 @@ def test_rows_of_every_kind_are_previewed(dashboard, td):
     assert rows("empty") == []
     assert rows("mean") == [["[1, inf]"]]
     assert sum(dashboard.api("histogram", name="mean")["figure"]["heights"]) == 1
+    assert sum(dashboard.api("histogram", name="sketch")["figure"]["heights"]) == 5000
+    assert rows("sketch")[0][0].endswith("101 in all]")
     assert sum(dashboard.api("histogram", name="ragged")["figure"]["heights"]) == 1002
     assert rows("capped") == [[str(n)] for n in range(85, 100)]
     assert rows("capped", at=0) == [[str(n)] for n in range(80, 95)]

@@ -89,7 +89,7 @@ td_code run_accumulate(session *self, td_error *err)
     TD_TRY(parse_json_argument(self->args->words[1], &value, err));
     request question = request_new("accumulate", subject(self));
     request_add(&question, value);
-    request_forward(&question, self->args, OPT(OP) | OPT(WEIGHT));
+    request_forward(&question, self->args, OPT(OP) | OPT(WEIGHT) | OPT(INDICES));
     const msgpack_object *count = NULL;
     TD_TRY(ask(self, question, &count, err));
     if (self->json) {

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from numpy.typing import ArrayLike
+
 from tensord._definition import Definition
 from tensord._handle import Handle
 
@@ -25,13 +27,34 @@ class Accumulator(Handle):
         self._open(client, name, None if plain else definition, found)
         self._op = op
 
-    def add(self, value: Any, weight: float | None = None, *, wait: bool = True) -> int | None:
-        """Returns the contributions so far, or None at once with `wait=False`."""
-        return self._write("accumulate", value, {"op": self._op, "weight": weight}, wait)
+    def add(
+        self,
+        value: Any,
+        weight: float | None = None,
+        *,
+        indices: ArrayLike | None = None,
+        wait: bool = True,
+    ) -> int | None:
+        """Returns the contributions so far, or None at once with `wait=False`.
+
+        With `indices`, it folds into those places of the first axis, as `numpy.add.at` does.
+        """
+        options = {"op": self._op, "weight": weight, "indices": indices}
+        return self._write("accumulate", value, options, wait)
 
     def take(self, count: int = 1, timeout: float | None = None) -> Any:
         """Waits for `count` contributions or more, then returns the value and starts again."""
         return self._client.take(self._name, count=count, timeout=timeout)["value"]
+
+    def quantile(self, q: ArrayLike) -> Any:
+        """For the op "quantiles": within 1% of the element at `q`, from 0 to 1, or at each."""
+        return self._client.reduce(self._name, "quantile", q=q)
+
+    def histogram(
+        self, bins: int = 10, *, range: tuple[float, float] | None = None
+    ) -> dict[str, Any]:
+        """For the op "quantiles": `counts` and `edges` of the finite elements, each within 1%."""
+        return self._client.histogram(self._name, bins=bins, range=range)
 
     @property
     def value(self) -> Any:

@@ -213,7 +213,7 @@ class Fold(TypedDict, total=False):
 
 
 class Accumulate(Fold, Write, total=False):
-    pass
+    indices: Any
 
 
 class Take(Timeout, Plain, total=False):

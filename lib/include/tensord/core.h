@@ -69,9 +69,9 @@ TD_API td_code td_core_delete(td_core *core, const char *name, bool *existed, td
 /* The names that match, in byte order, as a vector of strings. A NULL `pattern` matches all. */
 TD_API td_code td_core_list(td_core *core, const char *pattern, td_tensor **names, td_error *err);
 
-/* Folds `value` in, and gives the contributions so far. `op` is "sum", "mean", "min", "max", "var"
- * or "std"; NULL is the accumulator's own, or "sum" for a new one. Only "mean", "var" and "std"
- * take a `weight` other than 1. */
+/* Folds `value` in, and gives the contributions so far. `op` is "sum", "mean", "min", "max", "var",
+ * "std" or "quantiles"; NULL is the accumulator's own, or "sum" for a new one. Only "mean", "var"
+ * and "std" take a `weight` other than 1. */
 TD_API td_code td_core_accumulate(td_core *core, const char *name, const td_tensor *value,
                                   const char *op, double weight, int64_t *count, td_error *err);
 

@@ -22,6 +22,7 @@ from . import (
     restart,
     runs,
     scaling,
+    sparse,
     windows,
 )
 
@@ -37,6 +38,7 @@ LINES = [
     *priorities.LINES,
     *allreduce.LINES,
     *collectives.LINES,
+    *sparse.LINES,
     *queues.LINES,
     *queries.LINES,
     *runs.LINES,

@@ -139,6 +139,17 @@ def test_accumulate_and_take(ctl):
     assert ctl.json("info", "g")["size"] == 0
 
 
+def test_accumulate_into_places_and_sketches(ctl):
+    ctl("create", "seen", "--op", "sum", "--shape", "4")
+    assert ctl.json("accumulate", "seen", "1", "--indices", "[0, -1, 0]") == 1
+    assert ctl("values", "seen") == "[2, 0, 0, 1]\n"
+    assert ctl.json("accumulate", "waits", "[1, 2, 2.5, 9]", "--op", "quantiles") == 1
+    assert ctl.json("reduce", "waits", "quantile", "-q", "0.5,1") == [2, 9]
+    assert ctl.json("hist", "waits", "--bins", "2") == {"counts": [3, 1], "edges": [1, 5, 9]}
+    assert "quantiles" in ctl("info", "waits") and "waits" in ctl("ls")
+    assert ctl.json("take", "waits")["value"][::50] == [1, 2, 9]
+
+
 def test_call(ctl):
     assert ctl("call", "extend", "x", "[1, 2, 3]") == "3\n"
     assert ctl("call", "gather", '"x"', "[-1]", '{"plain": true}') == "[3]\n"

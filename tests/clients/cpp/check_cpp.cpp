@@ -147,6 +147,11 @@ START_TEST(accumulators_metrics_and_loops)
     expect(td.accumulate("sum", {3.0, 4.0}) == 2);
     auto [count, value] = td.take("sum");
     expect(count == 2 && value.get_data<double>() == std::vector<double>{4, 6});
+    td.accumulate("sum", {0.0, 0.0});
+    td.accumulate("sum", {1.0, 2.0}, {{"indices", tensord::tensor(ints{1, -1})}});
+    expect(td.values("sum").get_data<double>() == std::vector<double>{0, 3});
+    td.accumulate("waits", {7.0, 1.0, 3.0}, {{"op", "quantiles"}});
+    expect(td.reduce("waits", "quantile", {{"q", 0.5}}).get_data<double>()[0] == 3);
 
     td.log("run", {{"loss", 3}, {"eval", tensord::map{{"acc", 0.5}}}});
     td.log_nowait("run", {{"loss", 2}}, {{"step", 5}});

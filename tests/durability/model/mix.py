@@ -130,6 +130,13 @@ class Mix:
         value = tensor([self.random.random() for _ in range(300)])
         self.pair.do("accumulate", "mean", value, op="mean", weight=2, create=True)
         self.pair.do("values", "mean")
+        places = [self.random.randrange(-50, 50) for _ in range(300)]
+        self.pair.do(
+            "accumulate", "places", value, indices=places, create={"spec": {"shape": [50]}}
+        )
+        self.pair.do("values", "places")
+        self.pair.do("accumulate", "sketch", value, op="quantiles")
+        self.pair.do("values", "sketch")
         self.pair.ask("take", "mean", count=3, timeout=0, plain=True)
         options = {"op": "mean", "weight": 2, "round": 1, "rank": 0, "timeout": 60, "plain": True}
         self.pair.do("allreduce", "round", value, 1, **options)

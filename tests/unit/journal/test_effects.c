@@ -15,6 +15,8 @@ enum {
     SUM,
     METRIC,
     LARGE,
+    PLACES,
+    SKETCH,
     UNUSED
 };
 
@@ -24,6 +26,8 @@ static const double two[] = {2};
 static const td_spec doubles = {.dtype = TD_FLOAT64}, open = {.shape.rank = TD_UNKNOWN_RANK};
 static const td_value row = {
     .array = {.dtype = TD_FLOAT64, .rank = 1, .dims = one, .count = 1, .data = two}};
+static const td_value place = {
+    .array = {.dtype = TD_INT64, .rank = 1, .dims = one, .count = 1, .data = one}};
 static const td_attr attr[] = {{TD_STR_INIT("k"), TD_STR_INIT("v"), TD_ATTR_TEXT}};
 static const td_definition buffer = {.name = TD_STR_INIT("b"),
                                      .kind = TD_KIND_BUFFER,
@@ -97,6 +101,12 @@ static const struct sample {
      "07 02" TWO FLOAT64 "01" TWO},
     {{.type = TD_EFFECT_FOLD, .key = SUM, .fold = {5, two, 0, 8}},
      "11 02 05" WORD("00") "00 08" TWO},
+    {{.type = TD_EFFECT_SCATTER, .key = PLACES, .scatter = {&place, &row}},
+     "2a 05 05 01" WORD("01") FLOAT64 "01" TWO},
+    {{.type = TD_EFFECT_SKETCH,
+      .key = SKETCH,
+      .sketch = {1, {2, 2, &(td_bucket){204736, 3}, 1, 3}}},
+     "2b 06 01" TWO TWO "01 c0bf0c 03"},
     {{.type = TD_EFFECT_TAKE, .key = SUM}, "08 02"},
     {{.type = TD_EFFECT_STEPS, .key = METRIC, .steps = {worker, one, 1}},
      "12 03 01 03000000" WORD("01")},
@@ -163,11 +173,21 @@ static void begin(void)
                             .capacity = 1,
                             .run_size = 1,
                             .persist = true};
+    td_definition places = {.name = TD_STR("places"),
+                            .kind = TD_KIND_ACCUMULATOR,
+                            .spec = &(td_spec){.dtype = TD_FLOAT64, .shape = {1, (int64_t[]){2}}},
+                            .op = TD_OP_SUM};
+    td_definition sketch = {.name = TD_STR("sketch"),
+                            .kind = TD_KIND_ACCUMULATOR,
+                            .spec = &td_sketch_spec,
+                            .op = TD_OP_QUANTILES};
     td_definition large = buffer;
     large.name = TD_STR("large");
     large.spec = &doubles;
     td_effect effects[] = {{.type = TD_EFFECT_CREATE, .key = LARGE, .create = &large},
                            {.type = TD_EFFECT_CREATE, .key = SUM, .create = &sum},
+                           {.type = TD_EFFECT_CREATE, .key = PLACES, .create = &places},
+                           {.type = TD_EFFECT_CREATE, .key = SKETCH, .create = &sketch},
                            {.type = TD_EFFECT_RUN, .run.name = TD_STR("r")},
                            {.type = TD_EFFECT_CREATE, .key = METRIC, .create = &metric}};
     td_store_config config = {.limits = TD_DEFAULT_LIMITS, .budget = &budget, .persist = true};
@@ -263,7 +283,7 @@ START_TEST(each_sample_encodes_decodes_and_replays)
         assert_ok(td_player_play(&player, (td_str){bytes.data, bytes.size}, &err));
     }
     assert_ok(td_player_settle(&player, &err));
-    ck_assert(td_store_entry_count(store) == 2 && td_store_run_count(store) == 0);
+    ck_assert(td_store_entry_count(store) == 4 && td_store_run_count(store) == 0);
     td_arena_free(&arena);
     end();
 }
@@ -324,7 +344,7 @@ END_TEST
 
 static const char *const from_a_newer_tensord[] = {
     CREATE("08", "00", "00"),
-    CREATE("01", "07", "00"),
+    CREATE("01", "0b", "00"),
     CREATE("01", "00", "02 01 016b 0176 03 00 0105"),
     "0b 0178" TWO "01 8001 00 00",
 };

@@ -91,6 +91,9 @@ def histogram(client: Client, query: QueryParams) -> dict[str, Any]:
     info = client.info(query.get("name", ""))
     column = _column(info, query)
     counted = min(info["size"], max(1, _HISTOGRAM_BYTES // _row_bytes(info)))
+    if info["op"] == "quantiles":
+        result = client.histogram(info["name"], bins=_BINS)
+        return {"figure": figures.bars(result["counts"], result["edges"]), "rows": None}
     if info["kind"] == "accumulator":
         _, (value,) = _read(client, info, None, 1)
         elements = np.asarray(column.pick(value), np.float64)
