@@ -16,6 +16,7 @@
 #include "daemon/loop/serve.h"
 #include "daemon/loop/turn.h"
 #include "daemon/methods/methods.h"
+#include "daemon/net/shelf.h"
 #include "daemon/process/machine.h"
 #include "daemon/process/systemd.h"
 #include "store/state.h"
@@ -93,6 +94,7 @@ td_code td_server_open(td_server *server, const td_config *config, td_error *err
     server->loop.data = server;
     uv_timer_init(&server->loop, &server->sweep);
     uv_timer_init(&server->loop, &server->holder_timer);
+    uv_timer_init(&server->loop, &server->shelf_timer);
     uv_timer_init(&server->loop, &server->feed_timer);
     uv_timer_init(&server->loop, &server->watchdog);
     uv_timer_init(&server->loop, &server->room_timer);
@@ -295,7 +297,8 @@ static void close_own_handles(td_server *server)
 {
     void *handles[] = {&server->turn,          &server->busy,         &server->sweep,
                        &server->feed_timer,    &server->watchdog,     &server->reclaim.activity,
-                       &server->reclaim.timer, &server->holder_timer, &server->room_timer};
+                       &server->reclaim.timer, &server->holder_timer, &server->shelf_timer,
+                       &server->room_timer};
     for (size_t i = 0; i < TD_COUNT(handles); i++) {
         if (((uv_handle_t *)handles[i])->loop) {
             uv_close(handles[i], NULL);
@@ -344,6 +347,7 @@ td_code td_server_close(td_server *server, td_error *err)
     td_table_free(&server->watched_names);
     td_table_free(&server->rounds);
     td_refused_parties_free(server);
+    td_shelf_clear(server);
     if (code == TD_OK && not_taken) {
         return td_fail(err, TD_ERR_IO,
                        "%" PRIu64 " bytes of no-wait writes could not be taken, and are lost "

@@ -80,6 +80,10 @@ typedef struct td_server {
     td_table lines[TD_LINE_KINDS], claims;
     td_list open_claims;
 
+    /* See net/shelf.h. */
+    struct td_slab *shelf; /* newest first */
+    uv_timer_t shelf_timer;
+
     /* See feeds/. */
     td_list polled_feeds;
     uv_timer_t feed_timer;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/calls/refused_parties.h"
+#include "daemon/net/shelf.h"
 
 const td_spec td_open_spec = {.shape = {.rank = TD_UNKNOWN_RANK}};
 
@@ -20,7 +21,7 @@ td_round *td_round_find(td_server *server, td_str name)
 static void free_round(td_round *round)
 {
     if (round->slab) {
-        td_slab_free(&round->server->work, round->slab);
+        td_shelf_put(round->server, round->slab);
     }
     td_table_free(&round->ranks);
     td_arena_free(&round->arena);

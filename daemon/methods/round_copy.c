@@ -1,10 +1,12 @@
 /* The result of allgather, which is its parties' rows end to end, and of broadcast, which is the
  * same with one value. A large one is copied once, into a slab that all its local parties map. */
 #include "daemon/methods/round.h"
+#include "daemon/net/shelf.h"
 #include "store/shared_pages.h"
 #include "tensor/parts.h"
 
 #define LEAST_SHARED TD_MIB
+#define MOST_REFILLED_ON_LOOP (4 * TD_MIB) /* as with a tray, waking the pool would take longer */
 #define ALIGNMENT 64
 
 /* One party's numbers for one array, and their place among those of the result. */
@@ -149,15 +151,19 @@ static void copy_numbers(const td_round *round, size_t start, size_t stop)
 static void fill_page(td_job *job, size_t page)
 {
     const td_round *round = (td_round *)job;
-    td_take_huge_page(round->slab->data + page * TD_HUGE_PAGE);
+    if (!round->slab->filled) {
+        td_take_huge_page(round->slab->data + page * TD_HUGE_PAGE);
+    }
     copy_numbers(round, page * TD_HUGE_PAGE, (page + 1) * TD_HUGE_PAGE);
 }
 
 static td_code conclude(td_round *round, td_error *err)
 {
-    if (!round->slab) {
+    td_slab *slab = round->slab;
+    if (round->job.part_count == 0) {
         copy_numbers(round, 0, SIZE_MAX);
-    } else if (!td_shared_file_seal(round->slab->fd)) {
+    }
+    if (slab && !slab->filled && !(slab->filled = td_shared_file_seal(slab->fd))) {
         return td_fail(err, TD_ERR_LIMIT, "cannot seal the shared memory of the result");
     }
     return td_round_pack_replies(round, &round->result, err);
@@ -170,24 +176,22 @@ static bool can_map(td_party *party)
            td_connection_descriptor_room(connection) > 0;
 }
 
-/* A party that gets no descriptor gets a copy. */
-static void share(td_round *round, size_t size)
+/* Returns how many parties will map the numbers. The others get a copy. */
+static size_t share(td_round *round, size_t size)
 {
-    td_server *server = round->server;
-    size_t spare = server->descriptor_limit / 4;
+    size_t count = 0;
     TD_LIST_FOREACH (link, &round->parties) {
         td_party *party = TD_OWNER(link, td_party, link);
-        if (spare == 0 || !can_map(party)) {
+        if (!can_map(party)) {
             continue;
         }
-        if (!round->slab &&
-            !(round->slab = td_slab_open(&server->work, size, server->descriptor_limit / 4 * 3))) {
-            return;
+        if (!round->slab && !(round->slab = td_shelf_take(round->server, size))) {
+            break;
         }
-        td_error copied_instead;
-        td_workspace_send_descriptor(party->response, round->slab->fd, &copied_instead);
-        spare--;
+        int fd = td_shelf_lend(round->server, round->slab);
+        count += td_workspace_take_descriptor(party->response, fd);
     }
+    return count;
 }
 
 td_code td_round_plan_copy(td_round *round, td_error *err)
@@ -203,18 +207,16 @@ td_code td_round_plan_copy(td_round *round, td_error *err)
         arrays = measure(values[i] = &round->rows[i], &size);
     }
     size_t room = size + (arrays ? arrays - 1 : 0) * ALIGNMENT;
-    if (size >= LEAST_SHARED && size <= UINT32_MAX) {
-        share(round, room);
-    }
+    size_t sharers = size >= LEAST_SHARED && size <= UINT32_MAX ? share(round, room) : 0;
     round->numbers = round->slab ? round->slab->data : td_arena_alloc(&round->arena, room);
     round->pieces = TD_ARENA_NEW(&round->arena, piece, arrays * job.count);
     if (!values || !round->numbers || !round->pieces || !join(&job, values, &round->result)) {
         return td_fail_memory(err);
     }
-    if (round->slab) {
+    if (round->slab && !(round->slab->filled && size <= MOST_REFILLED_ON_LOOP)) {
         round->job.part_count = round->slab->size / TD_HUGE_PAGE;
         round->job.run_part = fill_page;
     }
-    round->cost = td_size_multiply(round->cost, (size_t)round->count);
+    round->cost = td_size_multiply(round->cost, (size_t)round->count) - size * sharers;
     return TD_OK;
 }

@@ -10,6 +10,7 @@ typedef struct td_slab {
     char *data;
     size_t size; /* whole huge pages */
     int fd;
+    bool filled; /* and sealed, by an earlier round; see net/shelf.h */
 } td_slab;
 
 /* NULL if plain memory has to do: without huge pages it is the quicker way. */

@@ -230,15 +230,26 @@ void td_workspace_share(td_workspace *workspace, const td_value *value, size_t m
     }
 }
 
-td_code td_workspace_send_descriptor(td_workspace *workspace, int fd, td_error *err)
+bool td_workspace_take_descriptor(td_workspace *workspace, int fd)
 {
-    int *copy = workspace->descriptors = TD_ARENA_NEW(&workspace->arena, int, 1);
-    if (!copy || (*copy = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0) {
-        return td_fail(err, TD_ERR_LIMIT, "no descriptor is free for the response");
+    if (fd < 0) {
+        return false;
+    }
+    workspace->descriptors = td_arena_copy(&workspace->arena, &fd, sizeof fd);
+    if (!workspace->descriptors) {
+        close(fd);
+        return false;
     }
     workspace->descriptor_count = 1;
     workspace->owns_descriptor = true;
-    return TD_OK;
+    return true;
+}
+
+td_code td_workspace_send_descriptor(td_workspace *workspace, int fd, td_error *err)
+{
+    return td_workspace_take_descriptor(workspace, fcntl(fd, F_DUPFD_CLOEXEC, 0))
+               ? TD_OK
+               : td_fail(err, TD_ERR_LIMIT, "no descriptor is free for the response");
 }
 
 static bool pack_data(td_packer *packer, const void *data, size_t size)

@@ -60,6 +60,9 @@ void td_workspace_share(td_workspace *workspace, const td_value *value, size_t m
 /* Has its response carry this one, which the caller may close at any time. */
 td_code td_workspace_send_descriptor(td_workspace *workspace, int fd, td_error *err);
 
+/* The same, but it takes over the descriptor. False for -1, or if memory has run out. */
+bool td_workspace_take_descriptor(td_workspace *workspace, int fd);
+
 /* On any thread. Large data that is packed must live as long as the workspace. */
 void td_workspace_start_packing(td_workspace *workspace, td_packer *packer, size_t max_size);
 td_code td_workspace_finish_packing(td_workspace *workspace, td_packer *packer, td_error *err);

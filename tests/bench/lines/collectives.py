@@ -57,8 +57,8 @@ def seconds_each(join, method, parties, size, rounds):
                 for step in range(rounds):
                     values[-1] = step if rank in givers else -1
                     result = call()
-                    # Every page is read, since mapping one may be put off until then.
-                    assert method == "barrier" or result[::-1024].max() >= result[-1] == step
+                    # Linux may put off mapping until a read, and then maps 64 KiB or more.
+                    assert method == "barrier" or result[::-16384].max() >= result[-1] == step
 
     return together([partial(party, rank) for rank in range(parties)]) / rounds
 
@@ -86,7 +86,7 @@ def line(method, words, parties, **counts):
         ".".join(filter(None, ["py", method, words.replace(" ", "").lower(), f"by{parties}"])),
         f"Python: {method} {words}".strip() + f", {parties} processes",
         Target(0.4),
-        "Time for each call, with a read from each page of its result. A size is that of one "
+        "Time for each call, with a read from each 64 KiB of its result. A size is that of one "
         "party's float32. gloo fills arrays made beforehand, on loopback with one PyTorch thread.",
         partial(collective, method=method, parties=parties, **counts),
     )

@@ -89,6 +89,27 @@ def test_a_large_broadcast_is_one_copy_that_each_party_may_change(td):
     assert [set(np.unique(state["w"])) for state in first] == [{2}, {1}, {1}]
 
 
+def test_shared_memory_is_used_again_only_once_no_process_has_it(script):
+    script("""
+        import time
+        td = tensord.connect()
+        idle = td.stats()["memory"]
+        kept = td.broadcast("r", np.full(1 << 18, -1), 1)
+        done, tell = os.pipe()
+        if os.fork() == 0:
+            os.read(done, 1)
+            os._exit(int((kept != -1).any()))
+        del kept
+        for step in range(4):
+            assert (td.broadcast("r", np.full(1 << 18, step), 1) == step).all()
+        os.write(tell, b"!")
+        assert os.wait()[1] == 0
+        td.close()
+        while tensord.connect().stats()["memory"] > idle + (1 << 20):
+            time.sleep(0.05)
+    """)
+
+
 def test_a_party_that_cannot_map_gets_a_copy(td, wire):
     values = np.arange(1 << 18)
     wire.send("broadcast", "r", None, 2)
