@@ -119,12 +119,12 @@ START_TEST(bad_input_is_refused_and_loses_nothing)
 {
     td_tensor *got = NULL;
     td_core_close(core);
-    works(td_core_open(16384, &core, &err));
+    works(td_core_open(65536, &core, &err));
     int64_t held = 0, size = 0;
     while (append_pair("b", 1, 2) == TD_OK) {
         held++;
     }
-    ck_assert(err.code == TD_ERR_LIMIT && held > 512 && held < 1024);
+    ck_assert(err.code == TD_ERR_LIMIT && held > 2048 && held < 4096);
     refused(td_core_append(core, "b", NULL, NULL, &err), TD_ERR_INVALID, "a tensor, got NULL");
     refused(td_core_size(NULL, "b", NULL, NULL, &err), TD_ERR_INVALID, "a core, got NULL");
     refused(td_core_size(core, NULL, NULL, NULL, &err), TD_ERR_INVALID, "a name");

@@ -239,17 +239,18 @@ def test_logging_resumes_as_soon_as_the_daemon_answers(daemon, size):
         calls = 1
         with paused(daemon):
             while run.dropped < (1000 if size < 1e6 else 200):  # too many to wait for each
-                run.log(values, step=1)
+                run.log(values, step=calls)
                 calls += 1
         dropped = run.dropped
 
         def logs():
             nonlocal calls
             before = run.dropped
-            run.log(values, step=2)
+            run.log(values, step=calls)
             calls += 1
             return run.dropped == before
 
         wait_until(logs, "logging to resume", seconds=8)  # a rest by the clock would last 10
         run.flush()
-        assert dropped <= run.dropped == calls - td.info("r/loss")["size"]
+        whole = np.intersect1d(*(td.values(f"r/{key}", fields=["step"])["step"] for key in values))
+        assert dropped <= run.dropped == calls - len(whole)
