@@ -47,7 +47,8 @@ def write_history(wire, scale):
 def fingerprint(daemon):
     """Read in pages, since no response may be larger than memory."""
     with daemon.connect() as wire:
-        found = {"drawn": wire.call("sample", "huge", 9, prioritized=True, seed=1)}
+        drawn = wire.call("sample", "huge", 9, prioritized=True, seed=1)
+        found = {"drawn": digest([drawn[key] for key in ("positions", "probabilities", "rows")])}
         for info in wire.call("list"):
             pages = [
                 wire.call("values", info["name"], start=start, stop=start + 100)
