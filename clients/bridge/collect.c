@@ -169,10 +169,10 @@ static td_code handle(collector *self, const delivery *message, td_error *err)
     TD_TRY(store(self, message, &is_beat, err));
     self->last = message->spot;
     double *figures = self->bridge->report.figures;
-    figures[LAG_MESSAGES] = (double)message->behind;
-    figures[LAG_SECONDS] = is_beat && !message->behind
-                               ? 0
-                               : TD_MAX(td_unix_time() - 1e-9 * (double)message->spot.time, 0);
+    if (!is_beat || figures[LAG_MESSAGES] > 0) { /* an idle collector logs nothing */
+        figures[LAG_MESSAGES] = (double)message->behind;
+        figures[LAG_SECONDS] = TD_MAX(td_unix_time() - 1e-9 * (double)message->spot.time, 0);
+    }
     return TD_OK;
 }
 

@@ -332,10 +332,9 @@ static td_code finish(forwarder *self, td_error *err)
         }
         TD_TRY(run_round(self, false, err));
     }
-    TD_TRY(await_receipts(self, err));
     return self->revisit_at > 0 && self->bridge->settings->once
                ? td_fail(err, TD_ERR_DENIED, "some buffers could not be forwarded")
-               : TD_OK;
+               : await_receipts(self, err);
 }
 
 static td_code follow(forwarder *self, td_error *err)

@@ -96,7 +96,7 @@ static td_code look_for_hole(sink *self, const arrival *a, td_str name, const na
     uint64_t have = place->numbers[LINEAGE] == a->lineage ? place->numbers[END] : 0;
     *found = td_item_uint(field(a, "after")) > have;
     if (!*found) {
-        if (hole && a->end > have) {
+        if (hole && TD_MAX(a->end, have) > hole->numbers[HOLE_START]) {
             names_remove(self->holes, hole);
         }
         return TD_OK;

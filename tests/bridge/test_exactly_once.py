@@ -158,6 +158,15 @@ def publish(site, nats, host, payload):
     nats.servers[0].request(f"tensord.{site.stream}.{host}", payload)
 
 
+def publish_batches(site, nats, batches):
+    """One for each host, on one connection."""
+    *first, last = [
+        (f"tensord.{site.stream}.{host}", msgpack.packb([1, index, len(batch), 0, batch]))
+        for index, (host, batch) in enumerate(batches.items())
+    ]
+    nats.servers[0].request(*last, after=first)
+
+
 def batch_of(value, start=0):
     entry = {"name": "b", "spec": {}, "lineage": 1, "start": start, "end": start + 1, "count": 1}
     return msgpack.packb(entry | {"rows": [value]})
@@ -176,10 +185,8 @@ def test_a_collector_that_stops_in_the_middle_of_a_batch(site, nats, hub):
 
 def test_a_thousand_hosts_fit_in_one_buffer(site, nats, hub):
     hub.collect("--once").wait()
-    for index in range(1000):
-        batch = batch_of(index)
-        host = f"gpu-{index:04}.rack-12.cluster.example.org"
-        publish(site, nats, host, msgpack.packb([1, index, len(batch), 0, batch]))
+    batches = {f"gpu-{n:04}.rack-12.cluster.example.org": batch_of(n) for n in range(1000)}
+    publish_batches(site, nats, batches)
     assert hub.collect("--once").wait().log == ""
     hub.expect("b", list(range(1000)))
 
@@ -189,11 +196,10 @@ def test_messages_that_are_not_batches_block_nothing(site, nats, hub):
     chance, good = random.Random(3), batch_of(1).replace(b"\xa1b", b"\xa1c")
     publish(site, nats, "x", b"junk")
     publish(site, nats, "y", msgpack.packb([2, 1, 1, 0, b"x"]))
-    for index in range(300):
-        bad = bytearray(good)
+    batches = {f"h{index}": bytearray(good) for index in range(300)}
+    for bad in batches.values():
         bad[chance.randrange(7, len(bad))] = chance.randrange(256)
-        publish(site, nats, f"h{index}", msgpack.packb([1, index, len(bad), 0, bytes(bad)]))
-    publish(site, nats, "z", msgpack.packb([1, 0, len(good), 0, batch_of(5)]))
+    publish_batches(site, nats, batches | {"z": batch_of(5)})
     said = hub.collect("--once").wait().log
     assert "message 1 of host x: it is not from a tensord-bridge" in said
     assert "expected version 1 of the format, got 2" in said

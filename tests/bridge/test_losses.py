@@ -50,12 +50,11 @@ def test_every_row_comes_once_through_drops_repeats_and_swaps(site, nats, pipe):
     hosts, hubs = [site.node(name) for name in "ab"], [site.node(name) for name in "yz"]
     forwarders, collectors = [host.forward(*QUICK) for host in hosts], [h.collect() for h in hubs]
     count = 0
-    while len(fates) < 400:
+    while (sent := len(fates)) < 400:
         for worker, host in enumerate(hosts):
             log(host, *range(count, count + 3), worker=worker)
             host("set_run", "run", {host.host: count})
         count += 3
-        sent = len(fates)
         wait_until(lambda sent=sent: len(fates) > sent, "a message")
         if count % 45 == 0:
             victim = chance.choice(forwarders + collectors)
@@ -130,7 +129,7 @@ def test_a_hole_in_a_buffer_that_is_deleted_is_given_up(a, hub, lose, pipe):
     collector.expect(ASKED)
     a("delete", "b")
     fates[0] = None
-    hub.collect("--once", pattern="other")  # whose greeting hastens the next beat
+    hub.collect("--once", pattern="other").wait()  # whose greeting hastens the next beat
     collector.expect("1 rows of host a never came: their buffer went")
 
 

@@ -16,6 +16,10 @@ from support.ports import reserved_port
 PROGRAM = shutil.which("nats-server", path=os.environ["PATH"] + ":/usr/sbin") or "nats-server"
 
 
+def publication(subject, payload):
+    return f"PUB {subject} {len(payload)}\r\n".encode() + payload + b"\r\n"
+
+
 class Server:
     def __init__(self, folder, name, port, config):
         self.name, self.port, self.url = name, port, f"nats://127.0.0.1:{port}"
@@ -45,12 +49,14 @@ class Server:
     def kill(self):
         self.stop(signal.SIGKILL)
 
-    def request(self, subject, payload=b"", timeout=60):
-        """The reply's JSON. It needs a server with no credentials and no TLS."""
+    def request(self, subject, payload=b"", timeout=60, after=()):
+        """The reply's JSON. `after` has subjects and payloads to publish first. It needs a server
+        with no credentials and no TLS."""
         with socket.create_connection(("127.0.0.1", self.port), timeout) as link:
-            head = f"PUB {subject} reply.{link.getsockname()[1]} {len(payload)}\r\n"
-            greeting = f'CONNECT {{"verbose":false}}\r\nSUB {head.split()[2]} 1\r\n'
-            link.sendall((greeting + head).encode() + payload + b"\r\n")
+            reply = f"reply.{link.getsockname()[1]}"
+            said = [f'CONNECT {{"verbose":false}}\r\nSUB {reply} 1\r\n'.encode()]
+            said += [publication(*each) for each in [*after, (f"{subject} {reply}", payload)]]
+            link.sendall(b"".join(said))
             with link.makefile("rb") as lines:
                 for line in lines:
                     if line.startswith(b"MSG "):

@@ -5,11 +5,9 @@ import threading
 import time
 from contextlib import suppress
 
+from support.nats import publication
+
 ACK = b'{"stream":"any","seq":1}'
-
-
-def publication(subject, payload):
-    return b"PUB %s %d\r\n%s\r\n" % (subject, len(payload), payload)
 
 
 class Pipe:
@@ -63,9 +61,9 @@ class Pipe:
             if not line.startswith(b"PUB "):
                 far.sendall(line)
                 continue
-            _, subject, *reply, size = line.split()
+            _, subject, *reply, size = line.decode().split()
             payload = lines.read(int(size) + 2)[:-2]
-            ours = subject.startswith((b"tensord.", b"_INBOX.tensord.")) and payload
+            ours = subject.startswith(("tensord.", "_INBOX.tensord.")) and payload
             fate = self.fate(payload) if ours else None
             said = b"".join(publication(inbox, ACK) for inbox in reply)
             if fate not in ("drop", "swap"):
