@@ -84,6 +84,8 @@ class Accumulator(_Handle):
 
     add = awaited(tensord.Accumulator.add)
     take = awaited(tensord.Accumulator.take)
+    quantile = awaited(tensord.Accumulator.quantile)
+    histogram = awaited(tensord.Accumulator.histogram)
     value = fetched(tensord.Accumulator.value)
     count = fetched(tensord.Accumulator.count)
     op = fetched(tensord.Accumulator.op)
