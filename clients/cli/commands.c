@@ -92,9 +92,10 @@ const command command_table[] = {
      OPT(RUN) | OPT(FORMAT) | OPT(STEP_COLUMN) | OPT(DELIMITER) | OPT(DECIMAL) | OPT(HEADER_LINE),
      run_in_python, "Read a file into a buffer or a run", "The Python package does this.",
      "import digits.npy digits\nimport logs/ --run resnet"},
-    {NULL, "export", "PATTERN FILE", 0, ANY, OPT(FORMAT), run_in_python, "Write buffers to a file",
+    {NULL, "export", "PATTERN FILE", 0, ANY, OPT(FORMAT) | OPT(ATTRS), run_in_python,
+     "Write buffers to a file",
      "The Python package does this. The file's extension picks the format.",
-     "export 'resnet/*' resnet.parquet"},
+     "export 'resnet/*' resnet.parquet\nexport 'sweep/*' sweep.csv --attrs lr,seed"},
     {NULL, "web", "", 0, ANY, OPT(PORT) | OPT(TOKEN_FILE), run_in_python, "Serve the dashboard",
      "The Python package does this.", "web --port 8000"},
 

@@ -213,6 +213,7 @@ const option_info option_table[OPTION_COUNT] = {
     [OPT_DELIMITER] = {"delimiter", 0, "CHAR", as_text, "what divides CSV cells, or tab"},
     [OPT_DECIMAL] = {"decimal", 0, "MARK", as_text, "the decimal mark in CSV: . or ,"},
     [OPT_HEADER_LINE] = {"header-line", 0, "N", as_count, "the CSV header's line, or 0 for none"},
+    [OPT_ATTRS] = {"attrs", 0, "NAMES", as_text, "the runs' attrs as columns: 'lr,seed' or '*'"},
     [OPT_PORT] = {"port", 0, "N", as_count, "the port on loopback; 0 for any free one"},
     [OPT_TOKEN_FILE] = {"token-file", 0, "PATH", as_text,
                         "keep the page's token here between starts"},

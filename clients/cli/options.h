@@ -56,6 +56,7 @@ typedef enum option_id {
     OPT_DELIMITER,
     OPT_DECIMAL,
     OPT_HEADER_LINE,
+    OPT_ATTRS,
     OPT_PORT,
     OPT_TOKEN_FILE,
     OPT_ADDRESS,

@@ -178,7 +178,7 @@ def test_a_column_that_divides_nothing_stays_a_metric(td, load):
 
 
 def mlflow_run(id, name, stage="active", **files):
-    meta = f"lifecycle_stage: {stage}\nrun_name: {name}\nrun_uuid: {id}\nstatus: 4\n"
+    meta = f"lifecycle_stage: {stage}\nrun_name: {name}\nrun_id: {id}\nstatus: 4\n"
     files = {key.replace("__", "/"): text for key, text in files.items()} | {"meta.yaml": meta}
     return {f"mlruns/7/{id}/{path}": text for path, text in files.items()}
 

@@ -54,16 +54,16 @@ class Runs(list[_Map]):
         return pandas.DataFrame(columns, index=index)
 
 
-def _flatten(attrs: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(attrs: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in attrs.items():
         if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}/")
+            yield from flatten(value, f"{prefix}{key}/")
         else:
             yield f"{prefix}{key}", value
 
 
 def _attrs(run: _Map) -> _Map:
-    return {"status": run.get("status"), **dict(_flatten(run["attrs"]))}
+    return {"status": run.get("status"), **dict(flatten(run["attrs"]))}
 
 
 def _hashable(value: Any) -> Any:

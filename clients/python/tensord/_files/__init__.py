@@ -4,7 +4,7 @@ import errno
 import importlib
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
@@ -75,7 +75,12 @@ def read(file: Path, sink: Sink, options: Options) -> None:
 
 
 def export(
-    client: Client, pattern: str, path: _Path, *, format: str | None = None
+    client: Client,
+    pattern: str,
+    path: _Path,
+    *,
+    format: str | None = None,
+    attrs: str | Iterable[str] = (),
 ) -> dict[str, int]:
     """Returns the rows written of each buffer. After a failure the old file is still there."""
     file = Path(path)
@@ -85,6 +90,7 @@ def export(
         if format in _ONLY_IMPORTED:
             raise InvalidError("this format is only imported; for JSON, export to .jsonl")
         module = _load(_known(format, _EXPORTED))
+        options = Options(format, attrs=attrs.split(",") if isinstance(attrs, str) else list(attrs))
         if format == "tensorboard":
             is_folder = module.writes_folder(file, is_folder)
         elif is_folder:
@@ -92,7 +98,7 @@ def export(
         with Progress(file.name) as progress, ExitStack() as pinned:
             sources = select(client, pattern, progress, pinned)
             with (filling if is_folder else replacing)(file) as draft:
-                module.write(draft, sources, Options(format))
+                module.write(draft, sources, options)
         return {source.name: source.written for source in sources}
 
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from tensord._errors import InvalidError
 from tensord._files import columns, manifest
 from tensord._files.sink import Sink
-from tensord._files.source import Source
+from tensord._files.source import Selection, Source
 from tensord._files.stored import Stored, page_lengths
 from tensord._ragged_value import Ragged
 
@@ -64,7 +64,7 @@ class Plan:
     """Reads the sources into `spool`. `rename` makes a name fit to be a key."""
 
     def __init__(
-        self, sources: list[Source], spool: IO[bytes], keeps: Keeps, rename: Callable[[str], str]
+        self, sources: Selection, spool: IO[bytes], keeps: Keeps, rename: Callable[[str], str]
     ) -> None:
         self.parts: dict[str, Part] = {}
         self._spool, self._keeps, self._rename = spool, keeps, rename
@@ -143,6 +143,7 @@ def read(
                 described.restore(sink, entry, _pages(entry, groups), priorities)
                 for key in own:
                     del left[key]
+            described.restore_bare(sink, described.bare_runs)
     for key in left:
         open_array(key).import_as(f"{sink.base}/{key}", sink)
 

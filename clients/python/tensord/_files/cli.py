@@ -14,6 +14,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=f"tensorctl {command}", allow_abbrev=False)
     if command == "export":
         parser.add_argument("pattern", metavar="PATTERN")
+        parser.add_argument("--attrs", metavar="NAMES", default=(), help="add these as columns")
     parser.add_argument("path", metavar="FILE")
     parser.add_argument("--format", help="the format, where the suffix does not tell")
     if command == "import":

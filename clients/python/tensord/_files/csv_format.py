@@ -19,7 +19,7 @@ from tensord._files.csv_layout import Sheet
 from tensord._files.csv_types import Block, Survey
 from tensord._files.options import Options
 from tensord._files.sink import Sink
-from tensord._files.source import Source
+from tensord._files.source import Selection
 
 # Each member's row shape, and the columns that hold it.
 _Groups = dict[str, tuple[list[int], list[int]]]
@@ -126,8 +126,8 @@ def _page(block: Block, groups: _Groups, specs: dict[str, columns.Spec]) -> tabl
     return page
 
 
-def write(path: Path, sources: list[Source], options: Options) -> None:
-    layout = table.Layout(sources, "CSV")
+def write(path: Path, sources: Selection, options: Options) -> None:
+    layout = table.Layout(sources, "CSV", options)
     layout.refuse_unless("CSV", _holds)
     header = []
     for name, spec in layout.specs.items():

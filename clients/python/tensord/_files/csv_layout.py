@@ -18,7 +18,7 @@ Row = tuple[int, list[str]]
 
 # On a tie the earlier wins, as a comma is also a decimal mark.
 _DELIMITERS = "\t;,|"
-_OPENING_COMMENT = re.compile(r'#?\s*$|# |#\{"')
+_OPENING_COMMENT = re.compile(r'#?\s*$|# |#\{"|sep=.\s*$')
 # As nvidia-smi writes a heading, and a cell.
 _UNIT = re.compile(r".* \[(.+)\]")
 _MEASURE = re.compile(r"\d[\d.]* (%|MiB|W|MHz)")
@@ -97,7 +97,7 @@ class Sheet:
             and not (has_header and line == self.header_line)
         }
         units = (_UNIT.fullmatch(name) for name in self.names or ())
-        self._units = {i: unit[1] for i, unit in enumerate(units) if unit}
+        self._units = {i: unit[1].lower() for i, unit in enumerate(units) if unit}
 
     def take_names_from_comment(self) -> None:
         """As numpy.savetxt writes a header. Below its own, nvidia-smi dmon has one of units."""
@@ -111,17 +111,13 @@ class Sheet:
                     return
 
     def _sample(self, delimiter: str) -> list[Row]:
-        rows = _rows(io.StringIO(self._head, newline=""), self._from, delimiter)
-        below = (row for row in rows if not self._is_hint(row))
+        below = _rows(io.StringIO(self._head, newline=""), self._from, delimiter)
         if delimiter == " ":
             below = (row for row in below if row[0] == self._from or row[1][0] != "#")
         sample = list(itertools.islice(below, _FEW_ROWS))
         width = max((len(cells) for _, cells in sample), default=1)
         more = min(_SAMPLE_ROWS - _FEW_ROWS, _PAGE_CELLS // width)
         return sample + list(itertools.islice(below, more))
-
-    def _is_hint(self, row: Row) -> bool:
-        return row[0] == 1 and self._head.startswith("sep=")
 
     def _find_delimiter(self) -> str:
         if hint := re.match(r"sep=(.)[\r\n]", self._head):
@@ -175,7 +171,7 @@ class Sheet:
     def _without_units(self, cells: list[str]) -> list[str]:
         """A cell may repeat the unit that its heading has."""
         for index, unit in self._units.items():
-            if (cell := cells[index].strip()).endswith(unit):
+            if (cell := cells[index].strip().lower()).endswith(unit):
                 number = cell.removesuffix(unit).rstrip()
                 if re.fullmatch(r"[+-]?\d[\d.,]*", number):
                     cells[index] = number

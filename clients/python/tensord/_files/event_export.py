@@ -4,6 +4,7 @@ import json
 import struct
 from collections.abc import Callable, Container
 from pathlib import Path
+from time import time as now
 from typing import IO, Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from tensord._errors import DTypeError, ExistsError, InvalidError
 from tensord._files import columns, event_notes, manifest, projector, records, summaries
 from tensord._files.options import Options
 from tensord._files.output import contained
-from tensord._files.source import Source
+from tensord._files.source import Selection, Source
 from tensord._media import Audio
 from tensord._ragged_value import Ragged
 
@@ -46,8 +47,9 @@ def writes_folder(path: Path, is_folder: bool) -> bool:
     return False
 
 
-def write(path: Path, sources: list[Source], options: Options) -> None:
-    runs: dict[str, list[Source]] = {}
+def write(path: Path, selection: Selection, options: Options) -> None:
+    sources: list[Source] = selection
+    metrics: dict[str, list[Source]] = {run: [] for run in selection.bare}
     tables = [each for each in sources if each.is_metric and _display(each) == "table"]
     if 0 < len(tables) < len(sources):
         names = ", ".join(source.name for source in tables)
@@ -55,11 +57,12 @@ def write(path: Path, sources: list[Source], options: Options) -> None:
         sources = [source for source in sources if source not in tables]
     for source in sources:
         _shower_for(source)
-        runs.setdefault(source.run, []).append(source)
+        metrics.setdefault(source.run, []).append(source)
+    runs = {run: Selection(own, {run: selection.runs.get(run, {})}) for run, own in metrics.items()}
     if not path.is_dir():
         if len(runs) > 1:
             raise InvalidError(f"an event file holds one run, not {len(runs)}; name a directory/")
-        _write_run(path, sources, None)
+        _write_run(path, next(iter(runs.values())), None)
         return
     folders = {path / contained(run) if len(runs) > 1 else path: run for run in runs}
     for folder, run in folders.items():
@@ -67,9 +70,9 @@ def write(path: Path, sources: list[Source], options: Options) -> None:
         _write_run(folder / _FILE_NAME, runs[run], folders)
 
 
-def _write_run(path: Path, sources: list[Source], folders: Container[Path] | None) -> None:
+def _write_run(path: Path, sources: Selection, folders: Container[Path] | None) -> None:
     """`folders` are those of all the runs, and None for a lone file."""
-    created = min(source.info["created"] for source in sources)
+    created = min((source.info["created"] for source in sources), default=now())
     with path.open("wb") as file:
         file.write(records.framed(Event(wall_time=created, file_version=_VERSION)))
         _note(file, manifest.dump(sources), created)

@@ -12,7 +12,7 @@ from tensord._files import columns, objects, table
 from tensord._files.options import Options
 from tensord._files.progress import Progress
 from tensord._files.sink import Sink
-from tensord._files.source import Source
+from tensord._files.source import Selection
 
 # A row of a byte or two becomes Python objects of hundreds.
 _PAGE_BYTES = columns.TEXT_PAGE_BYTES // 4
@@ -191,9 +191,12 @@ def _keep(facts: dict[str, Any], sink: Sink) -> None:
         sink.run_attrs(sink.run, facts)
 
 
-def write(path: Path, sources: list[Source], options: Options) -> None:
-    layout = table.Layout(sources, "JSON lines")
+def write(path: Path, sources: Selection, options: Options) -> None:
+    layout = table.Layout(sources, "JSON lines", options)
     layout.refuse_unless("JSON", lambda leaf: not leaf["dtype"].startswith(("bytes", "complex")))
     with path.open("w", encoding="utf-8") as file:
         for page in layout.pages(_PAGE_BYTES):
-            file.writelines(json.dumps(row) + "\n" for row in objects.to_objects(page))
+            rows = objects.to_objects(page)
+            if layout.is_long and "key" not in page:
+                rows = [dict.fromkeys(table.long_specs()) | row for row in rows]
+            file.writelines(json.dumps(row) + "\n" for row in rows)

@@ -9,7 +9,7 @@ from typing import Any
 from tensord import _native
 from tensord._errors import InvalidError
 from tensord._files.sink import Sink
-from tensord._files.source import Source, run_attrs
+from tensord._files.source import Selection
 
 KEY = "tensord"
 _VERSION = 1
@@ -20,7 +20,7 @@ _IF_ANY = ("settings", "highest_priority")
 Entry = dict[str, Any]
 
 
-def dump(sources: list[Source], extras: Iterable[Entry] | None = None) -> str:
+def dump(sources: Selection, extras: Iterable[Entry] | None = None, **more: Any) -> str:
     """`extras` tell where in the file each buffer is."""
     buffers = [
         {
@@ -35,7 +35,7 @@ def dump(sources: list[Source], extras: Iterable[Entry] | None = None) -> str:
         }
         for source, extra in zip(sources, extras or [{}] * len(sources), strict=True)
     ]
-    whole = {KEY: _VERSION, "buffers": buffers, "runs": run_attrs(sources)}
+    whole = {KEY: _VERSION, "buffers": buffers, "runs": sources.runs, **more}
     return json.dumps(whole, default=plain_bytes)
 
 
@@ -62,6 +62,7 @@ class Manifest:
                 raise InvalidError(f"a newer tensord wrote this, in version {whole[KEY]!r}")
             self.buffers: list[Entry] = whole["buffers"]
             self.runs: dict[str, dict[str, Any]] = whole["runs"]
+            self.attr_columns: list[str] = whole.get("attr_columns", [])
             for entry in self.buffers:
                 _native.check_spec(entry["spec"])
 
@@ -69,7 +70,7 @@ class Manifest:
         self, sink: Sink, entry: Entry, pages: Iterable[Any], priorities: Iterable[Any]
     ) -> None:
         """`priorities` come in pages of their own, which are read after the rows."""
-        alone = len(self.buffers) == 1
+        alone = len(self.buffers) == 1 and (len(self.runs) <= 1 or not entry["metric"])
         run, key = run_and_key(entry) if entry["metric"] else ("", "")
         options = options_of(entry)
         if entry["metric"] and (sink.name is None or not alone):
@@ -85,6 +86,17 @@ class Manifest:
             sink.buffer(name, entry["spec"], pages, **options)
         if "highest_priority" in entry:
             sink.priorities(name, priorities, entry["highest_priority"])
+
+    @property
+    def bare_runs(self) -> list[str]:
+        """Those that have no metric."""
+        owners = {run_and_key(entry)[0] for entry in self.buffers if entry["metric"]}
+        return [run for run in self.runs if run not in owners]
+
+    def restore_bare(self, sink: Sink, runs: Iterable[str]) -> None:
+        alone = len(self.runs) == 1 and not self.buffers
+        for run in runs:
+            sink.run_attrs(sink.run_for(run, alone), self.runs[run])
 
 
 def run_and_key(entry: Entry) -> tuple[str, str]:

@@ -62,7 +62,7 @@ def _run_folders(folder: Path) -> list[Path]:
     """An experiment has a meta.yaml too, and so have models and data sets."""
     for depth in ("", "*/", "*/*/"):
         metas = sorted(folder.glob(depth + _META))
-        if found := [m.parent for m in metas if re.search(rb"(?m)^run_uuid:", m.read_bytes())]:
+        if found := [m.parent for m in metas if re.search(rb"(?m)^run_(uu)?id:", m.read_bytes())]:
             return found
     return []
 
@@ -76,7 +76,7 @@ def _name(folder: Path, meta: dict[str, Any], root: Path) -> str:
 
 def _read_run(folder: Path, meta: dict[str, Any], run: str, sink: Sink) -> None:
     params = {key: _typed(text) for key, text in _texts(folder / "params").items()}
-    sink.run_attrs(run, {**_texts(folder / "tags"), "mlflow.runId": meta.get("run_uuid"), **params})
+    sink.run_attrs(run, {**_texts(folder / "tags"), "mlflow.runId": folder.name, **params})
     if status := _STATUSES.get(meta.get("status", 0)):
         sink.run_status(run, status)
     for key, file in _files(folder / "metrics"):

@@ -13,7 +13,7 @@ from tensord._files import columns
 from tensord._files.options import Options
 from tensord._files.progress import Progress
 from tensord._files.sink import Sink
-from tensord._files.source import Source, only
+from tensord._files.source import Selection, Source, only
 from tensord._files.stored import ColumnMajor, Stored
 
 _LONGEST_HEADER = 1 << 20
@@ -78,7 +78,7 @@ class _Ascii:
         return self._text
 
 
-def write(path: Path, sources: list[Source], options: Options) -> None:
+def write(path: Path, sources: Selection, options: Options) -> None:
     source = only(sources, ".npy holds one array")
     columns.refuse_unless(source.name, source.spec, ".npy", _holds)
     widths = iter(_text_widths(source))

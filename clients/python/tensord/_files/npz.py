@@ -13,7 +13,7 @@ from tensord._files import archive, manifest, npy
 from tensord._files.options import Options
 from tensord._files.output import contained
 from tensord._files.sink import Sink
-from tensord._files.source import Source
+from tensord._files.source import Selection
 from tensord._files.stored import Stored
 
 # The manifest is the zip's comment, where NumPy does not list it, unless it is too long for that.
@@ -48,7 +48,7 @@ def _read(file: zipfile.ZipFile, sink: Sink) -> None:
     archive.read(text, (name.removesuffix(_SUFFIX) for name in names), open_array, _keeps, sink)
 
 
-def write(path: Path, sources: list[Source], options: Options) -> None:
+def write(path: Path, sources: Selection, options: Options) -> None:
     with tempfile.TemporaryFile(dir=path.parent) as spool, zipfile.ZipFile(path, "w") as file:
         plan = archive.Plan(sources, spool, _keeps, contained)
         for part in plan.parts.values():

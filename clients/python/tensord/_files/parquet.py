@@ -16,7 +16,7 @@ from tensord._files.arrow_columns import outline, specs_of, to_page
 from tensord._files.options import Options
 from tensord._files.parquet_table import PAGE_BYTES, Table
 from tensord._files.sink import Sink
-from tensord._files.source import Source
+from tensord._files.source import Selection
 
 _NAMES = ["run", "key"]
 
@@ -49,18 +49,21 @@ def _pages(batches: Iterator[Any], specs: dict[str, columns.Spec]) -> Iterator[t
 def _restore(found: Table, described: manifest.Manifest, sink: Sink) -> bool:
     """If the manifest still fits. Other tools keep it as they regroup, sort and filter the rows."""
     entries = described.buffers
-    if not entries or not _has_columns(found, entries):
+    if not _has_columns(found, described):
         return False
-    if entries[0]["metric"]:
+    bare = []
+    if not entries or entries[0]["metric"]:
         by_name = {manifest.run_and_key(entry): entry for entry in entries}
         counts: Counter[Any] = Counter()
         for batch in found.batches(_NAMES):
             counts.update({name: len(rows) for name, rows in _by_metric(batch)})
+        bare = [run for run in described.bare_runs if counts.pop((run, None), 0)]
     else:
         by_name, counts = {("", ""): entries[0]}, Counter({("", ""): found.rows})
     if any(n not in by_name or counts[n] > (by_name[n]["max_rows"] or counts[n]) for n in counts):
         return False
-    if len(entries) > 1:
+    described.restore_bare(sink, bare)
+    if len(entries) != 1 or bare:
         _restore_metrics(found, described, by_name, counts, sink)
         return True
     [entry] = entries
@@ -70,9 +73,9 @@ def _restore(found: Table, described: manifest.Manifest, sink: Sink) -> bool:
     return True
 
 
-def _has_columns(found: Table, entries: list[manifest.Entry]) -> bool:
-    specs: dict[str, columns.Spec] = {}
-    for entry in entries:
+def _has_columns(found: Table, described: manifest.Manifest) -> bool:
+    specs: dict[str, columns.Spec] = {} if described.buffers else table.long_specs()
+    for entry in described.buffers:
         if entry["metric"]:
             specs |= {name: {"dtype": "string", "shape": []} for name in _NAMES}
             specs[table.VALUE] = {"dtype": "float64", "shape": []}
@@ -81,7 +84,8 @@ def _has_columns(found: Table, entries: list[manifest.Entry]) -> bool:
         members = columns.members(entry["spec"]) or {table.VALUE: entry["spec"]}
         specs |= {_column_of(name, entry): spec for name, spec in members.items()}
     written = {name: outline(arrow.type_of(spec)) for name, spec in specs.items()}
-    return written == {name: outline(kind) for name, kind in found.types.items()}
+    present = found.types.keys() - set(described.attr_columns)
+    return written == {name: outline(found.types[name]) for name in present}
 
 
 def _restore_metrics(
@@ -98,6 +102,8 @@ def _restore_metrics(
         described.restore(sink, entry, [_rows_of(found.empty(), entry)], ())
     for batch in found.batches():
         for name, rows in _by_metric(batch):
+            if name not in kept:  # A run with no metrics.
+                continue
             entry, part = kept[name], batch if len(rows) == len(batch) else batch.take(rows)
             described.restore(sink, entry, [_rows_of(part, entry)], ())
             if "priorities" in entry:
@@ -131,8 +137,8 @@ def _priorities(batch: Any, entry: manifest.Entry) -> Any:
     return batch[entry["priorities"]].to_numpy(zero_copy_only=False)
 
 
-def write(path: Path, sources: list[Source], options: Options) -> None:
-    layout = table.Layout(sources, "Parquet")
+def write(path: Path, sources: Selection, options: Options) -> None:
+    layout = table.Layout(sources, "Parquet", options)
     specs, priority = dict(layout.specs), "_priority"
     while priority in specs:
         priority += "_"
@@ -154,7 +160,10 @@ def write(path: Path, sources: list[Source], options: Options) -> None:
             extras.append({"row_groups": [first, groups], "column": holder})
             if source.has_priorities:
                 extras[-1]["priorities"] = priority
-        file.add_key_value_metadata({manifest.KEY: manifest.dump(sources, extras)})
+        for page in layout.bare_pages():
+            file.write_batch(_batch(page, specs, schema))
+        text = manifest.dump(layout.sources, extras, attr_columns=layout.attr_columns)
+        file.add_key_value_metadata({manifest.KEY: text})
 
 
 def _batch(page: dict[str, Any], specs: dict[str, columns.Spec], schema: Any) -> Any:

@@ -13,7 +13,7 @@ from tensord._errors import DTypeError, InvalidError
 from tensord._files import archive, columns, manifest
 from tensord._files.options import Options
 from tensord._files.sink import Sink
-from tensord._files.source import Source
+from tensord._files.source import Selection
 from tensord._files.stored import Stored, Widened
 
 _DTYPES = {
@@ -63,7 +63,7 @@ def _float8(code: str) -> np.dtype[Any]:
     return dtype
 
 
-def write(path: Path, sources: list[Source], options: Options) -> None:
+def write(path: Path, sources: Selection, options: Options) -> None:
     with tempfile.TemporaryFile(dir=path.parent) as spool, path.open("wb") as file:
         plan = archive.Plan(sources, spool, _keeps, _key)
         # With the widest first, every tensor is aligned.

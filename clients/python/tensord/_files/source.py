@@ -1,6 +1,6 @@
 """The buffers that an export reads, a page at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tensord import _older
 from tensord._client import Client
+from tensord._dropping import warn
 from tensord._errors import InvalidError, NotFoundError
 from tensord._files import columns
 from tensord._files.progress import Progress
@@ -97,33 +98,44 @@ class Source:
         return self._rows.pages(self.size, limit, {}) if self.most else iter(())
 
 
-def select(client: Client, pattern: str, progress: Progress, pinned: ExitStack) -> list[Source]:
-    """What matches `pattern`, or else the metrics of the run that it names."""
+class Selection(list[Source]):
+    """`runs` has the attrs of the metrics' runs, and of the `bare` ones, which have no metric."""
+
+    def __init__(self, sources: Iterable[Source], runs: dict[str, dict[str, Any]]) -> None:
+        super().__init__(sources)
+        self.runs = runs
+        with_metrics = {source.run for source in self if source.is_metric}
+        self.bare = [run for run in runs if run not in with_metrics]
+
+
+def select(client: Client, pattern: str, progress: Progress, pinned: ExitStack) -> Selection:
+    """What matches `pattern`, or else the metrics of the runs that it names."""
     if not isinstance(pattern, str):
         raise InvalidError(f"expected a pattern, got {pattern!r}")
-    infos = client.list(pattern)
-    if not infos and (runs := {run["name"] for run in client.runs(pattern)}):
+    infos, named = client.list(pattern), client.runs(pattern)
+    if not infos and (names := {run["name"] for run in named}):
         within = (info for info in client.list(pattern + "/*") if info["kind"] == "metric")
-        infos = [info for info in within if _older.run_and_key(client, info)[0] in runs]
-    if not infos:
+        infos = [info for info in within if _older.run_and_key(client, info)[0] in names]
+    if not infos and not named:
         raise NotFoundError(f"no buffer matches {pattern!r}")
     sources = [Source(client, info, progress, pinned) for info in infos]
     progress.start(sum(source.most for source in sources), " rows")
-    return sources
+    owners = dict.fromkeys(source.run for source in sources if source.is_metric)
+    runs = [run for name in owners for run in client.runs(escape(name), limit=1)]
+    runs += [run for run in named if not run["metrics"]]
+    return Selection(sources, {run["name"]: run["attrs"] for run in runs})
 
 
-def run_attrs(sources: list[Source]) -> dict[str, dict[str, Any]]:
-    names = dict.fromkeys(source.run for source in sources if source.is_metric)
-    found = (run for name in names for run in sources[0].client.runs(escape(name), limit=1))
-    return {run["name"]: run["attrs"] for run in found}
-
-
-def only(sources: list[Source], format: str) -> Source:
+def only(sources: Selection, format: str) -> Source:
+    if not sources:
+        raise InvalidError(f"{format}, but only runs with no metrics match")
     if len(sources) > 1:
         raise InvalidError(
             f"{format}, but {len(sources)} buffers match ({sources[0].name!r}, "
             f"{sources[1].name!r}...); .npz and .safetensors hold any number"
         )
+    if sources.bare:
+        warn(f"{format}, so the runs {sources.bare[:10]} are left out", 1)
     return sources[0]
 
 

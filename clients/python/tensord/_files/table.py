@@ -8,10 +8,11 @@ import numpy as np
 
 from tensord._errors import InvalidError
 from tensord._files import columns, headings, table_metrics
+from tensord._files.attr_columns import AttrColumns
 from tensord._files.headings import LONG_COLUMNS, TEXT
 from tensord._files.options import Options
 from tensord._files.sink import Sink
-from tensord._files.source import Source, only
+from tensord._files.source import Selection, only
 
 VALUE = headings.VALUE
 Page = table_metrics.Page
@@ -40,25 +41,36 @@ def nest(specs: dict[str, columns.Spec]) -> columns.Spec:
     return {"tuple": list(specs.values())} if is_tuple else {"record": specs}
 
 
+def long_specs() -> dict[str, columns.Spec]:
+    dtypes = {**LONG_COLUMNS, VALUE: "float64"}
+    return {name: {"dtype": dtype, "shape": []} for name, dtype in dtypes.items()}
+
+
 class Layout:
     """The table that holds some sources. Metrics share one, with a column for each value spec."""
 
-    def __init__(self, sources: list[Source], format: str) -> None:
+    def __init__(self, sources: Selection, format: str, options: Options) -> None:
         self.sources = sources
         self.is_long = all(source.is_metric for source in sources)
         self.holders: list[str] = []
+        self.attr_columns: list[str] = []
         if not self.is_long:
+            if options.attrs:
+                raise InvalidError("attrs are columns only in an export of metrics alone")
             spec = only(sources, f"{format} holds one buffer or any number of metrics").spec
+            self.sources = Selection(sources, {})
             self.specs = columns.members(spec) or {VALUE: spec}
             return
-        self.specs = {name: {"dtype": dtype, "shape": []} for name, dtype in LONG_COLUMNS.items()}
-        self.specs[VALUE] = {"dtype": "float64", "shape": []}
+        self.specs = long_specs()
         known = {'{"dtype": "float64", "shape": []}': VALUE}
         for source in sources:
             spec = source.spec["record"][VALUE]
             fresh = TEXT if spec == {"dtype": "string", "shape": []} else f"value_{len(known) + 1}"
             self.holders.append(known.setdefault(json.dumps(spec), fresh))
             self.specs[self.holders[-1]] = spec
+        self._attrs = AttrColumns(sources.runs, options.attrs)
+        self.specs |= self._attrs.specs
+        self.attr_columns = list(self._attrs.specs)
 
     def refuse_unless(self, format: str, holds: Any) -> None:
         for source in self.sources:
@@ -67,11 +79,26 @@ class Layout:
     def pages(self, budget: int) -> Iterator[dict[str, Any]]:
         for index in range(len(self.sources)):
             yield from self.pages_of(index, budget)
+        yield from self.bare_pages()
+
+    def bare_pages(self) -> Iterator[dict[str, Any]]:
+        """A row for each run that has no metric."""
+        for run in self.sources.bare:
+            yield {"run": np.array([run], object), **self._attr_cells(run, 1)}
+
+    def _attr_cells(self, run: str, count: int) -> dict[str, Any]:
+        return {
+            name: np.full(count, cell, columns.numpy_dtype(self.specs[name]["dtype"]))
+            for name, cell in self._attrs.cells.get(run, {}).items()
+        }
 
     def pages_of(self, index: int, budget: int) -> Iterator[dict[str, Any]]:
         """Each has only the columns that this source fills."""
         source = self.sources[index]
-        for page in source.pages(budget * 32 // (32 + len(source.run) + len(source.key))):
+        repeated = len(source.run) + len(source.key)
+        if self.is_long:
+            repeated += sum(8 + len(str(c)) for c in self._attrs.cells.get(source.run, {}).values())
+        for page in source.pages(budget * 32 // (32 + repeated)):
             if not self.is_long:
                 yield columns.parts(page) if columns.members(source.spec) else {VALUE: page}
                 continue
@@ -81,4 +108,5 @@ class Layout:
                 "key": np.array([source.key] * count, object),
                 **{name: page[name] for name in ("step", "time", "worker")},
                 self.holders[index]: page[VALUE],
+                **self._attr_cells(source.run, count),
             }

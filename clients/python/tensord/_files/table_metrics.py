@@ -158,7 +158,11 @@ class _Metrics:
         cells, filled = page.cells[self._time], page.filled[self._time]
         if self._is_number(self._time):
             is_ours = list(self._specs)[: len(headings.LONG_COLUMNS)] == list(headings.LONG_COLUMNS)
-            return np.where(filled, cells if is_ours else times.from_numbers(cells), found)
+            if is_ours:
+                return np.where(filled, cells, found)
+            if times.may_be_days(cells[filled]):
+                self._sink.note(f"column {self._time!r} was taken for seconds, not a sheet's days")
+            return np.where(filled, times.from_numbers(cells), found)
         for row in np.flatnonzero(filled):
             if math.isnan(time := times.from_text(cells[row])):
                 self._sink.note(

@@ -24,6 +24,11 @@ def from_numbers(values: NDArray[Any]) -> NDArray[np.float64]:
     return found / 1000.0**thousands
 
 
+def may_be_days(values: NDArray[Any]) -> bool:
+    """Whether a spreadsheet would take them all for dates of this century."""
+    return len(values) > 0 and values.min() >= 36526 and values.max() < 73051
+
+
 def from_text(text: str) -> float:
     """NaN for what is not clearly a date. With no zone, it is in this machine's."""
     with suppress(ValueError, OverflowError):
