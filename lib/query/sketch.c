@@ -157,10 +157,15 @@ bool td_sketch_is_sound(const td_sketch *sketch)
     return key <= LAST_KEY && left == 0 && sketch->least > -INFINITY && sketch->greatest < INFINITY;
 }
 
-/* The index of the first bucket whose key is at least `key`. */
+/* The index of the first bucket whose key is at least `key`. No two keys are the same, so one
+ * that is near the key at either end is as near that end. */
 static size_t search(const td_bucket *buckets, size_t count, int64_t key)
 {
-    size_t low = 0;
+    if (count == 0 || key <= buckets[0].key || key > buckets[count - 1].key) {
+        return count > 0 && key > buckets[0].key ? count : 0;
+    }
+    size_t low = count - TD_MIN(count, (size_t)(buckets[count - 1].key - key) + 1);
+    count = TD_MIN(count, (size_t)(key - buckets[0].key)) - low;
     while (count > 0) {
         size_t half = count / 2;
         bool is_later = buckets[low + half].key < key;
@@ -172,9 +177,12 @@ static size_t search(const td_bucket *buckets, size_t count, int64_t key)
 
 size_t td_sketch_count_new(const td_sketch *into, const td_sketch *added)
 {
+    if (into->count == 0) {
+        return added->count;
+    }
     size_t count = 0;
-    for (size_t i = 0; i < added->count; i++) {
-        size_t at = search(into->buckets, into->count, added->buckets[i].key);
+    for (size_t i = 0, at = 0; i < added->count; i++) {
+        at += search(into->buckets + at, into->count - at, added->buckets[i].key);
         count += at == into->count || into->buckets[at].key != added->buckets[i].key;
     }
     return count;

@@ -274,6 +274,18 @@ bool tdpy_pack_value(tdpy_packer *packer, PyObject *object, int depth)
     return pack(packer, object, VALUE, depth);
 }
 
+/* Indices keep their dtype and shape. A tuple stays one, to be refused: NumPy would take its
+ * members for different axes. */
+static bool pack_option(tdpy_packer *packer, PyObject *key, PyObject *item)
+{
+    bool is_indices = packer->draft && PyUnicode_Check(key) &&
+                      PyUnicode_CompareWithASCIIString(key, td_option_name(TD_OPT_INDICES)) == 0;
+    if (is_indices) {
+        packer->tuples = TDPY_TUPLES_WRAPPED;
+    }
+    return pack_entry(packer, key, item, is_indices ? VALUE : PLAIN, TDPY_PARAM_DEPTH + 1);
+}
+
 bool tdpy_pack_options(tdpy_packer *packer, PyObject *options, size_t extra)
 {
     Py_ssize_t position = 0;
@@ -284,7 +296,7 @@ bool tdpy_pack_options(tdpy_packer *packer, PyObject *options, size_t extra)
     }
     td_pack_map(packer->out, count);
     for (position = 0; PyDict_Next(options, &position, &key, &item);) {
-        if (item != Py_None && !pack_entry(packer, key, item, PLAIN, TDPY_PARAM_DEPTH + 1)) {
+        if (item != Py_None && !pack_option(packer, key, item)) {
             return false;
         }
     }

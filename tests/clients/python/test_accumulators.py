@@ -15,6 +15,9 @@ def test_sparse_adds_wait_or_not_and_make_their_accumulator_again(td):
         assert counts.count == 3
         assert counts.value.tolist() == [[1, 1], [1, 2], [20_000, 20_000], [2, 2]]
         td.delete("counts")
+    counts.add(np.ones((0, 5, 2), np.int32), indices=np.zeros((0, 5), int))
+    with pytest.raises(tensord.InvalidError, match="tuple"):
+        counts.add(1, indices=([0, 1], [1, 0]))
     counts.add(1, indices=[4], wait=False)
     with pytest.raises(tensord.RangeError, match="index 4"):
         td.flush()
