@@ -357,7 +357,7 @@ START_TEST(an_unknown_kind_op_or_setting_is_not_damage)
     begin();
     assert_fails(td_player_play(&player, (td_str){bytes.data, bytes.size}, &err), TD_ERR_IO,
                  "newer tensord");
-    ck_assert(td_store_entry_count(store) == 3 && td_store_run_count(store) == 1);
+    ck_assert(td_store_entry_count(store) == 5 && td_store_run_count(store) == 1);
     end();
 }
 END_TEST
