@@ -23,6 +23,7 @@ __all__ = ["Logs", "read", "write", "writes_folder"]
 
 _START = SessionLog(status=SessionLog.START).SerializeToString()
 _PLAIN = {float: {"spec": _tags.SCALAR, "attrs": {}}, str: {"spec": _tags.TEXT, "attrs": {}}}
+_ABANDONED = "rows that a later purge_step abandoned"
 _GRAPHS = ("graph_def", "meta_graph_def", "tagged_run_metadata")
 
 
@@ -68,7 +69,8 @@ class Logs:
             if rewind and was_read and first < math.inf:
                 rewind(files[0].run, int(first))
             for file in files:
-                file.read(sizes[file.path], sink, skipped)
+                with manifest.trusting():
+                    file.read(sizes[file.path], sink, skipped)
             if self._path.is_dir() and not any(file.recorded for file in files):
                 self._read_embeddings(files[-1], sink, skipped)
         for what, count in skipped.items():
@@ -158,8 +160,7 @@ class _File:
             if (what := event.WhichOneof("what")) == "summary":
                 self._read_summaries(event, abandoned)
             elif what == "log_message":
-                with manifest.trusting():
-                    self._read_note(event, abandoned, sink)
+                self._read_note(event, abandoned, sink)
             elif what in _GRAPHS:
                 skipped["graphs"] += 1
             self.offset = end
@@ -184,21 +185,15 @@ class _File:
             if note == event_notes.COPY and (self.recorded or not self._alone):
                 continue
             values = self._reader.read(summary)
-            if not values or self._is_abandoned(step, abandoned, len(values)):
-                continue
-            if not self.recorded:
+            if step >= abandoned:
+                self._reader.skipped.update([_ABANDONED] * len(values))
+            elif not self.recorded:
                 for tag, value in values:
                     self.add(tag, step, time, value)
-                continue
-            with manifest.trusting():
+            else:
                 worker, *exact = json.loads(note) if note else [0]
-            for value in exact or [value for _, value in values]:
-                self.add(summary.tag, step, time, value, worker)
-
-    def _is_abandoned(self, step: int, abandoned: float, count: int) -> bool:
-        if step >= abandoned:
-            self._reader.skipped["rows that a later purge_step abandoned"] += count
-        return step >= abandoned
+                for value in exact or [value for _, value in values]:
+                    self.add(summary.tag, step, time, value, worker)
 
     def _read_note(self, event: Any, abandoned: float, sink: Sink) -> None:
         message = event.log_message.message
@@ -215,7 +210,9 @@ class _File:
             key, worker, value = event_notes.load_row(message)
             if key not in self._definitions:
                 self._define(key, {"spec": self._recorded_spec(key), "attrs": {}})
-            if not self._is_abandoned(event.step, abandoned, 1):
+            if event.step >= abandoned:
+                self._reader.skipped[_ABANDONED] += 1
+            else:
                 self._rows.setdefault(key, []).append((event.step, event.wall_time, worker, value))
 
     def add(self, tag: str, step: int, time: float, value: Any, worker: int = 0) -> None:
@@ -240,8 +237,7 @@ class _File:
 
     def _define(self, key: str, definition: dict[str, Any]) -> None:
         if entry := self.recorded.get(key):
-            with manifest.trusting():
-                options, spec = manifest.options_of(entry), self._recorded_spec(key)
+            options, spec = manifest.options_of(entry), self._recorded_spec(key)
             # An earlier export has a row of several images only as single ones.
             if definition["attrs"].get("display") == "image":
                 spec, options["attrs"]["display"] = definition["spec"], "image"
@@ -254,6 +250,5 @@ class _File:
             options = dict(self._definitions[key])
             steps, times, workers, values = zip(*rows, strict=True)
             page = {"step": np.array(steps), "time": np.array(times), "worker": np.array(workers)}
-            with manifest.trusting():
-                page["value"] = columns.stack(values, options.pop("spec"))
+            page["value"] = columns.stack(values, options.pop("spec"))
             sink.metric(self.run, key, page, **options)

@@ -28,6 +28,7 @@ DTYPES = {
     **{f"DT_INT{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"DT_UINT{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
 }
+_BY_NUMBER = {DataType.Value(code): name for code, name in DTYPES.items()}
 _PYTORCH_TEXT_SUFFIX = "/text_summary"
 # A tensor's last element stands for all the rest, so a few bytes can claim any size.
 _MOST_REPEATS = 1 << 24
@@ -45,10 +46,12 @@ class Reader:
 
     def read(self, summary: Any) -> list[tuple[str, float | str | Defined]]:
         """Each of a summary's values, with its tag."""
-        tag = summary.tag
-        if summary.HasField("simple_value"):
+        tag, field = summary.tag, summary.WhichOneof("value")
+        if field == "simple_value":
             return [(tag, summary.simple_value)]
-        with np.errstate(over="ignore"):
+        if field == "histo":
+            return [(tag, self._histogram(tag, *_filled_buckets(summary.histo)))]
+        if field != "tensor":
             summary = data_compat.migrate_value(summary)
         described = summary.metadata.plugin_data
         plugin = self._plugins[tag] = described.plugin_name or self._plugins.get(tag, "")
@@ -78,7 +81,8 @@ class Reader:
                 # The first two are the width and the height.
                 return [_displays.image(data) for data in _array(proto).ravel().tolist()[2:]]
             case "histograms":
-                return [self._histogram(tag, _array(proto).reshape(-1, 3))]
+                lefts, rights, counts = _array(proto).reshape(-1, 3).T
+                return [self._histogram(tag, counts, [*lefts, rights[-1]] if len(lefts) else [0])]
             case "audio":
                 pairs = _array(proto).reshape(-1, 2).tolist()
                 return [Audio._together([Audio(data, None, _text(label)) for data, label in pairs])]
@@ -87,16 +91,24 @@ class Reader:
         self.skipped[f"summaries of the plugin {plugin!r}"] += 1
         return []
 
-    def _histogram(self, tag: str, buckets: NDArray[Any]) -> Defined:
-        """A bucket is its left edge, its right edge and its count."""
-        edges = np.append(buckets[:, 0], buckets[-1, 1]) if len(buckets) else np.zeros(1)
-        histogram = _displays.histogram(buckets[:, 2], edges)
-        counts = histogram.definition["spec"]["record"]["counts"]
-        if counts["dtype"] == "float64":
+    def _histogram(self, tag: str, counts: Any, edges: Any) -> Defined:
+        histogram = _displays.histogram(counts, edges)
+        spec = histogram.definition["spec"]["record"]["counts"]
+        if spec["dtype"] == "float64":
             self._weighted.add(tag)
         elif tag in self._weighted:
-            counts["dtype"] = "float64"
+            spec["dtype"] = "float64"
         return histogram
+
+
+def _filled_buckets(histogram: Any) -> tuple[list[float], list[float]]:
+    """The counts and edges that TensorBoard shows. Its own conversion rounds them to float32."""
+    limits = histogram.bucket_limit[:]
+    counts = histogram.bucket[: len(limits) + 1]
+    if not (filled := [index for index, count in enumerate(counts) if count]):
+        return [], [0]
+    first, last = filled[0], filled[-1]
+    return counts[first : last + 1], [histogram.min, *limits[first:last], histogram.max]
 
 
 def _text(value: Any) -> str:
@@ -119,7 +131,7 @@ def _tensor(array: NDArray[Any]) -> Defined:
 
 def _array(proto: Any) -> NDArray[Any]:
     """TensorBoard's own decoder knows neither bfloat16 nor the fields that PyTorch fills."""
-    dtype = columns.numpy_dtype(DTYPES[DataType.Name(proto.dtype)])
+    dtype = columns.numpy_dtype(_BY_NUMBER[proto.dtype])
     shape = [dimension.size for dimension in proto.tensor_shape.dim]
     if proto.tensor_content:
         return np.frombuffer(proto.tensor_content, dtype).reshape(shape)
