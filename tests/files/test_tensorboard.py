@@ -12,6 +12,9 @@ from tensorboard.util.tensor_util import make_ndarray, make_tensor_proto
 
 import tensord
 from tensord._files import projector, records
+from tensord._files.events import Logs
+from tensord._files.progress import Progress
+from tensord._files.sink import Sink
 
 HISTOGRAM = {"histo": {"min": 0, "max": 2, "bucket_limit": [1, 2], "bucket": [3, 4]}}
 
@@ -56,6 +59,24 @@ def test_every_tag_gets_a_key_of_its_own(td, folder):
     assert list(made.values()) == [1] * 11
     assert {"r/_", "r/a b", "r/a b/scalar", "r/w/histogram", "r/w/text"} < made.keys()
     assert list(td.runs("r/sub")[0]["metrics"]) == ["loss/scalar"]
+
+
+def test_histograms_keep_their_digits_and_their_key(td, folder, plain):
+    weighted = {"min": 0.1, "max": 1e300, "bucket_limit": [0, 0.3, 1e308], "bucket": [0, 0.5, 2]}
+    write(folder / "r", [summary("h", histo=weighted), summary("h", **HISTOGRAM)])
+    assert td.import_file(folder / "r") == {"r/h": 2}
+    expected = {"counts": [[0.5, 2], [3, 4]], "edges": [[0.1, 0.3, 1e300], [0, 1, 2]]}
+    assert plain(td.values("r/h")["value"]) == expected
+
+
+def test_a_log_is_followed_through_a_purge(td, folder):
+    logs, rewinds = Logs(folder / "r"), []
+    with Sink(td, folder, None, "r", Progress("")) as sink:
+        for number, start in enumerate([0, 1]):
+            opening = Event(step=start, session_log={"status": "START"})
+            write(folder / "r", [opening, scalar("x", start), scalar("x", start + 1)], number)
+            logs.read(sink, lambda *where: rewinds.append(where))
+    assert (rewinds, list(td.values("r/x")["step"])) == ([("r", 1)], [0, 1, 1, 2])
 
 
 def test_what_has_no_form_is_named(td, folder):
