@@ -96,6 +96,11 @@ const command command_table[] = {
      "Write buffers to a file",
      "The Python package does this. The file's extension picks the format.",
      "export 'resnet/*' resnet.parquet\nexport 'sweep/*' sweep.csv --attrs lr,seed"},
+    {NULL, "sql", "QUERY", 0, ANY, OPT(FORMAT), run_in_python,
+     "Query buffers, runs and metrics in SQL",
+     "The Python package does this, with DuckDB. Each buffer is a table, and so are\n"
+     "runs and metrics. FORMAT is table, csv or json.",
+     "sql 'select key, max(value) from metrics group by key'\nsql 'from runs' --format csv"},
     {NULL, "web", "", 0, ANY, OPT(PORT) | OPT(TOKEN_FILE), run_in_python, "Serve the dashboard",
      "The Python package does this.", "web --port 8000"},
 

@@ -1,10 +1,12 @@
-#include <dlpack/dlpack.h>
+#include "tensor/dlpack.h"
+
 #include <stdlib.h>
 
 #include "tensor/handle.h"
 #include "tensor/layout.h"
 
 #define DL_BOOL 6 /* kDLBool, which older headers lack */
+#define MAJOR_VERSION 1
 
 static DLDataType dlpack_type(td_dtype dtype)
 {
@@ -53,29 +55,32 @@ static void sort_by_stride(const DLTensor *source, uint8_t *layout)
     }
 }
 
-static void delete_imported(void *context)
+td_code td_dlpack_check_version(const DLManagedTensorVersioned *managed, td_error *err)
 {
-    DLManagedTensor *managed = context;
-    if (managed->deleter) {
-        managed->deleter(managed);
+    if (managed->version.major != MAJOR_VERSION) {
+        return td_fail(err, TD_ERR_INVALID, "expected DLPack's version %d, got %u", MAJOR_VERSION,
+                       managed->version.major);
     }
+    return TD_OK;
 }
 
-td_code td_tensor_from_dlpack(DLManagedTensor *managed, td_tensor **tensor, td_error *err)
+td_code td_dlpack_describe(const DLTensor *source, td_value *value, td_error *err)
 {
-    if (!managed) {
-        return td_fail(err, TD_ERR_INVALID, "the DLPack tensor is NULL");
-    }
-    const DLTensor *source = &managed->dl_tensor;
     DLDeviceType device = source->device.device_type;
     if (device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost) {
         return td_fail(err, TD_ERR_INVALID, "expected host memory, got DLPack's device type %d",
                        (int)device);
     }
     td_dtype dtype = TD_DTYPE_UNKNOWN;
-    td_value value;
     TD_TRY(find_dtype(source->dtype, &dtype, err));
-    TD_TRY(td_value_describe_dense(dtype, source->ndim, source->shape, NULL, &value, err));
+    return td_value_describe_dense(dtype, source->ndim, source->shape, NULL, value, err);
+}
+
+static td_code wrap(const DLTensor *source, void (*release)(void *), void *owner,
+                    td_tensor **tensor, td_error *err)
+{
+    td_value value = {0};
+    TD_TRY(td_dlpack_describe(source, &value, err));
     uint8_t layout[TD_RANK_CEILING];
     bool reordered = source->strides && value.array.count > 0 && !strides_match(source, NULL);
     if (reordered) {
@@ -87,24 +92,73 @@ td_code td_tensor_from_dlpack(DLManagedTensor *managed, td_tensor **tensor, td_e
         }
     }
     const char *data = source->data ? (const char *)source->data + source->byte_offset : NULL;
-    return td_tensor_wrap(dtype, source->ndim, source->shape, reordered ? layout : NULL, data,
-                          delete_imported, managed, tensor, err);
+    return td_tensor_wrap(value.array.dtype, source->ndim, source->shape, reordered ? layout : NULL,
+                          data, release, owner, tensor, err);
 }
 
+static void delete_imported(void *context)
+{
+    DLManagedTensor *managed = context;
+    if (managed->deleter) {
+        managed->deleter(managed);
+    }
+}
+
+static void delete_imported_versioned(void *context)
+{
+    DLManagedTensorVersioned *managed = context;
+    if (managed->deleter) {
+        managed->deleter(managed);
+    }
+}
+
+td_code td_tensor_from_dlpack(DLManagedTensor *managed, td_tensor **tensor, td_error *err)
+{
+    if (!managed) {
+        return td_fail(err, TD_ERR_INVALID, "the DLPack tensor is NULL");
+    }
+    return wrap(&managed->dl_tensor, delete_imported, managed, tensor, err);
+}
+
+td_code td_tensor_from_dlpack_versioned(DLManagedTensorVersioned *managed, td_tensor **tensor,
+                                        td_error *err)
+{
+    if (!managed) {
+        return td_fail(err, TD_ERR_INVALID, "the DLPack tensor is NULL");
+    }
+    TD_TRY(td_dlpack_check_version(managed, err));
+    return wrap(&managed->dl_tensor, delete_imported_versioned, managed, tensor, err);
+}
+
+/* Both forms, of which the consumer gets one. */
 typedef struct exported {
-    DLManagedTensor managed;
+    DLManagedTensor plain;
+    DLManagedTensorVersioned versioned;
+    td_tensor *tensor;
     int64_t shape_and_strides[];
 } exported;
 
-static void delete_exported(DLManagedTensor *managed)
+static void free_exported(exported *made)
 {
-    td_tensor_release(managed->manager_ctx);
-    free(managed);
+    td_tensor_release(made->tensor);
+    free(made);
 }
 
-td_code td_tensor_to_dlpack(const td_tensor *tensor, DLManagedTensor **managed, td_error *err)
+static void delete_exported(DLManagedTensor *managed)
 {
-    if (!tensor || !managed) {
+    free_exported(managed->manager_ctx);
+}
+
+static void delete_exported_versioned(DLManagedTensorVersioned *managed)
+{
+    free_exported(managed->manager_ctx);
+}
+
+/* Stores one form, in whichever of `plain` and `versioned` is not NULL. */
+static td_code lend(const td_tensor *tensor, DLManagedTensor **plain,
+                    DLManagedTensorVersioned **versioned, td_error *err)
+{
+    if (!tensor || (!plain && !versioned)) {
         return td_fail(err, TD_ERR_INVALID, "%s is NULL",
                        tensor ? "the place for the result" : "the tensor");
     }
@@ -119,14 +173,35 @@ td_code td_tensor_to_dlpack(const td_tensor *tensor, DLManagedTensor **managed, 
     }
     int64_t *shape = memcpy(made->shape_and_strides, array->dims, rank * sizeof *shape);
     td_layout_strides(array->layout, array->rank, shape, shape + rank);
-    made->managed = (DLManagedTensor){.dl_tensor = {.data = (void *)array->data,
-                                                    .device = {kDLCPU, 0},
-                                                    .ndim = array->rank,
-                                                    .dtype = dlpack_type(array->dtype),
-                                                    .shape = shape,
-                                                    .strides = shape + rank},
-                                      .manager_ctx = td_tensor_retain(tensor),
-                                      .deleter = delete_exported};
-    *managed = &made->managed;
+    DLTensor view = {.data = (void *)array->data,
+                     .device = {kDLCPU, 0},
+                     .ndim = array->rank,
+                     .dtype = dlpack_type(array->dtype),
+                     .shape = shape,
+                     .strides = shape + rank};
+    made->tensor = td_tensor_retain(tensor);
+    made->plain =
+        (DLManagedTensor){.dl_tensor = view, .manager_ctx = made, .deleter = delete_exported};
+    made->versioned = (DLManagedTensorVersioned){.version = {MAJOR_VERSION, 0},
+                                                 .manager_ctx = made,
+                                                 .deleter = delete_exported_versioned,
+                                                 .flags = DLPACK_FLAG_BITMASK_READ_ONLY,
+                                                 .dl_tensor = view};
+    if (plain) {
+        *plain = &made->plain;
+    } else {
+        *versioned = &made->versioned;
+    }
     return TD_OK;
+}
+
+td_code td_tensor_to_dlpack(const td_tensor *tensor, DLManagedTensor **managed, td_error *err)
+{
+    return lend(tensor, managed, NULL, err);
+}
+
+td_code td_tensor_to_dlpack_versioned(const td_tensor *tensor, DLManagedTensorVersioned **managed,
+                                      td_error *err)
+{
+    return lend(tensor, NULL, managed, err);
 }

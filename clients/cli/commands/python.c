@@ -1,4 +1,4 @@
-/* import, export and web, which the Python package runs. */
+/* import, export, sql and web, which the Python package runs. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>

@@ -6,7 +6,7 @@ import sys
 
 from tensord import Client, ConnectionError, Error
 
-_MODULES = {"import": "_files.cli", "export": "_files.cli", "web": "_web.cli"}
+_MODULES = {"import": "_files.cli", "export": "_files.cli", "sql": "_query.cli", "web": "_web.cli"}
 _REFUSED, _NO_DAEMON, _INTERRUPTED = 1, 3, 130
 
 

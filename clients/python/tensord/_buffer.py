@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from tensord import _keywords, _native
+from tensord import _indexing, _keywords, _native
 from tensord._claim import Claim
 from tensord._definition import Definition
 from tensord._errors import InvalidError, NotFoundError, RangeError, TimeoutError
-from tensord._handle import Handle
-from tensord._pages import HeldRows, rows_per_page
+from tensord._exchange import Exchange
+from tensord._pages import HeldRows, rows_per_page, split_rows
 from tensord._values import as_array
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Position(int):
 
 
 @_keywords.spell_out
-class Buffer(_native.Appender, Handle):
+class Buffer(_native.Appender, Exchange):
     """Rows of one spec, in order of arrival. Index it as you would an array."""
 
     def __init__(
@@ -86,14 +86,16 @@ class Buffer(_native.Appender, Handle):
         return split_rows(self.values)
 
     def __getitem__(self, key: Any) -> Any:
-        """A row, a slice, rows by index or mask, or by name one member of every record."""
+        """A row, a slice, rows by index or mask, or by name members of every record."""
         if isinstance(key, slice):
             start, stop, step = map(_as_index, (key.start, key.stop, key.step))
             return self._client.values(self._name, start=start, stop=stop, step=step)
         if isinstance(key, str):
             return self._client.values(self._name, fields=[key])[key]
         if isinstance(key, tuple):
-            return self._index_elements(key)
+            return _indexing.elements(self, key)
+        if _indexing.is_names(key):
+            return _indexing.members(self, key)
         if key is Ellipsis or key is None:
             return self.values[key]
         if isinstance(key, int | float) or not (indices := as_array(key)).ndim:
@@ -107,13 +109,6 @@ class Buffer(_native.Appender, Handle):
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
         """The rows of one batch of PyTorch's DataLoader, in one request."""
         return list(split_rows(self[indices]))
-
-    def _index_elements(self, key: tuple[Any, ...]) -> Any:
-        if key and isinstance(key[0], slice):
-            return self[key[0]][(slice(None), *key[1:])]
-        if key and isinstance(key[0], int | np.integer):
-            return self[key[0]][key[1:]]
-        return self.values[key]
 
     def pages(self, rows: int | None = None, **options: Unpack[_keywords.Rows]) -> Iterator[Any]:
         """Yields the rows held when the loop begins, `rows` at a time, whatever is written later.
@@ -318,16 +313,6 @@ def _as_index(key: Any) -> int | None:
         return None if key is None else max(-sys.maxsize, min(operator.index(key), sys.maxsize))
     except TypeError:
         raise InvalidError(f"a buffer cannot be indexed by {key!r}") from None
-
-
-def split_rows(rows: Any) -> Iterator[Any]:
-    """Each row of a result, whose records and tuples are held as columns."""
-    if isinstance(rows, dict):
-        return (dict(zip(rows, row, strict=True)) for row in split_rows(tuple(rows.values())))
-    if isinstance(rows, tuple):
-        return zip(*map(split_rows, rows), strict=True)
-    each: Iterator[Any] = iter(rows)
-    return each
 
 
 def _first_row(rows: Any) -> Any:

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from types import TracebackType
 from typing import Any, Literal, Never, Unpack
 
-from tensord import _frames, _holding, _keywords, _spec
+from tensord import _frames, _holding, _keywords, _reprs, _spec
 from tensord._accumulator import Accumulator
 from tensord._buffer import Buffer
 from tensord._definition import Definition
 from tensord._errors import ExistsError, InvalidError, NotFoundError
+from tensord._extras import need
 from tensord._methods import Methods
 from tensord._patterns import escape
 from tensord._run import Run, open_run
@@ -132,6 +133,13 @@ class Client(Methods):
         filters: dict[str, Any] = {} if where is None else {"where": where}
         return _frames.history(self, self.runs(pattern, **filters), keys, attrs)
 
+    def sql(self, query: str, params: Any = None) -> Any:
+        """DuckDB's relation for a query, in which each buffer is a table, as are runs and metrics.
+
+        `params` fills each `?` or `$name`.
+        """
+        return need("tensord._query.sql", "sql").run(self, query, params)
+
     def get_run(self, name: str) -> Run:
         """The run, which must exist. To get it changes nothing."""
         if not isinstance(name, str):
@@ -185,6 +193,9 @@ class Client(Methods):
 
     def __iter__(self) -> Iterator[str]:
         return (info["name"] for info in self.list())
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return _reprs.names_to_complete(self)
 
     def delete_matching(self, pattern: str) -> int:
         """Deletes the buffers that match, and says how many there were."""

@@ -8,6 +8,9 @@ import numpy as np
 
 from tensord import _older
 from tensord._errors import InvalidError, NotFoundError
+from tensord._extras import need
+from tensord._pages import split_rows
+from tensord._showing import Listing
 
 if TYPE_CHECKING:
     from tensord._methods import Methods
@@ -19,17 +22,32 @@ ROW_DTYPES = {"step": "int64", "time": "float64", "worker": "int32", "value": "f
 
 
 def import_pandas() -> Any:
-    try:
-        import pandas  # type: ignore[import-untyped, unused-ignore]  # its stubs are optional
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            f"{error}; in tensord's source directory, run: pip install '.[pandas]'", name=error.name
-        ) from error
-    return pandas
+    return need("pandas", "pandas")
 
 
-class Runs(list[_Map]):
+def named_columns(rows: Any) -> _Map:
+    """A table's: a record's members, a tuple's by their indices, or an array as `value`."""
+    if isinstance(rows, tuple):
+        return {str(index): part for index, part in enumerate(rows)}
+    return rows if isinstance(rows, dict) else {"value": rows}
+
+
+def as_column(values: Any) -> Any:
+    """A vector, of objects unless each row is one element."""
+    if isinstance(values, np.ndarray) and values.ndim == 1:
+        return values.astype(np.float32) if values.dtype.name == "bfloat16" else values
+    return np.fromiter(split_rows(values), object)
+
+
+def from_rows(rows: Any) -> Any:
+    columns = {name: as_column(part) for name, part in named_columns(rows).items()}
+    return import_pandas().DataFrame(columns, copy=False)
+
+
+class Runs(Listing):
     """The result of `Client.runs`."""
+
+    _noun = "run"
 
     def to_pandas(self, value: str = "last_mean") -> Any:
         """A row for each run, indexed by name, with its status, attrs and metrics.
@@ -37,21 +55,58 @@ class Runs(list[_Map]):
         `value` is what is shown of a metric: the `last_mean`, `min_mean` or `max_mean` of a step,
         or that `last_step`, `min_step` or `max_step`.
         """
-        if value not in _SUMMARIES:
-            raise InvalidError(f"value is one of {', '.join(_SUMMARIES)}, got {value!r}")
+        attrs, metrics = _cells(self, value)
         pandas = import_pandas()
-        columns = _columns([run["columns"] if "columns" in run else _attrs(run) for run in self])
-        metrics = [
-            {key: _older.with_means(each)[value] for key, each in run.get("metrics", {}).items()}
-            for run in self
-        ]
+        columns = {key: _column(cells) for key, cells in attrs.items()}
         dtype = "float64" if value.endswith("mean") else "Int64"
-        for key in sorted({key for each in metrics for key in each}):
-            cells = np.array([each.get(key) for each in metrics], object)
-            label = f"{key} (metric)" if key in columns else key
-            columns[label] = pandas.Series(cells).astype(dtype).array
+        for key, cells in metrics.items():
+            columns[key] = pandas.Series(np.array(cells, object)).astype(dtype).array
         index = pandas.Index([run["name"] for run in self], name="run")
         return pandas.DataFrame(columns, index=index)
+
+    def to_arrow(self, value: str = "last_mean") -> Any:
+        """A pyarrow Table of `name`, `created` and `updated`, and the columns of `to_pandas`."""
+        own = ("name",) if self and "columns" in self[0] else ("name", "created", "updated")
+        attrs, metrics = _cells(self, value, own)
+        return need("tensord._query.runs", "arrow").table(self, own, attrs, metrics, value)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """That of `to_arrow()`."""
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+    def _tabulate(self, entries: list[_Map]) -> _Map:
+        attrs, metrics = _cells(entries, "last_mean", ("name",))
+        # Where there are too many columns, the attrs that differ tell the most.
+        same = {key: cells for key, cells in attrs.items() if len(set(map(repr, cells))) == 1}
+        first = {key: cells for key, cells in attrs.items() if key == "status" or key not in same}
+        return {"name": [run["name"] for run in entries], **first, **metrics, **same}
+
+
+def _cells(runs: list[_Map], value: str, taken: tuple[str, ...] = ()) -> tuple[_Map, _Map]:
+    """The columns of attrs and those of metrics, each a list, under labels that differ."""
+    if value not in _SUMMARIES:
+        raise InvalidError(f"value is one of {', '.join(_SUMMARIES)}, got {value!r}")
+    used = set(taken)
+
+    def columns(rows: list[_Map], keys: Iterable[str], kind: str) -> _Map:
+        found = {}
+        for key in keys:
+            label = key
+            while label in used:
+                label += f" ({kind})"
+            used.add(label)
+            found[label] = [row.get(key) for row in rows]
+        return found
+
+    attrs = [run["columns"] if "columns" in run else _attrs(run) for run in runs]
+    metrics = [
+        {key: _older.with_means(each)[value] for key, each in run.get("metrics", {}).items()}
+        for run in runs
+    ]
+    return (
+        columns(attrs, dict.fromkeys(key for row in attrs for key in row), "attr"),
+        columns(metrics, sorted({key for row in metrics for key in row}), "metric"),
+    )
 
 
 def flatten(attrs: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -78,11 +133,6 @@ def _column(cells: list[Any]) -> Any:
     if {type(cell) for cell in cells} == {int, type(None)}:
         return series.array if series.dropna().max() >= 2**63 else pandas.array(cells, "Int64")
     return series.infer_objects().array
-
-
-def _columns(rows: list[_Map]) -> _Map:
-    keys = dict.fromkeys(key for row in rows for key in row)
-    return {key: _column([row.get(key) for row in rows]) for key in keys}
 
 
 def _listed(names: str | Iterable[str]) -> list[str]:

@@ -11,12 +11,13 @@ from numpy.typing import DTypeLike, NDArray
 from tensord import _dtypes, _native, _older
 from tensord._definition import DefinedName, Definition
 from tensord._errors import DTypeError, ExistsError, NotFoundError
+from tensord._reprs import Shown
 
 if TYPE_CHECKING:
     from tensord._client import Client
 
 
-class Handle:
+class Handle(Shown):
     """A name in a daemon. It holds no data, so every property asks the daemon."""
 
     _trusted = (0, 0.0)  # for _older.py
@@ -134,9 +135,6 @@ class Handle:
 
     def __bool__(self) -> bool:
         return True
-
-    def __repr__(self) -> str:
-        return f"<tensord.{type(self).__name__} {self._name!r}>"
 
 
 def _as_tuples(shape: Any) -> Any:

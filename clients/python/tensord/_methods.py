@@ -11,6 +11,7 @@ from tensord._connection import Connection
 from tensord._definition import DefinedName
 from tensord._errors import InvalidError, LimitError, NotFoundError, ShapeError
 from tensord._frames import Runs
+from tensord._reprs import Infos
 from tensord._values import as_array
 
 _Map = dict[str, Any]
@@ -169,7 +170,7 @@ class Methods(Connection):
         **options: Unpack[_keywords.List],
     ) -> builtins.list[_Map]:
         """The infos of all the buffers that match, or of the first `limit`."""
-        return self._pages("list", limit, {"pattern": pattern, **options})
+        return Infos(self._pages("list", limit, {"pattern": pattern, **options}))
 
     def drain(self, name: str, **options: Unpack[_keywords.Drain]) -> Any:
         """Removes and returns the oldest `limit` rows, or all. With `min_rows` it waits."""

@@ -25,6 +25,16 @@ def rows_per_page(size: int, rows: int, budget: int = PAGE_BYTES) -> int:
     return max(1, budget * rows // max(size, rows, 1))
 
 
+def split_rows(rows: Any) -> Iterator[Any]:
+    """Each row of a result, whose records and tuples are held as columns."""
+    if isinstance(rows, dict):
+        return (dict(zip(rows, row, strict=True)) for row in split_rows(tuple(rows.values())))
+    if isinstance(rows, tuple):
+        return zip(*map(split_rows, rows), strict=True)
+    each: Iterator[Any] = iter(rows)
+    return each
+
+
 class HeldRows:
     """A view keeps them. Where none can be had, or it ends, they are read while they last."""
 

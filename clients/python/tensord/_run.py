@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,16 +20,17 @@ from tensord import (
     _settings,
     _system,
 )
-from tensord._buffer import Buffer, split_rows
+from tensord._buffer import Buffer
 from tensord._errors import ConnectionError, Error, InvalidError, NotFoundError
 from tensord._patterns import escape
+from tensord._reprs import ShownRun
 
 if TYPE_CHECKING:
     from tensord._client import Client
     from tensord._methods import Methods
 
 
-class Run(_native.Logger):
+class Run(_native.Logger, ShownRun):
     """The metrics under one name. Each key that is logged is the buffer `NAME/KEY`."""
 
     _launch: str | None = None
@@ -125,7 +126,15 @@ class Run(_native.Logger):
         metric: Buffer = self._client[f"{self._name}/{key}"]
         return metric
 
-    __iter__ = None
+    def __iter__(self) -> Iterator[str]:
+        """Its metrics' keys."""
+        return iter(self.info["metrics"])
+
+    def __contains__(self, key: object) -> bool:
+        try:
+            return isinstance(key, str) and key in self.info["metrics"]
+        except NotFoundError:
+            return False
 
     def flush(self, *, sync: bool = False) -> None:
         """As `Client.flush`."""
@@ -146,7 +155,7 @@ class Run(_native.Logger):
         metrics = [self._client.values(f"{self._name}/{key}") for key in keys]
         columns = {"key": np.repeat(np.array(keys, object), [len(m["step"]) for m in metrics])}
         for member, dtype in _frames.ROW_DTYPES.items():
-            parts = [_as_column(metric[member]) for metric in metrics]
+            parts = [_frames.as_column(metric[member]) for metric in metrics]
             columns[member] = np.concatenate([np.empty(0, dtype), *parts])
         return pandas.DataFrame(columns)
 
@@ -215,15 +224,6 @@ class Run(_native.Logger):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Run, (self._client._for_handles(), self._name, self._options, self._on_error)
-
-    def __repr__(self) -> str:
-        return f"<tensord.Run {self._name!r}>"
-
-
-def _as_column(values: Any) -> Any:
-    if isinstance(values, np.ndarray) and values.ndim == 1:
-        return values
-    return np.fromiter(split_rows(values), object)
 
 
 def open_run(

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tensord._errors import DTypeError, ShapeError
+from tensord import _dlpack, _dtypes
+from tensord._errors import DTypeError, Error, ShapeError
 
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 
@@ -61,6 +62,8 @@ def to_value(value: Any) -> Any:
         if isinstance(value, range | deque):
             return list(value)
         value = _from_foreign(value)
+        if isinstance(value, Typed):
+            return value
     return _from_array(value)
 
 
@@ -87,7 +90,8 @@ def to_plain(value: Any) -> Any:
         return os.fspath(value)
     if isinstance(value, Mapping):
         return dict(value)
-    array = as_array(value) if isinstance(value, range) or _is_array_like(value) else None
+    is_array = isinstance(value, range) or _is_array_like(value) or hasattr(value, "__dlpack__")
+    array = as_array(value) if is_array else None
     if array is None or array.dtype.kind == "c":
         raise DTypeError(
             f"expected None, a real number, text, or a list or dict of those, got {_kind(value)}"
@@ -104,7 +108,8 @@ def as_array(value: Any) -> NDArray[Any]:
             raise ShapeError(f"expected a dense array: {error}") from None
     if is_torch(value) and value.dtype is sys.modules["torch"].bfloat16:
         value = value.float()
-    return _from_foreign(value)
+    array = _from_foreign(value)
+    return _dtypes.from_bfloat16_bits(array.data) if isinstance(array, Typed) else array
 
 
 def to_typed(array: NDArray[Any]) -> Typed:
@@ -149,7 +154,29 @@ def _from_torch(tensor: Any) -> NDArray[Any]:
     return array
 
 
-def _from_foreign(value: Any) -> NDArray[Any]:
+def _from_dlpack(value: Any) -> NDArray[Any] | Typed:
+    array, is_bfloat16 = _dlpack.borrow(value)
+    return Typed("bfloat16", list(array.shape), _contiguous(array)) if is_bfloat16 else array
+
+
+def _from_array_like(value: Any) -> NDArray[Any] | Typed:
+    """DLPack has the last word on a GPU's array or bfloat16, which NumPy may not be given."""
+    try:
+        array = np.asarray(value)
+    except Error:
+        raise
+    except Exception as error:
+        if hasattr(value, "__dlpack__"):
+            return _from_dlpack(value)
+        if isinstance(error, TypeError) or hasattr(value, "__cuda_array_interface__"):
+            raise _dlpack.refusal(value, error) from error
+        raise
+    is_opaque = array.dtype == "V2" and not isinstance(value, np.ndarray)
+    return _from_dlpack(value) if is_opaque and hasattr(value, "__dlpack__") else array
+
+
+def _from_foreign(value: Any) -> NDArray[Any] | Typed:
+    """bfloat16 may come as `Typed`."""
     if is_torch(value):
         return _from_torch(value)
     if isinstance(value, np.ndarray) and np.ma.is_masked(value):
@@ -157,9 +184,11 @@ def _from_foreign(value: Any) -> NDArray[Any]:
     if _is_mixed_frame(value):
         raise DTypeError("this DataFrame has text and numbers; pass dict(frame) to make records")
     if _is_array_like(value):
-        return np.asarray(value)
+        return _from_array_like(value)
     if hasattr(value, "__dlpack__"):
-        return np.from_dlpack(value)
+        return _from_dlpack(value)
+    if hasattr(value, "__cuda_array_interface__"):
+        raise _dlpack.refusal(value, "it is on a GPU")
     raise DTypeError(
         f"{_kind(value)} cannot be a tensor; pass an array, a number, text, "
         "or a list, tuple or dict of those"

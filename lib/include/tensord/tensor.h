@@ -103,6 +103,15 @@ TD_API td_code td_tensor_from_dlpack(struct DLManagedTensor *managed, td_tensor 
 TD_API td_code td_tensor_to_dlpack(const td_tensor *tensor, struct DLManagedTensor **managed,
                                    td_error *err);
 
+/* The same for the form of DLPack 1. What comes in may be read-only, and what goes out is flagged
+ * so. Another major version is `invalid`, and stays the caller's to delete. */
+struct DLManagedTensorVersioned;
+TD_API td_code td_tensor_from_dlpack_versioned(struct DLManagedTensorVersioned *managed,
+                                               td_tensor **tensor, td_error *err);
+TD_API td_code td_tensor_to_dlpack_versioned(const td_tensor *tensor,
+                                             struct DLManagedTensorVersioned **managed,
+                                             td_error *err);
+
 /* What one row of a buffer is. */
 typedef struct td_row_spec td_row_spec;
 

@@ -23,6 +23,7 @@ from . import (
     runs,
     scaling,
     sparse,
+    sql,
     windows,
 )
 
@@ -41,6 +42,7 @@ LINES = [
     *sparse.LINES,
     *queues.LINES,
     *queries.LINES,
+    *sql.LINES,
     *runs.LINES,
     *footprint.LINES,
     *restart.LINES,

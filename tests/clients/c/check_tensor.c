@@ -134,6 +134,41 @@ START_TEST(every_numeric_dtype_crosses_dlpack_and_back)
 }
 END_TEST
 
+/* DLPack 1's layout, which the system's header may lack. */
+typedef struct versioned {
+    uint32_t major, minor;
+    void *context;
+    void (*deleter)(struct DLManagedTensorVersioned *);
+    uint64_t flags;
+    DLTensor tensor;
+} versioned;
+
+START_TEST(versioned_dlpack_is_read_only_and_crosses_back)
+{
+    static const int64_t data[6];
+    td_tensor *first = NULL, *second = NULL;
+    struct DLManagedTensorVersioned *managed = NULL;
+    releases = 0;
+    assert_ok(
+        td_tensor_wrap(TD_INT64, DIMS(2, 3), NULL, data, count_release, &releases, &first, &err));
+    assert_ok(td_tensor_to_dlpack_versioned(first, &managed, &err));
+    td_tensor_release(first);
+    versioned *seen = (versioned *)managed;
+    ck_assert(seen->major == 1 && seen->flags == 1 && seen->tensor.data == data);
+    seen->major = 2;
+    assert_fails(td_tensor_from_dlpack_versioned(managed, &second, &err), TD_ERR_INVALID, "got 2");
+    seen->major = 1;
+    seen->minor = 99;
+    assert_ok(td_tensor_from_dlpack_versioned(managed, &second, &err));
+    ck_assert_ptr_eq(td_tensor_data(second), data);
+    ck_assert_int_eq(releases, 0);
+    td_tensor_release(second);
+    ck_assert_int_eq(releases, 1);
+    releases = 0;
+    assert_fails(td_tensor_from_dlpack_versioned(NULL, &second, &err), TD_ERR_INVALID, "NULL");
+}
+END_TEST
+
 static struct {
     int64_t shape[3], strides[3];
     td_code code;
@@ -185,6 +220,7 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, bad_tensors_are_refused);
     tcase_add_test(tc, specs_nest_and_are_checked);
     tcase_add_loop_test(tc, every_numeric_dtype_crosses_dlpack_and_back, TD_BOOL, TD_STRING);
+    tcase_add_test(tc, versioned_dlpack_is_read_only_and_crosses_back);
     tcase_add_loop_test(tc, dlpack_strides_must_be_a_layout, 0, TD_COUNT(stride_cases));
     tcase_add_test(tc, dlpack_refuses_what_it_cannot_hold);
 }

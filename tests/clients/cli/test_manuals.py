@@ -46,7 +46,7 @@ def test_tensorctls_man_page_has_each_command_with_exactly_its_options():
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("command", ["web", "import", "export"])
+@pytest.mark.parametrize("command", ["web", "import", "export", "sql"])
 def test_help_has_exactly_the_options_that_python_takes(command):
     in_python = flags_of(sys.executable, "-m", "tensord", command)
     assert flags_of("tensorctl", command) == in_python | {"--address", "--deadline", "--json"}

@@ -53,6 +53,7 @@ START_TEST(copies_share_one_payload)
     empty = first;
     tensor wrapped(td_tensor_retain(first.handle())),
         crossed = tensor::from_dlpack(first.to_dlpack());
+    crossed = tensor::from_dlpack_versioned(crossed.to_dlpack_versioned());
     const float *data = first.data<float>();
     first = tensor();
     expect(empty.data<float>() == data && wrapped.data<float>() == data &&

@@ -16,6 +16,7 @@ def test_pytorch(td):
 
     check_tensors(torch, td)
     check_bfloat16(torch, td)
+    check_dlpack(torch, td)
     check_logging(torch, td)
     check_data_loader(torch, td)
 
@@ -72,3 +73,15 @@ def check_data_loader(torch, td):
             dataset, batch_size=4, num_workers=workers, multiprocessing_context=context
         )
         assert torch.cat([batch["x"] for batch in loader]).ravel().tolist() == list(range(40))
+
+
+def check_dlpack(torch, td):
+    class Foreign:
+        def __dlpack__(self, **options):
+            return tensor.__dlpack__(**options)
+
+    tensor = torch.arange(6, dtype=torch.bfloat16).reshape(2, 3).T
+    td.extend("crossed", Foreign())
+    back = torch.from_dlpack(td["crossed"])
+    assert back.dtype == torch.bfloat16
+    assert torch.equal(back, tensor)

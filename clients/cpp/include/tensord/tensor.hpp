@@ -158,7 +158,7 @@ public:
                                                parts.names.data(), parts.handles.data()));
     }
 
-    // Neither copies the data. <tensord/tensor.h> says who owns what.
+    // None of these copies the data. <tensord/tensor.h> says who owns what.
     static tensor from_dlpack(DLManagedTensor *managed)
     {
         return tensor(detail::get<td_tensor *>(td_tensor_from_dlpack, managed));
@@ -166,6 +166,14 @@ public:
     DLManagedTensor *to_dlpack() const
     {
         return detail::get<DLManagedTensor *>(td_tensor_to_dlpack, held());
+    }
+    static tensor from_dlpack_versioned(DLManagedTensorVersioned *managed)
+    {
+        return tensor(detail::get<td_tensor *>(td_tensor_from_dlpack_versioned, managed));
+    }
+    DLManagedTensorVersioned *to_dlpack_versioned() const
+    {
+        return detail::get<DLManagedTensorVersioned *>(td_tensor_to_dlpack_versioned, held());
     }
 
     // Borrowed, and null if this is empty.

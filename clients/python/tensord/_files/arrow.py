@@ -9,30 +9,53 @@ from tensord._files import columns
 
 _STAND_INS = {"bfloat16": "float32", "complex64": "float32", "complex128": "float64"}
 _TEXT_TYPES = {"string": pa.string(), "bytes": pa.binary()}
+_LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType
+_LONGEST_FIXED = 100_000  # DuckDB has no longer array.
 
 
-def type_of(spec: columns.Spec) -> Any:
+def type_of(spec: columns.Spec, *, for_file: bool = False) -> Any:
+    """One that shares a page's memory where it can, and that DuckDB and Polars both take.
+
+    Parquet has only one kind of list, and keeps float16, which DuckDB lacks.
+    """
     if (members := columns.members(spec)) is not None:
-        return pa.struct([(name, type_of(member)) for name, member in members.items()])
-    dtype = spec["dtype"]
+        return pa.struct(
+            [(name, type_of(each, for_file=for_file)) for name, each in members.items()]
+        )
+    dtype = "float32" if spec["dtype"] == "float16" and not for_file else spec["dtype"]
     kind = _TEXT_TYPES.get(dtype) or pa.from_numpy_dtype(np.dtype(_STAND_INS.get(dtype, dtype)))
-    for _ in range(len(spec["shape"]) + dtype.startswith("complex")):
-        kind = pa.list_(kind)
+    for size in reversed([*spec["shape"], *[2] * dtype.startswith("complex")]):
+        if for_file:
+            kind = pa.list_(kind)
+        elif isinstance(size, int) and 0 < size <= _LONGEST_FIXED:
+            kind = pa.list_(kind, size)
+        else:
+            kind = pa.large_list(kind)
     return kind
 
 
-def to_arrow(page: Any, spec: columns.Spec) -> Any:
-    if (members := columns.members(spec)) is not None:
-        arrays = [to_arrow(part, members[name]) for name, part in columns.parts(page).items()]
-        return pa.StructArray.from_arrays(arrays, list(members))
-    flat, lengths = columns.to_lengths(page)
+def to_arrow(page: Any, kind: Any) -> Any:
+    """An array of a type that `type_of` gave for the page's spec."""
+    if pa.types.is_struct(kind):
+        parts = columns.parts(page)
+        arrays = [to_arrow(parts[field.name], field.type) for field in kind]
+        return pa.StructArray.from_arrays(arrays, fields=list(kind))
+    flat, splits = columns.unwrap(page)
     if flat.dtype.kind == "c":
-        lengths.append(np.full(len(flat), 2))
-        flat = flat.view(_STAND_INS[spec["dtype"]])
-    elif spec["dtype"] == "bfloat16":
-        flat = flat.astype(np.float32)
-    array = pa.array(flat, _TEXT_TYPES.get(spec["dtype"]))
-    for each in reversed(lengths):
-        offsets = pa.array(np.concatenate([[0], np.cumsum(each)]), pa.int32())
-        array = pa.ListArray.from_arrays(offsets, array)
-    return array
+        flat = np.ascontiguousarray(flat)[..., None].view(_STAND_INS[flat.dtype.name])
+    return _nest(flat, splits, kind)
+
+
+def _nest(flat: Any, splits: tuple[Any, ...], kind: Any) -> Any:
+    if not isinstance(kind, _LISTS):
+        return pa.array(flat.astype(np.float32, copy=False) if kind == pa.float32() else flat, kind)
+    if splits:
+        count, inner = len(splits[0]) - 1, _nest(flat, splits[1:], kind.value_type)
+    else:
+        count, size, *rest = flat.shape
+        inner = _nest(flat.reshape(count * size, *rest), (), kind.value_type)
+    if isinstance(kind, pa.FixedSizeListType):
+        return pa.Array.from_buffers(kind, count, [None], children=[inner])
+    offsets = splits[0] if splits else np.arange(count + 1) * size
+    lists = pa.LargeListArray if isinstance(kind, pa.LargeListType) else pa.ListArray
+    return lists.from_arrays(offsets, inner)

@@ -7,7 +7,7 @@ import sys
 import warnings
 
 from tensord._client import Client
-from tensord._files.progress import printable
+from tensord._showing import printable
 
 
 def _parser(command: str) -> argparse.ArgumentParser:

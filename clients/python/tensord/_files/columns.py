@@ -1,6 +1,5 @@
 """Specs in the protocol's form, and pages: arrays and Raggeds, within dicts and tuples."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -28,6 +27,15 @@ def members(spec: Spec) -> dict[str, Spec] | None:
     if "tuple" in spec:
         return {str(index): member for index, member in enumerate(spec["tuple"])}
     return spec.get("record")
+
+
+def settled(spec: Spec) -> Spec:
+    """As a buffer that has had no row reads."""
+    if "tuple" in spec:
+        return {"tuple": [settled(member) for member in spec["tuple"]]}
+    if "record" in spec:
+        return {"record": {name: settled(member) for name, member in spec["record"].items()}}
+    return {"dtype": "float64", "shape": [], **spec}
 
 
 def parts(page: Any) -> dict[str, Any]:
@@ -92,15 +100,6 @@ def from_lengths(flat: NDArray[Any], lengths: list[NDArray[Any]], shape: Sequenc
         flat = flat.reshape(len(lengths[rank]), *shape[rank:])
     splits = [np.concatenate([[0], np.cumsum(each, dtype=np.int64)]) for each in lengths[:rank]]
     return Ragged(flat, splits) if rank else flat
-
-
-def to_lengths(column: Any) -> tuple[NDArray[Any], list[NDArray[np.int64]]]:
-    """The reverse of `from_lengths`."""
-    flat, splits = unwrap(column)
-    lengths = [np.diff(each) for each in splits]
-    for axis in range(1, flat.ndim):
-        lengths.append(np.full(math.prod(flat.shape[:axis]), flat.shape[axis], np.int64))
-    return flat.reshape(-1), lengths
 
 
 def stack(rows: Sequence[Any], spec: Spec) -> Any:

@@ -13,7 +13,7 @@ from tensorboard.plugins.audio.plugin_data_pb2 import AudioPluginData
 from tensorboard.plugins.pr_curve.plugin_data_pb2 import PrCurvePluginData
 
 from tensord import _displays
-from tensord._buffer import split_rows
+from tensord._pages import split_rows
 from tensord._dropping import warn
 from tensord._errors import DTypeError, ExistsError, InvalidError
 from tensord._files import columns, event_notes, manifest, projector, records, summaries

@@ -144,7 +144,7 @@ def write(path: Path, sources: Selection, options: Options) -> None:
         priority += "_"
     if any(source.has_priorities for source in sources):
         specs[priority] = {"dtype": "float64", "shape": []}
-    schema = pa.schema([(name, arrow.type_of(spec)) for name, spec in specs.items()])
+    schema = pa.schema([(name, arrow.type_of(spec, for_file=True)) for name, spec in specs.items()])
     extras: list[manifest.Entry] = []
     groups = 0
     # A stored schema would hide the manifest, which is only whole at the end.
@@ -154,7 +154,7 @@ def write(path: Path, sources: Selection, options: Options) -> None:
             for page in layout.pages_of(index, PAGE_BYTES):
                 if source.has_priorities:
                     page = {**page, priority: source.priorities(page)}
-                file.write_batch(_batch(page, specs, schema), row_group_size=columns.length(page))
+                file.write_batch(_batch(page, schema), row_group_size=columns.length(page))
                 groups += 1
             holder = layout.holders[index] if layout.is_long else None
             extras.append({"row_groups": [first, groups], "column": holder})
@@ -166,9 +166,9 @@ def write(path: Path, sources: Selection, options: Options) -> None:
         file.add_key_value_metadata({manifest.KEY: text})
 
 
-def _batch(page: dict[str, Any], specs: dict[str, columns.Spec], schema: Any) -> Any:
+def _batch(page: dict[str, Any], schema: Any) -> Any:
     arrays = [
-        arrow.to_arrow(page[field.name], specs[field.name])
+        arrow.to_arrow(page[field.name], field.type)
         if field.name in page
         else pa.nulls(columns.length(page), field.type)
         for field in schema

@@ -6,6 +6,8 @@ import os
 import sys
 from typing import IO, Any, Self
 
+from tensord._showing import printable
+
 
 class Progress:
     def __init__(self, label: str) -> None:
@@ -38,7 +40,3 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         self._close()
-
-
-def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else "?" for each in text)

@@ -45,7 +45,7 @@ class Source:
             self._value = _as_rows(client.values(self.name))
             self.spec, self.most = columns.spec_of(self._value), columns.length(self._value)
         else:
-            self.spec = _settled(info["spec"])
+            self.spec = columns.settled(info["spec"])
 
     @cached_property
     def _rows(self) -> HeldRows:
@@ -137,15 +137,6 @@ def only(sources: Selection, format: str) -> Source:
     if sources.bare:
         warn(f"{format}, so the runs {sources.bare[:10]} are left out", 1)
     return sources[0]
-
-
-def _settled(spec: columns.Spec) -> columns.Spec:
-    """As a buffer that has had no row reads."""
-    if "tuple" in spec:
-        return {"tuple": [_settled(member) for member in spec["tuple"]]}
-    if "record" in spec:
-        return {"record": {name: _settled(member) for name, member in spec["record"].items()}}
-    return {"dtype": "float64", "shape": [], **spec}
 
 
 def _as_rows(value: Any) -> Any:

@@ -1,0 +1,8 @@
+#ifndef TDPY_CAPSULES_H
+#define TDPY_CAPSULES_H
+
+#include "module.h"
+
+extern PyMethodDef tdpy_capsule_functions[];
+
+#endif

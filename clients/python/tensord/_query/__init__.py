@@ -1,0 +1,1 @@
+"""Arrow streams of what the daemon holds, and SQL over them."""

@@ -1,0 +1,66 @@
+"""DuckDB over a buffer's Arrow stream."""
+
+from functools import partial
+
+import numpy as np
+
+from ..line import OURS, Figures, Line, Target
+from ..site import timed
+
+GROUPS = 1000
+QUERY = "SELECT label, count(*), avg(loss) FROM {} WHERE loss > 2 GROUP BY label ORDER BY label"
+
+
+def group_by(site):
+    import duckdb
+    import pyarrow as pa
+
+    td, count, rng = site.client(), site.size(10_000_000), np.random.default_rng(0)
+    records = {
+        "id": np.arange(count),
+        "label": rng.integers(GROUPS, size=count, dtype=np.int32),
+        "loss": rng.exponential(2, count).astype(np.float32),
+    }
+    # An Arrow table is scanned by a thread for each batch, so it has as many as suit DuckDB best.
+    batches = pa.table(records).to_batches(1 << 18)
+    for batch in batches:
+        td.extend("losses", {name: batch[name].to_numpy() for name in records})
+    kept = records["loss"] > 2
+    counts = np.bincount(records["label"][kept])
+    means = np.bincount(records["label"][kept], records["loss"][kept]) / counts
+    check = partial(np.allclose, np.column_stack([np.arange(GROUPS), counts, means]))
+
+    database = site.enter_context(duckdb.connect())
+    database.register("buffer", td["losses"])
+    database.register("own", pa.Table.from_batches(batches))
+    database.register("whole", pa.table(records))
+    # Without this form, a table's filter is left to pyarrow.
+    database.register("streamed", Stream(pa.Table.from_batches(batches)))
+
+    def side(table):
+        return partial(timed, lambda: database.sql(QUERY.format(table)).fetchall(), check, 3)
+
+    sides = {
+        OURS: side("buffer"),
+        "Arrow table": side("own"),
+        "Arrow table of one batch": side("whole"),
+        "Arrow table as a stream": side("streamed"),
+    }
+    return Figures.of(site.alternate(sides))
+
+
+class Stream:
+    def __init__(self, table):
+        self.__arrow_c_stream__ = table.__arrow_c_stream__
+
+
+LINES = [
+    Line(
+        "sql.group_by",
+        "DuckDB: filter and group 10 million records",
+        Target(1.2),
+        "The count and mean of 1,000 groups, of the records that pass a filter, a third. DuckDB "
+        "reads a buffer, against the same columns in an Arrow table in its own process.",
+        group_by,
+    )
+]
