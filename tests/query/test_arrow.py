@@ -80,6 +80,7 @@ def check_readers(buffer, expected):
 def small_batches(monkeypatch):
     monkeypatch.setattr(streams, "_BATCH_ROWS", 3)
     monkeypatch.setattr(streams, "_MAPPED_PAGE_BYTES", 1024)
+    monkeypatch.setattr(streams.columns, "PAGE_BYTES", 1024)
 
 
 def test_every_dtype_in_every_shape(td, small_batches):
@@ -157,11 +158,10 @@ def test_columns_are_not_copied(td, monkeypatch):
 
 SCAN = """
 import sys, duckdb, tensord
-from tensord._query import streams
 def peak():
     return int(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]) << 10
-streams._MAPPED_PAGE_BYTES = 2 << 20
-duckdb.execute("set threads = 2")
+tensord._pages.PAGE_BYTES = 2 << 20
+duckdb.execute("set threads = 2; set enable_progress_bar = false")
 td = tensord.connect(sys.argv[1])
 for rows in td["few"], td["many"]:
     print(duckdb.sql("select sum(value) from rows").fetchall()[0][0], peak())
@@ -179,6 +179,13 @@ def test_a_buffer_larger_than_the_daemons_memory_is_read_in_little(start_daemon)
     _, before, total, after = map(int, printed.split())
     assert total == 32 << 19
     assert after - before < 48 << 20
+
+
+def test_pages_shrink_to_fit_a_message(start_daemon):
+    with tensord.connect(start_daemon("--max-message", "64K").address) as td:
+        for _ in range(8):
+            td.extend("b", ["x" * 100] * 300)
+        assert pa.table(td["b"]).to_pydict() == {"value": ["x" * 100] * 2400}
 
 
 def test_runs(td, sweep):

@@ -58,12 +58,20 @@ class HeldRows:
             with suppress(ConnectionError):
                 self._client.unpin(view)
 
-    def pages(self, count: int, limit: int, options: Mapping[str, Any]) -> Iterator[Any]:
-        """The first `count` rows, `limit` at a time."""
+    def pages(
+        self, count: int, limit: int, options: Mapping[str, Any], *, shrink: bool = False
+    ) -> Iterator[Any]:
+        """The first `count` rows, `limit` at a time, or with `shrink` fewer if need be."""
         first, done = self.info["total"] - self.info["size"], 0
         while done < count:
             wanted = min(limit, count - done)
-            start, end, rows = self._read(first + done, wanted, options)
+            try:
+                start, end, rows = self._read(first + done, wanted, options)
+            except LimitError:  # The page is too large for a message, or for the memory left.
+                if not shrink or wanted == 1:
+                    raise
+                limit = wanted // 2
+                continue
             # A capped buffer may move on before the first page, but a gap would lose rows.
             if done and start != first + done:
                 raise self._overtaken()

@@ -128,7 +128,7 @@ class Run(_native.Logger, ShownRun):
 
     def __iter__(self) -> Iterator[str]:
         """Its metrics' keys."""
-        return iter(self.info["metrics"])
+        return iter(list(self.info["metrics"]))
 
     def __contains__(self, key: object) -> bool:
         try:

@@ -21,7 +21,6 @@ def group_by(site):
         "label": rng.integers(GROUPS, size=count, dtype=np.int32),
         "loss": rng.exponential(2, count).astype(np.float32),
     }
-    # An Arrow table is scanned by a thread for each batch, so it has as many as suit DuckDB best.
     batches = pa.table(records).to_batches(1 << 18)
     for batch in batches:
         td.extend("losses", {name: batch[name].to_numpy() for name in records})
@@ -34,7 +33,7 @@ def group_by(site):
     database.register("buffer", td["losses"])
     database.register("own", pa.Table.from_batches(batches))
     database.register("whole", pa.table(records))
-    # Without this form, a table's filter is left to pyarrow.
+    # DuckDB may leave a table's filter to pyarrow, but never a stream's.
     database.register("streamed", Stream(pa.Table.from_batches(batches)))
 
     def side(table):
@@ -46,7 +45,7 @@ def group_by(site):
         "Arrow table of one batch": side("whole"),
         "Arrow table as a stream": side("streamed"),
     }
-    return Figures.of(site.alternate(sides))
+    return Figures.of(site.alternate(sides, rounds=9))
 
 
 class Stream:

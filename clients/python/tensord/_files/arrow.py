@@ -34,6 +34,12 @@ def type_of(spec: columns.Spec, *, for_file: bool = False) -> Any:
     return kind
 
 
+def is_shared(leaf: columns.Spec) -> bool:
+    """Whether a page of it becomes an array with no work."""
+    is_dense = all(isinstance(size, int) for size in leaf["shape"]) and "layout" not in leaf
+    return is_dense and leaf["dtype"] not in ("bool", "float16", "bfloat16", *columns.TEXT)
+
+
 def to_arrow(page: Any, kind: Any) -> Any:
     """An array of a type that `type_of` gave for the page's spec."""
     if pa.types.is_struct(kind):

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 _Map = dict[str, Any]
 _OWN_TYPES = {"name": pa.string(), "created": pa.float64(), "updated": pa.float64()}
-_ALIKE = [{bool}, {int, float}, {str}, {bytes}]
+_ALIKE: list[set[type]] = [{bool}, {int, float}, {str}, {bytes}]
 
 
 def table(runs: list[_Map], own: tuple[str, ...], attrs: _Map, metrics: _Map, value: str) -> Any:

@@ -16,10 +16,11 @@ from tensord._files.table import VALUE
 from tensord._frames import ROW_DTYPES, named_columns
 from tensord._pages import HeldRows
 
-# A local daemon's numbers are mapped, and each mapping has a price, so their pages are large.
-_MAPPED_PAGE_BYTES = 32 << 20
+# Each mapping has a price, and one of a local daemon's memory takes no more of the machine's.
+_MAPPED_PAGE_BYTES = 256 << 20
+_MOST_MAPPED_COLUMNS = 16  # as a response has few descriptors
 # An engine gives each batch to one thread.
-_BATCH_ROWS = 1 << 18
+_BATCH_ROWS = 1 << 20
 
 METRICS = pa.schema({"run": "string", "key": "string", **ROW_DTYPES, "text": "string"})
 
@@ -33,13 +34,16 @@ def schema_of(spec: columns.Spec) -> Any:
     return pa.schema({name: arrow.type_of(each) for name, each in _columns_of(spec).items()})
 
 
-def _pages(held: HeldRows, client: Client) -> Iterator[Any]:
-    size, leaves = held.info["size"], columns.leaves(held.info["spec"])
-    if any(leaf.get("dtype") in columns.TEXT for _, leaf in leaves):
-        budget = columns.TEXT_PAGE_BYTES
-    else:
-        budget = columns.PAGE_BYTES if client.address.startswith("tcp://") else _MAPPED_PAGE_BYTES
-    return held.pages(size, columns.rows_per_page(held.info["bytes"], size, budget), {})
+def _page_bytes(client: Client, name: str, spec: columns.Spec) -> int:
+    leaves = [leaf for _, leaf in columns.leaves(columns.settled(spec))]
+    if any(leaf["dtype"] in columns.TEXT for leaf in leaves):
+        return columns.TEXT_PAGE_BYTES
+    is_local = not client.address.startswith("tcp://")
+    if is_local and len(leaves) <= _MOST_MAPPED_COLUMNS and all(map(arrow.is_shared, leaves)):
+        with suppress(NotFoundError):
+            if (info := client.info(name)).get("memory", 0) >= info["bytes"]:
+                return _MAPPED_PAGE_BYTES
+    return columns.PAGE_BYTES
 
 
 def read_buffer(client: Client, name: str) -> Any:
@@ -48,7 +52,9 @@ def read_buffer(client: Client, name: str) -> Any:
     def schema_then_batches() -> Iterator[Any]:
         with closing(HeldRows(client, name)) as held:
             yield (schema := schema_of(held.info["spec"]))
-            for page in _pages(held, client):
+            size, budget = held.info["size"], _page_bytes(client, name, held.info["spec"])
+            limit = columns.rows_per_page(held.info["bytes"], size, budget)
+            for page in held.pages(size, limit, {}, shrink=True):
                 arrays = list(map(arrow.to_arrow, named_columns(page).values(), schema.types))
                 batch = pa.RecordBatch.from_arrays(arrays, schema=schema)
                 for start in range(0, len(batch), _BATCH_ROWS):
@@ -86,7 +92,7 @@ def _metric_batches(client: Client, info: dict[str, Any]) -> Iterator[Any]:
             return
         # Each row gets a copy of the names.
         width = len(info["name"]) + math.ceil(held.info["bytes"] / max(held.info["size"], 1))
-        for page in held.pages(held.info["size"], columns.rows_per_page(width, 1), {}):
+        for page in held.pages(held.info["size"], columns.rows_per_page(width, 1), {}, shrink=True):
             values = page.pop(VALUE).reshape(-1)
             page[holder] = values.astype(np.float64, copy=False) if holder == VALUE else values
             arrays = [pa.repeat(run, len(values)), pa.repeat(key, len(values))]
