@@ -131,6 +131,7 @@ class Run(_native.Logger, ShownRun):
         return iter(list(self.info["metrics"]))
 
     def __contains__(self, key: object) -> bool:
+        """Whether it has a metric of that key."""
         try:
             return isinstance(key, str) and key in self.info["metrics"]
         except NotFoundError:

@@ -13,7 +13,6 @@ from tensorboard.plugins.audio.plugin_data_pb2 import AudioPluginData
 from tensorboard.plugins.pr_curve.plugin_data_pb2 import PrCurvePluginData
 
 from tensord import _displays
-from tensord._pages import split_rows
 from tensord._dropping import warn
 from tensord._errors import DTypeError, ExistsError, InvalidError
 from tensord._files import columns, event_notes, manifest, projector, records, summaries
@@ -21,6 +20,7 @@ from tensord._files.options import Options
 from tensord._files.output import contained
 from tensord._files.source import Selection, Source
 from tensord._media import Audio
+from tensord._pages import split_rows
 from tensord._ragged_value import Ragged
 
 MARK = "tfevents"

@@ -83,7 +83,7 @@ def _has_columns(found: Table, described: manifest.Manifest) -> bool:
             specs[entry["priorities"]] = {"dtype": "float64", "shape": []}
         members = columns.members(entry["spec"]) or {table.VALUE: entry["spec"]}
         specs |= {_column_of(name, entry): spec for name, spec in members.items()}
-    written = {name: outline(arrow.type_of(spec)) for name, spec in specs.items()}
+    written = {name: outline(arrow.type_of(spec, for_file=True)) for name, spec in specs.items()}
     present = found.types.keys() - set(described.attr_columns)
     return written == {name: outline(found.types[name]) for name in present}
 

@@ -70,6 +70,7 @@ class Client:
     run = opening(giving(Run, _Plain.run))
     get_run = giving(Run, _Plain.get_run)
     history = in_thread(_Plain.history)
+    sql = in_thread(_Plain.sql)
     import_file = in_thread(_Plain.import_file)
     export = in_thread(_Plain.export)
     call = awaited(_Plain.call)

@@ -51,6 +51,7 @@ class Buffer(_Handle):
     __aiter__ = iterated(tensord.Buffer.__iter__)
     pages = iterated(tensord.Buffer.pages)
     follow = iterated(tensord.Buffer.follow)
+    to_pandas = in_thread(tensord.Buffer.to_pandas)
     latest = awaited(tensord.Buffer.latest)
     set_shape = awaited(tensord.Buffer.set_shape)
     set_max_rows = awaited(tensord.Buffer.set_max_rows)
@@ -102,6 +103,8 @@ class Run(_Named):
     set_attrs = awaited(tensord.Run.set_attrs)
     flush = awaited(tensord.Run.flush)
     to_pandas = in_thread(tensord.Run.to_pandas)
+    __aiter__ = iterated(tensord.Run.__iter__)
+    contains = awaited(tensord.Run.__contains__)
 
     async def __getitem__(self, key: str) -> Buffer:
         return Buffer(self._client, await call(self._plain.__getitem__, (key,), {}))
