@@ -73,6 +73,7 @@ FILES = [
      {"r/memory.used [MiB]": {"step": [0, 0, 1], "worker": [0, 1, 0], "value": [512, 64, 2048],
                               "time": [NOON, NOON + 0.5, NOON + 1]},
       "r/fan.speed [%]": {"value": [5, 80]}}),
+    ("gpu.csv", "sep=;\n# saved\nUSED [MIB];N\n512 MiB;1\n", {"r/USED [MIB]": {"value": [512]}}),
     ("dmon.log", "# gpu   pwr mtemp\n# Idx     W     C\n    0    15     -\n    1    62     -\n" * 2,
      {"r/pwr": {"step": [0, 0, 1, 1], "worker": [0, 1, 0, 1], "value": [15, 62] * 2}}),
 ]  # fmt: skip
@@ -132,6 +133,7 @@ def test_what_was_skipped_or_assumed_is_said(td, load):
         ("a.csv", "step,a,b\n1,2,\n", "skipped empty columns: 'b'"),
         ("a.csv", "step,timestamp\n1,01/02/2024\n", "'01/02/2024' is not clearly a date"),
         ("a.csv", "key,step,value,seed\na,1,2,0\na,1,3,1\n", "vary within a run: 'seed'"),
+        ("a.csv", "step,timestamp,a\n1,45313.5,2\n", "taken for seconds"),
         ("a.json", '{"loss": [1, 2], "val_loss": [3]}', "['val_loss'] are shorter"),
     ]:
         assert says in load({name: text}, run="r")
@@ -175,6 +177,11 @@ def test_a_column_that_divides_nothing_stays_a_metric(td, load):
         "s/trial": [0, 1],
         "s/loss": [2, 3],
     }
+
+
+def test_a_column_that_may_not_be_the_run_does_not_rename_it(td, load):
+    load({"a.csv": "version,key,step,value\n3,loss,1,2\n"})
+    assert (curves(td), td.run("a").attrs) == ({"a/loss": [2]}, {"version": 3})
 
 
 def mlflow_run(id, name, stage="active", **files):
@@ -231,9 +238,11 @@ def test_dvclive_folder_and_its_archive(td, load, folder):
     assert curves(td) == expected
 
 
-def test_ray_experiment_folder(td, load):
+def test_ray_experiment_folder(td, load, folder):
     row = json.dumps({**RAY, "config": RAY_CONFIG}) + "\n"
     files = {"tune/a/result.json": row * 2, "tune/a/progress.csv": "loss\n0.5\n0.5\n"}
-    load({**files, "tune/b/result.json": row, "tune/failed/result.json": ""})
+    (folder / "tune").mkdir()
+    (folder / "tune/b").symlink_to(folder / "_elsewhere")
+    load({**files, "_elsewhere/result.json": row, "tune/failed/result.json": ""})
     assert (curves(td)["tune/a/loss"], curves(td)["tune/b/loss"]) == ([0.5, 0.5], [0.5])
     assert [run["attrs"] for run in td.runs()] == [RAY_CONFIG] * 2

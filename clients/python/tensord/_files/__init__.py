@@ -5,7 +5,7 @@ import importlib
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import ModuleType
 
@@ -116,16 +116,10 @@ def _check_readable(file: Path) -> None:
 def format_of(file: Path) -> str:
     """Of what is to be imported. Where its name does not tell, its content may."""
     if file.is_dir():
-        claimed = next((format for format in _FOLDERS if _claims(format, file)), None)
+        claimed = next((format for format in _FOLDERS if _load(format).claims(file)), None)
         return claimed or ("parquet" if parquet_folder.claims(file) else "tensorboard")
     named = _format_by_name(file)
     return named if named in _MODULES and named not in _FOLDERS else _format_of_text(file) or named
-
-
-def _claims(format: str, folder: Path) -> bool:
-    with suppress(ModuleNotFoundError):
-        return bool(_load(format).claims(folder))
-    return False
 
 
 def _format_of_text(file: Path) -> str | None:

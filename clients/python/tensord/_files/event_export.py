@@ -50,6 +50,9 @@ def writes_folder(path: Path, is_folder: bool) -> bool:
 def write(path: Path, selection: Selection, options: Options) -> None:
     sources: list[Source] = selection
     metrics: dict[str, list[Source]] = {run: [] for run in selection.bare}
+    if metrics and sources and not path.is_dir():
+        warn(f"left out the runs {selection.bare[:10]}, as an event file holds one", 1)
+        metrics.clear()
     tables = [each for each in sources if each.is_metric and _display(each) == "table"]
     if 0 < len(tables) < len(sources):
         names = ", ".join(source.name for source in tables)

@@ -9,6 +9,7 @@ from typing import Any
 from tensord import _files, _settings
 from tensord._errors import InvalidError
 from tensord._files.options import Options
+from tensord._files.parquet_folder import files_in
 from tensord._files.sink import Sink
 from tensord._files.unpacking import plain_name, unpacked
 
@@ -22,7 +23,7 @@ def claims(folder: Path) -> bool:
     """Event files come first, where a tool wrote those too."""
     if (folder / _DVCLIVE).is_dir():
         return True
-    return not any(folder.rglob("*tfevents*")) and bool(_logs(folder))
+    return not any("tfevents" in file.name for file in _visible(folder)) and bool(_logs(folder))
 
 
 def read(path: Path, sink: Sink, options: Options) -> None:
@@ -38,33 +39,35 @@ def read(path: Path, sink: Sink, options: Options) -> None:
         if (params := folder / "params.yaml").is_file():
             sink.run_attrs(run, settings(params))
             read.add(params)
-    others = (f for f in sorted(path.rglob("*")) if f.is_file() and f not in read)
+    others = (file for file in _visible(path) if file not in read)
     sink.skipped("files", [str(file.relative_to(path)) for file in others])
+
+
+def _visible(root: Path) -> Iterator[Path]:
+    # The folder of a trial may start with an underscore.
+    return files_in(root, (".",))
 
 
 def _logs(root: Path) -> dict[Path, dict[Path, str]]:
     """Each run's folder, with its files and what goes in front of their metrics' keys."""
-    found = {}
-    for folder in [root, *sorted(each for each in root.rglob("*") if each.is_dir())]:
-        if (metrics := folder / _DVCLIVE).is_dir():
-            tables = sorted(f for f in metrics.rglob("*") if plain_name(f).endswith(".tsv"))
-            files = {
-                f: "".join(f"{p}/" for p in f.parent.relative_to(metrics).parts) for f in tables
-            }
-        else:
-            named = {plain_name(f): f for f in sorted(folder.iterdir()) if _has_rows(f)}
-            files = dict.fromkeys([named[name] for name in _LOGS if name in named][:1], "")
-            for name, file in named.items():
-                if name.endswith(_MONITOR):
-                    files[file] = name.removesuffix(".csv") + "/"
-        if files:
-            found[folder] = files
+    found: dict[Path, dict[Path, str]] = {}
+    # A trial that failed at once leaves empty logs.
+    files = [file for file in _visible(root) if file.stat().st_size]
+    for file in files:
+        name = plain_name(file)
+        above, mark, below = f"/{file.parent.relative_to(root)}/".partition(f"/{_DVCLIVE}/")
+        if mark and name.endswith(".tsv"):
+            found.setdefault(root / above.lstrip("/"), {})[file] = below
+        elif name.endswith(_MONITOR):
+            found.setdefault(file.parent, {})[file] = name.removesuffix(".csv") + "/"
+    # DVCLive's metrics.json only repeats the last values.
+    done = {folder for folder in found if (folder / _DVCLIVE).is_dir()}
+    for name in _LOGS:
+        for file in files:
+            if plain_name(file) == name and file.parent not in done:
+                found.setdefault(file.parent, {})[file] = ""
+                done.add(file.parent)
     return found
-
-
-def _has_rows(file: Path) -> bool:
-    """A trial that failed at once leaves empty logs."""
-    return file.is_file() and file.stat().st_size > 0
 
 
 def settings(file: Path) -> dict[str, Any]:

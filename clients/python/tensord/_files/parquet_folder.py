@@ -18,11 +18,11 @@ def claims(folder: Path) -> bool:
     return any(map(is_part, files))
 
 
-def files_in(folder: Path) -> Iterator[Path]:
-    """Tools mark their own files with a leading dot or underscore."""
+def files_in(folder: Path, marks: tuple[str, ...] = (".", "_")) -> Iterator[Path]:
+    """Tools mark their own files with a leading dot or underscore. Links are followed."""
 
     def is_own(name: str) -> bool:
-        return name.startswith((".", "_")) and "=" not in name
+        return name.startswith(marks) and "=" not in name
 
     seen = set(folder.resolve().parents)
     for within, inner, names in os.walk(folder, followlinks=True):

@@ -230,7 +230,10 @@ class Long(_Metrics):
         self._choose_step(pages)
         self._choose_time(("time", *headings.TIMES))
         self._run_columns = [n for n in self._find(headings.LONG_RUNS) if self._is_scalar(n)]
-        self._name_runs(self._count_runs(pages))
+        if len(counts := self._count_runs(pages)) > 1 or self._find(headings.RUNS):
+            self._name_runs(counts)
+        else:
+            self._run_columns = []
         key = self._find(headings.KEYS)[0]
         if not self._is_scalar(key):
             raise InvalidError(f"expected metrics' names in column {key!r}, got arrays or objects")
