@@ -35,6 +35,32 @@ static bool measure_pieces(const msgpack_object_ext *ext, size_t count, size_t *
     return count > 0;
 }
 
+/* A huge page is mapped by one fault, where it takes 32 otherwise, if its address is aligned as
+ * its offset in the file is. The daemon lays pieces out so that what suits the largest suits all.
+ * This gives an address that was free just now, or NULL, as a hint. */
+static char *place_for_huge_pages(const msgpack_object_ext *ext, size_t count, size_t lead,
+                                  size_t size)
+{
+    size_t largest = 0, origin = 0, at = lead;
+    for (size_t i = 0; i < count; i++) {
+        td_span piece = span_at(ext, i);
+        if (piece.size > largest) {
+            largest = piece.size;
+            origin = piece.offset - at;
+        }
+        at += piece.size;
+    }
+    if (largest < 2 * TD_HUGE_PAGE) {
+        return NULL;
+    }
+    char *space = mmap(NULL, size + TD_HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (space == MAP_FAILED) {
+        return NULL;
+    }
+    munmap(space, size + TD_HUGE_PAGE);
+    return space + (origin - (uintptr_t)space) % TD_HUGE_PAGE;
+}
+
 static bool map_pieces(td_region *region, const msgpack_object_ext *ext, const int *descriptors,
                        size_t count)
 {
@@ -42,7 +68,8 @@ static bool map_pieces(td_region *region, const msgpack_object_ext *ext, const i
     td_span first = span_at(ext, 0);
     size_t lead = first.offset % (size_t)getpagesize(), size = lead + region->data.size;
     /* The first mapping takes the room for all, and the others replace its excess. */
-    char *start = mmap(NULL, size, access, flags, descriptors[0], (off_t)(first.offset - lead));
+    char *start = mmap(place_for_huge_pages(ext, count, lead, size), size, access, flags,
+                       descriptors[0], (off_t)(first.offset - lead));
     if (start == MAP_FAILED) {
         return false;
     }

@@ -8,6 +8,8 @@ from ..line import OURS, Figures, Line, Target
 from ..site import timed
 
 GROUPS = 1000
+# Such rows lie mostly in small pages, which take longer to map.
+TRICKLED = "written 10,000 at a time"
 QUERY = "SELECT label, count(*), avg(loss) FROM {} WHERE loss > 2 GROUP BY label ORDER BY label"
 
 
@@ -22,8 +24,9 @@ def group_by(site):
         "loss": rng.exponential(2, count).astype(np.float32),
     }
     batches = pa.table(records).to_batches(1 << 18)
-    for batch in batches:
-        td.extend("losses", {name: batch[name].to_numpy() for name in records})
+    td.extend("losses", records)
+    for batch in pa.table(records).to_batches(10_000):
+        td.extend("trickled", {name: batch[name].to_numpy() for name in records})
     kept = records["loss"] > 2
     counts = np.bincount(records["label"][kept])
     means = np.bincount(records["label"][kept], records["loss"][kept]) / counts
@@ -31,6 +34,7 @@ def group_by(site):
 
     database = site.enter_context(duckdb.connect())
     database.register("buffer", td["losses"])
+    database.register("trickled", td["trickled"])
     database.register("own", pa.Table.from_batches(batches))
     database.register("whole", pa.table(records))
     # DuckDB may leave a table's filter to pyarrow, but never a stream's.
@@ -45,7 +49,9 @@ def group_by(site):
         "Arrow table of one batch": side("whole"),
         "Arrow table as a stream": side("streamed"),
     }
-    return Figures.of(site.alternate(sides, rounds=9))
+    taken = site.alternate({**sides, TRICKLED: side("trickled")}, rounds=9)
+    context = {TRICKLED: taken.pop(TRICKLED)}
+    return Figures.of(taken, context=context)
 
 
 class Stream:
@@ -59,7 +65,8 @@ LINES = [
         "DuckDB: filter and group 10 million records",
         Target(1.2),
         "The count and mean of 1,000 groups, of the records that pass a filter, a third. DuckDB "
-        "reads a buffer, against the same columns in an Arrow table in its own process.",
+        "reads a buffer that was written at once, against the same columns in an Arrow table in "
+        "its own process.",
         group_by,
     )
 ]
