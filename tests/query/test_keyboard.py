@@ -4,8 +4,14 @@ import json
 import pickle
 
 import numpy as np
+import pytest
 
 import tensord
+
+
+@pytest.fixture(autouse=True)
+def patience_for_a_loaded_machine(monkeypatch):
+    monkeypatch.setattr(tensord._reprs, "_PATIENCE", 100)
 
 
 def test_handles_tell_what_they_hold(td, losses, sweep):

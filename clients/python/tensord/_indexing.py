@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 def is_names(key: Any) -> bool:
     """A list, an array or a pandas Index of text."""
-    is_vector = isinstance(key, list) or getattr(key, "ndim", 0) == 1
+    kind = getattr(getattr(key, "dtype", None), "kind", None)
+    is_vector = isinstance(key, list) or (kind in ("O", "U", "T") and key.ndim == 1)
     return is_vector and len(key) > 0 and all(isinstance(each, str) for each in key)
 
 
