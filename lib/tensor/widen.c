@@ -6,7 +6,8 @@
 static void mark(td_spec *spec, const td_value *value, td_form form)
 {
     if (spec->structure == TD_ARRAY) {
-        spec->dtype_guessed = value->array.bare && (form == TD_MANY_ROWS || value->array.rank == 0);
+        spec->dtype_guessed = value->array.bare && td_dtype_is_integer(spec->dtype) &&
+                              (form == TD_MANY_ROWS || value->array.rank == 0);
         return;
     }
     for (size_t i = 0; i < spec->count; i++) {
@@ -26,9 +27,10 @@ const td_spec *td_spec_mark_bare(const td_spec *spec, const td_value *value, td_
 
 static void widen_array(td_spec *spec, const td_spec *other, bool *changed)
 {
-    if (spec->dtype_guessed && td_dtype_is_integer(spec->dtype) &&
+    if (spec->dtype_guessed &&
         (td_dtype_is_float(other->dtype) || td_dtype_is_complex(other->dtype))) {
         spec->dtype = other->dtype;
+        spec->dtype_guessed = false;
         *changed = true;
     }
     for (int i = 0; spec->shape.rank == other->shape.rank && i < spec->shape.rank; i++) {

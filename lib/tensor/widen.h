@@ -4,7 +4,7 @@
 
 #include "tensor/conform.h"
 
-/* A copy of the spec that `value` settled, in which `dtype_guessed` marks only the arrays that came
+/* A copy of the spec that `value` settled, in which `dtype_guessed` marks only integers that came
  * bare. In one row, only scalars count as such. NULL when memory has run out. */
 const td_spec *td_spec_mark_bare(const td_spec *spec, const td_value *value, td_form form,
                                  td_arena *arena);
