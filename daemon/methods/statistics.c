@@ -33,6 +33,12 @@ static td_code find_sketch(td_call *call, const td_sketch **sketch, td_error *er
     static const td_option for_rows[] = {TD_OPT_FIELD, TD_OPT_START, TD_OPT_STOP};
     const td_entry *entry = td_store_find(call->store, call->arguments[0].text);
     *sketch = entry ? td_entry_sketch(entry) : NULL;
+    if (entry && !*sketch && td_entry_standing(entry).kind == TD_KIND_ACCUMULATOR) {
+        td_error_set(
+            err, TD_ERR_INVALID,
+            "expected a buffer or a metric, but it is an accumulator, and its op is not quantiles");
+        return td_call_blame(call, err);
+    }
     for (size_t i = 0; *sketch && i < TD_COUNT(for_rows); i++) {
         if (td_option_given(&call->options, for_rows[i])) {
             td_error_set(err, TD_ERR_INVALID,

@@ -42,5 +42,5 @@ def test_a_sketch(td):
     td.delete("waits")
     waits.add((1.5, 2.5))
     assert waits.quantile(1) == 2.5
-    with pytest.raises(tensord.InvalidError, match="accumulator"):
+    with pytest.raises(tensord.InvalidError, match="op is not quantiles"):
         td.accumulator("sum").quantile(0.5)

@@ -130,7 +130,7 @@ class Mix:
         value = tensor([self.random.random() for _ in range(300)])
         self.pair.do("accumulate", "mean", value, op="mean", weight=2, create=True)
         self.pair.do("values", "mean")
-        places = [self.random.randrange(-50, 50) for _ in range(300)]
+        places = [n * n % 100 - 50 for n in range(300)]
         self.pair.do(
             "accumulate", "places", value, indices=places, create={"spec": {"shape": [50]}}
         )
