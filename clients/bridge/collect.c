@@ -176,10 +176,23 @@ static td_code handle(collector *self, const delivery *message, td_error *err)
     return TD_OK;
 }
 
+/* A reader is served by one replica, which may have stopped taking messages. */
+static td_code check_reader(collector *self, td_error *err)
+{
+    stream *from = &self->bridge->stream;
+    self->reader.dry = from->ready = false;
+    TD_TRY(stream_reach(from, err));
+    if (from->last != self->last.sequence) {
+        reader_close(&self->reader);
+    }
+    return TD_OK;
+}
+
 static td_code receive(collector *self, delivery *message, td_error *err)
 {
     report *to = &self->bridge->report;
-    td_code code = self->reader.inbox ? TD_OK : open_reader(self, err);
+    td_code code = self->reader.dry ? check_reader(self, err) : TD_OK;
+    code = code || self->reader.inbox ? code : open_reader(self, err);
     code = code ? code : reader_next(&self->reader, message, err);
     if (code == TD_ERR_TIMEOUT) {
         reader_close(&self->reader);

@@ -72,8 +72,9 @@ def test_every_row_comes_once_and_in_order_whatever_is_killed(site, folder, tria
                     time.sleep(pause)
                     bridge.kill()
                     bridge.start()
-            for _ in range(FAILOVERS):
+            for failover in range(FAILOVERS):
                 catch_up()
+                print(f"failover {failover}")
                 cluster.leader(site.stream).kill()
                 catch_up()
                 cluster.start()
@@ -84,6 +85,10 @@ def test_every_row_comes_once_and_in_order_whatever_is_killed(site, folder, tria
             forwarders[0].start()
             cluster.start()
             catch_up()
+        except AssertionError:
+            for each in (*forwarders, collector, *cluster.servers):
+                print(each.log_path, each.log_path.read_text()[-3000:])
+            raise
         finally:
             done.set()
         counts = [each.result() for each in loads]
@@ -93,7 +98,7 @@ def test_every_row_comes_once_and_in_order_whatever_is_killed(site, folder, tria
             last.wait()
         collector.kill()
     said = collector.log
-    print(f"trial {trial}: {FAILOVERS} failovers, {sum(counts)} rows\n{said}")
+    print(f"trial {trial}: {sum(counts)} rows\n{said}")
 
     workers, values = column(hub, "run/loss", "worker"), column(hub, "run/loss", "value")
     for worker, count in enumerate(counts):
