@@ -36,7 +36,7 @@ static PyObject *describe_dlpack(PyObject *module, PyObject *capsule)
         return tdpy_raise(&err);
     }
     return Py_BuildValue("sKNN", td_dtype_name(value.array.dtype),
-                         (unsigned long long)((uintptr_t)source->data + source->byte_offset),
+                         (unsigned long long)(uintptr_t)source->data + source->byte_offset,
                          tdpy_new_vector(source->shape, source->ndim),
                          source->strides ? tdpy_new_vector(source->strides, source->ndim)
                                          : Py_NewRef(Py_None));

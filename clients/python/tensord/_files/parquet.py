@@ -161,7 +161,7 @@ def write(path: Path, sources: Selection, options: Options) -> None:
             if source.has_priorities:
                 extras[-1]["priorities"] = priority
         for page in layout.bare_pages():
-            file.write_batch(_batch(page, specs, schema))
+            file.write_batch(_batch(page, schema))
         text = manifest.dump(layout.sources, extras, attr_columns=layout.attr_columns)
         file.add_key_value_metadata({manifest.KEY: text})
 
