@@ -19,11 +19,13 @@
 #include "daemon/net/shelf.h"
 #include "daemon/process/machine.h"
 #include "daemon/process/systemd.h"
+#include "journal/peek.h"
 #include "store/state.h"
 
 #define MOST_HEADROOM (256 * TD_MIB)
 #define LEAST_OTHER_DESCRIPTORS 64 /* or stored data could lock every client out */
 #define MOST_LAST_TRIES 10000
+#define MOST_PEEKS 10
 #define FAREWELL_SECONDS 1.0
 #define LONGEST_FAREWELL_SECONDS 30.0
 
@@ -178,6 +180,24 @@ static void on_room(void *context)
     td_condition_signal(&server->room, &server->signalled);
 }
 
+/* Another daemon may compact the directory while it is read. */
+static td_code peek(td_server *server, td_error *err)
+{
+    for (int tries = 1;; tries++) {
+        td_peeked peeked;
+        td_code code = td_peek(server->config->data_dir, server->store, td_log, &peeked, err);
+        if (code == TD_OK && !peeked.in_use) {
+            td_holders_give_up(server, peeked.glance.modified);
+        }
+        if (!peeked.overtaken || tries == MOST_PEEKS) {
+            return code;
+        }
+        td_store_close(server->store);
+        server->store = NULL;
+        TD_TRY(open_store(server, err));
+    }
+}
+
 td_code td_server_recover(td_server *server, td_error *err)
 {
     if (server->config->no_persist) {
@@ -199,7 +219,7 @@ td_code td_server_recover(td_server *server, td_error *err)
     /* Replay never drops a row to meet a limit, and what it loads must stay readable. */
     server->memory.limit = SIZE_MAX / 2;
     td_code code =
-        td_durability_open(&server->loop, &config, server->store, &server->durability, err);
+        server->config->read_only ? peek(server, err) : td_durability_open(&server->loop, &config, server->store, &server->durability, err);
     size_t limit = server->config->limits.max_memory;
     size_t used = server->memory.used; /* a replay writes out all the rows that it can */
     size_t excess =
@@ -226,7 +246,7 @@ td_code td_server_run(td_server *server, td_error *err)
     TD_TRY(td_server_recover(server, err));
     td_log("version " TD_VERSION " is ready, with %zu buffers, %s%s",
            td_store_entry_count(server->store),
-           config->no_persist ? "keeping nothing on disk" : "and its data in ",
+           config->no_persist ? "keeping nothing on disk" : config->read_only ? "only reading " : "and its data in ",
            config->no_persist ? "" : config->data_dir);
     td_systemd_notify("READY=1");
     uint64_t interval = td_systemd_watchdog_ms();
@@ -234,7 +254,9 @@ td_code td_server_run(td_server *server, td_error *err)
         uv_update_time(&server->loop);
         uv_timer_start(&server->watchdog, feed_watchdog, interval, interval);
     }
-    td_holders_watch(server);
+    if (!config->read_only) {
+ td_holders_watch(server);
+}
     td_reclaim_start(&server->reclaim, &server->loop, &server->memory, &server->store->pool.mapped);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     return TD_OK;

@@ -151,7 +151,7 @@ const td_method td_methods[TD_METHOD_COUNT] = {
                        TD_OPT_COLUMNS}),
     METHOD(REWIND, "rewind", TD_RESEND_NUMBERED, TD_GIVES_COUNT,
            .arguments = {RUN, {"step", TD_AS_INT}},
-           .options = {TD_OPT_WORKER, TD_OPT_TIME},
+           .options = {TD_OPT_WORKER, TD_OPT_TIME, TD_OPT_UNTIL, TD_OPT_KEY},
            .flags = TD_CHANGES_DATA),
     METHOD(DELETE_RUN, "delete_run", TD_RESEND_NUMBERED, TD_GIVES_FLAG,
            .arguments = {RUN},

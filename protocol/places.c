@@ -138,22 +138,35 @@ static const char *home_directory(struct passwd *entry, char *memory, size_t siz
     return home;
 }
 
-td_code td_default_data_dir(char path[PATH_MAX], td_error *err)
+static td_code fail_unless_fits(bool fits, td_error *err)
+{
+    return fits ? TD_OK : td_fail(err, TD_ERR_INVALID, "the data directory's path is too long");
+}
+
+td_code td_default_data_root(char path[PATH_MAX], td_error *err)
 {
     struct passwd entry;
-    char entry_memory[4096], host[HOST_NAME_MAX + 1] = "";
-    const char *chosen = variable("TENSORD_DATA_DIR"), *state = variable("XDG_STATE_HOME");
+    char entry_memory[4096];
+    const char *state = variable("XDG_STATE_HOME");
     const char *base = state ? state : home_directory(&entry, entry_memory, sizeof entry_memory);
-    const char *job = slurm_job();
-    if (!chosen && !base) {
+    if (!base) {
         return td_fail(err, TD_ERR_INVALID, "there is no home directory; set TENSORD_DATA_DIR");
     }
+    return fail_unless_fits(
+        format_fits(path, PATH_MAX, "%s%s/tensord", base, state ? "" : "/.local/state"), err);
+}
+
+td_code td_default_data_dir(char path[PATH_MAX], td_error *err)
+{
+    const char *chosen = variable("TENSORD_DATA_DIR"), *job = slurm_job();
+    if (chosen) {
+        return fail_unless_fits(format_fits(path, PATH_MAX, "%s", chosen), err);
+    }
+    char root[PATH_MAX], host[HOST_NAME_MAX + 1] = "";
+    TD_TRY(td_default_data_root(root, err));
     gethostname(host, sizeof host - 1);
-    bool fits = chosen ? format_fits(path, PATH_MAX, "%s", chosen)
-                       : format_fits(path, PATH_MAX, "%s%s/tensord/%s%s%s", base,
-                                     state ? "" : "/.local/state", host, job ? "-job-" : "",
-                                     job ? job : "");
-    return fits ? TD_OK : td_fail(err, TD_ERR_INVALID, "the data directory's path is too long");
+    return fail_unless_fits(
+        format_fits(path, PATH_MAX, "%s/%s%s%s", root, host, job ? "-job-" : "", job ? job : ""), err);
 }
 
 td_code td_make_private_directory(const char *path, td_error *err)

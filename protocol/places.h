@@ -26,6 +26,9 @@ td_code td_default_address(td_address *address, td_error *err);
 /* It touches no file. */
 bool td_address_is_default(const td_address *address);
 
+/* $XDG_STATE_HOME/tensord, which has the default data directory of each host and job. */
+td_code td_default_data_root(char path[PATH_MAX], td_error *err);
+
 /* TENSORD_DATA_DIR, else $XDG_STATE_HOME/tensord/HOSTNAME, with the job's id under SLURM. */
 td_code td_default_data_dir(char path[PATH_MAX], td_error *err);
 

@@ -19,11 +19,26 @@ static inline bool td_disk_is_behind(const td_server *server)
            !server->stopping;
 }
 
+/* A read-only daemon still keeps count of its writers, to tell them what it has refused. */
+static inline bool td_change_alters_data(const td_change *change)
+{
+    const td_effect *effect = change->first;
+    while (effect && (effect->type == TD_EFFECT_WRITER_MARK || effect->type == TD_EFFECT_WRITER ||
+                      effect->type == TD_EFFECT_FORGET_WRITER)) {
+        effect = effect->next;
+    }
+    return effect != NULL;
+}
+
 /* Stages the change and applies it, or abandons it, maybe as postponed (store/errand.h). The end of
  * the turn writes it to the journal.
  */
 static inline td_code td_commit(td_server *server, td_change *change, td_error *err)
 {
+    if (TD_UNLIKELY(server->config->read_only) && td_change_alters_data(change)) {
+        td_change_abandon(change);
+        return td_fail(err, TD_ERR_DENIED, "this daemon is read-only");
+    }
     if (server->durability && (td_change_admit(change, err) != TD_OK ||
                                td_durability_stage(server->durability, change, err) != TD_OK)) {
         td_change_abandon(change);

@@ -1,4 +1,7 @@
 /* Making, filling, describing and removing buffers. */
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "daemon/calls/attrs.h"
 #include "daemon/calls/definition.h"
 #include "daemon/calls/parameters.h"
@@ -155,9 +158,34 @@ static void pack_settings(td_packer *packer, const td_settings *settings)
     }
 }
 
+static void pack_rewound(td_packer *packer, const td_rewound *rewound)
+{
+    char id[TD_ID_SIZE];
+    snprintf(id, sizeof id, "%016" PRIx64, rewound->head.first_id);
+    td_pack_map(packer, 4);
+    td_pack_text(td_pack_key(packer, "first_id"), id);
+    td_pack_array(td_pack_key(packer, "gaps"), rewound->head.gap_count);
+    for (size_t i = 0; i < rewound->head.gap_count; i++) {
+        td_gap gap = td_rewound_gap(rewound, i);
+        td_pack_array(packer, 2);
+        td_pack_uint(packer, gap.start);
+        td_pack_uint(packer, gap.stop);
+    }
+    td_pack_uint(td_pack_key(packer, "forgotten"), rewound->head.forgotten);
+    td_pack_array(td_pack_key(packer, "losses"), rewound->head.loss_count);
+    for (size_t i = 0; i < rewound->head.loss_count; i++) {
+        td_lost_rows loss = td_rewound_loss(rewound, i);
+        td_pack_array(packer, 4);
+        td_pack_int(packer, loss.step);
+        td_pack_int(packer, loss.worker);
+        td_pack_double(packer, loss.time);
+        td_pack_double(packer, loss.until);
+    }
+}
+
 static void pack_info(td_packer *packer, const td_info *info)
 {
-    td_pack_map(packer, 20);
+    td_pack_map(packer, 20 + (info->rewound.gaps != NULL));
     td_pack_str(td_pack_key(packer, "name"), info->name);
     td_pack_text(td_pack_key(packer, "id"), info->id);
     td_pack_text(td_pack_key(packer, "kind"), td_kind_name(info->kind));
@@ -183,6 +211,9 @@ static void pack_info(td_packer *packer, const td_info *info)
         td_pack_double(packer, info->highest_priority);
     } else {
         td_pack_nil(packer);
+    }
+    if (info->rewound.gaps) {
+        pack_rewound(td_pack_key(packer, "rewound"), &info->rewound);
     }
 }
 

@@ -99,6 +99,29 @@ void td_holders_watch(td_server *server)
     look(&server->holder_timer);
 }
 
+static bool is_lost(void *context, const td_run_holder *holder, td_holder_signs *signs)
+{
+    (void)context, (void)holder, (void)signs;
+    return true;
+}
+
+static void give_up_on(void *context, td_str run)
+{
+    td_server *server = context;
+    td_change change = td_change_begin(server);
+    td_error ignored;
+    if (td_prepare_losses(&change, run, is_lost, NULL, &ignored) == TD_OK) {
+        td_commit_regardless(server, &change);
+    }
+    td_workspace_reset(server->workspace);
+}
+
+void td_holders_give_up(td_server *server, double when)
+{
+    server->now = when;
+    td_store_visit_held(server->store, give_up_on, server);
+}
+
 /* The socket names a process. If that was born at another time, it only passes the bytes on. */
 static void identify(const td_call *call, td_run_holder *holder)
 {

@@ -45,6 +45,9 @@ td_handler td_write_new_run, td_write_hold, td_write_release, td_write_rename, t
 /* At a start: looks for holders that have gone, now and for as long as any run is held. */
 void td_holders_watch(td_server *server);
 
+/* For a directory whose daemon is gone: all who held a run went with it, at that time. */
+void td_holders_give_up(td_server *server, double when);
+
 /* session.c */
 td_handler td_answer_hello, td_answer_flush, td_answer_stats, td_answer_shutdown, td_answer_cancel,
     td_answer_open_feed, td_answer_feed, td_answer_doorbell, td_answer_open_scratch,

@@ -50,9 +50,13 @@ td_code td_write_rewind(td_call *call, td_error *err)
 {
     int32_t worker = (int32_t)td_option_int(&call->options, TD_OPT_WORKER, 0);
     double time = td_option_number(&call->options, TD_OPT_TIME, 0);
+    double until = td_option_number(&call->options, TD_OPT_UNTIL, 0);
+    td_rewind_scope scope = {td_option_given(&call->options, TD_OPT_TIME) ? &time : NULL,
+                             td_option_given(&call->options, TD_OPT_UNTIL) ? &until : NULL,
+                             td_option_text(&call->options, TD_OPT_KEY)};
     return td_prepare_rewind(&call->change, call->arguments[0].text, call->arguments[1].integer,
                              td_option_given(&call->options, TD_OPT_WORKER) ? &worker : NULL,
-                             td_option_given(&call->options, TD_OPT_TIME) ? &time : NULL, err);
+                             &scope, err);
 }
 
 td_code td_write_delete_run(td_call *call, td_error *err)

@@ -132,6 +132,8 @@ static const flag flags[] = {
     {"token-file", "FILE", read_token, 0, 0, 0, "the token that TCP needs (or TENSORD_TOKEN)"},
     {"data-dir", "DIR", set_data_dir, 0, 0, PATH_MAX - 1, "where the journal is kept"},
     {"no-persist", NULL, set_switch, AT(no_persist), 0, 0, "keep nothing on disk"},
+    {"read-only", NULL, set_switch, AT(read_only), 0, 0,
+ "serve the data directory as it is now, and change nothing"},
     {"fsync", "WHEN", set_fsync, 0, 0, 0, "always, second (the default) or never"},
     {"compact-slack", "SIZE", set_size, AT(compact_slack), TD_KIB, NO_BOUND,
      "disk that dead data may take, beyond its share (64M)"},
@@ -243,6 +245,10 @@ td_code td_config_read(int argc, char **argv, td_config *config, td_error *err)
     if ((config->repair || config->check) && config->no_persist) {
         return td_fail(err, TD_ERR_INVALID, "%s needs a journal, so not --no-persist",
                        config->repair ? "--repair" : "--check");
+    }
+    if (config->read_only && (config->repair || config->no_persist)) {
+        return td_fail(err, TD_ERR_INVALID, "--read-only only reads a data directory, so not %s",
+                       config->repair ? "--repair" : "--no-persist");
     }
     if (!config->no_persist && !config->data_dir[0]) {
         return td_default_data_dir(config->data_dir, err);

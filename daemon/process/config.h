@@ -25,7 +25,7 @@ typedef struct td_config {
     size_t max_disk; /* 0 if it was not given */
     td_limits limits;
 
-    bool no_persist, no_spin, check, repair, help, version;
+    bool no_persist, read_only, no_spin, check, repair, help, version;
 } td_config;
 
 td_code td_config_read(int argc, char **argv, td_config *config, td_error *err);

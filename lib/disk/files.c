@@ -161,6 +161,10 @@ td_code td_disk_survey(td_disk *disk, bool remove, td_error *err)
 
 td_code td_disk_open(const td_disk *disk, uint64_t id, int flags, int *fd, td_error *err)
 {
+    if (disk->read_only && (flags & O_ACCMODE) != O_RDONLY) {
+        *fd = -1;
+        return td_fail(err, TD_ERR_DENIED, "this daemon is read-only");
+    }
     file_path path;
     find_path(disk, id, &path);
     *fd = openat(path.folder, path.text, flags | O_CLOEXEC, 0600);

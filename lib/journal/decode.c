@@ -253,6 +253,7 @@ void td_decode_effect(td_input *in, const td_replay *replay, td_effect *effect)
         effect->drawn = td_input_int64(in);
         break;
     case TD_EFFECT_ATTRS:
+    case TD_EFFECT_REWOUND:
         effect->attrs = get_attrs(in, NULL);
         break;
     case TD_EFFECT_ACCUMULATE:

@@ -305,6 +305,7 @@ void td_encode_effect(td_encoder *out, const td_effect *effect)
         put_number(out, (uint64_t)effect->drawn);
         break;
     case TD_EFFECT_ATTRS:
+    case TD_EFFECT_REWOUND:
         put_attrs(out, effect->attrs, NULL);
         break;
     case TD_EFFECT_ACCUMULATE:

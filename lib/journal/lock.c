@@ -19,8 +19,11 @@ static bool is_unsupported(int error)
 static bool lock_file(int fd)
 {
     struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    return flock(fd, LOCK_EX | LOCK_NB) == 0 ||
-           (is_unsupported(errno) && fcntl(fd, F_OFD_SETLK, &whole) == 0);
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0) {
+        fcntl(fd, F_OFD_SETLK, &whole); /* the kind that a reader can see without taking it */
+        return true;
+    }
+    return is_unsupported(errno) && fcntl(fd, F_OFD_SETLK, &whole) == 0;
 }
 
 /* A name in the abstract namespace has one owner, and is free again however that one ends. */

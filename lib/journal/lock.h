@@ -2,10 +2,8 @@
 #ifndef TD_JOURNAL_LOCK_H
 #define TD_JOURNAL_LOCK_H
 
+#include "base/data_dir.h"
 #include "base/error.h"
-
-/* The lock is on a file, because NFS does not share one on a directory between hosts. */
-#define TD_LOCK_NAME "lock"
 
 typedef struct td_lock {
     int fd; /* or -1 */

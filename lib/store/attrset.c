@@ -1,5 +1,7 @@
 #include "store/attrset.h"
 
+#include "store/rewound.h"
+
 #include <stdlib.h>
 
 static size_t packed_size(td_attrs attrs)
@@ -64,7 +66,9 @@ static size_t text_size(td_str text)
 static size_t encoded_size(td_attrs attrs)
 {
     size_t size = attrs.count < 16 ? 1 : attrs.count < 65536 ? 3 : 5;
-    for (size_t i = 0; i < attrs.count; i++) {
+    /* What the store itself has noted takes none of the user's room. */
+    size_t own = attrs.count && td_str_is(attrs.items->key, TD_REWOUND_KEY);
+    for (size_t i = own; i < attrs.count; i++) {
         const td_attr *attr = &attrs.items[i];
         size += text_size(attr->key);
         size += attr->kind == TD_ATTR_TEXT ? text_size(attr->value) : attr->value.size;

@@ -283,6 +283,7 @@ size_t td_bulk_size_at_risk(const td_bulk *bulk, const td_effect *effect)
         return td_bulk_size(bulk, end_of_priorities(&effect->priorities, bulk->end));
     case TD_EFFECT_SPEC:
     case TD_EFFECT_ATTRS:
+    case TD_EFFECT_REWOUND:
     case TD_EFFECT_MAX_ROWS:
     case TD_EFFECT_RENAME:
     case TD_EFFECT_LOANS:

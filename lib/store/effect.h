@@ -66,6 +66,8 @@ typedef struct td_rewind_effect {
     uint64_t id; /* the new one */
     bool has_time;
     int64_t time; /* as a digest's key; earlier rows stay */
+    bool has_until;
+    int64_t until; /* likewise; later rows stay */
 } td_rewind_effect;
 
 typedef struct td_run_effect {
@@ -118,6 +120,7 @@ typedef struct td_remove_effect {
     td_steps_effect steps;
     size_t kept_chunks;      /* that stay as they are */
     td_chunks_effect chunks; /* maybe none: all that follow those, at their new positions */
+    double least_time, greatest_time; /* of the rows that go; not journalled */
 } td_remove_effect;
 
 typedef struct td_effect {

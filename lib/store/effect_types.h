@@ -61,6 +61,7 @@ typedef enum td_effect_growth {
     X(MAX_ROWS, 31, TD_ON_ENTRY, TD_ADDS_NOTHING, td_apply_max_rows, NULL, replay_max_rows)        \
     X(LOANS, 34, TD_ON_ROWS, TD_ADDS_NOTHING, td_apply_loans, td_abandon_loans, replay_loans)      \
     X(DRAWN, 35, TD_ON_ROWS, TD_MAY_ADD, td_apply_drawn, NULL, replay_drawn)                       \
+    X(REWOUND, 40, TD_ON_ENTRY, TD_ADDS_NOTHING, td_apply_attrs, td_abandon_attrs, replay_attrs)   \
     X(REMOVE, 22, TD_ON_METRIC, TD_ADDS_NOTHING, td_apply_remove, td_abandon_remove, replay_remove)
 /* clang-format on */
 

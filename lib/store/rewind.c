@@ -15,22 +15,37 @@ typedef struct plan {
         steps; /* a slot for each worker that loses rows, and in it the last step that stays */
     size_t steps_found;
     int32_t least_worker, greatest_worker; /* of those */
+    int64_t least_time, greatest_time; /* of the rows that go */
     bool lacks_memory;
 } plan;
 
 static bool is_late(const td_rewind_effect *asked, int64_t step, int64_t time)
 {
-    return step >= asked->step && (!asked->has_time || time >= asked->time);
+    return step >= asked->step && (!asked->has_time || time >= asked->time) &&
+ (!asked->has_until || time <= asked->until);
 }
 
 static bool row_is_late(const td_rewind_effect *asked, const td_metric_rows *rows, size_t i)
 {
-    return is_late(asked, rows->steps[i], asked->has_time ? td_key_of_time(rows->times[i]) : 0);
+    return is_late(asked, rows->steps[i], td_key_of_time(rows->times[i]));
 }
 
 static bool all_are_late(const td_rewind_effect *asked, const td_digest *digest)
 {
-    return is_late(asked, digest->least_step, digest->least_time);
+    return is_late(asked, digest->least_step, digest->least_time) &&
+           is_late(asked, digest->least_step, digest->greatest_time);
+}
+
+static bool any_may_be_late(const td_rewind_effect *asked, const td_digest *digest)
+{
+    int64_t time = TD_MIN(digest->greatest_time, asked->has_until ? asked->until : INT64_MAX);
+    return time >= digest->least_time && is_late(asked, digest->greatest_step, time);
+}
+
+static void note_time(plan *self, int64_t time)
+{
+    self->least_time = TD_MIN(self->least_time, time);
+    self->greatest_time = TD_MAX(self->greatest_time, time);
 }
 
 static td_verdict remove_rows(plan *self, int64_t first, int64_t count, int32_t worker)
@@ -53,14 +68,17 @@ static td_verdict find_in_digest(td_visitor *visitor, const td_digest *digest, i
 {
     plan *self = (plan *)visitor;
     const td_rewind_effect *asked = &self->asked;
-    if (!is_late(asked, digest->greatest_step, digest->greatest_time) ||
+    if (!any_may_be_late(asked, digest) ||
         (asked->has_worker &&
          (asked->worker < digest->least_worker || asked->worker > digest->greatest_worker))) {
         return TD_PASS_OVER;
     }
-    return all_are_late(asked, digest) && digest->least_worker == digest->greatest_worker
-               ? remove_rows(self, first, digest->rows, digest->least_worker)
-               : TD_LOOK_INSIDE;
+    if (!all_are_late(asked, digest) || digest->least_worker != digest->greatest_worker) {
+        return TD_LOOK_INSIDE;
+    }
+    note_time(self, digest->least_time);
+    note_time(self, digest->greatest_time);
+    return remove_rows(self, first, digest->rows, digest->least_worker);
 }
 
 static td_verdict find_in_rows(td_visitor *visitor, const td_metric_rows *rows, int64_t first)
@@ -70,6 +88,7 @@ static td_verdict find_in_rows(td_visitor *visitor, const td_metric_rows *rows, 
     for (size_t i = 0; i < rows->count && !self->lacks_memory; i++) {
         if (row_is_late(asked, rows, i) &&
             (!asked->has_worker || rows->workers[i] == asked->worker)) {
+            note_time(self, td_key_of_time(rows->times[i]));
             remove_rows(self, first + (int64_t)i, 1, rows->workers[i]);
         }
     }
@@ -107,7 +126,7 @@ static td_code search(plan *self, const td_source *source, td_fetch *fetch, td_a
                       td_error *err)
 {
     unsigned members = 1U << TD_METRIC_STEP | 1U << TD_METRIC_WORKER |
-                       (self->asked.has_time ? 1U << TD_METRIC_TIME : 0);
+                       1U << TD_METRIC_TIME;
     self->visitor = (td_visitor){find_in_digest, find_in_rows, members, false};
     TD_TRY(td_source_visit(source, fetch, arena, &self->visitor, err));
     if (self->lacks_memory) {
@@ -258,7 +277,8 @@ static td_code work_out(plan *self, const td_source *source, td_pack_file *pack,
     td_fetch *fetch = pack ? pack->fetch : NULL;
     TD_TRY(search(self, source, fetch, fetch ? fetch->arena : arena, err));
     *remove = (td_remove_effect){.id = self->asked.id,
-                                 .range_count = self->ranges.size / sizeof(td_row_range)};
+                                 .range_count = self->ranges.size / sizeof(td_row_range),
+.least_time = td_time_of_key(self->least_time), .greatest_time = td_time_of_key(self->greatest_time)};
     if (remove->range_count == 0) {
         return TD_OK;
     }
@@ -287,7 +307,8 @@ static td_code plan_rewind(const td_source *source, td_rewind_effect asked, td_p
                  .ranges.budget = budget,
                  .chunks.budget = budget,
                  .least_worker = INT32_MAX,
-                 .greatest_worker = INT32_MIN};
+                 .greatest_worker = INT32_MIN,
+.least_time = INT64_MAX, .greatest_time = -INT64_MAX};
     td_code code = work_out(&self, source, pack, arena, remove, err);
     td_bytes_free(&self.ranges);
     td_bytes_free(&self.chunks);
@@ -331,6 +352,9 @@ td_code td_stage_rewind(td_change *change, td_entry *entry, td_rewind_effect rew
                                    &(rewind_errand){.asked = rewind}, sizeof(rewind_errand), err)
                    : code);
     }
-    return entry->size > 0 && remove->range_count > 0 ? td_stage_remove(change, entry, remove, err)
-                                                      : TD_OK;
+    if (entry->size == 0 || remove->range_count == 0) {
+        return TD_OK;
+    }
+    TD_TRY(td_stage_rewound(change, entry, remove, rewind.step, err));
+    return td_stage_remove(change, entry, remove, err);
 }

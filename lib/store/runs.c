@@ -119,21 +119,27 @@ static td_code get(td_store *store, td_str name, td_run **run, td_error *err)
 }
 
 td_code td_prepare_rewind(td_change *change, td_str run, int64_t step, const int32_t *worker,
-                          const double *time, td_error *err)
+                          const td_rewind_scope *scope, td_error *err)
 {
+    td_rewind_scope only = scope ? *scope : (td_rewind_scope){0};
     td_run *found = NULL;
     TD_TRY(td_prepared(change, (td_str){0}, get(change->store, run, &found, err), err));
     change->outcome = 0;
     TD_LIST_FOREACH (link, &found->metrics) {
         td_entry *entry = TD_OWNER(link, td_entry, siblings);
+        td_str name = td_entry_name(entry);
+        td_str key = {name.data + run.size + 1, name.size - run.size - 1};
+        if (only.key.data && !td_str_equal(key, only.key)) {
+            continue;
+        }
         td_rewind_effect rewind = {step,
                                    worker != NULL,
                                    worker ? *worker : 0,
                                    td_random_next(&change->store->ids),
-                                   time != NULL,
-                                   time ? td_key_of_time(*time) : 0};
+                                   only.time != NULL,
+                                   only.time ? td_key_of_time(*only.time) : 0, only.until != NULL, only.until ? td_key_of_time(*only.until) : 0};
         td_code code = td_unless_postponed(td_stage_rewind(change, entry, rewind, err));
-        TD_TRY(td_prepared(change, td_entry_name(entry), code, err));
+        TD_TRY(td_prepared(change, name, code, err));
     }
     return td_prepared(change, run, td_if_postponed(change->store, err), err);
 }

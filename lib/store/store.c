@@ -219,10 +219,10 @@ void td_entry_info(const td_entry *entry, td_info *info)
         .persist = entry->persist,
         .created = entry->created,
         .updated = entry->updated,
-        .attrs = td_attrset_view(entry->attrs),
         .settings = entry->settings,
         .highest_priority = entry->priorities ? entry->priorities->highest : 0,
     };
+    info->attrs = td_rewound_read(entry, &info->rewound);
     info->bytes = info->memory + td_entry_unloaded_size(entry);
     format_id(entry->id, info->id);
     if (entry->metric) {

@@ -5,6 +5,7 @@
 
 #include "query/op.h"
 #include "store/attrs.h"
+#include "store/rewound.h"
 #include "store/settings.h"
 #include "tensor/conform.h"
 
@@ -100,6 +101,7 @@ typedef struct td_info {
     double created, updated;
     double highest_priority; /* that any row has had; 0 while priorities are unused */
     td_attrs attrs;
+    td_rewound rewound;
     const td_settings *settings; /* or NULL */
     td_str run, key;             /* of a metric, whatever its attrs say */
 } td_info;

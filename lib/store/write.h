@@ -151,9 +151,15 @@ td_code td_prepare_log_rows(td_change *change, td_str run, td_str key, const td_
 
 td_code td_prepare_set_run(td_change *change, td_str run, td_attrs update, td_error *err);
 
-/* `worker` is NULL for all, and `time` for rows of any age. The outcome is how many rows went. */
+/* Narrows a rewind to the rows from one time until another, and to one metric. Each may be absent. */
+typedef struct td_rewind_scope {
+    const double *time, *until;
+    td_str key;
+} td_rewind_scope;
+
+/* `worker` and `scope` are NULL for all. The outcome is how many rows went. */
 td_code td_prepare_rewind(td_change *change, td_str run, int64_t step, const int32_t *worker,
-                          const double *time, td_error *err);
+                          const td_rewind_scope *scope, td_error *err);
 
 /* The outcome is whether it existed. */
 td_code td_prepare_delete_run(td_change *change, td_str run, td_error *err);

@@ -46,7 +46,7 @@ static bool find_beside(const char *file, const char *step, char found[PATH_MAX]
     return resolve_program(path, found);
 }
 
-static const char *find_program(const char *preferred, char found[PATH_MAX])
+const char *td_find_daemon(const char *preferred, char found[PATH_MAX])
 {
     Dl_info library = {0};
     dladdr(program_name, &library);
@@ -124,7 +124,7 @@ td_code td_spawn_daemon(const char *preferred, char *const *arguments, const cha
                         td_error *err)
 {
     char found[PATH_MAX];
-    launch plan = {.program = find_program(preferred, found),
+    launch plan = {.program = td_find_daemon(preferred, found),
                    .arguments = arguments,
                    .environment = make_environment(),
                    .failure = ENOMEM};

@@ -2,6 +2,7 @@
 #ifndef TD_CLIENT_SPAWN_H
 #define TD_CLIENT_SPAWN_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -12,6 +13,9 @@
  * signal state, and appends its output to `log`. */
 td_code td_spawn_daemon(const char *preferred, char *const *arguments, const char *log, pid_t *pid,
                         td_error *err);
+
+/* The program that the above would run: a path in `found`, or else a name to look up on PATH. */
+const char *td_find_daemon(const char *preferred, char found[PATH_MAX]);
 
 bool td_process_runs(pid_t pid);
 

@@ -97,6 +97,7 @@ static const struct sample {
     {{.type = TD_EFFECT_DRAIN, .key = BUFFER, .drain_count = 1}, "04 01 01"},
     {{.type = TD_EFFECT_MAX_ROWS, .key = BUFFER, .max_rows = 300}, "1f 01 ac02"},
     {{.type = TD_EFFECT_ATTRS, .key = BUFFER, .attrs = {attr, 1}}, "05 01 01 01 016b 0176"},
+    {{.type = TD_EFFECT_REWOUND, .key = METRIC, .attrs = {attr, 1}}, "28 03 01 01 016b 0176"},
     {{.type = TD_EFFECT_ACCUMULATE, .key = SUM, .accumulate = {&row, 2}},
      "07 02" TWO FLOAT64 "01" TWO},
     {{.type = TD_EFFECT_FOLD, .key = SUM, .fold = {5, two, 0, 8}},

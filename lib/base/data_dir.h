@@ -1,0 +1,28 @@
+/* What can be seen of a data directory from outside, with no lock taken and no file read. */
+#ifndef TD_BASE_DATA_DIR_H
+#define TD_BASE_DATA_DIR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+/* The lock is on a file, because NFS does not share one on a directory between hosts. */
+#define TD_LOCK_NAME "lock"
+
+/* Files that have been left alone for so long are taken to have no writer. */
+#define TD_QUIET_SECONDS 120
+
+/* Start it as zeros. */
+typedef struct td_glance {
+    uint64_t mark; /* it changes whenever a file does */
+    double modified;
+    bool locked, lock_unknown;
+} td_glance;
+
+void td_glance_add(td_glance *glance, const char *name, const struct stat *status);
+bool td_glance_is_recent(const td_glance *glance);
+
+/* False if it has no journal or snapshot, or cannot be read. */
+bool td_glance_at_data_dir(const char *path, td_glance *glance);
+
+#endif
