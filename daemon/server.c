@@ -219,7 +219,9 @@ td_code td_server_recover(td_server *server, td_error *err)
     /* Replay never drops a row to meet a limit, and what it loads must stay readable. */
     server->memory.limit = SIZE_MAX / 2;
     td_code code =
-        server->config->read_only ? peek(server, err) : td_durability_open(&server->loop, &config, server->store, &server->durability, err);
+        server->config->read_only
+            ? peek(server, err)
+            : td_durability_open(&server->loop, &config, server->store, &server->durability, err);
     size_t limit = server->config->limits.max_memory;
     size_t used = server->memory.used; /* a replay writes out all the rows that it can */
     size_t excess =
@@ -246,7 +248,9 @@ td_code td_server_run(td_server *server, td_error *err)
     TD_TRY(td_server_recover(server, err));
     td_log("version " TD_VERSION " is ready, with %zu buffers, %s%s",
            td_store_entry_count(server->store),
-           config->no_persist ? "keeping nothing on disk" : config->read_only ? "only reading " : "and its data in ",
+           config->no_persist  ? "keeping nothing on disk"
+           : config->read_only ? "only reading "
+                               : "and its data in ",
            config->no_persist ? "" : config->data_dir);
     td_systemd_notify("READY=1");
     uint64_t interval = td_systemd_watchdog_ms();
@@ -255,8 +259,8 @@ td_code td_server_run(td_server *server, td_error *err)
         uv_timer_start(&server->watchdog, feed_watchdog, interval, interval);
     }
     if (!config->read_only) {
- td_holders_watch(server);
-}
+        td_holders_watch(server);
+    }
     td_reclaim_start(&server->reclaim, &server->loop, &server->memory, &server->store->pool.mapped);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     return TD_OK;

@@ -29,7 +29,7 @@
     EACH(FILES, "files", BOOL)                                                                     \
     EACH(ID, "id", TEXT)                                                                           \
     EACH(INDICES, "indices", OBJECT)                                                               \
-    EACH(KEY, "key", TEXT) \
+    EACH(KEY, "key", TEXT)                                                                         \
     EACH(LAUNCH, "launch", TEXT)                                                                   \
     EACH(LEASE, "lease", SECONDS)                                                                  \
     EACH(LIMIT, "limit", POSITIVE)                                                                 \
@@ -77,7 +77,7 @@
     EACH(TIME, "time", NUMBER)                                                                     \
     EACH(TIMEOUT, "timeout", SECONDS)                                                              \
     EACH(TOKEN, "token", TEXT)                                                                     \
-    EACH(UNTIL, "until", NUMBER) \
+    EACH(UNTIL, "until", NUMBER)                                                                   \
     EACH(VIEW, "view", BOUND)                                                                      \
     EACH(WEIGHT, "weight", NUMBER)                                                                 \
     EACH(WINDOW, "window", OBJECT)                                                                 \

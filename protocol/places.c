@@ -166,7 +166,8 @@ td_code td_default_data_dir(char path[PATH_MAX], td_error *err)
     TD_TRY(td_default_data_root(root, err));
     gethostname(host, sizeof host - 1);
     return fail_unless_fits(
-        format_fits(path, PATH_MAX, "%s/%s%s%s", root, host, job ? "-job-" : "", job ? job : ""), err);
+        format_fits(path, PATH_MAX, "%s/%s%s%s", root, host, job ? "-job-" : "", job ? job : ""),
+        err);
 }
 
 td_code td_make_private_directory(const char *path, td_error *err)

@@ -19,6 +19,8 @@ typedef struct collector {
     assembler parts;
     senders senders;
     sink sink;
+    notes notes;
+    char notes_name[sizeof NOTES_PREFIX + 32 + LABEL_MAX];
     char place_name[sizeof OWN_PREFIX + 64 + LABEL_MAX];
     td_reply *place_info; /* for its id */
     spot last, noted;     /* the last message handled, and where the daemon says to resume */
@@ -223,6 +225,8 @@ static bool has_caught_up(const collector *self)
 static td_code follow(collector *self, td_error *err)
 {
     TD_TRY(load_place(self, err));
+    snprintf(self->notes_name, sizeof self->notes_name, NOTES_PREFIX "%s", self->bridge->task);
+    TD_TRY(notes_read(&self->notes, self->bridge->client, self->notes_name, err));
     while (!stop_is_wanted()) {
         delivery message = {0};
         TD_TRY(receive(self, &message, err));
@@ -252,6 +256,7 @@ td_code collect(bridge *self, td_error *err)
     collector state = {.bridge = self, .reader = {.stream = &self->stream}};
     sink_config storing = {.client = self->client,
                            .report = &self->report,
+                           .notes = &state.notes,
                            .pattern = self->settings->pattern,
                            .by_host = self->settings->by_host,
                            .mirror = self->settings->mirror};
@@ -262,6 +267,7 @@ td_code collect(bridge *self, td_error *err)
     reader_close(&state.reader);
     senders_free(&state.senders);
     sink_free(&state.sink);
+    notes_close(&state.notes);
     assembler_free(&state.parts);
     return code;
 }

@@ -1,9 +1,12 @@
 #include "relay/arrival.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "client/draft.h"
 #include "client/reply.h"
+#include "relay/joining.h"
+#include "relay/resumes.h"
 
 /* Rows that are all wrong must not cost a request each. */
 #define MOST_HALVINGS 128
@@ -98,6 +101,30 @@ static td_code write_range(arrival *a, const td_rows *all, int64_t start, int64_
     return second ? second : code;
 }
 
+/* Leaves out the rows that another host's resume has abandoned. The last write may have no rows,
+ * and only move the places on. */
+static td_code write_survivors(arrival *a, const td_rows *all, const td_value *value, td_error *err)
+{
+    char run[TARGET_SIZE];
+    td_str name = item_str(field(a, "run"));
+    snprintf(run, sizeof run, "%s%.*s", a->prefix, (int)name.size, name.data);
+    const bool *abandoned = NULL;
+    TD_TRY(joining_expect_rows(a->sink, run, err));
+    TD_TRY(resumes_sift(a->sink, run, a->host, td_item_float(field(a, "created")), value, a->arena,
+                        &abandoned, err));
+    int halvings = 0;
+    for (int64_t start = all->count - a->count, stop = 0; stop < all->count; start = stop) {
+        for (; start < all->count && abandoned[start]; start++) {
+            a->abandoned++;
+        }
+        for (stop = start; stop < all->count && !abandoned[stop];) {
+            stop++;
+        }
+        TD_TRY(write_range(a, all, start, stop, &halvings, err));
+    }
+    return TD_OK;
+}
+
 static td_code write_once(arrival *a, td_error *err)
 {
     if (a->count == 0) {
@@ -116,6 +143,9 @@ static td_code write_once(arrival *a, td_error *err)
         return td_fail(err, TD_ERR_INVALID, "expected %" PRId64 " rows, got %" PRId64,
                        td_item_int(field(a, "count")), all.count);
     }
+    if (a->sink->config.mirror && field(a, "run")) {
+        return write_survivors(a, &all, &value, err);
+    }
     int halvings = 0;
     return write_range(a, &all, all.count - a->count, all.count, &halvings, err);
 }
@@ -129,17 +159,19 @@ static td_code write_or_create(arrival *a, td_error *err)
         return code == TD_ERR_NOT_FOUND && a->count == 0 ? TD_OK : code;
     }
     const td_arg *mark = TD_ARGS(td_bool(COLLECTED_ATTR, true));
+    /* Its other settings would make the copying wait for consumers. */
+    td_arg episode = field(a, "episode") ? td_item_arg("episode", field(a, "episode")) : td_end();
     code = td_client_call(
         a->client, "create", TD_ARGS(td_text(NULL, a->name), td_item_arg(NULL, field(a, "spec"))),
-        TD_ARGS(td_item_arg("max_rows", field(a, "max_rows")), td_map_of("attrs", mark)), NULL,
-        err);
+        TD_ARGS(td_item_arg("max_rows", field(a, "max_rows")), td_map_of("attrs", mark), episode),
+        NULL, err);
     return code == TD_OK || code == TD_ERR_EXISTS ? write_once(a, err) : code;
 }
 
 td_code arrival_write(arrival *a, td_error *err)
 {
     td_code code = write_or_create(a, err);
-    if (is_refusal(code)) {
+    if (is_refusal(code) && !a->sink->config.direct) {
         td_error ignored;
         write_attrs(a, NULL, &ignored);
     }

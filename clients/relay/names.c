@@ -12,6 +12,7 @@ bool names_init(names *set)
 void names_free(names *set)
 {
     TD_LIST_FOREACH (link, &set->order) {
+        td_bytes_free(&TD_OWNER(link, named, order)->value);
         free(TD_OWNER(link, named, order));
     }
     td_table_free(&set->table);
@@ -32,5 +33,6 @@ void names_remove(names *set, named *item)
 {
     td_table_remove(&set->table, &item->link);
     td_list_remove(&item->order);
+    td_bytes_free(&item->value);
     free(item);
 }

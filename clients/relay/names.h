@@ -1,7 +1,8 @@
-/* A set of names that keeps their order of arrival, with a few numbers for each. */
+/* A set of names that keeps their order of arrival, with a few numbers and bytes for each. */
 #ifndef TD_RELAY_NAMES_H
 #define TD_RELAY_NAMES_H
 
+#include "base/bytes.h"
 #include "base/list.h"
 #include "base/table.h"
 
@@ -9,6 +10,7 @@ typedef struct named {
     td_table_link link;
     td_list order;
     uint64_t numbers[3]; /* 0 at first */
+    td_bytes value;      /* empty at first */
     char text[];         /* ends with NUL */
 } named;
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <xxhash.h>
 
-#include "base/name.h"
+#include "relay/joining.h"
 
 #define PAGE_RUNS 200
 
@@ -21,12 +21,36 @@ static bool is_wanted(const char *pattern_text, td_str run, const td_item *keys)
     return wanted && !starts_with(run, OWN_PREFIX);
 }
 
+td_code runs_pack(const td_item *run, td_bytes *batch, td_error *err)
+{
+    static const char *const copied[] = {"attrs",  "status",  "error",
+                                         "origin", "resumes", "created"};
+    const td_item *metrics = td_item_get(run, "metrics");
+    td_packer packer;
+    td_packer_start(&packer, batch, SIZE_MAX / 2);
+    td_pack_map(&packer, TD_COUNT(copied) + 3);
+    td_pack_str(td_pack_key(&packer, "run"), item_str(td_item_get(run, "name")));
+    for (size_t i = 0; i < TD_COUNT(copied); i++) {
+        const msgpack_object *value = td_object_of(td_item_get(run, copied[i]));
+        td_pack_object(td_pack_key(&packer, copied[i]), value ? value : &(msgpack_object){0});
+    }
+    td_pack_map(td_pack_key(&packer, "keys"), td_item_count(metrics));
+    for (size_t i = 0; i < td_item_count(metrics); i++) {
+        td_pack_object(&packer, td_object_of(td_item_key(metrics, i)));
+        td_pack_nil(&packer);
+    }
+    td_pack_double(td_pack_key(&packer, "updated"), td_item_float(td_item_get(run, "updated")));
+    return td_packer_finish(&packer, err);
+}
+
 static td_code take_run(const char *pattern, const td_item *run, names *sent, td_bytes *batch,
                         td_error *err)
 {
     td_str name = item_str(td_item_get(run, "name"));
     const td_item *attrs = td_item_get(run, "attrs"), *metrics = td_item_get(run, "metrics");
-    if (td_item_count(attrs) == 0 || td_item_get(attrs, COLLECTED_ATTR) ||
+    bool has_record =
+        item_str(td_item_get(run, "status")).data || td_item_count(td_item_get(run, "resumes")) > 0;
+    if ((td_item_count(attrs) == 0 && !has_record) || td_item_get(attrs, COLLECTED_ATTR) ||
         !is_wanted(pattern, name, metrics)) {
         return TD_OK;
     }
@@ -35,18 +59,9 @@ static td_code take_run(const char *pattern, const td_item *run, names *sent, td
         return td_fail_memory(err);
     }
     size_t start = batch->size;
-    td_packer packer;
-    td_packer_start(&packer, batch, SIZE_MAX / 2);
-    td_pack_map(&packer, 3);
-    td_pack_str(td_pack_key(&packer, "run"), name);
-    td_pack_object(td_pack_key(&packer, "attrs"), td_object_of(attrs));
-    td_pack_map(td_pack_key(&packer, "keys"), td_item_count(metrics));
-    for (size_t i = 0; i < td_item_count(metrics); i++) {
-        td_pack_object(&packer, td_object_of(td_item_key(metrics, i)));
-        td_pack_nil(&packer);
-    }
-    TD_TRY(td_packer_finish(&packer, err));
-    uint64_t hash = XXH3_64bits(batch->data + start, batch->size - start);
+    TD_TRY(runs_pack(run, batch, err));
+    /* Its last number, `updated`, changes with every row. */
+    uint64_t hash = XXH3_64bits(batch->data + start, batch->size - start - sizeof(double));
     if (hash == known->numbers[0]) {
         batch->size = start;
     }
@@ -76,21 +91,15 @@ td_code runs_take(td_client *client, const char *pattern, names *sent, td_bytes 
     return code;
 }
 
-td_code runs_store(td_client *client, const char *pattern, const char *prefix, const td_item *entry,
+td_code runs_store(sink *into, const char *host, const char *prefix, const td_item *entry,
                    td_error *err)
 {
     td_str run = item_str(td_item_get(entry, "run"));
     TD_TRY(td_name_check(run, err));
-    if (!is_wanted(pattern, run, td_item_get(entry, "keys"))) {
+    if (!is_wanted(into->config.pattern, run, td_item_get(entry, "keys"))) {
         return TD_OK;
     }
     char name[LABEL_MAX + TD_NAME_MAX + 2];
     snprintf(name, sizeof name, "%s%.*s", prefix, (int)run.size, run.data);
-    /* The mark comes first, so that a forwarder on this daemon never sees the attrs without it. */
-    TD_TRY(
-        td_client_set_run(client, name, TD_ARGS(td_bool(COLLECTED_ATTR, true)), NULL, NULL, err));
-    return td_client_call(
-        client, "set_run",
-        TD_ARGS(td_text(NULL, name), td_item_arg(NULL, td_item_get(entry, "attrs"))), NULL, NULL,
-        err);
+    return joining_add(into, name, host, entry, err);
 }

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "protocol/message.h"
 #include "relay/arrival.h"
 #include "relay/entry.h"
+#include "relay/mirror.h"
 #include "relay/runs.h"
 
 enum {
@@ -21,11 +21,13 @@ bool sink_init(sink *self, sink_config config)
 {
     self->config = config;
     bool started = names_init(&self->buffers);
+    started &= names_init(&self->runs);
     return names_init(&self->hosts) && started;
 }
 
 void sink_free(sink *self)
 {
+    names_free(&self->runs);
     names_free(&self->hosts);
     names_free(&self->buffers);
 }
@@ -50,7 +52,7 @@ static bool is_its_own_source(const arrival *a, const td_item *info)
 
 /* Reads the daemon's places the first time that a lineage of the host's is seen. `place` is NULL if
  * the buffer has these rows because they came from it. */
-static td_code find_places(sink *self, const arrival *a, named **buffer, named **place,
+static td_code find_places(sink *self, const arrival *a, bool afresh, named **buffer, named **place,
                            td_error *err)
 {
     char both[TARGET_SIZE + sizeof a->host_key];
@@ -60,7 +62,7 @@ static td_code find_places(sink *self, const arrival *a, named **buffer, named *
     if (!*buffer || !*place) {
         return td_fail_memory(err);
     }
-    if ((*place)->numbers[LINEAGE] == a->lineage) {
+    if (!afresh && (*place)->numbers[LINEAGE] == a->lineage) {
         return TD_OK;
     }
     td_reply *reply = NULL;
@@ -122,7 +124,7 @@ static bool compare_with_place(sink *self, arrival *a, const named *place)
     /* An entry that is sent again lacks the rows that have gone since its first time. */
     uint64_t end = a->end, start = end - TD_MIN((uint64_t)a->count, end);
     uint64_t have = place->numbers[LINEAGE] == a->lineage ? place->numbers[END] : 0;
-    if (start > have) {
+    if (start > have && !self->config.direct) {
         to->figures[MISSED_ROWS] += (double)(start - have);
         report_problem(to, place->link.key,
                        "\"%.200s\": %" PRIu64 " rows of host %s never came: they went from its "
@@ -144,13 +146,19 @@ static td_code store_buffer(sink *self, arrival *a, td_str name, td_error *err)
     a->lineage = td_item_uint(field(a, "lineage"));
     a->end = td_item_uint(field(a, "end"));
     named *buffer = NULL, *place = NULL;
-    TD_TRY(find_places(self, a, &buffer, &place, err));
+    original source = {a->host, a->name, run.size ? strlen(a->prefix) + run.size : 0,
+                       item_str(field(a, "identity"))};
+    bool mirror = self->config.mirror, renamed = false;
+    TD_TRY(mirror ? mirror_rename(self, &source, &renamed, err) : TD_OK);
+    TD_TRY(find_places(self, a, renamed, &buffer, &place, err));
+    TD_TRY(mirror && place ? mirror_rewind(self, &source, a->entry, place->numbers[LINEAGE], err)
+                           : TD_OK);
     if (!place) {
         return TD_OK;
     }
     a->earlier = (spot){buffer->numbers[SEQUENCE], (int64_t)buffer->numbers[TIME]};
-    bool read_before =
-        a->message.sequence <= a->earlier.sequence && a->message.time <= a->earlier.time;
+    bool read_before = !self->config.direct && a->message.sequence <= a->earlier.sequence &&
+                       a->message.time <= a->earlier.time;
     /* It may have lain behind a hole then, while other hosts wrote. */
     bool passed_over = field(a, "after") &&
                        (!place->numbers[LINEAGE] ||
@@ -179,7 +187,7 @@ static td_code store_entry(sink *self, arrival *a, td_error *err)
     a->count = TD_MAX(td_item_int(field(a, "count")), 0);
     if (!name.data) {
         a->name[0] = 0;
-        return runs_store(a->client, self->config.pattern, a->prefix, a->entry, err);
+        return runs_store(self, a->host, a->prefix, a->entry, err);
     }
     snprintf(a->name, sizeof a->name, "%s%.*s", a->prefix, (int)name.size, name.data);
     TD_TRY(td_name_check(name, err));
@@ -197,7 +205,7 @@ static void report_refusal(sink *self, const arrival *a, const td_error *why)
     report *to = self->config.report;
     char topic[TARGET_SIZE + sizeof a->host_key];
     snprintf(topic, sizeof topic, "%s%s", a->name, a->host_key);
-    int64_t refused = a->count - a->stored;
+    int64_t refused = a->count - a->stored - a->abandoned;
     to->figures[REFUSED_ROWS] += (double)refused;
     if (refused > 0) {
         report_problem(to, td_str_from(topic), "refused %" PRId64 " rows of host %s: %s", refused,
@@ -208,24 +216,10 @@ static void report_refusal(sink *self, const arrival *a, const td_error *why)
     }
 }
 
-static td_code read_entry(td_str *batch, td_arena *arena, msgpack_object *entry, td_error *err)
-{
-    td_scanner scanner;
-    size_t used = 0;
-    td_str rest = *batch;
-    batch->size = 0;
-    td_scanner_start_response(&scanner, rest.size);
-    if (td_scanner_feed(&scanner, rest.data, rest.size, &used, err) || !scanner.complete) {
-        return td_fail(err, TD_ERR_INVALID, "the rest of its batch is not MessagePack");
-    }
-    *batch = (td_str){rest.data + used, rest.size - used};
-    return td_object_parse(rest.data, &scanner, arena, entry, err);
-}
-
 td_code sink_store(sink *self, const char *host, spot message, td_str batch, td_error *err)
 {
     td_arena arena = {0};
-    arrival a = {.client = self->config.client, .arena = &arena, .host = host};
+    arrival a = {.sink = self, .client = self->config.client, .arena = &arena, .host = host};
     snprintf(a.host_key, sizeof a.host_key, HOST_ATTR_PREFIX "%s", host);
     if (self->config.by_host) {
         snprintf(a.prefix, sizeof a.prefix, "%.*s/", LABEL_MAX, host);
@@ -235,8 +229,8 @@ td_code sink_store(sink *self, const char *host, spot message, td_str batch, td_
         msgpack_object entry;
         a.entry = td_item_of(&entry);
         a.message = message;
-        a.count = a.stored = 0;
-        code = read_entry(&batch, &arena, &entry, err);
+        a.count = a.stored = a.abandoned = 0;
+        code = entry_read(&batch, &arena, &entry, err);
         code = code ? code : store_entry(self, &a, err);
         if (is_refusal(code)) {
             report_refusal(self, &a, err);
@@ -245,5 +239,8 @@ td_code sink_store(sink *self, const char *host, spot message, td_str batch, td_
         td_arena_reset(&arena);
     }
     td_arena_free(&arena);
-    return code;
+    if (code == TD_OK && !self->config.direct) {
+        code = notes_save(self->config.notes, err);
+    }
+    return code == TD_ERR_LIMIT ? TD_OK : code; /* a daemon that is full gets the notes later */
 }

@@ -7,15 +7,22 @@
 #define TD_RELAY_SINK_H
 
 #include "relay/names.h"
+#include "relay/notes.h"
 #include "relay/relay.h"
 #include "relay/report.h"
+
+#define TARGET_SIZE (LABEL_MAX + TD_NAME_MAX + 2)
 
 typedef struct sink_config {
     td_client *client;
     report *report;
+    notes *notes; /* they have been read */
     const char *pattern;
     bool by_host; /* names start with their host's */
     bool mirror;  /* rewinds, resumes and renames are carried out */
+    /* Entries come straight from their source, and in no message. So none is lost, and one that is
+     * refused can be read again. Its owner saves the notes. */
+    bool direct;
 } sink_config;
 
 /* The numbers of a hole: rows that were lost on the way, and that their source can send again. */
@@ -27,6 +34,7 @@ enum {
 
 typedef struct sink {
     sink_config config;
+    names runs; /* that have been made ready for rows */
     /* Those attrs, as the daemon has them. */
     names buffers; /* NAME: sequence and time */
     names hosts;   /* NAME, a line feed and @HOST: lineage and end */

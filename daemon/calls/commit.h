@@ -3,6 +3,7 @@
 #define TD_DAEMON_COMMIT_H
 
 #include "daemon/net/connection.h"
+#include "store/effect.h"
 #include "store/errand.h"
 #include "store/writers.h"
 

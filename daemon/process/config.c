@@ -133,7 +133,7 @@ static const flag flags[] = {
     {"data-dir", "DIR", set_data_dir, 0, 0, PATH_MAX - 1, "where the journal is kept"},
     {"no-persist", NULL, set_switch, AT(no_persist), 0, 0, "keep nothing on disk"},
     {"read-only", NULL, set_switch, AT(read_only), 0, 0,
- "serve the data directory as it is now, and change nothing"},
+     "serve the data directory as it is now, and change nothing"},
     {"fsync", "WHEN", set_fsync, 0, 0, 0, "always, second (the default) or never"},
     {"compact-slack", "SIZE", set_size, AT(compact_slack), TD_KIB, NO_BOUND,
      "disk that dead data may take, beyond its share (64M)"},

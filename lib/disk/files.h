@@ -32,7 +32,7 @@ typedef struct td_disk {
     td_table table;
     td_list files, unused;
     uint64_t size, pack_size; /* of them all, in whole blocks */
-    bool read_only; /* no file is made or written */
+    bool read_only;           /* no file is made or written */
     bool packs_changed;       /* since they were last looked over for waste */
     size_t lead;              /* see td_store_limit_unwritten */
 

@@ -2,6 +2,7 @@
 
 #include "journal/audit.h"
 #include "journal/replay.h"
+#include "store/spill.h"
 
 static td_code replay(const td_recovery *recovery, td_replay_outcome *outcome, td_error *err)
 {

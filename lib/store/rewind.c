@@ -15,14 +15,14 @@ typedef struct plan {
         steps; /* a slot for each worker that loses rows, and in it the last step that stays */
     size_t steps_found;
     int32_t least_worker, greatest_worker; /* of those */
-    int64_t least_time, greatest_time; /* of the rows that go */
+    int64_t least_time, greatest_time;     /* of the rows that go */
     bool lacks_memory;
 } plan;
 
 static bool is_late(const td_rewind_effect *asked, int64_t step, int64_t time)
 {
     return step >= asked->step && (!asked->has_time || time >= asked->time) &&
- (!asked->has_until || time <= asked->until);
+           (!asked->has_until || time <= asked->until);
 }
 
 static bool row_is_late(const td_rewind_effect *asked, const td_metric_rows *rows, size_t i)
@@ -125,8 +125,7 @@ static td_verdict trace_rows(td_visitor *visitor, const td_metric_rows *rows, in
 static td_code search(plan *self, const td_source *source, td_fetch *fetch, td_arena *arena,
                       td_error *err)
 {
-    unsigned members = 1U << TD_METRIC_STEP | 1U << TD_METRIC_WORKER |
-                       1U << TD_METRIC_TIME;
+    unsigned members = 1U << TD_METRIC_STEP | 1U << TD_METRIC_WORKER | 1U << TD_METRIC_TIME;
     self->visitor = (td_visitor){find_in_digest, find_in_rows, members, false};
     TD_TRY(td_source_visit(source, fetch, arena, &self->visitor, err));
     if (self->lacks_memory) {
@@ -278,7 +277,8 @@ static td_code work_out(plan *self, const td_source *source, td_pack_file *pack,
     TD_TRY(search(self, source, fetch, fetch ? fetch->arena : arena, err));
     *remove = (td_remove_effect){.id = self->asked.id,
                                  .range_count = self->ranges.size / sizeof(td_row_range),
-.least_time = td_time_of_key(self->least_time), .greatest_time = td_time_of_key(self->greatest_time)};
+                                 .least_time = td_time_of_key(self->least_time),
+                                 .greatest_time = td_time_of_key(self->greatest_time)};
     if (remove->range_count == 0) {
         return TD_OK;
     }
@@ -308,7 +308,8 @@ static td_code plan_rewind(const td_source *source, td_rewind_effect asked, td_p
                  .chunks.budget = budget,
                  .least_worker = INT32_MAX,
                  .greatest_worker = INT32_MIN,
-.least_time = INT64_MAX, .greatest_time = -INT64_MAX};
+                 .least_time = INT64_MAX,
+                 .greatest_time = -INT64_MAX};
     td_code code = work_out(&self, source, pack, arena, remove, err);
     td_bytes_free(&self.ranges);
     td_bytes_free(&self.chunks);

@@ -137,7 +137,9 @@ td_code td_prepare_rewind(td_change *change, td_str run, int64_t step, const int
                                    worker ? *worker : 0,
                                    td_random_next(&change->store->ids),
                                    only.time != NULL,
-                                   only.time ? td_key_of_time(*only.time) : 0, only.until != NULL, only.until ? td_key_of_time(*only.until) : 0};
+                                   only.time ? td_key_of_time(*only.time) : 0,
+                                   only.until != NULL,
+                                   only.until ? td_key_of_time(*only.until) : 0};
         td_code code = td_unless_postponed(td_stage_rewind(change, entry, rewind, err));
         TD_TRY(td_prepared(change, name, code, err));
     }

@@ -151,7 +151,8 @@ td_code td_prepare_log_rows(td_change *change, td_str run, td_str key, const td_
 
 td_code td_prepare_set_run(td_change *change, td_str run, td_attrs update, td_error *err);
 
-/* Narrows a rewind to the rows from one time until another, and to one metric. Each may be absent. */
+/* Narrows a rewind to the rows from one time until another, and to one metric. Each may be absent.
+ */
 typedef struct td_rewind_scope {
     const double *time, *until;
     td_str key;

@@ -6,7 +6,13 @@ import sys
 
 from tensord import Client, ConnectionError, Error
 
-_MODULES = {"import": "_files.cli", "export": "_files.cli", "sql": "_query.cli", "web": "_web.cli"}
+_MODULES = {
+    "import": "_files.cli",
+    "export": "_files.cli",
+    "sql": "_query.cli",
+    "web": "_web.cli",
+    "read-log": "_files.growing",
+}
 _REFUSED, _NO_DAEMON, _INTERRUPTED = 1, 3, 130
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from types import TracebackType
 from typing import Any, Literal, Never, Unpack
 
-from tensord import _frames, _holding, _keywords, _reprs, _spec
+from tensord import _frames, _holding, _keywords, _reprs, _spec, _sync
 from tensord._accumulator import Accumulator
 from tensord._buffer import Buffer
 from tensord._definition import Definition
@@ -218,6 +218,14 @@ class Client(Methods):
     def export(self, pattern: str, path: _Path, **options: Unpack[_keywords.Export]) -> Any:
         """Writes the buffers that match to a file, in the format that its suffix names."""
         return importlib.import_module("tensord._files").export(self, pattern, path, **options)
+
+    def sync(self, *sources: _Path, run: str | None = None) -> dict[str, int]:
+        """Copies what is new in data directories, daemons and logs. Returns each one's new rows.
+
+        With no source, it reads the data directories of this user's other hosts and jobs.
+        """
+        self.flush()
+        return _sync.sync(self.address, self._token, sources, run)
 
     def _settings(self) -> "_Settings":
         return self.address, self._token, self._retry, self._deadline
