@@ -19,7 +19,7 @@ enum {
 
 bool sink_init(sink *self, sink_config config)
 {
-    self->config = config;
+    *self = (sink){.config = config};
     bool started = names_init(&self->buffers);
     started &= names_init(&self->runs);
     return names_init(&self->hosts) && started;

@@ -96,6 +96,13 @@ static bool is_echo(const copying *self, const td_item *info, const char *name)
     return echo;
 }
 
+static bool is_here(const copying *self, const char *name)
+{
+    td_error err;
+    return td_client_call(self->to->config.client, "info", TD_ARGS(td_text(NULL, name)), NULL, NULL,
+                          &err) != TD_ERR_NOT_FOUND;
+}
+
 /* `refused` if the sink has reported a problem. */
 static td_code store(copying *self, td_bytes *batch, td_code packing, bool *refused, td_error *err)
 {
@@ -176,6 +183,9 @@ static td_code copy_buffer(copying *self, const td_item *info, const char *name,
     /* With fewer rows it is an older copy of its directory. */
     if (next.end < done.end || (next.end == done.end && next.rest == done.rest) ||
         is_echo(self, info, name)) {
+        return TD_OK;
+    }
+    if (done.rest && next.end == done.end && !is_here(self, name)) { /* it stays deleted */
         return TD_OK;
     }
     bool refused = false;

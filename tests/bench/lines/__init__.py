@@ -24,6 +24,7 @@ from . import (
     scaling,
     sparse,
     sql,
+    sync,
     windows,
 )
 
@@ -50,6 +51,7 @@ LINES = [
     *history_reads.LINES,
     *dashboard.LINES,
     *files.LINES,
+    *sync.LINES,
     *bridge.LINES,
     *scaling.LINES,
 ]

@@ -352,9 +352,11 @@ class Metric(Buffer):
         value, options = self.log()
         return scalars_record(self.run, {self.key: float(array(value))}, **options)
 
-    def note_rewind(self, step, worker, time=None):
+    def note_rewind(self, step, worker, time=None, until=None):
         """Returns how many rows go."""
         goes = self.rows["step"] >= step
+        if until is not None:
+            goes &= self.rows["time"] <= until
         if time is not None:
             goes &= self.rows["time"] >= time
         if worker is not None:

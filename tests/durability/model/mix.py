@@ -92,8 +92,11 @@ class Mix:
         worker = metric.maybe(self.random.randrange(3), 0.5)
         times = metric.rows["time"]
         time = metric.maybe(float(times[-metric.some(len(times))]), 0.3) if len(times) else None
-        removed = self.pair.do("rewind", run, step, worker=worker, time=time)
-        assert removed == sum(each.note_rewind(step, worker, time) for each in self.metrics(run))
+        until = metric.maybe(float(times[-metric.some(len(times))]), 0.2) if len(times) else None
+        key = metric.maybe(metric.name.removeprefix(f"{run}/"), 0.2)
+        removed = self.pair.do("rewind", run, step, worker=worker, time=time, until=until, key=key)
+        losers = [metric] if key else self.metrics(run)
+        assert removed == sum(each.note_rewind(step, worker, time, until) for each in losers)
 
     def runs(self):
         page = self.random.choice([{}, {}, {"pattern": "?", "after": "a", "limit": 1}])

@@ -16,7 +16,7 @@ from support.wire import Refused
 
 # Of an info or a run. They tell of a daemon's clock, chance or memory.
 UNLIKE = {"id", "created", "updated", "bytes", "memory", "disk", "persist", "cursor"}
-UNLIKE |= {"origin"}
+UNLIKE |= {"first_id", "origin"}
 ADDED_UP = {"sum", "mean", "var", "std"}
 
 

@@ -6,12 +6,13 @@ import shutil
 import signal
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tensord import _files
 from tensord._client import Client
 from tensord._errors import Error
+from tensord._files.sink import EmptyError
 
 _BY_LINES = ("csv", "tsv", "jsonl", "json", "mlflow")
 
@@ -74,6 +75,9 @@ def main(client: Client, arguments: list[str], as_json: bool) -> int:
     # So that the copy is removed when the sync ends first.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     log = Path(path)
-    with _without_unfinished_lines(log) if state == "growing" else nullcontext(log) as file:
-        _read(client, file, run or None)
+    if state == "growing":
+        with suppress(EmptyError), _without_unfinished_lines(log) as file:
+            _read(client, file, run or None)
+    else:
+        _read(client, log, run or None)
     return 0

@@ -18,6 +18,10 @@ from tensord._patterns import escape
 _LISTED = 10
 
 
+class EmptyError(InvalidError):
+    """The file is sound, but has no rows, or none yet."""
+
+
 class Sink:
     """`name` and `run` are as the caller gave them. `made` has the rows of each new buffer."""
 
@@ -117,7 +121,7 @@ class Sink:
 
     def _finish(self) -> None:
         if not self.made and not self._run_attrs:
-            raise InvalidError("there is nothing in it to import")
+            raise EmptyError("there is nothing in it to import")
         for run, attrs in self._run_attrs.items():
             self._note_run(run)
             held = self._client.set_run(run, {})
