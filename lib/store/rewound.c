@@ -1,6 +1,7 @@
 #include "store/rewound.h"
 
 #include <endian.h>
+#include <stdlib.h>
 
 #include "store/entry.h"
 #include "store/rewind.h"
@@ -121,13 +122,20 @@ static bool merge_gaps(merging *self, const td_entry *entry, const td_remove_eff
     return true;
 }
 
-static char *put_losses(char *to, const int32_t *workers, size_t count, td_lost_rows loss)
+static int by_worker(const void *left, const void *right)
 {
+    const td_lost_rows *a = left, *b = right;
+    return (a->worker > b->worker) - (a->worker < b->worker);
+}
+
+static void list_losses(const td_remove_effect *remove, int64_t step, td_lost_rows *losses)
+{
+    size_t going_on = remove->steps.count, count = going_on + remove->worker_count;
     for (size_t i = 0; i < count; i++) {
-        loss.worker = workers[i];
-        to = mempcpy(to, &loss, sizeof loss);
+        int32_t worker = i < going_on ? remove->steps.workers[i] : remove->workers[i - going_on];
+        losses[i] = (td_lost_rows){step, worker, remove->least_time, remove->greatest_time};
     }
-    return to;
+    qsort(losses, count, sizeof *losses, by_worker);
 }
 
 td_code td_stage_rewound(td_change *change, td_entry *entry, const td_remove_effect *remove,
@@ -147,17 +155,17 @@ td_code td_stage_rewound(td_change *change, td_entry *entry, const td_remove_eff
     size_t size = value_size(&head);
     char *value = td_arena_alloc(change->arena, size);
     td_attr *items = TD_ARENA_NEW(change->arena, td_attr, others.count + 1);
-    if (!value || !items) {
+    td_lost_rows *losses = TD_ARENA_NEW(change->arena, td_lost_rows, added);
+    if (!value || !items || !losses) {
         return td_fail_memory(err);
     }
     value[0] = BIN_32;
     char *to = mempcpy(value + 1, &(uint32_t){htobe32((uint32_t)(size - BIN_HEAD))}, BIN_HEAD - 1);
     to = mempcpy(to, &head, sizeof head);
     to = mempcpy(to, merged.gaps, merged.count * sizeof(td_gap));
-    td_lost_rows loss = {step, 0, remove->least_time, remove->greatest_time};
-    to = kept ? mempcpy(to, old.losses + dropped * sizeof loss, kept * sizeof loss) : to;
-    to = put_losses(to, remove->steps.workers, remove->steps.count, loss);
-    put_losses(to, remove->workers, remove->worker_count, loss);
+    to = kept ? mempcpy(to, old.losses + dropped * sizeof *losses, kept * sizeof *losses) : to;
+    list_losses(remove, step, losses);
+    memcpy(to, losses, added * sizeof *losses);
 
     size_t count = 0;
     items[count++] = (td_attr){TD_STR(TD_REWOUND_KEY), {value, size}, TD_ATTR_ENCODED};
