@@ -1,4 +1,4 @@
-/* sync works in passes. One that finds no source changed asks nothing of the daemon. */
+/* sync works in passes. It reads only the sources whose mark has changed. */
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -15,6 +15,7 @@
 #define REST_SECONDS 0.5
 #define REST_PER_SECOND_SPENT 2
 #define LONGEST_REST_SECONDS 30.0
+#define RETRY_SECONDS 10
 #define MOST_TRIES 5
 
 /* In place of a mark, for the directory of the daemon itself. */
@@ -23,7 +24,7 @@
 /* What is remembered of each source. */
 enum {
     SEEN_MARK,
-    HAS_FAILED,
+    RETRY_AT, /* in monotonic seconds, if it failed */
     HAS_BEEN_READ
 };
 
@@ -148,6 +149,7 @@ static td_code sync_source(syncing *self, source *from, uint64_t *seen, td_error
     if (from->kind != UNREADABLE && mark &&
         (mark == from->mark || (mark == OWN_MARK && !from->was_named))) {
         seen[SEEN_MARK] = mark;
+        seen[RETRY_AT] = 0;
         return TD_OK;
     }
     double rows = self->report.figures[ROWS];
@@ -159,13 +161,13 @@ static td_code sync_source(syncing *self, source *from, uint64_t *seen, td_error
     mark = is_own && !from->was_named ? OWN_MARK : from->mark;
     TD_TRY(code ? TD_OK : notes_put(&self->notes, &key, BYTES_OF(mark), err));
     TD_TRY(notes_save(&self->notes, err));
-    if (code && !seen[HAS_FAILED]) {
+    if (code && !seen[RETRY_AT]) {
         bool is_named = strstr(problem.message, from->path) != NULL;
         complain("%s%s%s", is_named ? "" : from->path, is_named ? "" : ": ", problem.message);
     }
     self->failures += code != TD_OK;
-    seen[SEEN_MARK] = code ? 0 : mark;
-    seen[HAS_FAILED] = code != TD_OK;
+    seen[SEEN_MARK] = mark;
+    seen[RETRY_AT] = code ? (uint64_t)td_monotonic_time() + RETRY_SECONDS : 0;
     seen[HAS_BEEN_READ] |= code == TD_OK;
     return TD_OK;
 }
@@ -177,8 +179,10 @@ static uint64_t *memory_of_source(syncing *self, const source *from)
 
 static bool is_due(syncing *self, const source *from)
 {
-    uint64_t mark = memory_of_source(self, from)[SEEN_MARK];
-    return !mark || (mark != from->mark && mark != OWN_MARK);
+    const uint64_t *seen = memory_of_source(self, from);
+    uint64_t mark = seen[SEEN_MARK];
+    return !mark || (mark != from->mark && mark != OWN_MARK) ||
+           (seen[RETRY_AT] && td_monotonic_time() > (double)seen[RETRY_AT]);
 }
 
 static td_code sync_sources(syncing *self, const sources *all, td_error *err)
