@@ -20,7 +20,7 @@ def sync(
     command += [] if run is None else ["--run", run]
     environment = {"TENSORD_PYTHON": sys.executable, **os.environ}
     done = subprocess.run(
-        [*command, "--", *map(os.fspath, sources)],
+        [*command, "--", *sources],
         env=environment | ({"TENSORD_TOKEN": token} if token else {}),
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -292,7 +292,7 @@ END_TEST
 
 /* A full disk relies on it. A writer counts from its attaching, which a replay does late. The
  * chunks and streams here bring their rows, as only a snapshot's do. Loans are let through because
- * consumers free rows by them. */
+ * consumers free rows by them, and so is the note that comes with a rewind. */
 START_TEST(a_type_that_adds_nothing_leaves_no_more_to_store)
 {
     begin();
@@ -303,7 +303,7 @@ START_TEST(a_type_that_adds_nothing_leaves_no_more_to_store)
         ck_assert_msg(td_store_persistent_bytes(store) <= before ||
                           td_effect_subject_of(effect.type) == TD_ON_WRITER ||
                           effect.type == TD_EFFECT_CHUNKS || effect.type == TD_EFFECT_STREAMS ||
-                          effect.type == TD_EFFECT_LOANS ||
+                          effect.type == TD_EFFECT_LOANS || effect.type == TD_EFFECT_REWOUND ||
                           !td_change_only_frees(&(td_change){.first = &effect}),
                       "type %d adds to the data", (int)effect.type);
     }

@@ -73,6 +73,7 @@ class Client:
     sql = in_thread(_Plain.sql)
     import_file = in_thread(_Plain.import_file)
     export = in_thread(_Plain.export)
+    sync = in_thread(_Plain.sync)
     call = awaited(_Plain.call)
     flush = awaited(_Plain.flush)
     create = awaited(_Plain.create)
