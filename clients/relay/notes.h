@@ -12,6 +12,7 @@
 /* Each kind of note, with the parts of its key. */
 typedef enum note_kind {
     NOTE_BUFFER = 'b',   /* identity: see mirror.c */
+    NOTE_LINEAGE = 'l',  /* a buffer, its host and lineage: see sink.c */
     NOTE_HOSTS = 'h',    /* run: see joining.c */
     NOTE_RECORD = 'r',   /* run, host: the same */
     NOTE_RESUMES = 'c',  /* run: see resumes.c */

@@ -75,6 +75,45 @@ static td_code find_places(sink *self, const arrival *a, bool afresh, named **bu
     return code == TD_ERR_NOT_FOUND ? TD_OK : code;
 }
 
+/* A lineage that has come has a note, or it would look like one long hole once its place is gone.
+ * The note holds its end if another lineage has taken that place, and otherwise 0. */
+static note_key lineage_key(const arrival *a, uint64_t lineage)
+{
+    char origin[sizeof a->host_key + 20];
+    snprintf(origin, sizeof origin, "%s %" PRIx64, a->host_key, lineage);
+    return note_key_of(NOTE_LINEAGE, td_str_from(a->name), origin);
+}
+
+static td_code note_lineage(sink *self, const arrival *a, uint64_t lineage, uint64_t end,
+                            td_error *err)
+{
+    note_key key = lineage_key(a, lineage);
+    return notes_put(self->config.notes, &key, BYTES_OF(end), err);
+}
+
+/* For an entry whose lineage does not have the place. A buffer that was deleted here stays
+ * `deleted` until it has new rows. */
+static td_code recall_lineage(sink *self, const arrival *a, named *place, bool *deleted,
+                              td_error *err)
+{
+    uint64_t held = place->numbers[LINEAGE], end = 0, after = td_item_uint(field(a, "after"));
+    if (held) {
+        TD_TRY(note_lineage(self, a, held, place->numbers[END], err));
+        td_code code = notes_save(self->config.notes, err);
+        TD_TRY(code == TD_ERR_LIMIT ? TD_OK : code);
+    }
+    note_key key = lineage_key(a, a->lineage);
+    if (notes_copy(self->config.notes, &key, &end, sizeof end)) {
+        bool kept = held && end;
+        *deleted = !kept && after == a->end;
+        if (!*deleted) {
+            place->numbers[LINEAGE] = a->lineage;
+            place->numbers[END] = kept ? end : after;
+        }
+    }
+    return TD_OK;
+}
+
 static void give_up_hole(sink *self, const arrival *a, named *hole)
 {
     uint64_t rows = hole->numbers[HOLE_END] - hole->numbers[HOLE_START];
@@ -167,12 +206,21 @@ static td_code store_buffer(sink *self, arrival *a, td_str name, td_error *err)
         return TD_OK;
     }
     a->message = read_before ? a->earlier : a->message;
-    bool behind_hole = false;
+    bool is_other =
+        !self->config.direct && field(a, "after") && place->numbers[LINEAGE] != a->lineage;
+    bool deleted = false, behind_hole = false;
+    TD_TRY(is_other ? recall_lineage(self, a, place, &deleted, err) : TD_OK);
+    if (deleted) {
+        return TD_OK;
+    }
     TD_TRY(self->holes ? look_for_hole(self, a, name, place, &behind_hole, err) : TD_OK);
     if (behind_hole || !compare_with_place(self, a, place)) {
         return TD_OK;
     }
     td_code code = arrival_write(a, err);
+    if (is_other && code == TD_OK) {
+        code = note_lineage(self, a, a->lineage, 0, err);
+    }
     buffer->numbers[SEQUENCE] = a->message.sequence;
     buffer->numbers[TIME] = (uint64_t)a->message.time;
     place->numbers[LINEAGE] = a->lineage;

@@ -109,8 +109,6 @@ def test_lost_rows_are_told_from_those_that_went_at_their_source(site, a, hub, l
     a("append", "ring", 6)
     a("rewind", "run", 20)
     log(a, 5)
-    if "rewound" not in a("info", "run/m"):
-        pytest.skip("the daemon keeps no record of rewinds")
     collector = hub.collect()
     deliver(a)
     assert (hub.values("ring"), hub("info", "ring")["total"]) == ([4, 5, 6], 6)
@@ -133,6 +131,45 @@ def test_a_hole_in_a_buffer_that_is_deleted_is_given_up(a, hub, lose, pipe):
     collector.expect("1 rows of host a never came: their buffer went")
 
 
+def test_what_was_deleted_on_the_collector_is_no_hole(site, a, hub):
+    a("extend", "b", [1, 2])
+    site.carry(a, hub)
+    hub("delete", "b")
+    assert site.carry(a, hub) == ("", "") and hub.names() == set()
+    a("append", "b", 3)
+    assert site.carry(a, hub) == ("", "") and hub.values("b") == [3]
+
+
+def test_two_daemons_that_take_turns_under_one_host_name(site, a, hub):
+    twin = site.node("a")
+    for value, node in enumerate([a, twin, a, twin]):
+        node("append", "b", value)
+        assert site.carry(node, hub) == ("", "")
+    assert hub.values("b") == [0, 1, 2, 3]
+
+
+def test_status_rewinds_and_renames_cross_though_they_were_lost(site, a, hub, lose):
+    b, plain = site.node("b"), site.node("plain")
+    log(a, 0, 1, 2)
+    log(b, 0, 1, 2, worker=1)
+    a("append", "old", 1)
+    hub.collect("--mirror"), plain.collect()
+    b.forward("--once").wait()
+    deliver(a, 2)
+    log(a, 3)
+    lose(a)
+    a("rewind", "run", 1)
+    a("log", "run", {"m": 10}, step=1)
+    a("rename", "old", "new")
+    a("set_run", "run", {}, status="finished")
+    lose(a)
+    deliver(a, 2)
+    assert (hub.values("run/m"), hub.names()) == ([0, 1, 2, 0, 10], {"run/m", "new"})
+    assert plain.values("run/m") == [0, 1, 2, 0, 1, 2, 10]
+    assert hub.values("new") == plain.values("new") == plain.values("old") == [1]
+    assert [node("runs", pattern="run")[0]["status"] for node in (hub, plain)] == ["finished"] * 2
+
+
 def test_forward_once_waits_for_its_receipts(site, nats, a, hub):
     a("append", "b", 1)
     hub.collect()
@@ -144,6 +181,23 @@ def test_forward_once_waits_for_its_receipts(site, nats, a, hub):
     late.collect()
     forwarder.wait()
     assert late.values("b") == [1]
+
+
+def test_a_reader_that_is_given_no_more_messages_is_replaced(site, nats, a, hub):
+    hub.collect()
+    [reader] = wait_until(lambda: nats.api(f"CONSUMER.LIST.{site.stream}")["consumers"])
+    config = reader["config"] | {
+        "name": reader["name"],
+        "filter_subject": f"tensord.{site.stream}.x",
+    }
+    nats.api(
+        f"CONSUMER.CREATE.{site.stream}.{reader['name']}",
+        stream_name=site.stream,
+        config=config,
+    )
+    a("append", "b", 1)
+    a.forward("--once").wait()
+    hub.expect("b", [1])
 
 
 def test_collect_once_ends_though_the_last_message_was_removed(site, nats, a, hub):
