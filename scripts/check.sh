@@ -19,11 +19,12 @@ system_tests() {
     in_build "$1" pytest --quiet --numprocesses "$(nproc)" --maxprocesses 4 "${@:2}"
 }
 
-# clang-tidy takes minutes, so it runs beside the tests, in the time that they leave idle.
+# start_tidy STEPS: clang-tidy takes minutes, so it runs beside the tests, in the time that they
+# leave idle. Most of that goes to its analyzer, which takes at most STEPS in each function.
 start_tidy() {
     sources '*.c' '*.cpp' ':!tests/packaging' |
         nice -n 19 xargs -P "$(nproc)" -n 1 clang-tidy-19 --quiet -p build/release \
-            >build/tidy.log 2>&1 &
+            --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes="$1"} >build/tidy.log 2>&1 &
     tidy_pid=$!
     trap 'kill "$tidy_pid"' EXIT
 }
@@ -50,7 +51,7 @@ lint() {
 run_lint() {
     need_test_tools
     configure release
-    start_tidy
+    start_tidy 75000
     lint
 }
 
@@ -83,7 +84,7 @@ run_test() {
     ((${#selection[@]})) || need_heavy_tools
 
     build release
-    start_tidy
+    start_tidy 10000
     build_releases
     say "Testing"
     unit_tests release
