@@ -83,6 +83,17 @@ td_option td_option_find(td_str name, const td_option *allowed)
     return *allowed;
 }
 
+td_parameter_type td_option_packing(td_str name)
+{
+    for (size_t i = 0; i < TD_OPTION_COUNT; i++) {
+        td_parameter_type type = known[i].type;
+        if ((type == TD_AS_VALUE || type == TD_AS_ARRAYS) && td_str_equal(name, known[i].name)) {
+            return type;
+        }
+    }
+    return TD_AS_OBJECT;
+}
+
 static td_code refuse_unknown(td_str name, const td_option *allowed, td_error *err)
 {
     char names[TD_MESSAGE_MAX] = "none", given[48];

@@ -28,7 +28,7 @@
     EACH(FIELDS, "fields", OBJECT)                                                                 \
     EACH(FILES, "files", BOOL)                                                                     \
     EACH(ID, "id", TEXT)                                                                           \
-    EACH(INDICES, "indices", OBJECT)                                                               \
+    EACH(INDICES, "indices", VALUE)                                                                \
     EACH(KEY, "key", TEXT)                                                                         \
     EACH(LAUNCH, "launch", TEXT)                                                                   \
     EACH(LEASE, "lease", SECONDS)                                                                  \
@@ -50,7 +50,7 @@
     EACH(PLAIN, "plain", BOOL)                                                                     \
     EACH(POINTS, "points", POSITIVE)                                                               \
     EACH(POSITION, "position", BOOL)                                                               \
-    EACH(PRIORITIES, "priorities", OBJECT)                                                         \
+    EACH(PRIORITIES, "priorities", ARRAYS)                                                         \
     EACH(PRIORITIZED, "prioritized", BOOL)                                                         \
     EACH(PRIORITY, "priority", NUMBER)                                                             \
     EACH(Q, "q", OBJECT)                                                                           \
@@ -139,6 +139,9 @@ td_code td_options_read(const msgpack_object *object, const td_option *allowed, 
 /* TD_NO_OPTION if it is not in the list. */
 td_option td_option_find(td_str name, const td_option *allowed);
 const char *td_option_name(td_option option);
+
+/* How a client packs it: TD_AS_VALUE, TD_AS_ARRAYS, or else TD_AS_OBJECT. */
+td_parameter_type td_option_packing(td_str name);
 
 /* Puts the option's name in front of the message, and in the error's data. */
 td_code td_option_blame(td_option option, td_error *err);

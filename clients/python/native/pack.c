@@ -274,16 +274,16 @@ bool tdpy_pack_value(tdpy_packer *packer, PyObject *object, int depth)
     return pack(packer, object, VALUE, depth);
 }
 
-/* Indices keep their dtype and shape. A tuple stays one, to be refused: NumPy would take its
- * members for different axes. */
 static bool pack_option(tdpy_packer *packer, PyObject *key, PyObject *item)
 {
-    bool is_indices = packer->draft && PyUnicode_Check(key) &&
-                      PyUnicode_CompareWithASCIIString(key, td_option_name(TD_OPT_INDICES)) == 0;
-    if (is_indices) {
-        packer->tuples = TDPY_TUPLES_WRAPPED;
+    td_str name = {0};
+    if (packer->draft && PyUnicode_Check(key) && !tdpy_utf8(key, TD_ERR_INVALID, &name)) {
+        return false;
     }
-    return pack_entry(packer, key, item, is_indices ? VALUE : PLAIN, TDPY_PARAM_DEPTH + 1);
+    td_parameter_type type = td_option_packing(name);
+    packer->tuples = type == TD_AS_VALUE ? TDPY_TUPLES_WRAPPED : TDPY_TUPLES_BARE;
+    return pack_entry(packer, key, item, type == TD_AS_OBJECT ? PLAIN : VALUE,
+                      TDPY_PARAM_DEPTH + 1);
 }
 
 bool tdpy_pack_options(tdpy_packer *packer, PyObject *options, size_t extra)
