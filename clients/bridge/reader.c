@@ -8,6 +8,7 @@
 #define PULL_MESSAGES 16
 #define PULL_SECONDS 2
 #define LATE_SECONDS 2
+#define DRY_SECONDS 1.5
 #define WAIT_MILLISECONDS 500
 #define FORGOTTEN_SECONDS 30
 #define NANOSECONDS INT64_C(1000000000)
@@ -58,8 +59,7 @@ static natsStatus pull(reader *self)
     snprintf(request, sizeof request, "{\"batch\":%d,\"expires\":%d000000000}", self->window,
              PULL_SECONDS);
     self->asked = self->window;
-    self->asked_at = now;
-    self->answer_due = now + PULL_SECONDS + LATE_SECONDS;
+    self->asked_at = self->heard_at = now;
     return natsConnection_PublishRequestString(self->stream->connection, self->pull_subject,
                                                self->inbox_subject, request);
 }
@@ -69,7 +69,7 @@ static natsStatus take_status(reader *self)
 {
     const char *status = "";
     natsMsgHeader_Get(self->held, "Status", &status);
-    self->dry = self->asked == self->window;
+    self->dry = td_monotonic_time() - self->heard_at > DRY_SECONDS;
     self->asked = 0;
     return status && strcmp(status, "408") == 0 ? NATS_OK : NATS_CONNECTION_DISCONNECTED;
 }
@@ -88,7 +88,7 @@ static natsStatus take_message(reader *self, delivery *next)
                            about->NumPending};
         self->asked--;
         self->dry = false;
-        self->answer_due = td_monotonic_time() + PULL_SECONDS + LATE_SECONDS;
+        self->heard_at = td_monotonic_time();
     }
     jsMsgMetaData_Destroy(about);
     return status;
@@ -102,7 +102,8 @@ td_code reader_next(reader *self, delivery *next, td_error *err)
     natsStatus status = self->asked > 0 ? NATS_OK : pull(self);
     status =
         status ? status : natsSubscription_NextMsg(&self->held, self->inbox, WAIT_MILLISECONDS);
-    if (status == NATS_TIMEOUT && td_monotonic_time() < self->answer_due &&
+    if (status == NATS_TIMEOUT &&
+        td_monotonic_time() - self->heard_at < PULL_SECONDS + LATE_SECONDS &&
         natsConnection_Status(self->stream->connection) == NATS_CONN_STATUS_CONNECTED) {
         return TD_OK;
     }

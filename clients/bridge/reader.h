@@ -17,8 +17,8 @@ typedef struct reader {
     uint64_t delivered;
     int asked;  /* messages that the open request may still bring */
     int window; /* those that it asked for */
-    double asked_at, answer_due;
-    bool dry; /* the last request ran out with nothing more to bring */
+    double asked_at, heard_at;
+    bool dry; /* the last request ran out, well after its last message */
 } reader;
 
 /* It lasts until the reader's next call. */
