@@ -93,7 +93,7 @@ const command command_table[] = {
      run_in_python, "Read a file into a buffer or a run", "The Python package does this.",
      "import digits.npy digits\nimport logs/ --run resnet"},
     {NULL, "sync", "[SOURCE...]", 0, ANY, OPT(FOLLOW) | OPT(RUN), run_sync,
-     "Copy what is new from other jobs, daemons and logs",
+     "Copy what is new in jobs, daemons and logs",
      "A source is a data directory, an address, a TensorBoard directory or a log file.\n"
      "With none, it reads the data directories of your other hosts and SLURM jobs.",
      "sync -f\nsync tcp://head:7000 logs/"},

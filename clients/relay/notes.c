@@ -92,7 +92,7 @@ static td_code read_page(notes *self, td_error *err)
     for (size_t i = 0; code == TD_OK && i < td_item_count(rows); i++) {
         td_str row = item_str(td_item_at(rows, i));
         size_t size = row.data ? strnlen(row.data, row.size) : 0;
-        if (size < row.size) {
+        if (row.data && size < row.size) {
             code = remember(self, (td_str){row.data, size},
                             (td_str){row.data + size + 1, row.size - size - 1}, false, err);
         }

@@ -24,7 +24,7 @@ def read_only(folder):
 
 
 def test_it_serves_a_directory_and_changes_nothing(start_daemon, read_only):
-    writer = start_daemon("--compact-slack", "1K", persist=True)
+    writer = start_daemon("--idle-seconds", "1", persist=True)
     with writer.connect() as wire:
         for step in range(300):
             wire.call("log", "fit", {"loss": step})

@@ -16,6 +16,7 @@
 #define REST_PER_SECOND_SPENT 2
 #define LONGEST_REST_SECONDS 30.0
 #define RETRY_SECONDS 10
+#define SILENT_SECONDS 60.0 /* a source that hangs must not hold up the others */
 #define MOST_TRIES 5
 
 /* In place of a mark, for the directory of the daemon itself. */
@@ -77,10 +78,13 @@ static td_code open_source(const syncing *self, const source *from, bool first, 
     }
     if (from->kind == DAEMON) {
         const td_client *own = self->session->client;
-        td_client_config config = {.address = from->path,
-                                   .no_autostart = true,
-                                   .interrupted = own->interrupted,
-                                   .context = own->context};
+        td_client_config config = {
+            .address = from->path,
+            .no_autostart = true,
+            .deadline = own->deadline > 0 ? TD_MIN(own->deadline, SILENT_SECONDS) : SILENT_SECONDS,
+            .has_deadline = true,
+            .interrupted = own->interrupted,
+            .context = own->context};
         TD_TRY(td_client_new(&config, &reader->client, err));
         return td_client_reach(reader->client, err);
     }

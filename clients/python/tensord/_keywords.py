@@ -238,12 +238,17 @@ class Metric(TypedDict, total=False):
     persist: bool | None
 
 
-class Rewind(TypedDict, total=False):
+class _Origin(TypedDict, total=False):
     worker: int | None
     time: float | None
 
 
-class Log(Rewind, Metric, total=False):
+class Rewind(_Origin, total=False):
+    until: float | None
+    key: str | None
+
+
+class Log(_Origin, Metric, total=False):
     step: int | None
     create: Mapping[str, Any] | None
     partial: bool | None

@@ -27,7 +27,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _show(message: Warning | str, *_: object, **__: object) -> None:
+def show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"tensorctl: {printable(str(message))}", file=sys.stderr)
 
 
@@ -38,7 +38,7 @@ def main(client: Client, arguments: list[str], as_json: bool) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
-    warnings.showwarning = _show
+    warnings.showwarning = show_warning
     rows = client.export(**given) if command == "export" else client.import_file(**given)
     if as_json:
         print(json.dumps(rows))

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 from tensord import _files
 from tensord._client import Client
 from tensord._errors import Error
+from tensord._files.cli import show_warning
 from tensord._files.sink import EmptyError
 
 _BY_LINES = ("csv", "tsv", "jsonl", "json", "mlflow")
@@ -74,6 +76,7 @@ def main(client: Client, arguments: list[str], as_json: bool) -> int:
     _, path, state, run = [*arguments, ""][:4]
     # So that the copy is removed when the sync ends first.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    warnings.showwarning = show_warning
     log = Path(path)
     if state == "growing":
         with suppress(EmptyError), _without_unfinished_lines(log) as file:
