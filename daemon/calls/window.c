@@ -12,8 +12,8 @@ static td_code read_offsets(const msgpack_object *object, td_arena *arena, td_wi
     bool is_vector = false;
     TD_TRY(td_unpack_ints(object, arena, &offsets, &count, &is_vector, err));
     if (count != 2) {
-        return td_fail(err, TD_ERR_INVALID, "expected two offsets, such as [-3, 1], got %zu",
-                       count);
+        return td_fail(err, TD_ERR_INVALID,
+                       "expected two offsets, such as [-3, 1], got %zu of them", count);
     }
     window->start = offsets[0];
     window->stop = offsets[1];

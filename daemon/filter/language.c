@@ -159,12 +159,17 @@ static td_code read_comparison(parser *self, td_term *term, td_error *err)
     return term->accepts == TD_SAME ? TD_OK : refuse(self, "a list takes only = and !=", err);
 }
 
+static bool is_word(td_str text, const char *word)
+{
+    return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
+}
+
 /* As a part of a name, one of these would silently keep the wrong runs. */
 static bool is_connective(td_str word)
 {
     static const char *const words[] = {"and", "or", "not", "in", "&", "&&", "|", "||"};
     for (size_t i = 0; i < TD_COUNT(words); i++) {
-        if (word.size == strlen(words[i]) && strncasecmp(word.data, words[i], word.size) == 0) {
+        if (is_word(word, words[i])) {
             return true;
         }
     }
@@ -180,6 +185,9 @@ static td_code read_term(parser *self, bool is_first, td_term *term, td_error *e
     skip(self, SPACES);
     if (is_at(self, SIGNS)) {
         TD_TRY(read_comparison(self, term, err));
+        if (self->at[-1] == ',') {
+            return refuse(self, "only spaces part terms; quote a value that ends in a comma", err);
+        }
     } else {
         bool is_alone = is_first && self->at == self->end;
         self->at = after_field;
@@ -246,6 +254,11 @@ static td_code read_listed_field(parser *self, bool with_sign, td_field *field, 
     bool quoted = false, descending = with_sign && take(self, "-");
     TD_TRY(read_field(self, SPACES SIGNS ",\"", field, &quoted, err));
     field->descending = descending;
+    if (with_sign && !quoted && !field->mean &&
+        (is_word(field->key, "desc") || is_word(field->key, "asc"))) {
+        return refuse(
+            self, "a - before a field puts the greatest first; quote a field of this name", err);
+    }
     return self->at == self->end || is_at(self, SPACES ",")
                ? TD_OK
                : refuse(self, "expected only a field's name, or one in quotes", err);

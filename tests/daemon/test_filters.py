@@ -65,12 +65,13 @@ def test_columns(wire):
 
 def test_what_cannot_be_read_is_named(wire):
     terms = ["lr<", "=3", "lr=>3", "lr!3", "1<lr<3", "'open", "-", "min(x", "min(x)", "and"]
-    for term in [*terms, "x=[1", "x<[1]", "x='a'b", 'x=a"b', "x=[[]]"]:
+    for term in [*terms, "x=[1", "x<[1]", "x='a'b", 'x=a"b', "x=[[]]", "lr>1,"]:
         with pytest.raises(Refused, match=r'invalid: .*option "where"') as refusal:
             wire.call("runs", where=f"seed=1 {term}")
         assert f"`{term}`" in refusal.value.message
     for options, said in [
         ({"order": "lr<1"}, 'option "order": cannot read `lr<1`'),
+        ({"order": "lr DESC"}, "cannot read `DESC`: a - before a field"),
         ({"columns": "a " * 65}, "at most 64 terms"),
         ({"where": "a" * 4097}, "at most 4096 bytes"),
         ({"where": b"\xff"}, "not UTF-8"),
