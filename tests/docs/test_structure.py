@@ -25,3 +25,9 @@ def test_no_name_stands_for_two_types():
                 homes[name].add(source)
     assert len(homes) > 100
     assert {name: sources for name, sources in homes.items() if len(sources) > 1} == {}
+
+
+def test_the_readme_reaches_every_page():
+    manual = (ROOT / "README.md").read_text().partition("## Manual")[2]
+    pages = {page.name for page in (ROOT / "docs").glob("*.md")}
+    assert set(re.findall(r"\(docs/([\w-]+\.md)\)", manual)) == pages
