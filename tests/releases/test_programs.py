@@ -53,6 +53,8 @@ LEFT_OUT = [
     *named("tests/clients/python/test_client.py", "commands_are_handed_over"),
     # This expects the client and the daemon to be of one version.
     *named("tests/clients/python/test_client.py", "wire_methods_give_dicts"),
+    # This expects an int to be refused as a metric's key, which now becomes text.
+    *named("tests/clients/python/test_runs.py", "bad_logs_raise"),
     # These look into the client alone, and are slow.
     *named("tests/clients/python/test_values.py", "no_python_object_leaks"),
     *named("tests/clients/python/test_values.py", "no_memory_or_descriptor_leaks"),

@@ -5,12 +5,14 @@ import signal
 import socket
 import sys
 import threading
+import warnings
 from contextlib import suppress
 
 import numpy as np
 import pytest
 
 import tensord
+from tensord import wandb
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -37,6 +39,8 @@ BAD = {
     "nested": {"n": {"x": 10**400}},
     "loop": {"x": looped()},
     "too large": {"x": "x" * (2 << 20)},
+    "several in a large call": {"vector": [1], "taken": 1, "text": "x" * 100_000, "": 1},
+    "here and in the daemon": {"vector": [1], "x": [object()]},
 }
 
 
@@ -51,6 +55,17 @@ def test_a_bad_key_takes_no_other(start_daemon, on_error):
                 run.flush()
                 found = len(run["before"]), len(run["after"]), run.dropped
                 assert found == (count, count, count), label
+
+
+def test_a_large_call_counts_apart_from_those_before_it(daemon):
+    with tensord.connect(daemon.address) as td:
+        td.log("r", {"a": [1, 2], "b": [1, 2]})
+        with pytest.warns(RuntimeWarning), td.run("r", on_error="warn") as run:
+            for _ in range(3):
+                run.log({"a": [1]})
+                run.log({"a": np.zeros(10_000), "b": np.zeros(10_000)})
+                run.log({"a": [1, 2], "text": "x" * 100_000})
+        assert run.dropped == 6
 
 
 def test_a_bad_attr_takes_neither_the_others_nor_the_resume(daemon):
@@ -138,3 +153,38 @@ def test_the_writer_starts_the_default_daemon_again(monkeypatch):
             assert td["r/loss"]["step"].tolist() == [0, 1]
         finally:
             td.shutdown()
+
+
+def test_the_writer_goes_on_with_a_full_disk(start_daemon):
+    daemon = start_daemon(persist=True)
+    with tensord.connect(daemon.address, retry=0) as td:
+        td.append("filler", np.ones(1 << 20))
+        writer = tensord.SummaryWriter("r", client=td)
+        daemon.command += ["--max-disk", "8M"]
+        daemon.restart()
+        with pytest.warns(RuntimeWarning, match="goes on"):
+            for step in range(300):  # the ring holds about 100
+                writer.add_text("t", "x" * 10_000, step)
+            for step in range(300):  # to wait at each would pass the limit on a test's time
+                writer.add_text("large", "x" * 100_000, step)
+                writer.add_hparams({"lr": step}, {"score": 1})
+                writer.flush()
+            writer.close()
+        assert td.get_run("r").info["status"] == "finished"
+        daemon.kill()  # a stop would fail, for what is in the ring
+        with warnings.catch_warnings(action="ignore"):
+            td.close()
+
+
+def test_wandb_waits_once_for_a_lost_daemon(start_daemon):
+    daemon = start_daemon(persist=True)
+    with tensord.connect(daemon.address, retry=0.1) as td:
+        daemon.kill()
+        with pytest.warns(RuntimeWarning, match="is away") as told:
+            run = wandb.init(name="n", client=td, system=False)
+        # A wait that runs out says so, and the one for the name is not told of.
+        assert not any("did not come back" in str(each.message) for each in told)
+        daemon.start()
+        run.log({"loss": 1})
+        run.finish()
+        assert [each["status"] for each in td.runs("uncategorized/n-*")] == ["finished"]

@@ -60,6 +60,15 @@ def test_an_image_from_a_file_or_a_figure(folder):
 
 
 @pytest.mark.parametrize("on_error", ["raise", "warn"])
+def test_media_may_follow_an_empty_list(td, on_error):
+    with td.run("r", on_error=on_error) as run:
+        for step, count in enumerate([0, 0, 2, 0, 1]):
+            run.log({"mistakes": [Image(PIXELS)] * count, "none": []}, step=step)
+    assert run["mistakes"]["step"].tolist() == [2, 4]
+    assert (run["none"]["value"].shape, run.dropped) == ((5, 0), 0)
+
+
+@pytest.mark.parametrize("on_error", ["raise", "warn"])
 def test_sizes_and_counts_change(td, on_error):
     with td.run("r", on_error=on_error, worker=2) as run:
         run.log({"a": {"i": Image(PIXELS, caption="one")}, "loss": 1})

@@ -100,6 +100,8 @@ def test_keys_of_metrics_become_text(client):
     run = client.run("r")
     run.log({"acc": {0: 0.9, np.int64(1): 0.7}, Schedule.COSINE: 1, 0.5: 2, Path("a/b"): 3})
     assert set(run.info["metrics"]) == {"acc/0", "acc/1", "COSINE", "0.5", "a/b"}
+    run.log({7: 0.5})
+    assert run["7"]["value"].tolist() == [0.5]
 
 
 def test_changing_the_copy_warns(client):

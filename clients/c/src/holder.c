@@ -228,7 +228,7 @@ static td_code configure(td_holder *holder, const char *run, const td_arg *optio
 /* If the daemon may not know where it stands, the process's exit tells it again. */
 static void discard(td_holder *holder, td_code outcome)
 {
-    if (outcome == TD_ERR_CONNECTION || outcome == TD_ERR_INTERRUPTED) {
+    if (outcome == TD_ERR_CONNECTION || outcome == TD_ERR_INTERRUPTED || outcome == TD_WOULD_WAIT) {
         holder->ended = true;
         enlist(holder);
     } else {
@@ -276,8 +276,9 @@ td_code td_holder_leave(td_holder *holder, const char *type, const char *message
         return TD_OK;
     }
     end(holder, type, message);
-    td_code code = patient && !holder->client->closed ? release(holder, holder->client, err)
-                                                      : release_aside(holder, err);
+    td_client *client = holder->client;
+    bool is_usable = !client->closed && !client->gave_up; /* a full disk blocks it, not another */
+    td_code code = patient && is_usable ? release(holder, client, err) : release_aside(holder, err);
     discard(holder, code);
     return code;
 }

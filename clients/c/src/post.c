@@ -224,3 +224,11 @@ td_code td_draft_post(td_draft *draft, td_patience patience, td_error *err)
     }
     return code;
 }
+
+td_code td_client_await_verdicts(td_client *client, td_patience patience, td_error *err)
+{
+    td_wait wait = td_wait_start(client, patience);
+    TD_TRY(td_client_check_open(client, err));
+    TD_TRY(td_abandoned_await(&wait, err));
+    return td_feed_flush(&client->feed, &wait, err);
+}

@@ -123,6 +123,9 @@ td_code td_draft_post(td_draft *draft, td_patience patience, td_error *err);
 td_code td_client_post_record(td_client *client, td_record_type type, td_str key, const void *body,
                               size_t body_size, td_patience patience, td_error *err);
 
+/* Waits for the verdicts on all no-wait writes so far, and reports their refusals. */
+td_code td_client_await_verdicts(td_client *client, td_patience patience, td_error *err);
+
 /* ---- Replies ---- */
 
 /* The result. The `data` of each tensor in it is a bin, aligned for its dtype, however it came (but

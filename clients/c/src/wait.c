@@ -51,7 +51,8 @@ td_code td_outcome_unknown(td_error *err)
 
 static td_code fail_not_ready(const td_wait *wait, td_error *err)
 {
-    return td_fail(err, TD_WOULD_WAIT, "the daemon at %s is away or is not taking writes",
+    return td_fail(err, TD_WOULD_WAIT,
+                   "the daemon at %s is away or is not taking writes, as on a full disk",
                    wait->client->address.text);
 }
 

@@ -8,6 +8,7 @@
 #include "request.h"
 #include "scalar_keys.h"
 #include "signature.h"
+#include "waiting.h"
 
 typedef struct logger {
     PyObject base;
@@ -15,6 +16,7 @@ typedef struct logger {
     PyObject *run, *options, *packed_options;
     PyObject *drop; /* takes a call's exceptions in the caller's place, unless it is None */
     td_patience patience;
+    bool logged_empty_list;
     tdpy_scalar_keys keys;
 } logger;
 
@@ -82,6 +84,44 @@ static bool post_alone(logger *self, const tdpy_metrics *metrics, size_t index, 
     return ok;
 }
 
+/* Keeps the refusals so far among the failures. A daemon that is away leaves them for later. */
+static bool await_verdicts(const logger *self, PyObject **failures)
+{
+    td_error err;
+    tdpy_wait wait;
+    tdpy_wait_begin(&wait);
+    td_code code = td_client_await_verdicts(self->connection->client, self->patience, &err);
+    bool is_away = code == TD_WOULD_WAIT || code == TD_ERR_CONNECTION;
+    return tdpy_wait_end(&wait, is_away ? TD_OK : code, &err) || keep_failure(self, failures);
+}
+
+/* Takes the list, which may be NULL. With `own`, all of them are of one call. */
+static bool drop_failures(const logger *self, PyObject **failures, bool own)
+{
+    if (!*failures) {
+        return true;
+    }
+    PyObject *none =
+        PyObject_CallFunctionObjArgs(self->drop, *failures, own ? Py_True : Py_False, NULL);
+    Py_CLEAR(*failures);
+    Py_XDECREF(none);
+    return none != NULL;
+}
+
+/* The daemon counts each message that it refuses, so this call's are told apart from the others'.
+ */
+static bool post_each_alone(logger *self, const tdpy_metrics *metrics, bool has_step,
+                            PyObject **failures)
+{
+    PyObject *earlier = NULL;
+    bool ok = await_verdicts(self, &earlier) && drop_failures(self, &earlier, false);
+    Py_XDECREF(earlier);
+    for (size_t i = 0; ok && i < metrics->count; i++) {
+        ok = post_alone(self, metrics, i, has_step) || keep_failure(self, failures);
+    }
+    return ok && await_verdicts(self, failures) && drop_failures(self, failures, true);
+}
+
 /* A value that cannot be packed, or is too large for a message or for the daemon's memory, fails a
  * whole message. So where that could take others with it, each goes alone. */
 static bool post_message(logger *self, const tdpy_metrics *metrics, bool has_step,
@@ -101,12 +141,19 @@ static bool post_message(logger *self, const tdpy_metrics *metrics, bool has_ste
     } else {
         return false;
     }
-    for (size_t i = 0; i < metrics->count; i++) {
-        if (!post_alone(self, metrics, i, has_step) && !keep_failure(self, failures)) {
-            return false;
-        }
+    return post_each_alone(self, metrics, has_step, failures);
+}
+
+/* An empty list that came first has made a metric of vectors, where media cannot go. */
+static bool make_way(logger *self, const tdpy_metrics *metrics)
+{
+    self->logged_empty_list |= metrics->has_empty_list;
+    if (!metrics->definitions || !self->logged_empty_list) {
+        return true;
     }
-    return true;
+    PyObject *none = PyObject_CallMethod(&self->base, "_make_way", "(O)", metrics->definitions);
+    Py_XDECREF(none);
+    return none != NULL;
 }
 
 /* The first release's daemon takes no definitions, so _older.py makes the metrics beforehand. */
@@ -133,7 +180,8 @@ static bool post_metrics(logger *self, tdpy_metrics *metrics, bool has_step, PyO
         PyErr_Clear(); /* a message finds the key that is to blame */
     }
     return (metrics->count == 0 && metrics->left_out) ||
-           (define_if_outdated(self, metrics) && post_message(self, metrics, has_step, failures));
+           (make_way(self, metrics) && define_if_outdated(self, metrics) &&
+            post_message(self, metrics, has_step, failures));
 }
 
 static bool read_time(PyObject *given, double *time)
@@ -169,11 +217,10 @@ static PyObject *log_values(logger *self, PyObject *values, PyObject *step, PyOb
         ok = post_metrics(self, &metrics, has_step, &failures);
     }
     tdpy_metrics_free(&metrics);
-    PyObject *result = !ok && !keep_failure(self, &failures) ? NULL
-                       : failures ? PyObject_CallFunctionObjArgs(self->drop, failures, NULL)
-                                  : Py_NewRef(Py_None);
+    ok = (ok || keep_failure(self, &failures)) &&
+         (TD_LIKELY(!failures) || drop_failures(self, &failures, false));
     Py_XDECREF(failures);
-    return result;
+    return ok ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *raise_with_usage(void)

@@ -102,9 +102,10 @@ static bool gather_one(tdpy_metrics *metrics, PyObject *key, PyObject *value, in
     if (Py_IS_TYPE(value, (PyTypeObject *)tdpy.defined)) {
         return add_defined(metrics, key, value);
     }
+    bool is_list = PyList_Check(value) || PyTuple_Check(value);
+    metrics->has_empty_list |= is_list && Py_SIZE(value) == 0;
     if (converted || PyUnicode_Check(value) || PyBytes_Check(value) ||
-        PyByteArray_CheckExact(value) ||
-        ((PyList_Check(value) || PyTuple_Check(value)) && !holds_media(value))) {
+        PyByteArray_CheckExact(value) || (is_list && !holds_media(value))) {
         return add(metrics, key, value, 0);
     }
     PyObject *known = PyObject_CallFunctionObjArgs(tdpy.to_metric, value, NULL);
@@ -115,10 +116,6 @@ static bool gather_one(tdpy_metrics *metrics, PyObject *key, PyObject *value, in
 
 static PyObject *full_key(PyObject *prefix, PyObject *key)
 {
-    /* Most likely {step: value}, which would make a metric of every step. */
-    if (!prefix && PyLong_CheckExact(key)) {
-        return tdpy_raise_expected(TD_ERR_INVALID, "a str as a metric's key", key);
-    }
     if (!PyUnicode_Check(key)) {
         PyObject *text = PyObject_CallFunctionObjArgs(tdpy.to_text, key, NULL);
         PyObject *full = text ? full_key(prefix, text) : NULL;
@@ -205,7 +202,7 @@ bool tdpy_metrics_gather(tdpy_metrics *metrics, PyObject *values, bool partial)
 {
     metrics->definitions = metrics->left_out = NULL;
     metrics->partial = partial;
-    metrics->too_deep = false;
+    metrics->too_deep = metrics->has_empty_list = false;
     metrics->count = 0;
     metrics->capacity = TDPY_METRICS_INLINE;
     metrics->all_scalar = true;

@@ -24,7 +24,7 @@ typedef struct tdpy_metrics {
     tdpy_metric *entries;
     struct tdpy_scalars *scalars;
     PyObject *definitions; /* log's option `create`, or NULL */
-    bool partial, too_deep;
+    bool partial, too_deep, has_empty_list;
     PyObject *left_out; /* the exception of the first value that was, or NULL */
 
     tdpy_metric few_entries[TDPY_METRICS_INLINE];

@@ -38,13 +38,15 @@ def connect(
     return client
 
 
-def open_for_tracker(client: "Client | None", name: str, on_error: str, **keywords: Any) -> Run:
-    """For a stand-in for another tracker, where "warn" loses nothing to a daemon's restart."""
+def for_tracker(
+    client: "Client | None", on_error: str
+) -> "tuple[Client, Literal['raise', 'wait']]":
+    """A stand-in's client and its runs' `on_error`, since its "warn" loses nothing to a restart."""
     if on_error not in ("raise", "warn"):
         raise InvalidError(f'on_error is "raise" or "warn", got {on_error!r}')
     if on_error == "raise":
-        return (client or connect()).run(name, **keywords)
-    return (client or Client()).run(name, on_error="wait", **keywords)
+        return client or connect(), "raise"
+    return client or Client(), "wait"
 
 
 @_keywords.spell_out

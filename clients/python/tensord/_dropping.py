@@ -23,10 +23,11 @@ class Drops:
         self._next_warning = 1
         self._kinds: set[type[Exception]] = set()
 
-    def add(self, errors: list[Exception]) -> None:
-        """For one `log`. An error with a count tells only of earlier ones."""
+    def add(self, errors: list[Exception], own: bool) -> None:
+        """For one `log`. Unless all are its `own`, an error with a count tells of earlier ones."""
         counts = [_refusals(error) for error in errors]
-        self.count += sum(count or 0 for count in counts) + (None in counts)
+        lost = sum(count or 0 for count in counts) + (None in counts)
+        self.count += min(lost, 1) if own else lost
         for error in errors:
             self._warn_if_due(error)
 
@@ -71,7 +72,9 @@ class Companion(Methods):
 
     def __init__(self, client: "Client", drops: Drops, patient: bool) -> None:
         retry, deadline = client._retry, client._deadline
-        if not patient:
+        if patient:  # a full disk is silence to a no-wait write
+            deadline = deadline or max(retry, _WAIT_SECONDS)
+        else:
             retry = min(retry, _WAIT_SECONDS)
             deadline = min(deadline or _WAIT_SECONDS, _WAIT_SECONDS)
         super().__init__(client.address, token=client._token, retry=retry, deadline=deadline)

@@ -62,7 +62,7 @@ class Logger:
         connection: Connection,
         run: str,
         options: dict[str, Any],
-        drop: Callable[[list[Exception]], None] | None,
+        drop: Callable[[list[Exception], bool], None] | None,
         patient: bool,
         /,
     ) -> None: ...

@@ -3,6 +3,7 @@
 import functools
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -50,6 +51,7 @@ class Run(_native.Logger, ShownRun):
         self._name = name
         self._options = options
         self._on_error = on_error
+        self._media_keys: set[str] = set()
         self._drops: _dropping.Drops | None = beside._drops if beside else None
         self._writer: Methods = beside._writer if beside else client
         patient = on_error != "warn"
@@ -57,7 +59,9 @@ class Run(_native.Logger, ShownRun):
             self._drops = _dropping.Drops(name)
             self._writer = _dropping.Companion(client, self._drops, patient)
             if "partial" not in options:
-                options["partial"] = None if _older.is_first_release(client) else True
+                is_unknown = patient and not _native.takes_definitions(client)
+                is_older = _older.is_first_release(self._writer if is_unknown else client)
+                options["partial"] = None if is_older else True
         drop = self._drops.add if self._drops else None
         super().__init__(self._writer, name, options, drop, patient)
 
@@ -68,6 +72,18 @@ class Run(_native.Logger, ShownRun):
     def _define(self, definitions: dict[str, Any]) -> bool:
         """The extension calls this before it logs media, if the daemon may be outdated."""
         return _older.define_metrics(self._writer, self._name, definitions, self._options)
+
+    def _make_way(self, definitions: dict[str, Any]) -> None:
+        """The extension calls this before it logs media, once it has logged an empty list."""
+        for key in definitions.keys() - self._media_keys:
+            self._media_keys.add(key)
+            self._attempt(functools.partial(self._delete_if_empty_lists, key))
+
+    def _delete_if_empty_lists(self, key: str) -> None:
+        with suppress(NotFoundError):
+            info = self._writer.info(f"{self._name}/{key}")
+            if info.get("run") and info["spec"]["record"]["value"].get("shape") == [0]:
+                self._writer.delete(info["name"])
 
     @property
     def client(self) -> "Client":

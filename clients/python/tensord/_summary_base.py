@@ -13,7 +13,7 @@ from types import TracebackType
 from typing import Any, Literal, Self
 
 from tensord import _dropping, _older, _settings
-from tensord._client import Client, open_for_tracker
+from tensord._client import Client, for_tracker
 from tensord._run import Run
 from tensord._tags import SCALAR, Tags
 from tensord._values import Defined
@@ -52,9 +52,8 @@ class WriterBase:
         name = os.fspath(given) if given else f"runs/{stamp}_{socket.gethostname()}{comment}"
         run = None
         if write_to_disk:
-            run = open_for_tracker(
-                client, name, on_error, resume_step=to_step(purge_step), system=system
-            )
+            client, policy = for_tracker(client, on_error)
+            run = client.run(name, on_error=policy, resume_step=to_step(purge_step), system=system)
             if "://" not in name:
                 with suppress(OSError, ValueError):  # nothing of ours goes there
                     os.makedirs(name, exist_ok=True)

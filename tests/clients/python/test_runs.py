@@ -54,7 +54,6 @@ def test_bad_logs_raise(td):
     looped["a"] = looped
     for values, options, error in [
         ([1], {}, tensord.InvalidError),
-        ({1: 1}, {}, tensord.InvalidError),
         ({"\ud800": 1}, {}, tensord.InvalidError),
         ({"a": {"": 1}}, {}, tensord.InvalidError),
         ({"": 1}, {}, tensord.InvalidError),

@@ -11,9 +11,12 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, Literal
 
-from tensord._client import Client, open_for_tracker
+import tensord
+from tensord._client import Client, for_tracker
 from tensord._dropping import warn_once
 from tensord._errors import Error, ExistsError, InvalidError, NotFoundError
+from tensord._methods import Methods
+from tensord._opening import make_afresh
 from tensord._patterns import escape
 from tensord.wandb._config import read_settings
 from tensord.wandb._run import ID, LABELS, Run
@@ -132,18 +135,27 @@ def _open(
     name = f"{project}/{given.name or id or _readable_name()}"
     run = found = None
     if given.mode != "disabled":
-        client = client or Client()
+        client, policy = for_tracker(client, on_error)
+        # Its own connection finds the name, so a lost daemon is waited for only once.
+        unnamed = tensord.Run(
+            client, name, dict.fromkeys(("worker", "max_rows", "persist")), policy
+        )
+        writer = unnamed._writer
         try:
-            found = _find(client, project, id, resume) if resume else None
+            found = _find(writer, project, id, resume) if resume else None
             _check(found, id, resume)
-            name = found["name"] if found else client.run(name, mode="new").name
+            name = found["name"] if found else make_afresh(writer, name, None, replace=False)
         except (ExistsError, NotFoundError):
             raise
         except Error:
             if on_error == "raise":
                 raise
-            name = f"{name}-{generate_id()}"  # opening it tells of the trouble
-        run = open_for_tracker(client, name, on_error, system=system)
+            name = f"{name}-{generate_id()}"  # holding it tells of the trouble
+        run = unnamed._beside(name)
+        if run._drops:
+            run._drops.run = name
+        if system:
+            run._watch_system()
         run._hold(attr=False)
     id = found["attrs"][ID] if found else id or generate_id()
     folder = os.path.abspath(os.path.join(given.dir or "", "wandb", f"run-{id}", "files"))
@@ -159,7 +171,7 @@ def _readable_name() -> str:
     return "-".join(secrets.choice(words.split()) for words in _WORDS)
 
 
-def _find(client: Client, project: str, id: str | None, resume: Any) -> dict[str, Any] | None:
+def _find(client: Methods, project: str, id: str | None, resume: Any) -> dict[str, Any] | None:
     """The newest run with this id. With none, "auto" takes this command's last, if it broke off."""
     runs = [run for run in client.runs(f"{escape(project)}/*") if ID in run["attrs"]]
     runs.sort(key=lambda run: -run["created"])
