@@ -68,6 +68,7 @@ typedef enum option_id {
 } option_id;
 
 typedef uint64_t option_set;
+_Static_assert(OPTION_COUNT <= 8 * sizeof(option_set), "each option needs a bit of an option_set");
 #define OPT(name) ((option_set)1 << OPT_##name)
 #define CREATE_OPTIONS                                                                             \
     (OPT(CAPACITY) | OPT(MAX_ROWS) | OPT(OP) | OPT(EXIST_OK) | OPT(EPISODE) | OPT(NEW_PRIORITY) |  \

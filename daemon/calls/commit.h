@@ -40,8 +40,8 @@ static inline td_code td_commit(td_server *server, td_change *change, td_error *
         td_change_abandon(change);
         return td_fail(err, TD_ERR_DENIED, "this daemon is read-only");
     }
-    if (server->durability && (td_change_admit(change, err) != TD_OK ||
-                               td_durability_stage(server->durability, change, err) != TD_OK)) {
+    TD_TRY(td_change_admit(change, err));
+    if (server->durability && td_durability_stage(server->durability, change, err) != TD_OK) {
         td_change_abandon(change);
         return err->code;
     }

@@ -177,16 +177,20 @@ td_code td_answer_sample_in_turn(td_call *call, td_error *err)
     int64_t needed = td_option_flag(&call->options, TD_OPT_REPLACE, true) ? 1 : count;
     TD_TRY(check_could_hold(call, entry, needed, err));
     td_standing held = td_entry_standing(entry);
-    if (held.size >= needed && !td_line_has_others_ahead(call, TD_LINE_OF_SAMPLERS) &&
-        !td_entry_delays_draws(entry, count)) {
+    if (paced && (td_line_has_others_ahead(call, TD_LINE_OF_SAMPLERS) ||
+                  td_entry_delays_draws(entry, count))) {
+        return td_line_wait(call, TD_LINE_OF_SAMPLERS, err);
+    }
+    if (held.size >= needed) {
         td_code code = paced ? sample_and_count(call, entry, err) : td_answer_sample(call, err);
-        if (code != TD_ERR_RANGE) { /* which says that none of its rows can be drawn yet */
+        if (code != TD_ERR_RANGE) { /* which says that too few of its rows can be drawn yet */
             return code;
         }
     }
-    return paced ? td_line_wait(call, TD_LINE_OF_SAMPLERS, err)
-                 : td_wait_for_name(
-                       call,
-                       held.first + TD_MAX(held.size + 1, TD_MIN(needed, INT64_MAX - held.first)),
-                       err);
+    if (paced) {
+        td_entry_note_starving(entry);
+        return td_line_wait(call, TD_LINE_OF_SAMPLERS, err);
+    }
+    /* With enough rows, it may be a priority that is missing. */
+    return td_wait_for_name(call, held.first + TD_MIN(needed, INT64_MAX - held.first), err);
 }

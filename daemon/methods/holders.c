@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "daemon/calls/commit.h"
+#include "daemon/calls/put_off.h"
 #include "daemon/methods/life.h"
 #include "daemon/methods/methods.h"
 
@@ -80,7 +81,7 @@ static void look_at(void *context, td_str run)
     td_error ignored;
     if (td_prepare_losses(&change, run, is_overdue, NULL, &ignored) == TD_OK && change.first &&
         td_commit(server, &change, &ignored) == TD_POSTPONED) {
-        td_errands_collect(server->store, false, NULL);
+        td_put_off_nothing(server);
     }
     td_workspace_reset(server->workspace);
 }

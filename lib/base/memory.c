@@ -38,9 +38,17 @@ static bool fits(const td_budget *budget, const td_budget *root, size_t used, si
     return false;
 }
 
+td_budget *td_budget_root(const td_budget *budget)
+{
+    while (budget && budget->parent) {
+        budget = budget->parent;
+    }
+    return (td_budget *)budget;
+}
+
 bool td_budget_fits(const td_budget *budget, size_t size)
 {
-    const td_budget *root = budget->parent ? budget->parent : budget;
+    const td_budget *root = td_budget_root(budget);
     return fits(budget, root, root->used, size);
 }
 
@@ -52,14 +60,14 @@ bool td_budget_charge(td_budget *budget, size_t size)
     if (!budget) {
         return true;
     }
-    td_budget *root = budget->parent ? budget->parent : budget;
+    td_budget *root = td_budget_root(budget);
     size_t used = atomic_load_explicit(&root->used, memory_order_relaxed);
     do {
         if (!fits(budget, root, used, size)) {
             return false;
         }
     } while (!atomic_compare_exchange_weak(&root->used, &used, used + size));
-    if (budget != root) {
+    for (; budget != root; budget = budget->parent) {
         atomic_fetch_add(&budget->used, size);
     }
     return true;

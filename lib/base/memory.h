@@ -11,9 +11,12 @@
 typedef struct td_budget {
     atomic_size_t used;
     size_t limit;             /* of a root */
-    struct td_budget *parent; /* of a share: a root */
+    struct td_budget *parent; /* of a share: a root, or a larger share */
     size_t headroom;
 } td_budget;
+
+/* Takes NULL. */
+td_budget *td_budget_root(const td_budget *budget);
 
 /* For memory that does not come from td_alloc, such as mappings. */
 bool td_budget_charge(td_budget *budget, size_t size);

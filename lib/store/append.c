@@ -120,6 +120,7 @@ void td_apply_append(td_store *store, const td_effect *effect)
     }
     entry->first = total - size;
     entry->size = size;
+    entry->starves = false;
     if (evicted > 0 && entry->resting) {
         td_entry_trim_resting(entry);
     }

@@ -113,11 +113,8 @@ static void adopt_files(td_spill *spill)
 
 static td_entry *entry_of(td_store *store, const td_spill_item *item)
 {
-    td_entry *entry = td_store_find(store, item->name);
-    return entry && entry->key == item->key && entry->id == item->id &&
-                   !td_entry_is_being_rewound(entry)
-               ? entry
-               : NULL;
+    td_entry *entry = td_store_find_same(store, item->name, item->key);
+    return entry && entry->id == item->id && !td_entry_is_being_rewound(entry) ? entry : NULL;
 }
 
 static td_code stage_item(td_change *change, td_entry *entry, const td_spill_item *item,

@@ -33,7 +33,7 @@ static size_t max_map_count(void)
 
 td_block_pool td_block_pool_make(td_budget *budget, size_t max_descriptors)
 {
-    const td_budget *root = budget && budget->parent ? budget->parent : budget;
+    const td_budget *root = td_budget_root(budget);
     /* At the kernel's limit even malloc fails, so half is left for others. */
     return (td_block_pool){.budget = budget,
                            .page_size = (size_t)sysconf(_SC_PAGESIZE),

@@ -34,6 +34,10 @@ bool td_entry_copy_loans(const td_entry *entry, td_arena *arena, td_loans *copy)
 /* Offers every lent row again. */
 void td_entry_void_claims(td_entry *entry);
 
+/* After rows were taken from among its others. `moved` gives each position's new one. */
+void td_entry_move_loans(td_entry *entry, int64_t (*moved)(const void *context, int64_t position),
+                         const void *context);
+
 /* Takes NULL. */
 void td_ledger_free(td_store *store, td_ledger *ledger);
 

@@ -148,17 +148,11 @@ static bool keep_attrs(td_change *change, td_budget *budget, td_kept_life *kept)
 static td_kept_life *reserve(td_change *change, td_run *run, const td_run_life *life,
                              bool writes_attr)
 {
-    td_budget *stored = change->store->config.budget, *budget = stored, wider = {0};
-    if (td_run_is_held(run) && stored && stored->parent) {
-        wider.parent = stored->parent;
-        wider.headroom = stored->headroom / 2;
-        budget = &wider;
-    }
+    td_budget *stored = change->store->config.budget;
+    td_budget wider = {.parent = stored, .headroom = stored ? stored->headroom / 2 : 0};
+    td_budget *budget = stored && td_run_is_held(run) ? &wider : stored;
     td_kept_life *kept = keep(budget, run, life);
     bool whole = kept && (!writes_attr || keep_attrs(change, budget, kept));
-    if (budget != stored) {
-        stored->used += wider.used;
-    }
     if (!whole) {
         td_life_free(change->store, kept);
     }

@@ -99,6 +99,21 @@ bool td_entry_copy_loans(const td_entry *entry, td_arena *arena, td_loans *copy)
     return items != NULL;
 }
 
+void td_entry_move_loans(td_entry *entry, int64_t (*moved)(const void *context, int64_t position),
+                         const void *context)
+{
+    td_loans loans = held_loans(entry);
+    if (entry->ledger) {
+        entry->ledger->count = 0;
+    }
+    for (size_t i = 0; i < loans.count; i++) {
+        td_loan loan = loans.items[i];
+        loan.start = moved(context, loan.start);
+        loan.stop = moved(context, loan.stop);
+        add(entry->ledger->items, &entry->ledger->count, loan);
+    }
+}
+
 void td_ledger_free(td_store *store, td_ledger *ledger)
 {
     td_free(store->config.work_budget, ledger, ledger ? ledger->size : 0);

@@ -124,6 +124,16 @@ static void keep_priorities(const mending *self)
     td_sumtree_refresh(entry->priorities, entry->first, end - entry->first);
 }
 
+static int64_t position_after(const void *context, int64_t position)
+{
+    const mending *self = context;
+    int64_t moved = self->entry->first + TD_MAX(position - td_entry_rest_end(self->entry), 0);
+    for (const td_row_range *range = self->sound; range < self->sound_end; range++) {
+        moved += TD_MAX(TD_MIN(range->stop, position) - range->start, 0);
+    }
+    return moved;
+}
+
 static td_code mend(mending *self, int64_t lost, td_error *err)
 {
     td_entry *entry = self->entry;
@@ -139,6 +149,7 @@ static td_code mend(mending *self, int64_t lost, td_error *err)
     if (entry->priorities) {
         keep_priorities(self);
     }
+    td_entry_move_loans(entry, position_after, self);
     entry->size -= lost;
     entry->unloaded -= lost;
     td_entry_set_resting(entry, resting);

@@ -10,8 +10,7 @@
 
 static size_t memory_used(const td_store *store)
 {
-    const td_budget *budget = store->config.budget;
-    return (budget->parent ? budget->parent : budget)->used;
+    return td_budget_root(store->config.budget)->used;
 }
 
 size_t td_overflow_step(const td_overflow *overflow)

@@ -32,12 +32,13 @@ static double writers_lead(const td_entry *entry)
 }
 
 /* A side that does not lead goes on, however large its call, or each could wait for the other. So
- * do writers while nothing can be drawn. */
+ * do writers while nothing can be drawn, or too little for the sampler whose turn it is. */
 static bool outruns_samplers(const td_entry *entry, int64_t count)
 {
     const td_settings *settings = td_entry_settings(entry);
     double lead = writers_lead(entry);
     return settings->samples_per_insert.given && lead > 0 && entry->size > 0 && is_warm(entry) &&
+           !entry->starves &&
            lead + (double)count * settings->samples_per_insert.number >
                settings->sample_slack.number;
 }
@@ -98,6 +99,14 @@ bool td_entry_delays_draws(const td_entry *entry, int64_t count)
                                lead + (double)count > settings->sample_slack.number);
 }
 
+void td_entry_note_starving(td_entry *entry)
+{
+    if (!entry->starves) {
+        entry->starves = true;
+        td_entry_stir(entry);
+    }
+}
+
 td_code td_stage_drawn(td_change *change, td_entry *entry, int64_t drawn, td_error *err)
 {
     td_effect *effect = td_stage_on(change, TD_EFFECT_DRAWN, entry);
@@ -123,5 +132,6 @@ void td_apply_drawn(td_store *store, const td_effect *effect)
     (void)store;
     td_entry *entry = effect->target;
     entry->drawn = effect->drawn;
+    entry->starves = false;
     td_entry_stir(entry);
 }

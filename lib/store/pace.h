@@ -11,6 +11,9 @@ bool td_entry_delays_rows(const td_entry *entry, int64_t count, bool paced);
 bool td_entry_paces_draws(const td_entry *entry);
 bool td_entry_delays_draws(const td_entry *entry, int64_t count);
 
+/* A sampler that is not ahead needs more rows than it has, so the next write need not wait. */
+void td_entry_note_starving(td_entry *entry);
+
 /* Counts rows as drawn, or takes them back if `count` is negative. */
 td_code td_prepare_draws(td_change *change, td_entry *entry, int64_t count, td_error *err);
 

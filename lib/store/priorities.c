@@ -102,6 +102,7 @@ void td_apply_priorities(td_store *store, const td_effect *effect)
         td_windows_reweigh(entry, given);
     }
     td_entry_reweigh(entry);
+    td_entry_stir(entry);
 }
 
 void td_abandon_priorities(td_store *store, const td_effect *effect)

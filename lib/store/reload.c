@@ -79,8 +79,8 @@ void td_reload_read(td_reload *reload)
 
 static td_entry *entry_of(const td_reload *reload)
 {
-    td_entry *entry = td_store_find(reload->store, reload->name);
-    return entry && entry->key == reload->key && entry->id == reload->id &&
+    td_entry *entry = td_store_find_same(reload->store, reload->name, reload->key);
+    return entry && entry->id == reload->id &&
                    td_column_count(entry->spec) == reload->hold.source.forms.count
                ? entry
                : NULL;

@@ -16,12 +16,6 @@ struct td_replay {
     td_overflow *overflow; /* or NULL */
 };
 
-static td_budget *root_budget(const td_store *store)
-{
-    td_budget *budget = store->config.budget;
-    return budget && budget->parent ? budget->parent : budget;
-}
-
 td_code td_replay_begin(td_store *store, td_replay **replay, td_error *err)
 {
     td_replay *made = td_alloc(NULL, sizeof *made);
@@ -33,7 +27,7 @@ td_code td_replay_begin(td_store *store, td_replay **replay, td_error *err)
     store->replaying = true;
     store->config.limits = (td_limits){most, TD_RANK_CEILING - 1,    TD_NESTING_MAX, most, most,
                                        most, made->limits.max_memory};
-    td_budget *root = root_budget(store);
+    td_budget *root = td_budget_root(store->config.budget);
     if (root) {
         made->memory_limit = root->limit;
         root->limit = most;
@@ -59,7 +53,7 @@ void td_replay_end(td_replay *replay)
     }
     store->config.limits = replay->limits;
     store->replaying = false;
-    td_budget *root = root_budget(store);
+    td_budget *root = td_budget_root(store->config.budget);
     if (root) {
         root->limit = replay->memory_limit;
     }

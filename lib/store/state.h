@@ -159,6 +159,7 @@ struct td_entry {
     td_op op;
     bool exists; /* false while its creation is only prepared */
     bool persist, persist_if_small;
+    bool starves; /* a sampler has found too few rows, and none has come or been drawn since */
     uint16_t first_name_size;
     char first_name[]; /* one that it is given later has a block of its own */
 };

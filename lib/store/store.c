@@ -6,6 +6,7 @@
 #include "store/resting.h"
 #include "store/snapshot.h"
 #include "store/stage.h"
+#include "store/windows.h"
 
 const char *td_kind_name(td_kind kind)
 {
@@ -224,6 +225,7 @@ void td_entry_info(const td_entry *entry, td_info *info)
     };
     info->attrs = td_rewound_read(entry, &info->rewound);
     info->bytes = info->memory + td_entry_unloaded_size(entry);
+    info->memory += td_windows_size(entry->windows);
     format_id(entry->id, info->id);
     if (entry->metric) {
         info->run = td_run_name(entry->metric->run);

@@ -107,7 +107,7 @@ static void replace_file(td_block_pool *pool, td_pages *pages)
 /* With a sixteenth free, there is room for whatever a drain of a sixteenth could make room for. */
 static bool memory_is_short(const td_budget *budget)
 {
-    const td_budget *root = budget && budget->parent ? budget->parent : budget;
+    const td_budget *root = td_budget_root(budget);
     return root && root->used + budget->headroom + root->limit / 16 > root->limit;
 }
 

@@ -20,7 +20,8 @@ typedef struct whole_rows {
 
 /* While an errand brings it up to date, its entry takes no write, and nothing else touches it. */
 struct td_windows {
-    uint64_t id; /* the entry's, since a new one means new positions */
+    uint64_t id;     /* the entry's, since a new one means new positions */
+    td_budget share; /* counts the rest, and any thread may read it */
     td_episodes episodes;
     whole_rows kept[KEPT_WINDOWS]; /* the latest used first */
 };
@@ -34,14 +35,14 @@ typedef struct update {
     const double *copy;
 } update;
 
-static td_budget *budget_of(const td_windows *windows)
+size_t td_windows_size(const td_windows *windows)
 {
-    return windows->episodes.table.budget;
+    return windows ? windows->share.used : 0;
 }
 
 static void forget(td_windows *windows, whole_rows *whole)
 {
-    td_sumtree_free(budget_of(windows), whole->tree);
+    td_sumtree_free(&windows->share, whole->tree);
     whole->tree = NULL;
 }
 
@@ -188,7 +189,7 @@ static td_code catch_up(const update *self, const td_source *source, td_fetch *f
     whole_rows *latest = windows->kept;
     if (self->draws_whole && !latest->tree) {
         latest->count = 0;
-        if (!(latest->tree = td_sumtree_create(budget_of(windows), held.stop - held.start))) {
+        if (!(latest->tree = td_sumtree_create(&windows->share, held.stop - held.start))) {
             return td_fail_memory(err);
         }
         note_joining(self, latest, held.start);
@@ -237,7 +238,9 @@ static td_code open_windows(td_entry *entry, td_error *err)
         return td_fail_memory(err);
     }
     entry->windows->id = entry->id;
-    if (!td_episodes_init(&entry->windows->episodes, budget, entry->first)) {
+    entry->windows->share =
+        (td_budget){.limit = SIZE_MAX, .parent = budget, .headroom = budget ? budget->headroom : 0};
+    if (!td_episodes_init(&entry->windows->episodes, &entry->windows->share, entry->first)) {
         td_windows_free(entry);
         return td_fail_memory(err);
     }

@@ -25,6 +25,8 @@ td_code td_entry_sample_windows(td_entry *entry, td_window window, const td_samp
 td_code td_episodes_read(td_episodes *episodes, td_source source, td_str member, td_fetch *fetch,
                          td_arena *arena, td_error *err);
 
+size_t td_windows_size(const td_windows *windows);
+
 /* For an entry that has `windows`: after priorities were set, after a drain, and at its end. */
 void td_windows_reweigh(td_entry *entry, const td_priorities_effect *set);
 void td_windows_shrink(td_entry *entry);

@@ -340,6 +340,27 @@ def test_each_side_wakes_the_other_and_a_failed_sample_is_not_counted(wire, wait
     wait_until(lambda: tries(wire, "sample", "q", 1))
 
 
+@pytest.mark.parametrize("needs", [{"window": [0, 4]}, {"replace": False}])
+def test_writers_go_on_while_a_sampler_lacks_rows(wire, waiter, needs):
+    wire.call("create", "q", INT, samples_per_insert=4)
+    wire.call("append", "q", 0)
+    writer = waiter("append", "q", 1)
+    sampler = waiter("sample", "q", 4, plain=True, **needs)
+    assert writer.result() == 2
+    for n in 2, 3:
+        wire.call("append", "q", n)
+    assert set(np.ravel(sampler.result()["rows"])) == {0, 1, 2, 3}
+    assert not tries(wire, "append", "q", 4)
+
+
+@pytest.mark.parametrize("settings", [{}, {"sample_after": 1}])
+def test_a_priority_above_0_wakes_a_sampler(wire, waiter, settings):
+    wire.call("extend", "q", [7, 8], create={"new_priority": 0, **settings})
+    sampler = waiter("sample", "q", 2, prioritized=True, timeout=600, plain=True)
+    wire.call("set_priorities", "q", [1], [0.5])
+    assert sampler.result()["rows"] == [8, 8]
+
+
 def test_a_tail_can_refuse_to_pass_a_gap(wire, waiter):
     wire.call("hello", errors="data")
     wire.call("extend", "q", [0, 1, 2], create={"max_rows": 2})

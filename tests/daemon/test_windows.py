@@ -7,7 +7,8 @@ from random import Random
 import numpy as np
 import pytest
 
-from support.resting import SOON_IDLE, wait_until_at_rest
+from support.daemon import wait_until
+from support.resting import SOON_IDLE, is_at_rest
 from support.wire import Refused, array, tensor
 
 WINDOWS = [(0, 1), (0, 3), (-3, 1), (-3, 2), (-1, 6), (-9, 9)]
@@ -160,13 +161,15 @@ def test_rows_are_drawn_as_often_as_their_chances_say(wire, edge, prioritized, e
 
 
 @pytest.mark.parametrize(("width", "cap"), [(1, 3000), (600, 1500)], ids=["chunks", "streams"])
-def test_rows_at_rest_and_restarts(start_daemon, width, cap):
+def test_rows_at_rest_and_restarts(start_daemon, wire, width, cap):
     daemon = start_daemon(*SOON_IDLE, persist=True)
-    b = Reference(daemon.connect(), width, cap=cap, width=width)
-    b.extend(cap)
-    b.sample((-3, 2), "skip")
+    for each in wire, daemon.connect():  # the first keeps its rows, so it tells the index's size
+        b = Reference(each, width, cap=cap, width=width)
+        b.extend(cap)
+        b.sample((-3, 2), "skip")
+    twin = wire.call("info", "b")
     b.extend(20)
-    wait_until_at_rest(daemon, "b")
+    wait_until(lambda: is_at_rest(b.wire.call("info", "b"), twin["memory"] - twin["bytes"]))
     b.sample((-3, 2), "skip")
     b.set_priorities(100)
     for end in daemon.stop, daemon.kill, daemon.stop:
@@ -256,6 +259,17 @@ def test_a_rewind_gives_a_metric_new_windows(wire):
         got = wire.call("sample", "run/loss", 200, window=[0, 3], prioritized=True, seed=0)
         assert set(array(got["rows"]["record"]["step"])[:, -1]) == set(range(2, last + 1))
         wire.call("rewind", "run", 5)
+
+
+def test_the_index_counts_as_its_buffers_memory(wire):
+    Reference(wire).extend(5000)
+    before, used = wire.call("info", "b"), wire.call("stats")["memory"]
+    wire.call("sample", "b", 1, window=[0, 2])
+    after, taken = wire.call("info", "b"), wire.call("stats")["memory"] - used
+    assert 24 * 5000 < after["memory"] - before["memory"] <= taken
+    assert after["bytes"] == before["bytes"]
+    wire.call("drain", "b")
+    assert wire.call("info", "b")["memory"] == 0
 
 
 def test_no_windows_of_an_empty_buffer(wire):

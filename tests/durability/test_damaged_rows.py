@@ -295,3 +295,18 @@ def test_a_file_that_changes_after_it_was_verified_is_verified_again(start_daemo
             flip(path, 64 << 10)
         with pytest.raises(Refused, match=r"^io: .*\.column is damaged"):
             wire.call("values", "x", stop=200)
+
+
+def test_confirmed_rows_stay_the_same_rows_through_a_repair(daemon):
+    with daemon.start().connect() as wire:
+        _, middle, _, last = (wire.call("claim", "frames", limit=n) for n in (3000, 500, 700, 100))
+        for lent in middle, last:
+            wire.call("confirm", "frames", lent["claim"])
+    daemon.stop()
+    for path in row_files(daemon, "*.column"):
+        flip(path, path.stat().st_size // 2)
+    lost = losses(disk.run_to_exit(daemon, "--repair").stderr)[1]["frames"]
+    confirmed = {*array(middle["positions"]), *array(last["positions"])}
+    kept = [p for p in range(FIRST, 5000) if p not in lost | confirmed]
+    with daemon.start().connect() as wire:
+        assert lost and same(array(wire.call("claim", "frames")["rows"]), ROWS["frames"][kept])

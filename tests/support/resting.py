@@ -9,8 +9,9 @@ SOON_IDLE = ("--idle-seconds", "1")
 LEAST_SPILLED = 1024
 
 
-def is_at_rest(info):
-    return info["disk"] > 0 and info["memory"] < 2 * LEAST_SPILLED
+def is_at_rest(info, beside=0):
+    """`beside` is the memory of what stays there, such as an index."""
+    return info["disk"] > 0 and info["memory"] < beside + 2 * LEAST_SPILLED
 
 
 def wait_until_at_rest(daemon, *names):
