@@ -1,29 +1,17 @@
 """TensorBoard directories and log files as sources."""
 
+import json
 import os
-
-import pytest
 
 import tensord
 from support.sync import rows_of
 
 
-@pytest.mark.parametrize(
-    ("name", "start", "rest"),
-    [
-        ("fit.csv", "step,loss\n0,0.5\n1,0.2", "5\n2,0.125"),
-        (
-            "fit.jsonl",
-            '{"step": 0, "loss": 0.5}\n{"step": 1, "lo',
-            'ss": 0.25}\n{"step": 2, "loss": 0.125}',
-        ),
-    ],
-)
-def test_a_line_comes_once_it_is_whole(home, folder, name, start, rest):
-    log = folder / name
-    log.write_text(start)
+def test_a_line_comes_once_it_is_whole(home, folder):
+    log = folder / "fit.csv"
+    log.write_text("step,loss\n0,0.5\n1,0.2")
     assert home.sync(log) == {str(log): 1}
-    log.write_text(start + rest)
+    log.write_text("step,loss\n0,0.5\n1,0.25\n2,0.125")
     os.utime(log, (0, 0))  # so its writer is taken to have ended
     assert home.sync(log) == {str(log): 2}
     assert home.sync(log) == {}
@@ -31,10 +19,11 @@ def test_a_line_comes_once_it_is_whole(home, folder, name, start, rest):
 
 
 def test_a_log_that_is_written_afresh_replaces_its_own_rows(home, folder):
-    log = folder / "progress.csv"
+    log = folder / "progress.jsonl"
     home.call("log", "fit", {"loss": 9}, step=9, time=1)
-    for text in ["step,loss\n", "step,loss\n0,1\n1,1\n", "step,loss\n0,2\n1,1\n2,2\n"]:
-        log.write_text(text)
+    for losses in [[], [1, 1], [2, 1, 2]]:
+        lines = [json.dumps({"step": step, "loss": loss}) for step, loss in enumerate(losses)]
+        log.write_text("\n".join([*lines, '{"step": 7, "lo']))
         home.sync(log, run="fit")
     assert rows_of(home, "fit/loss") == [(9, 0, 9), (0, 0, 2), (1, 0, 1), (2, 0, 2)]
 
