@@ -67,7 +67,7 @@ typedef enum option_id {
     OPTION_COUNT,
 } option_id;
 
-typedef uint64_t option_set;
+typedef unsigned __int128 option_set;
 _Static_assert(OPTION_COUNT <= 8 * sizeof(option_set), "each option needs a bit of an option_set");
 #define OPT(name) ((option_set)1 << OPT_##name)
 #define CREATE_OPTIONS                                                                             \
