@@ -18,6 +18,15 @@ export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
+/**
+ * The one way to show a name. It wraps, by choice after a separator, and is never cut, so it needs
+ * no pointer to be read. Its direction is that of its own first letter.
+ */
+export function nameNode(text, tag = "span", props = {}) {
+  const parts = text.split(/(?<=[/_,])/).flatMap((part) => [el("wbr"), part]);
+  return el(`${tag}.name`, { dir: "auto", ...props }, ...parts.slice(1));
+}
+
 export function swatch(colour) {
   const node = el("span.swatch");
   node.style.background = colour;

@@ -40,7 +40,9 @@ export function moment(seconds) {
   return new Date(seconds * 1000).toLocaleString("sv");
 }
 
-export function attr(value) {
-  if (typeof value === "number") return number(value, 6);
-  return typeof value === "string" ? value : JSON.stringify(value);
-}
+/** Any value that the server sends, with every digit. */
+export const exact = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+
+/** Only fractions are rounded. */
+export const attr = (value) =>
+  typeof value === "number" && !Number.isSafeInteger(value) ? number(value, 6) : exact(value);

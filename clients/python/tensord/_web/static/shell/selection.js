@@ -2,6 +2,7 @@
 import { catalog } from "./catalog.js";
 import { filtered } from "./filter.js";
 import { count, whole } from "./format.js";
+import { groupId, groupKeys } from "./groups.js";
 import * as state from "./state.js";
 
 export const SHOWN_BY_DEFAULT = 8;
@@ -45,20 +46,29 @@ function assignColours(runs) {
 // Runs that were made in one batch share a time, and must not swap places from update to update.
 const newestFirst = (a, b) => b.created - a.created || (a.name < b.name ? 1 : -1);
 
+/** The first few runs, or all runs of the first few groups, since a part would skew their means. */
+export function firstOf(runs) {
+  if (groupKeys().length === 0) return runs.slice(0, SHOWN_BY_DEFAULT);
+  const groups = [...Map.groupBy(runs, groupId).values()].slice(0, SHOWN_BY_DEFAULT);
+  while (groups.length > 1 && groups.flat().length > MOST_SHOWN) groups.pop();
+  return groups.flat().slice(0, MOST_SHOWN);
+}
+
 function compute() {
   const all = [...catalog.runs.values()];
   const matching = all.filter(({ name }) => filtered.names?.has(name) ?? true).sort(newestFirst);
   const picked = new Set(state.getAll("run"));
   const shown = isPicked()
     ? matching.filter((run) => picked.has(run.name)).slice(0, MOST_SHOWN)
-    : matching.slice(0, SHOWN_BY_DEFAULT);
+    : firstOf(matching);
   assignColours(shown);
   return { matching, shown };
 }
 
 /** `matching` and `shown`, both newest first. */
 export function selection() {
-  const key = JSON.stringify([catalog.revision, filtered.revision, isPicked(), state.getAll("run")]);
+  const settings = [isPicked(), state.getAll("run"), groupKeys()];
+  const key = JSON.stringify([catalog.revision, filtered.revision, settings]);
   if (cached.key !== key) cached = { key, ...compute() };
   return cached;
 }

@@ -1,7 +1,7 @@
 // The list of runs beside the charts, which is also their legend.
 import { catalog } from "./catalog.js";
 import { runCheckbox, runSearchBox } from "./controls.js";
-import { el, keyedList, setText } from "./dom.js";
+import { el, keyedList, nameNode, setText } from "./dom.js";
 import { attr } from "./format.js";
 import * as chosen from "./selection.js";
 
@@ -11,7 +11,7 @@ function runItem(name, highlight) {
   const box = runCheckbox(name);
   const status = el("span.run-status");
   const only = el("button.only", { tabIndex: -1, onclick: () => chosen.pick([name]) }, "only");
-  const label = el("label", { title: name }, box.node, el("span.name", {}, name));
+  const label = el("label", { title: name }, box.node, nameNode(name));
   const node = el("li", {}, label, only, status);
   node.onmouseenter = () => highlight(chosen.isShown(name) ? name : null);
   node.onmouseleave = () => highlight(null);
