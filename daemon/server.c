@@ -128,11 +128,31 @@ static void on_signal(uv_signal_t *handle, int number)
     }
 }
 
+/* Without any, SIGHUP ends the daemon, as when its terminal closes. */
+static bool has_files_to_read_again(const td_config *config)
+{
+    return config->grants[0];
+}
+
+/* A file that has gone bad is logged, and leaves in force what it said before. */
+static void on_hangup(uv_signal_t *handle, int number)
+{
+    (void)number;
+    td_server *server = handle->loop->data;
+    if (server->stopping) {
+        return;
+    }
+    td_log("reading files again on SIGHUP");
+}
+
 /* Before any socket exists, so that whoever sees one can stop the daemon cleanly. */
 static td_code watch_signals(td_server *server, td_error *err)
 {
     if (uv_signal_init(&server->loop, &server->terminate) != 0 ||
         uv_signal_init(&server->loop, &server->interrupt) != 0 ||
+        uv_signal_init(&server->loop, &server->hangup) != 0 ||
+        (has_files_to_read_again(server->config) &&
+         uv_signal_start(&server->hangup, on_hangup, SIGHUP) != 0) ||
         uv_signal_start(&server->terminate, on_signal, SIGTERM) != 0 ||
         uv_signal_start(&server->interrupt, on_signal, SIGINT) != 0) {
         return td_fail(err, TD_ERR_IO, "cannot watch for signals");
@@ -140,6 +160,7 @@ static td_code watch_signals(td_server *server, td_error *err)
     /* They are never closed, or a second signal would kill a daemon that is stopping cleanly. */
     uv_unref((uv_handle_t *)&server->terminate);
     uv_unref((uv_handle_t *)&server->interrupt);
+    uv_unref((uv_handle_t *)&server->hangup);
     return TD_OK;
 }
 

@@ -91,7 +91,7 @@ typedef struct td_server {
 
     uv_timer_t holder_timer; /* see methods/holders.c */
 
-    uv_signal_t terminate, interrupt;
+    uv_signal_t terminate, interrupt, hangup;
     uv_timer_t watchdog;
 } td_server;
 

@@ -67,6 +67,16 @@ typedef enum td_method_id {
     TD_METHOD_COUNT,
 } td_method_id;
 
+/* What a caller must have been granted, where the daemon has grants. */
+typedef enum td_need {
+    TD_NEEDS_ADMIN_OF_ALL, /* it concerns the whole daemon, or shows any name */
+    TD_NEEDS_ADMIN,        /* these three: on its first argument, and on the new name of a rename */
+    TD_NEEDS_WRITE,
+    TD_NEEDS_READ,
+    TD_SHOWS_READABLE, /* it leaves out what its caller may not read */
+    TD_NEEDS_NOTHING,  /* it concerns only its own connection */
+} td_need;
+
 /* Whether a request whose answer was lost may be sent again. */
 typedef enum td_resend {
     TD_RESEND_NEVER,
@@ -106,6 +116,7 @@ typedef enum td_method_flag {
 typedef struct td_method {
     td_str name;
     td_method_id id;
+    td_need needs;
     td_resend resend;
     td_result_form result;
     unsigned flags;

@@ -1,6 +1,7 @@
 #include "daemon/net/connection.h"
 
 #include <linux/sockios.h>
+#include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -13,13 +14,14 @@
 
 static void describe_peer(td_connection *connection)
 {
-    struct ucred peer;
-    socklen_t size = sizeof peer;
+    struct ucred *peer = &connection->peer;
+    socklen_t size = sizeof *peer;
+    *peer = (struct ucred){.uid = (uid_t)-1, .gid = (gid_t)-1};
     if (connection->local) {
         connection->trusted = true;
         connection->from_own_user =
-            getsockopt(connection->fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-            peer.uid == geteuid();
+            getsockopt(connection->fd, SOL_SOCKET, SO_PEERCRED, peer, &size) == 0 &&
+            peer->uid == geteuid();
         return;
     }
     /* A host that vanishes sends no close, and its waits would last for ever. */
@@ -28,6 +30,23 @@ static void describe_peer(td_connection *connection)
     setsockopt(connection->fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
     setsockopt(connection->fd, IPPROTO_TCP, TCP_KEEPIDLE, &idle_seconds, sizeof idle_seconds);
     setsockopt(connection->fd, IPPROTO_TCP, TCP_KEEPINTVL, &probe_seconds, sizeof probe_seconds);
+}
+
+const char *td_connection_who(const td_connection *connection, char text[TD_WHO_MAX])
+{
+    struct sockaddr_storage address = {0};
+    socklen_t size = sizeof address;
+    char host[64], port[8];
+    if (connection->local) {
+        snprintf(text, TD_WHO_MAX, "uid %u", connection->peer.uid);
+    } else if (getpeername(connection->fd, (struct sockaddr *)&address, &size) == 0 &&
+               getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
+                           NI_NUMERICHOST | NI_NUMERICSERV) == 0) {
+        snprintf(text, TD_WHO_MAX, address.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+    } else {
+        snprintf(text, TD_WHO_MAX, "a host that has left");
+    }
+    return text;
 }
 
 void td_connection_release(td_connection *connection)

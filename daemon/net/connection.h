@@ -38,6 +38,7 @@ struct td_connection {
     uint64_t opened_ms;
     bool has_asked;
 
+    struct ucred peer; /* if it is local; its pid is 0 if that cannot be seen from here */
     bool local, from_own_user;
     bool trusted; /* local, or it has given the token */
     bool wants_mapped, wants_files, wants_bundles;
@@ -96,6 +97,12 @@ static inline bool td_connection_is_able(td_connection *connection)
     return !connection->finished && !connection->busy && !connection->storing &&
            !td_connection_is_parked(connection) && !td_outbox_is_full(&connection->outbox);
 }
+
+#define TD_WHO_MAX 160
+
+/* Who is at the other end, for a log or a listing: "uid 1000" or "10.0.0.7:41830", after the name
+ * of its grant if it has one. It is printable ASCII, and never a token. Returns `text`. */
+const char *td_connection_who(const td_connection *connection, char text[TD_WHO_MAX]);
 
 /* Once its message has been dealt with, or it closes. */
 void td_connection_end_steps(td_connection *connection);

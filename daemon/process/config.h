@@ -18,6 +18,7 @@ typedef struct td_config {
     bool has_group;
     gid_t group;
     char token[TD_TOKEN_MAX + 1]; /* empty if there is none */
+    char grants[PATH_MAX];        /* the file's path, or empty */
 
     char data_dir[PATH_MAX];
     td_fsync fsync;
