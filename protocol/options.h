@@ -17,6 +17,7 @@
     EACH(CAPACITY, "capacity", POSITIVE)                                                           \
     EACH(COLUMNS, "columns", TEXT)                                                                 \
     EACH(COUNT, "count", POSITIVE)                                                                 \
+    EACH(COUNTED, "counted", BOOL)                                                                 \
     EACH(CREATE, "create", OBJECT)                                                                 \
     EACH(ERROR, "error", OBJECT)                                                                   \
     EACH(EPISODE, "episode", OBJECT)                                                               \

@@ -154,12 +154,28 @@ static td_code read_repeats(td_call *call, td_repeats *repeats, double *most, td
 
 static td_code answer_with_fold(td_call *call, td_entry *entry, td_query *query, td_error *err)
 {
-    if (call->options.given_count > (size_t)td_option_given(&call->options, TD_OPT_PLAIN)) {
-        return td_fail(err, TD_ERR_INVALID,
-                       "\"%.*s\" is an accumulator, so values takes no option but plain",
-                       TD_STR_ARG(query->name));
+    static const td_str names[] = {TD_STR_INIT("count"), TD_STR_INIT("value")};
+    const td_options *options = &call->options;
+    if (options->given_count > (size_t)td_option_given(options, TD_OPT_PLAIN) +
+                                   (size_t)td_option_given(options, TD_OPT_COUNTED)) {
+        return td_fail(
+            err, TD_ERR_INVALID,
+            "\"%.*s\" is an accumulator, so values takes no option but plain and counted",
+            TD_STR_ARG(query->name));
     }
     TD_TRY(td_entry_fold_result(entry, call->arena, &query->result, err));
+    if (td_option_flag(options, TD_OPT_COUNTED, false)) {
+        td_value *members = TD_ARENA_NEW(call->arena, td_value, TD_COUNT(names));
+        int64_t *count = TD_ARENA_NEW(call->arena, int64_t, 1);
+        if (!members || !count) {
+            return td_fail_memory(err);
+        }
+        *count = td_entry_standing(entry).size;
+        members[0] = td_value_dense(TD_INT64, 0, NULL, count);
+        members[1] = query->result;
+        query->result = (td_value){
+            .structure = TD_RECORD, .count = TD_COUNT(names), .members = members, .names = names};
+    }
     return td_query_answer(call, query, err);
 }
 
@@ -177,6 +193,10 @@ td_code td_answer_values(td_call *call, td_error *err)
     TD_TRY(find_origin(call, TD_ALL_KINDS, &from, err));
     if (from.held.kind == TD_KIND_ACCUMULATOR) {
         return answer_with_fold(call, from.entry, &self->query, err);
+    }
+    if (td_option_flag(&call->options, TD_OPT_COUNTED, false)) {
+        td_error_set(err, TD_ERR_INVALID, "it is only for an accumulator");
+        return td_option_blame(TD_OPT_COUNTED, err);
     }
     td_stride stride = td_slice_resolve(slice, from.held.size);
     int64_t last = stride.count ? stride.first + (stride.count - 1) * stride.step : 0;

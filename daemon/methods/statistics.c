@@ -174,6 +174,18 @@ static td_code read_range(td_call *call, td_histogram_options *options, td_error
     return TD_OK;
 }
 
+static void pack_counted_histogram(td_packer *packer, const td_query *query)
+{
+    const histogram_query *self = (const histogram_query *)query;
+    const int64_t *repeats = self->options.repeats;
+    int64_t count = repeats ? 0 : self->rows.array.count;
+    for (int64_t i = 0; repeats && i < self->rows.array.count; i++) {
+        count += repeats[i];
+    }
+    td_query_pack_members_and(packer, query, 1);
+    td_pack_int(td_pack_key(packer, "count"), count);
+}
+
 td_code td_answer_histogram(td_call *call, td_error *err)
 {
     histogram_query *self = td_query_new(call, sizeof *self);
@@ -194,7 +206,9 @@ td_code td_answer_histogram(td_call *call, td_error *err)
         self->query.load = load_histogram;
     }
     self->query.compute = compute_histogram;
-    self->query.pack = td_query_pack_members;
+    self->query.pack = td_option_flag(&call->options, TD_OPT_COUNTED, false)
+                           ? pack_counted_histogram
+                           : td_query_pack_members;
     return td_query_answer(call, &self->query, err);
 }
 

@@ -115,3 +115,15 @@ def test_only_the_final_sum_of_a_round_can_overflow(wire):
     assert array(allreduced(wire, "sum", [2**63 - 1, 1, -1], [None] * 3)) == 2**63 - 1
     with pytest.raises(Refused, match=r"^range"):
         allreduced(wire, "sum", [2**63 - 1, 1], [None] * 2)
+
+
+def test_counted_values_are_a_fold_with_its_contributions(wire):
+    for row in [1.0, 2.0], [3.0, 6.0]:
+        wire.call("accumulate", "a", row, op="mean")
+    assert wire.call("values", "a", counted=True, plain=True) == {"count": 2, "value": [2, 4]}
+    assert wire.call("values", "a", counted=False, plain=True) == [2, 4]
+    wire.call("take", "a")
+    assert wire.call("values", "a", counted=True, plain=True)["count"] == 0
+    wire.call("append", "rows", 1)
+    with pytest.raises(Refused, match=r"counted.*only for an accumulator"):
+        wire.call("values", "rows", counted=True)

@@ -56,6 +56,18 @@ def test_histogram_of_ranges_that_numpy_refuses(wire, values, counts, edges):
     assert wire.call("histogram", "b", bins=2, plain=True) == {"counts": counts, "edges": edges}
 
 
+def test_a_counted_histogram_tells_of_the_elements_that_are_in_no_bin(wire):
+    wire.call("extend", "b", [[1.0, np.nan], [np.inf, 2.0], [3.0, 9.0]])
+    wire.call("accumulate", "sketch", [1.0, 1.0, np.inf], op="quantiles")
+    for name, options, binned, count in [
+        ("b", {}, 4, 6),
+        ("b", {"start": 1, "range": [0, 5]}, 2, 4),
+        ("sketch", {}, 2, 3),
+    ]:
+        got = wire.call("histogram", name, counted=True, plain=True, **options)
+        assert (sum(got["counts"]), got["count"]) == (binned, count)
+
+
 def expected_series(xs, values, points):
     distinct, groups = set(xs), defaultdict(list)
     low, high = min(xs, default=0), max(xs, default=0)

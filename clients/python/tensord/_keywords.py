@@ -114,6 +114,7 @@ class Values(Span, Rows, total=False):
     step: int | None
     repeats: Any
     view: int | None
+    counted: bool | None
 
 
 class Shape(Member, total=False):
@@ -192,6 +193,7 @@ class BufferHistogram(Elements, total=False):
 
 class Histogram(BufferHistogram, total=False):
     bins: int | None
+    counted: bool | None
 
 
 class Follow(Limit, Rows, Id, total=False):

@@ -264,6 +264,7 @@ class Buffer:
     def histogram(self):
         start, stop = self.some_or_all(self.most_rows * 10)
         options = {"bins": self.maybe(37), "range": self.maybe([3, 50]), "plain": self.maybe(True)}
+        options["counted"] = options["plain"]
         self.pair.ask(
             "histogram", self.name, field=self.field()[0], start=start, stop=stop, **options
         )

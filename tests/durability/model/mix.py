@@ -133,6 +133,7 @@ class Mix:
         value = tensor([self.random.random() for _ in range(300)])
         self.pair.do("accumulate", "mean", value, op="mean", weight=2, create=True)
         self.pair.do("values", "mean")
+        self.pair.ask("values", "mean", counted=True, plain=True)
         places = [n * n % 100 - 50 for n in range(300)]
         self.pair.do(
             "accumulate", "places", value, indices=places, create={"spec": {"shape": [50]}}
