@@ -72,6 +72,7 @@ need_test_tools() {
 need_heavy_tools() {
     need_packages make file dpkg-dev
     command -v chromium >/dev/null || need_packages chromium
+    command -v firefox-esr >/dev/null || need_packages firefox-esr
     command -v go >/dev/null || need_packages golang-go ca-certificates
     need_python_packages heavy
 }

@@ -2,13 +2,17 @@ import http.client
 import json
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack, closing
+from functools import cache
 from urllib.parse import urlencode
 
 import numpy as np
 import pytest
 
 import tensord
+from support.browsers import launch, watched_page
+from support.daemon import Daemon
 
 
 class Dashboard:
@@ -78,6 +82,40 @@ def dashboard(spawn_dashboard):
 def td(daemon):
     with tensord.connect(daemon.address) as client:
         yield client
+
+
+@pytest.fixture(scope="module")
+def shared_dashboard():
+    """One for all of a module's tests, with `td`, a client of its daemon."""
+    with ExitStack() as stack:
+        daemon = Daemon(stack.enter_context(tempfile.TemporaryDirectory(prefix="td-", dir="/tmp")))
+        stack.callback(daemon.stop)
+        started = Dashboard(daemon.start().address, "--port", "0")
+        stack.callback(started.stop)
+        started.td = stack.enter_context(tensord.connect(daemon.address))
+        yield started.wait_for_url()
+        assert started.stop() == ""
+
+
+@pytest.fixture(scope="module")
+def launched(tmp_path_factory):
+    """Gives a browser by its program's name, and starts each only once."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    playwright.expect.set_options(timeout=30_000)
+    with playwright.sync_playwright() as driver:
+        yield cache(lambda program: launch(driver, program, tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def browser(request, launched):
+    """Chromium, unless the test is marked with `in_both_browsers`."""
+    return launched(getattr(request, "param", "chromium"))
+
+
+@pytest.fixture
+def page(browser, dashboard):
+    with watched_page(browser, dashboard) as opened:
+        yield opened
 
 
 @pytest.fixture

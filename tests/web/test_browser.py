@@ -1,8 +1,7 @@
-"""The page, in real Chromium."""
+"""The page, in real browsers."""
 
 import math
 import re
-import shutil
 import subprocess
 import sys
 
@@ -10,37 +9,14 @@ import numpy as np
 import pytest
 
 import tensord
+from support.browsers import in_both_browsers
 from support.daemon import wait_until
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
-expect.set_options(timeout=30_000)
 pytestmark = pytest.mark.heavy
 
-# Playwright adds the flags that keep Chromium from calling home.
-FLAGS = ["--disable-gpu", "--disable-quic"]
 HTML = "<img src=x onerror=alert(1)><b>\"'&amp;"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium")
-    assert path, "these tests need chromium on PATH"
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=FLAGS)
-
-
-@pytest.fixture
-def page(browser, dashboard):
-    """Fails the test on a script's error, a breach of the policy, or a request to elsewhere."""
-    with browser.new_context(viewport={"width": 1300, "height": 800}) as context:
-        page, faults = context.new_page(), []
-        origin = (f"http://127.0.0.1:{dashboard.port}/", "data:")
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda sent: sent.url.startswith(origin) or faults.append(sent.url))
-        yield page
-        assert faults == []
 
 
 def card(page, key):
@@ -59,6 +35,7 @@ def coloured_pixels(chart):
     }""")  # noqa: E501, as it is JavaScript
 
 
+@in_both_browsers
 def test_logged_values_appear_without_a_reload_even_across_a_restart(page, dashboard, daemon, td):
     page.goto(dashboard.url)
     expect(page.locator("main")).to_contain_text("tensorctl log first loss=0.5")
@@ -117,6 +94,7 @@ def test_zoom_fetches_finer_detail_and_stays_in_the_url(page, dashboard, log_cur
     expect(page).not_to_have_url(re.compile("from="))
 
 
+@in_both_browsers
 def test_runs_are_filtered_sorted_and_compared(page, dashboard, td):
     for name, lr, loss in [("a", 0.1, 3), ("b", 0.01, math.nan), ("c", 0.001, 1), ("d e", 1, 20)]:
         td.set_run(name, {"lr": lr, "opt": {"kind": "sgd" if lr > 0.05 else "adam"}})

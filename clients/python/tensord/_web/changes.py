@@ -36,11 +36,12 @@ class Changes:
         self._reports_runs = True
         self._problem: str | None = None
 
-    async def lines(self) -> AsyncIterator[str]:
+    async def lines(self, beat: float | None = None) -> AsyncIterator[str]:
         """JSON lines of `{reset, names, problem}`. After `reset`, anything may have changed.
 
         A line may also have `runs`, for those that changed apart from their metrics, or `poll`,
-        if the daemon cannot tell of those.
+        if the daemon cannot tell of those. After `beat` seconds with no news comes a space, by which
+        a page can tell a quiet server from a stuck one.
         """
         if self._thread is None:
             loop = asyncio.get_running_loop()
@@ -52,7 +53,12 @@ class Changes:
         self._pages.add(page)
         self._wanted.set()
         try:
-            while await page.wake.wait():
+            while True:
+                try:
+                    await asyncio.wait_for(page.wake.wait(), beat)
+                except TimeoutError:
+                    yield " "
+                    continue
                 news = {"reset": page.reset, "names": [*page.names], "problem": self._problem}
                 if page.runs:
                     news["runs"] = [*page.runs]

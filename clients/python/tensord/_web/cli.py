@@ -14,8 +14,9 @@ from tensord import Client, Error
 
 _HOST = "127.0.0.1"
 _DEFAULT_PORTS = range(6116, 6126)
-# A page or a scraper should hear of a lost daemon at once, and tries again by itself.
+# A page or a scraper should hear of a lost or paused daemon soon, and tries again by itself.
 _RETRY_SECONDS = 0.5
+_DEADLINE_SECONDS = 4.0
 _NEEDED = ("starlette", "uvicorn", "prometheus_client")
 
 
@@ -36,7 +37,8 @@ def main(client: Client, arguments: list[str], as_json: bool) -> int:
             from tensord._web.server import serve
 
             # Closing it ends the queries under way, which the exit would wait for.
-            with Client(client.address, retry=_RETRY_SECONDS, deadline=client._deadline) as own:
+            deadline = client._deadline or _DEADLINE_SECONDS
+            with Client(client.address, retry=_RETRY_SECONDS, deadline=deadline) as own:
                 serve(own, listener, token)
     except KeyboardInterrupt:
         return 0

@@ -36,6 +36,7 @@ _QUERIES: dict[str, Query] = {
 _STATIC = Path(__file__).with_name("static")
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _PRELOADED = ("shell", "charts")
+_BEAT_SECONDS = 2
 _LONGEST_REQUEST = 1 << 20  # a query may hold 200 names
 
 
@@ -70,7 +71,7 @@ def _application(client: Client) -> Starlette:
     changes = Changes(client)
 
     async def stream(_: Request) -> Response:
-        return StreamingResponse(changes.lines(), media_type="application/x-ndjson")
+        return StreamingResponse(changes.lines(_BEAT_SECONDS), media_type="application/x-ndjson")
 
     def metrics(_: Request) -> Response:
         from tensord._web import prometheus  # slow to import, and the page does not need it

@@ -4,17 +4,21 @@ import { absorb, catalog, forgetVersions, loadAll } from "./catalog.js";
 import { paced, sleep } from "./pace.js";
 
 const RETRY_MS = 1500;
+const SILENCE_MS = 6000;
 const STATUS_POLL_MS = 3000;
 const ABANDONED_AFTER_S = 3600;
 
-async function* events(signal) {
+/** The server also sends a space now and then. `heard` follows whatever comes. */
+async function* events(signal, heard) {
   const response = await api.open("changes", {}, signal);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const read = () => reader.read().catch(api.explain);
   let rest = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+  for (let chunk = await read(); !chunk.done; chunk = await read()) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     yield* lines.map((line) => JSON.parse(line));
+    heard();
   }
 }
 
@@ -33,6 +37,12 @@ export async function follow(changed, status) {
   const pending = { reset: false, runs: new Set(), names: new Set() };
   let connection = new AbortController();
   let mustPoll = false;
+  let silence;
+
+  function expectWord() {
+    clearTimeout(silence);
+    silence = setTimeout(() => status(new api.Unavailable()), SILENCE_MS);
+  }
 
   const catchUp = paced(async () => {
     const { reset, runs } = pending;
@@ -60,11 +70,17 @@ export async function follow(changed, status) {
   for (;;) {
     while (document.hidden) await visibilityChange();
     connection = new AbortController();
+    let problem;
+    const heard = () => {
+      if (problem !== undefined) status(problem);
+      expectWord();
+    };
+    expectWord();
     try {
-      for await (const event of events(connection.signal)) {
+      for await (const event of events(connection.signal, heard)) {
         const online = event.problem === null;
         mustPoll = online && event.poll;
-        status(online ? null : new Error(event.problem));
+        problem = online ? null : new Error(event.problem);
         pending.reset ||= event.reset;
         for (const name of event.names) pending.names.add(name);
         for (const name of event.runs ?? []) pending.runs.add(name);
@@ -73,6 +89,7 @@ export async function follow(changed, status) {
     } catch (error) {
       if (error.name !== "AbortError") status(error);
     }
+    clearTimeout(silence);
     mustPoll = false;
     if (!document.hidden) await sleep(RETRY_MS);
   }

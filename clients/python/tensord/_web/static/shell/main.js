@@ -2,6 +2,7 @@
 import { mount as mountCharts } from "../charts/view.js";
 import { adoptToken, Locked } from "./api.js";
 import { catalog, loadFirstPage } from "./catalog.js";
+import { setText } from "./dom.js";
 import { filterRuns } from "./filter.js";
 import { follow } from "./live.js";
 import { locked, welcome } from "./notices.js";
@@ -57,10 +58,9 @@ function showStatus(error) {
   const problem = document.getElementById("problem");
   const wasLocked = isLocked;
   isLocked = error instanceof Locked;
-  status.textContent = status.dataset.status = error ? "offline" : "live";
+  setText(status, (status.dataset.status = error ? "offline" : "live"));
   problem.hidden = !error || isLocked;
-  const cause = error instanceof TypeError ? "tensorctl web does not answer" : error?.message;
-  problem.textContent = error ? `Reconnecting: ${cause}` : "";
+  setText(problem, error ? `Reconnecting: ${error.message}` : "");
   if (isLocked !== wasLocked) render();
 }
 

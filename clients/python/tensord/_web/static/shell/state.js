@@ -34,6 +34,9 @@ export function go(changes) {
   set(changes);
 }
 
+/** Updates the page, though no setting has changed. */
+export const refresh = () => changed();
+
 export const link = (changes) => `#${merged(changes)}`;
 
 export function watch(listener) {
