@@ -1,18 +1,20 @@
 import http.client
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, closing
-from functools import cache
 from urllib.parse import urlencode
 
 import numpy as np
 import pytest
 
 import tensord
-from support.browsers import launch, watched_page
 from support.daemon import Daemon
+
+# Playwright adds the flags that keep Chromium from calling home.
+CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic"]
 
 
 class Dashboard:
@@ -98,24 +100,41 @@ def shared_dashboard():
 
 
 @pytest.fixture(scope="module")
-def launched(tmp_path_factory):
-    """Gives a browser by its program's name, and starts each only once."""
+def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     playwright.expect.set_options(timeout=30_000)
+    path = shutil.which("chromium")
+    assert path, "these tests need chromium on PATH"
     with playwright.sync_playwright() as driver:
-        yield cache(lambda program: launch(driver, program, tmp_path_factory.mktemp("home")))
+        yield driver.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture
-def browser(request, launched):
-    """Chromium, unless the test is marked with `in_both_browsers`."""
-    return launched(getattr(request, "param", "chromium"))
+def open_page(browser):
+    """Opens a page for a dashboard, with the options of a browser's context.
+
+    The test fails on a script's error, a breach of the policy, or a request to elsewhere.
+    """
+    faults = []
+
+    def open_one(dashboard, **options):
+        context = browser.new_context(**{"viewport": {"width": 1300, "height": 800}, **options})
+        page = stack.enter_context(context).new_page()
+        origin = f"http://127.0.0.1:{dashboard.port}/"
+        own = (origin, f"blob:{origin}", "data:")
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+        return page
+
+    with ExitStack() as stack:
+        yield open_one
+        assert faults == []
 
 
 @pytest.fixture
-def page(browser, dashboard):
-    with watched_page(browser, dashboard) as opened:
-        yield opened
+def page(dashboard, open_page):
+    return open_page(dashboard)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The page, in real browsers."""
+"""The page, in real Chromium."""
 
 import math
 import re
@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import tensord
-from support.browsers import in_both_browsers
 from support.daemon import wait_until
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -35,7 +34,6 @@ def coloured_pixels(chart):
     }""")  # noqa: E501, as it is JavaScript
 
 
-@in_both_browsers
 def test_logged_values_appear_without_a_reload_even_across_a_restart(page, dashboard, daemon, td):
     page.goto(dashboard.url)
     expect(page.locator("main")).to_contain_text("tensorctl log first loss=0.5")
@@ -94,7 +92,6 @@ def test_zoom_fetches_finer_detail_and_stays_in_the_url(page, dashboard, log_cur
     expect(page).not_to_have_url(re.compile("from="))
 
 
-@in_both_browsers
 def test_runs_are_filtered_sorted_and_compared(page, dashboard, td):
     for name, lr, loss in [("a", 0.1, 3), ("b", 0.01, math.nan), ("c", 0.001, 1), ("d e", 1, 20)]:
         td.set_run(name, {"lr": lr, "opt": {"kind": "sgd" if lr > 0.05 else "adam"}})

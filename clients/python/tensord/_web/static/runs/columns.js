@@ -1,88 +1,90 @@
-// The columns of the table of runs, and its order.
-import { isCurve, keysOf } from "../shell/catalog.js";
+// What can be said of every run, as columns, and the order that one gives.
+import { attrKeys, isCurve, isSystem, keysOf } from "../shell/catalog.js";
+import { choice } from "../shell/controls.js";
 import { filterKeys } from "../shell/filter.js";
-import { attr, moment, naturally, number, whole } from "../shell/format.js";
+import { attr, moment, rounded, whole } from "../shell/format.js";
+import { compareValues } from "../shell/groups.js";
+import * as state from "../shell/state.js";
 
-const MOST_OF_A_KIND = 30;
+const LEADING_ATTRS = 5;
+const VALUES = [
+  ["", "Last"],
+  ["min", "Lowest"],
+  ["max", "Highest"],
+];
+
+export const valueChoice = () => choice("value", "Value", VALUES);
 
 function lastStep(run) {
-  let last;
-  for (const { step } of run.metrics.values()) {
-    if (step !== null && !(Number(step) <= Number(last))) last = step;
-  }
-  return last;
+  const steps = [...run.metrics.values()].map(({ step }) => step);
+  return steps.sort((a, b) => compareValues(a, b, -1))[0];
 }
 
-// A column is `{id, label, group, valueOf(run), text(value), numeric?}`.
-export const NAME = {
-  id: "name",
-  label: "Run",
-  group: "",
-  valueOf: (run) => run.name,
-  text: String,
+// A column is `{id, label, kind, valueOf(run), text(value), numeric?, isMetric?}`. A value that is
+// missing is null.
+const fixed = (id, label, read, text, numeric = false) => {
+  const valueOf = (run) => read(run) ?? null;
+  return { id, label, kind: "", valueOf, text, numeric };
 };
 
-const FIXED = [
-  { id: "status", label: "Status", valueOf: (run) => run.status, text: attr },
-  { id: "step", label: "Step", valueOf: lastStep, text: whole, numeric: true },
-  { id: "updated", label: "Updated", valueOf: (run) => run.updated, text: moment },
-].map((column) => ({ ...column, group: "" }));
+export const NAME = fixed("name", "Run", (run) => run.name, String);
+export const STATUS = fixed("status", "Status", (run) => run.status, attr);
+export const STEP = fixed("step", "Step", lastStep, whole, true);
+export const UPDATED = fixed("updated", "Updated", (run) => run.updated, moment);
+export const COMMIT = fixed("commit", "Commit", (run) => run.origin?.commit, String);
 
-const attrColumn = (key) => ({
-  id: `attr:${key}`,
-  label: key,
-  group: "attr",
-  valueOf: (run) => run.attrs.get(key),
-  text: attr,
+export const attrColumn = (key) => ({
+  ...fixed(`attr:${key}`, key, (run) => run.attrs.get(key), attr),
+  kind: "attr",
 });
 
-const metricColumn = (key, which) => ({
-  id: `metric:${key}`,
-  label: key,
-  group: which,
-  valueOf: (run) => run.metrics.get(key)?.[which],
-  text: number,
-  numeric: true,
-});
-
-/** The attrs that tell runs apart come before those that all share. */
-function attrKeys(runs) {
-  const keys = new Set();
-  for (const run of runs) for (const key of run.attrs.keys()) keys.add(key);
-  keys.delete("status");
-  const isShared = (key) => {
-    const first = runs[0].attrs.get(key);
-    return runs.every(
-      ({ attrs }) => attrs.get(key) === first || attr(attrs.get(key)) === attr(first),
-    );
-  };
-  const sorted = [...keys].sort(naturally);
-  const shared = new Set(sorted.filter(isShared));
-  return [...sorted.filter((key) => !shared.has(key)), ...shared];
+export function metricColumn(key) {
+  const kind = ["min", "max"].includes(state.get("value")) ? state.get("value") : "last";
+  const read = (run) => run.metrics.get(key)?.[kind];
+  return { ...fixed(`metric:${key}`, key, read, rounded, true), kind, isMetric: true };
 }
 
-/** The columns after the name. `which` is "last", "min" or "max". */
-export function columnsOf(runs, filter, which) {
-  const kinds = [attrKeys(runs), keysOf(runs, isCurve)].map((keys) => filterKeys(keys, filter));
-  const [attrs, metrics] = kinds.map((keys) => keys.slice(0, MOST_OF_A_KIND));
+/** Any column, whether or not it is on the page. */
+export function columnOf(id) {
+  const [, kind, key] = id.match(/^(attr|metric):(.*)$/s) ?? [];
+  if (kind) return kind === "attr" ? attrColumn(key) : metricColumn(key);
+  return [NAME, STATUS, STEP, UPDATED].find((column) => column.id === id);
+}
+
+export const titleOf = ({ label, kind, isMetric }) =>
+  isMetric && kind !== "last" ? `${kind}(${label})` : label;
+
+/** What a job logged itself comes before the use of its machine. */
+export const metricKeys = (runs) => keysOf(runs, isCurve).sort((a, b) => isSystem(a) - isSystem(b));
+
+/** The columns after the name, with at most `most` attrs and as many metrics. */
+export function columnsOf(runs, filter, most = Infinity) {
+  const { differing, shared } = attrKeys(runs);
+  const kinds = [[...differing, ...shared], metricKeys(runs)].map((keys) =>
+    filterKeys(keys, filter),
+  );
+  const [attrs, metrics] = kinds.map((keys) => keys.slice(0, most));
+  const telling = attrs.filter((key) => differing.includes(key));
   return {
+    // However many attrs differ, the first metrics stay on the first screen.
     columns: [
-      ...FIXED,
-      ...attrs.map(attrColumn),
-      ...metrics.map((key) => metricColumn(key, which)),
+      STATUS,
+      ...telling.slice(0, LEADING_ATTRS).map(attrColumn),
+      ...metrics.filter((key) => !isSystem(key)).map(metricColumn),
+      ...telling.slice(LEADING_ATTRS).map(attrColumn),
+      STEP,
+      UPDATED,
+      ...attrs.slice(telling.length).map(attrColumn),
+      ...metrics.filter(isSystem).map(metricColumn),
     ],
     leftOut: kinds.flat().length - attrs.length - metrics.length,
   };
 }
 
-/** In either direction, runs with no value or with NaN come last. */
-export function sortedBy(runs, column, direction) {
-  const keyed = runs.map((run) => {
-    const value = column.valueOf(run) ?? NaN;
-    return { run, key: column.numeric || typeof value === "number" ? Number(value) : attr(value) };
-  });
-  const rank = (key) => (typeof key === "string" ? 1 : Number.isNaN(key) ? 2 : 0);
-  const order = (a, b) => (typeof a === "string" ? naturally(a, b) : (a > b) - (a < b));
-  keyed.sort((a, b) => rank(a.key) - rank(b.key) || direction * order(a.key, b.key));
-  return keyed.map(({ run }) => run);
+/** `direction` is 1 or -1. */
+export function sortedBy(items, valueOf, direction) {
+  return items
+    .map((item) => ({ item, value: valueOf(item) }))
+    .sort((a, b) => compareValues(a.value, b.value, direction))
+    .map(({ item }) => item);
 }

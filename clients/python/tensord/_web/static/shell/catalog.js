@@ -1,12 +1,13 @@
 // The page's copy of every run's summary, and a version for every buffer.
 import * as api from "./api.js";
-import { naturally } from "./format.js";
+import { exact, naturally } from "./format.js";
 
 // Past this many names, reading all runs is cheaper than asking for each.
 const MOST_NAMES = 200;
+const LONG_TEXT = 24;
 
 export const catalog = {
-  /** By name: `{name, status, created, updated, attrs: Map, metrics: Map}`. */
+  /** By name: `{name, status, created, updated, attrs: Map, metrics: Map}`, and its record. */
   runs: new Map(),
   /** Rises whenever `runs` changes. */
   revision: 0,
@@ -94,6 +95,27 @@ export async function absorb(names, runs) {
 
 export const isCurve = (metric) => metric.last !== null;
 export const isMedia = (metric) => metric.last === null && metric.count > 0;
+export const isSystem = (key) => key.startsWith("system/");
+
+const knownAttrKeys = new WeakMap();
+
+/** The attrs that tell these runs apart, with long text such as paths last, and those they share. */
+export function attrKeys(runs) {
+  if (!knownAttrKeys.has(runs)) {
+    const all = new Set();
+    for (const run of runs) for (const key of run.attrs.keys()) all.add(key);
+    all.delete("status");
+    const kindOf = (key) => {
+      const values = runs.map((run) => run.attrs.get(key) ?? null);
+      if (values.every((value) => value === values[0] || exact(value) === exact(values[0])))
+        return "shared";
+      return values.some((value) => exact(value).length > LONG_TEXT) ? "long" : "short";
+    };
+    const { short = [], long = [], shared = [] } = Object.groupBy([...all].sort(naturally), kindOf);
+    knownAttrKeys.set(runs, { differing: [...short, ...long], shared });
+  }
+  return knownAttrKeys.get(runs);
+}
 
 /** The sorted keys of these runs' metrics that pass `test`. */
 export function keysOf(runs, test) {

@@ -1,6 +1,8 @@
 // Inputs that stand for a setting in the URL. Each is `{node, update}`.
-import { el } from "./dom.js";
-import { colourOf, isShown, toggle } from "./selection.js";
+import { attrKeys } from "./catalog.js";
+import { el, keyedList, nameNode } from "./dom.js";
+import { groupKeys } from "./groups.js";
+import { colourOf, isShown, selection, tick } from "./selection.js";
 import * as state from "./state.js";
 
 /** `also` are settings that a change resets. */
@@ -26,6 +28,53 @@ export function choice(key, label, options, also) {
   return { node: el("label", {}, label, select), update: bound(select, key, also) };
 }
 
+/** Returns a function that gives `select` these `[value, text]` pairs, and may run while it is open. */
+function optionsIn(select) {
+  let texts;
+  const show = keyedList(select, (value) => ({ node: el("option", { value }, texts.get(value)) }));
+  return (options) => show([...(texts = new Map(options)).keys()]);
+}
+
+/** A choice whose `{options, value}` come from `now()`. */
+export function liveChoice(key, label, now) {
+  const select = el("select", { "aria-label": label });
+  const showOptions = optionsIn(select);
+  select.onchange = () => state.set({ [key]: select.value });
+  const update = () => {
+    const { options, value } = now();
+    showOptions(options);
+    if (select.value !== value) select.value = value;
+  };
+  return { node: el("label", {}, label, select), update };
+}
+
+/** A choice of several, whose `{options, values}` come from `now()`. */
+export function listChoice(key, label, now, also = {}) {
+  const [select, chips] = [el("select", { "aria-label": label }), el("span")];
+  const set = (values) => state.set({ [key]: values, ...also });
+  const showOptions = optionsIn(select);
+  const showChips = keyedList(chips, (value) => {
+    const text = new Map(now().options).get(value) ?? value;
+    const onclick = () => set(now().values.filter((other) => other !== value));
+    return { node: el("button", { onclick, "aria-label": `Remove ${text}` }, nameNode(text)) };
+  });
+  select.onchange = () => set([...now().values, select.value]);
+  const update = () => {
+    const { options, values } = now();
+    showChips(values);
+    showOptions([["", `${label}…`], ...options.filter(([value]) => !values.includes(value))]);
+  };
+  return { node: el("div.chips", {}, select, chips), update };
+}
+
+export function groupChoice() {
+  const now = () => {
+    const { differing, shared } = attrKeys(selection().matching);
+    return { options: [...differing, ...shared].map((key) => [key, key]), values: groupKeys() };
+  };
+  return listChoice("group", "Group by", now, { page: "", unfolded: [] });
+}
+
 export function switchBox(key, label) {
   const box = el("input", { type: "checkbox" });
   box.onchange = () => state.set({ [key]: box.checked ? 1 : "" });
@@ -45,7 +94,8 @@ export function slider(key, label, range) {
 
 /** Shows or hides a run, and wears its colour. */
 export function runCheckbox(name) {
-  const node = el("input.run-box", { type: "checkbox", onchange: () => toggle(name) });
+  const node = el("input.run-box", { type: "checkbox", "aria-label": name });
+  node.onchange = () => tick([name], node.checked);
   const update = () => {
     node.checked = isShown(name);
     node.style.setProperty("--colour", node.checked ? colourOf(name) : "");
@@ -53,12 +103,16 @@ export function runCheckbox(name) {
   return { node, update };
 }
 
+export const linkTo = (run) => state.link({ view: "runs", open: run });
+
+/** Makes the anchor `node` lead to a run's page. */
+export const runLink = (name, node) => ({ node, update: () => (node.href = linkTo(name)) });
+
 /** The button that gives a card the page's full width. */
 export function widener(card, name) {
   const isWide = () => state.getAll("wide").includes(name);
   const onclick = () => {
-    const others = state.getAll("wide").filter((other) => other !== name);
-    state.set({ wide: isWide() ? others : [...others, name] });
+    state.toggle("wide", name);
     card.scrollIntoView({ block: "nearest" });
   };
   const node = el(

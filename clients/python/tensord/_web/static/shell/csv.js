@@ -1,15 +1,14 @@
 // Files to take away.
 import { el } from "./dom.js";
+import { asNumber } from "./format.js";
 
-// How the server sends the numbers that JSON cannot hold.
-const NUMBER = /^(-?\d{16,}|-?Infinity|NaN)$/;
 const FORMULA = /^(\s*[=+\-@]|[\t\r])/;
 
 /** A spreadsheet runs text that looks like a formula, even in quotes, unless it starts with '. */
 function field(value) {
   if (value === null || value === undefined) return "";
   const text = typeof value === "object" ? JSON.stringify(value) : value;
-  if (typeof text !== "string" || NUMBER.test(text)) return String(text);
+  if (typeof text !== "string" || asNumber(text) !== null) return String(text);
   return `"${FORMULA.test(text) ? "'" : ""}${text.replaceAll('"', '""')}"`;
 }
 

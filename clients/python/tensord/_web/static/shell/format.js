@@ -1,5 +1,7 @@
 // Numbers, sizes and times as people read them.
 
+const LONGEST_BRIEF = 36;
+
 export const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
 /** Also takes the strings in which the server sends NaN, the infinities and huge integers. */
@@ -12,6 +14,27 @@ export function number(given, digits = 4) {
     return String(Number(size >= 10 ** digits ? value.toFixed(0) : value.toPrecision(digits)));
   }
   return value.toExponential(digits - 1).replace(/\.?0*e\+?/, "e");
+}
+
+/** Only what is not an integer is rounded. */
+export const rounded = (value, digits) =>
+  Number.isSafeInteger(value) ? String(value) : number(value, digits);
+
+/** A number or BigInt for what the server means as a number, and otherwise null. */
+export function asNumber(value) {
+  if (typeof value !== "string") return typeof value === "number" ? value : null;
+  if (/^-?[1-9]\d{15,}$/.test(value)) return BigInt(value);
+  return /^(-?Infinity|NaN)$/.test(value) ? Number(value) : null;
+}
+
+/** Long text loses its middle, since it is often the end that tells two apart. */
+export function brief(text) {
+  if (text.length <= LONGEST_BRIEF) return text;
+  const letters = [...text];
+  return `${letters.slice(0, 12).join("")}…${letters
+    .slice(12)
+    .slice(13 - LONGEST_BRIEF)
+    .join("")}`;
 }
 
 export const whole = (value) => String(value).replace(/\B(?=(\d{3})+$)/g, ",");
@@ -43,6 +66,4 @@ export function moment(seconds) {
 /** Any value that the server sends, with every digit. */
 export const exact = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 
-/** Only fractions are rounded. */
-export const attr = (value) =>
-  typeof value === "number" && !Number.isSafeInteger(value) ? number(value, 6) : exact(value);
+export const attr = (value) => (typeof value === "number" ? rounded(value, 6) : exact(value));

@@ -1,5 +1,5 @@
 // The one rule that groups runs: by equal values of the attrs that the setting `group` lists.
-import { exact, naturally } from "./format.js";
+import { asNumber, exact, naturally } from "./format.js";
 import * as state from "./state.js";
 
 /** The attrs to group by. With none, runs are not grouped. */
@@ -10,10 +10,14 @@ const valuesOf = (run) => groupKeys().map((key) => run.attrs.get(key) ?? null);
 /** The same for all runs of a group, whichever others are shown. */
 export const groupId = (run) => JSON.stringify(valuesOf(run));
 
-/** Numbers come first, then text, then what is missing. */
-export function compareValues(a, b) {
-  const rank = (value) => (value === null ? 2 : typeof value === "number" ? 0 : 1);
-  return rank(a) - rank(b) || (rank(a) === 0 ? a - b : naturally(exact(a), exact(b)));
+/** Numbers come first, then text, then NaN and what is missing, also if `direction` is -1. */
+export function compareValues(a, b, direction = 1) {
+  const [x, y] = [asNumber(a), asNumber(b)];
+  const rank = (value, number) =>
+    value === null || Number.isNaN(number) ? 2 : number === null ? 1 : 0;
+  const [first, second] = [rank(a, x), rank(b, y)];
+  if (first !== second || first === 2) return first - second;
+  return direction * (first === 0 ? (x > y) - (x < y) : naturally(exact(a), exact(b)));
 }
 
 const byValues = (a, b) =>

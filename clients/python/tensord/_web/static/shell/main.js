@@ -8,12 +8,14 @@ import { follow } from "./live.js";
 import { locked, welcome } from "./notices.js";
 import { sleep } from "./pace.js";
 import * as state from "./state.js";
+import { setUpTheme } from "./theme.js";
 
 // Only the charts are loaded up front, so that the first one comes early.
 const VIEWS = new Map([
   ["charts", () => mountCharts],
   ["media", async () => (await import("../media/view.js")).mount],
   ["runs", async () => (await import("../runs/view.js")).mount],
+  ["sweep", async () => (await import("../sweep/view.js")).mount],
   ["buffers", async () => (await import("../buffers/view.js")).mount],
   ["welcome", () => welcome],
   ["locked", () => locked],
@@ -29,7 +31,11 @@ function chooseView() {
   const tab = tabs.find((each) => each.dataset.view === state.get("view")) ?? tabs[0];
   for (const each of tabs) {
     each.ariaCurrent = each === tab ? "page" : null;
-    each.href = state.link({ view: each === tabs[0] ? "" : each.dataset.view, buffer: "" });
+    each.href = state.link({
+      view: each === tabs[0] ? "" : each.dataset.view,
+      buffer: "",
+      open: "",
+    });
   }
   document.title = `${tab.textContent} · tensord`;
   if (isLocked) return "locked";
@@ -62,16 +68,6 @@ function showStatus(error) {
   problem.hidden = !error || isLocked;
   setText(problem, error ? `Reconnecting: ${error.message}` : "");
   if (isLocked !== wasLocked) render();
-}
-
-function setUpTheme() {
-  root.style.colorScheme = localStorage.getItem("theme") ?? "";
-  document.getElementById("theme").onclick = () => {
-    const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-    const next = (root.style.colorScheme || system) === "dark" ? "light" : "dark";
-    root.style.colorScheme = next === system ? "" : next;
-    localStorage.setItem("theme", root.style.colorScheme);
-  };
 }
 
 setUpTheme();

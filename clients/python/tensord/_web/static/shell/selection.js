@@ -87,7 +87,8 @@ export const isPicked = () => state.get("picked") !== "";
 export const pick = (names) => state.set({ picked: 1, run: names.slice(0, MOST_SHOWN) });
 export const pickNewest = () => state.set({ picked: "", run: [] });
 
-export function toggle(name) {
-  const names = isPicked() ? state.getAll("run") : selection().shown.map((run) => run.name);
-  pick(names.includes(name) ? names.filter((other) => other !== name) : [name, ...names]);
+export function tick(names, ticked) {
+  const before = isPicked() ? state.getAll("run") : selection().shown.map((run) => run.name);
+  const others = before.filter((name) => !names.includes(name));
+  pick(ticked ? [...names, ...others] : others);
 }

@@ -1,6 +1,6 @@
 // The list of runs beside the charts, which is also their legend.
 import { catalog } from "./catalog.js";
-import { runCheckbox, runSearchBox } from "./controls.js";
+import { groupChoice, runCheckbox, runLink, runSearchBox } from "./controls.js";
 import { el, keyedList, nameNode, setText } from "./dom.js";
 import { attr } from "./format.js";
 import * as chosen from "./selection.js";
@@ -11,12 +11,14 @@ function runItem(name, highlight) {
   const box = runCheckbox(name);
   const status = el("span.run-status");
   const only = el("button.only", { tabIndex: -1, onclick: () => chosen.pick([name]) }, "only");
-  const label = el("label", { title: name }, box.node, nameNode(name));
-  const node = el("li", {}, label, only, status);
+  const label = el("label", {}, box.node, nameNode(name));
+  const link = runLink(name, el("a.open", { title: "Open this run" }));
+  const node = el("li", {}, label, only, status, link.node);
   node.onmouseenter = () => highlight(chosen.isShown(name) ? name : null);
   node.onmouseleave = () => highlight(null);
   const update = () => {
     box.update();
+    link.update();
     status.title = status.dataset.status = attr(catalog.runs.get(name).status ?? "");
   };
   return { node, update };
@@ -26,6 +28,7 @@ function runItem(name, highlight) {
 export function sidebar(highlight = () => {}) {
   let limit = PAGE;
   const search = runSearchBox();
+  const groups = groupChoice();
   const summary = el("summary");
   const list = el("ul.run-list", { "aria-label": "Runs" });
   const showItems = keyedList(list, (name) => runItem(name, highlight));
@@ -42,7 +45,8 @@ export function sidebar(highlight = () => {}) {
     button("None", "Show none", () => chosen.pick([])),
   );
   const open = matchMedia("(min-width: 761px)").matches;
-  const node = el("aside", {}, search.node, el("details", { open }, summary, picks, list, more));
+  const runs = el("details", { open }, summary, picks, list, more);
+  const node = el("aside", {}, search.node, groups.node, runs);
 
   function showMore() {
     limit += PAGE;
@@ -52,6 +56,7 @@ export function sidebar(highlight = () => {}) {
   function update() {
     const { matching, shown } = chosen.selection();
     search.update();
+    groups.update();
     setText(summary, `${chosen.describeSelection()} · ${shown.length} shown`);
     newest.ariaPressed = !chosen.isPicked();
     showItems([...matching.slice(0, limit), ...shown].map((run) => run.name));

@@ -27,6 +27,12 @@ export function set(changes) {
   changed();
 }
 
+/** Adds a value to a setting that is a list, or removes it. */
+export function toggle(key, value) {
+  const others = getAll(key).filter((other) => other !== value);
+  set({ [key]: getAll(key).includes(value) ? others : [...others, value] });
+}
+
 /** As `set`, but the Back button undoes it. */
 export function go(changes) {
   history.replaceState(null, "", `#${params}`);
