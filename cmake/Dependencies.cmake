@@ -35,6 +35,8 @@ td_dependency(json HEADER json-c/json.h PACKAGE libjson-c-dev SHARED json-c STAT
 td_dependency(zstd HEADER zstd.h PACKAGE libzstd-dev SHARED zstd STATIC libzstd.a)
 td_dependency(xxhash HEADER xxhash.h PACKAGE libxxhash-dev)
 td_dependency(dlpack HEADER dlpack/dlpack.h PACKAGE libdlpack-dev)
+# Only its headers: protocol/openssl.c loads the library when TLS is used.
+td_dependency(openssl HEADER openssl/core.h PACKAGE libssl-dev)
 if(TENSORD_TESTS AND PKG_CONFIG_FOUND)
   pkg_check_modules(CHECK IMPORTED_TARGET check)
   if(NOT CHECK_FOUND)

@@ -16,6 +16,7 @@
 #include "daemon/loop/serve.h"
 #include "daemon/loop/turn.h"
 #include "daemon/methods/methods.h"
+#include "daemon/net/certificate.h"
 #include "daemon/net/shelf.h"
 #include "daemon/process/machine.h"
 #include "daemon/process/systemd.h"
@@ -395,6 +396,7 @@ td_code td_server_close(td_server *server, td_error *err)
     td_table_free(&server->rounds);
     td_refused_parties_free(server);
     td_shelf_clear(server);
+    td_certificate_free(server);
     if (code == TD_OK && not_taken) {
         return td_fail(err, TD_ERR_IO,
                        "%" PRIu64 " bytes of no-wait writes could not be taken, and are lost "

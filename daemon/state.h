@@ -49,6 +49,7 @@ typedef struct td_server {
     void (*serve_connection)(td_connection *connection);
     void (*dispose)(void *server, void (*release)(void *garbage), void *garbage, size_t size);
 
+    struct ssl_ctx_st *certificate; /* NULL unless a listener speaks TLS */
     td_list listeners, connections, visitors;
     size_t connection_count, visitor_count, unread_descriptors, trays_size, parcels_size;
     td_table bindings;

@@ -1,1 +1,1 @@
-td_room(protocol . td_tensor dep::msgpack)
+td_room(protocol . td_tensor dep::msgpack dep::openssl ${CMAKE_DL_LIBS})

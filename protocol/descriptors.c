@@ -30,19 +30,22 @@ static ssize_t send_message(int socket, struct iovec *pieces, size_t count, cons
     return sendmsg(socket, &message, MSG_NOSIGNAL);
 }
 
+void td_skip_pieces(struct iovec **pieces, size_t *count, size_t size)
+{
+    for (; *count > 0 && size >= (*pieces)->iov_len; --*count, ++*pieces) {
+        size -= (*pieces)->iov_len;
+    }
+    if (*count > 0) {
+        **pieces = (struct iovec){(char *)(*pieces)->iov_base + size, (*pieces)->iov_len - size};
+    }
+}
+
 ssize_t td_send_pieces(int socket, struct iovec **pieces, size_t *count, const int *descriptors,
                        size_t descriptor_count)
 {
     ssize_t sent = send_message(socket, *pieces, *count, descriptors, descriptor_count);
-    if (sent < 0) {
-        return sent;
-    }
-    size_t left = (size_t)sent;
-    for (; *count > 0 && left >= (*pieces)->iov_len; --*count, ++*pieces) {
-        left -= (*pieces)->iov_len;
-    }
-    if (*count > 0) {
-        **pieces = (struct iovec){(char *)(*pieces)->iov_base + left, (*pieces)->iov_len - left};
+    if (sent >= 0) {
+        td_skip_pieces(pieces, count, (size_t)sent);
     }
     return sent;
 }

@@ -12,6 +12,8 @@
 ssize_t td_send_pieces(int socket, struct iovec **pieces, size_t *count, const int *descriptors,
                        size_t descriptor_count);
 
+void td_skip_pieces(struct iovec **pieces, size_t *count, size_t size);
+
 /* Adds to the `count` descriptors held, up to `most`. Any more are closed, and set `lost`. */
 ssize_t td_receive_bytes(int socket, struct iovec room, int *descriptors, size_t *count,
                          size_t most, bool *lost);

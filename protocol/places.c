@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define TCP_PREFIX "tcp://"
+#define TLS_PREFIX "tls://"
 
 /* An empty variable counts as unset. */
 static const char *variable(const char *name)
@@ -30,7 +31,7 @@ TD_PRINTF(3) static bool format_fits(char *text, size_t room, const char *format
 
 static td_code parse_tcp(const char *text, td_address *address, td_error *err)
 {
-    const char *host = text + strlen(TCP_PREFIX), *colon = strrchr(host, ':');
+    const char *host = strstr(text, "//") + 2, *colon = strrchr(host, ':');
     int host_size = colon ? (int)(colon - host) : 0;
     if (host_size > 2 && host[0] == '[' && host[host_size - 1] == ']') {
         host++;
@@ -42,8 +43,8 @@ static td_code parse_tcp(const char *text, td_address *address, td_error *err)
         !format_fits(address->host, sizeof address->host, "%.*s", host_size, host) ||
         !format_fits(address->port, sizeof address->port, "%s", port) ||
         !format_fits(address->text, sizeof address->text, "%s", text)) {
-        return td_fail(err, TD_ERR_INVALID, "expected an address like tcp://HOST:PORT, got \"%s\"",
-                       text);
+        return td_fail(err, TD_ERR_INVALID, "expected an address like %sHOST:PORT, got \"%s\"",
+                       address->tls ? TLS_PREFIX : TCP_PREFIX, text);
     }
     address->tcp = true;
     return TD_OK;
@@ -52,12 +53,14 @@ static td_code parse_tcp(const char *text, td_address *address, td_error *err)
 td_code td_address_parse(const char *text, td_address *address, td_error *err)
 {
     *address = (td_address){.local.sun_family = AF_UNIX};
-    if (strncmp(text, TCP_PREFIX, strlen(TCP_PREFIX)) == 0) {
+    address->tls = strncmp(text, TLS_PREFIX, strlen(TLS_PREFIX)) == 0;
+    if (address->tls || strncmp(text, TCP_PREFIX, strlen(TCP_PREFIX)) == 0) {
         return parse_tcp(text, address, err);
     }
     if (!*text || strstr(text, "://")) {
         return td_fail(err, TD_ERR_INVALID,
-                       "expected a socket's path or tcp://HOST:PORT, got \"%s\"", text);
+                       "expected a socket's path or tcp://HOST:PORT, or tls:// for TLS, got \"%s\"",
+                       text);
     }
     /* An absolute path still leads to the socket after a chdir. */
     char *path = address->local.sun_path, directory[PATH_MAX];

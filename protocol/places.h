@@ -9,13 +9,14 @@
 #include "base/error.h"
 
 typedef struct td_address {
-    bool tcp;
+    bool tcp, tls;            /* TLS is TCP too */
     char text[300];           /* as given, but a socket's path is made absolute where that fits */
     struct sockaddr_un local; /* unless `tcp` */
     char host[256], port[6];  /* if `tcp`; an IPv6 host has lost its brackets */
 } td_address;
 
-/* A socket's path or tcp://HOST:PORT. A path too long for a socket is `invalid`. */
+/* A socket's path, tcp://HOST:PORT or tls://HOST:PORT. A path too long for a socket is `invalid`.
+ */
 td_code td_address_parse(const char *text, td_address *address, td_error *err);
 
 /* tensord.sock in /tmp/tensord-UID, or under SLURM_JOB_ID in the job's own directory there. It

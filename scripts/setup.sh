@@ -51,7 +51,7 @@ need_python_packages() {
 need_build_tools() {
     need_packages gcc g++ cmake ninja-build pkg-config ccache python3-dev python3-venv \
         libuv1-dev libmsgpack-dev libjson-c-dev libzstd-dev libxxhash-dev libdlpack-dev \
-        check libhiredis-dev
+        libssl-dev openssl check libhiredis-dev
     need_python_packages base
 }
 
@@ -59,7 +59,7 @@ need_test_tools() {
     need_build_tools
     # Each version of the C linters has its own opinions, so every system gets the same one.
     need_packages git clang libclang-rt-dev clang-format-19 clang-tidy-19 shellcheck systemd \
-        libnats-dev nats-server iproute2 openssl zsh mandoc
+        libnats-dev nats-server iproute2 zsh mandoc
     command -v npm >/dev/null || need_packages nodejs npm
     need_python_packages test
     if ! cmp -s package-lock.json node_modules/installed-lock.json; then

@@ -49,9 +49,10 @@ static void watch(td_connection *connection, int events)
     }
 }
 
-td_code td_connection_open(td_server *server, int fd, bool local, bool visitor, td_error *err)
+td_code td_connection_open(td_server *server, int fd, const td_address *at, bool visitor,
+                           td_error *err)
 {
-    td_connection *connection = td_connection_new(server, fd, local, visitor);
+    td_connection *connection = td_connection_new(server, fd, at, visitor);
     if (!connection) {
         return td_fail_memory(err);
     }
@@ -81,7 +82,7 @@ static bool journal_has_caught_up(const td_connection *connection)
 static td_sending send_responses(td_connection *connection)
 {
     if (td_outbox_size(&connection->outbox) == 0) {
-        return TD_SENT_ALL;
+        return connection->tls && !td_tls_flush(connection->tls) ? TD_SOCKET_IS_FULL : TD_SENT_ALL;
     }
     connection->outbox.broken |= connection->hung_up;
     if (connection->local && td_outbox_size(&connection->outbox) < SMALL_REPLY) {
@@ -90,7 +91,8 @@ static td_sending send_responses(td_connection *connection)
     if (connection->mailbox) {
         td_mailbox_deliver(connection);
     }
-    return td_outbox_send(&connection->outbox, connection->fd, &connection->progressed);
+    return td_outbox_send(&connection->outbox, connection->fd, connection->tls,
+                          &connection->progressed);
 }
 
 void td_connection_settle(td_connection *connection)
@@ -114,7 +116,8 @@ void td_connection_settle(td_connection *connection)
         return;
     }
     bool able = td_connection_is_able(connection);
-    if (able && (connection->has_backlog || connection->hung_up || connection->inbox.ended)) {
+    if (able && (connection->has_backlog || connection->hung_up || connection->inbox.ended ||
+                 (connection->tls && td_tls_holds_bytes(connection->tls)))) {
         td_connection_schedule(connection);
     }
     watch(connection, (connection->busy && !connection->half_closed ? UV_DISCONNECT : 0) |
@@ -174,6 +177,9 @@ void td_connection_close(td_connection *connection)
     td_list_remove(&connection->settle_link);
     server->connection_count--;
     uv_close((uv_handle_t *)&connection->poll, on_closed);
+    if (connection->tls) {
+        td_tls_say_goodbye(connection->tls);
+    }
     close(connection->fd);
     td_waiter_close(&connection->waiter, on_waiter_closed);
 }

@@ -5,7 +5,8 @@
 #include "daemon/net/connection.h"
 
 /* On success the connection owns `fd`. */
-td_code td_connection_open(td_server *server, int fd, bool local, bool visitor, td_error *err);
+td_code td_connection_open(td_server *server, int fd, const td_address *at, bool visitor,
+                           td_error *err);
 
 /* After the journal's write: sends what may leave, and decides what to wait for next. */
 void td_connection_settle(td_connection *connection);

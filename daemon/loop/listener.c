@@ -8,6 +8,7 @@
 #include "daemon/loop/lifecycle.h"
 #include "daemon/net/admission.h"
 #include "daemon/net/bind.h"
+#include "daemon/net/certificate.h"
 
 #define ACCEPTS_PER_TURN 64
 #define RETRY_MS 200
@@ -40,9 +41,13 @@ static void admit(listener *self, int fd)
     td_server *server = self->server;
     td_error err;
     bool visitor = td_admission_check(server, fd, &err) != TD_OK;
-    if (td_connection_open(server, fd, !self->address.tcp, visitor, &err) != TD_OK) {
+    if (td_connection_open(server, fd, &self->address, visitor, &err) != TD_OK) {
         note_refusal(self, err.message);
-        td_connection_turn_away(server, fd, &err);
+        if (self->address.tls) { /* it could read nothing before a handshake */
+            close(fd);
+        } else {
+            td_connection_turn_away(server, fd, &err);
+        }
     } else if (visitor) {
         td_error_append(&err, "; they may only look, delete and stop");
         note_refusal(self, err.message);
@@ -156,7 +161,9 @@ static td_code start(td_server *server, const td_address *address, td_bound boun
         uv_fs_event_start(&self->file_watch, on_file_event, address->local.sun_path, 0) != 0) {
         uv_timer_start(&self->timer, check_file, REBIND_RETRY_MS, REBIND_RETRY_MS);
     }
-    td_log("listening on %s", address->text);
+    bool unexpectedly_plain = address->tcp && !address->tls && server->config->tls_cert[0];
+    td_log("listening on %s%s", address->text,
+           unexpectedly_plain ? " with no encryption, since only tls:// uses the certificate" : "");
     return TD_OK;
 }
 
@@ -169,14 +176,23 @@ static td_code check_token(const td_server *server, const td_address *address, t
     return TD_OK;
 }
 
+static td_code prepare_tls(td_server *server, const td_address *address, td_error *err)
+{
+    if (address->tls && !(server->config->tls_cert[0] && server->config->tls_key[0])) {
+        return td_fail(err, TD_ERR_INVALID, "%s needs --tls-cert and --tls-key", address->text);
+    }
+    return address->tls ? td_certificate_load(server, err) : TD_OK;
+}
+
 td_code td_listener_open(td_server *server, const td_address *address, td_error *err)
 {
     td_bound bound;
     td_address actual = *address;
     TD_TRY(check_token(server, address, err));
+    TD_TRY(prepare_tls(server, address, err));
     TD_TRY(td_bind(address, server->config, &bound, err));
     if (address->tcp) {
-        td_bind_describe(bound.fd, &actual); /* port 0 has become a real one */
+        td_bind_describe(bound.fd, address->tls, &actual); /* port 0 has become a real one */
     }
     return start(server, &actual, bound, !address->tcp, err);
 }
@@ -191,7 +207,10 @@ td_code td_listener_adopt(td_server *server, int fd, td_error *err)
                        "expected systemd's descriptor %d to be a listening socket (Accept=no)", fd);
     }
     fcntl(fd, F_SETFD, FD_CLOEXEC);
-    td_bind_describe(fd, &address);
+    /* A socket from systemd has no scheme, and whoever gives a certificate expects it to be used.
+     */
+    td_bind_describe(fd, server->config->tls_cert[0] || server->config->tls_key[0], &address);
+    TD_TRY(prepare_tls(server, &address, err));
     TD_TRY(check_token(server, &address, err));
     return start(server, &address, (td_bound){.fd = fd}, false, err);
 }

@@ -54,6 +54,20 @@ static void fail_on_bad_bytes(td_connection *connection, const td_error *err)
     td_connection_fail(connection, known && head.has_id ? &head.id : NULL, err);
 }
 
+/* A peer without TLS is told so in the clear, which is all that it can read. */
+static void after_tls_read(td_connection *connection)
+{
+    connection->readable = td_tls_holds_bytes(connection->tls);
+    if (td_tls_peer_is_plain(connection->tls)) {
+        td_tls_free(connection->tls);
+        connection->tls = NULL;
+        td_error err;
+        td_error_set(&err, TD_ERR_DENIED,
+                     "this port speaks only TLS; connect with tls://HOST:PORT");
+        td_connection_fail(connection, NULL, &err);
+    }
+}
+
 static void read_more(td_connection *connection)
 {
     td_server *server = connection->server;
@@ -67,7 +81,10 @@ static void read_more(td_connection *connection)
     }
     connection->readable = false;
     connection->progressed |=
-        td_inbox_read(&connection->inbox, connection->fd, with_descriptors, share);
+        td_inbox_read(&connection->inbox, connection->fd, connection->tls, with_descriptors, share);
+    if (connection->tls) {
+        after_tls_read(connection);
+    }
 }
 
 /* Freeing a large message would hold the loop for longer than any of its steps did. */

@@ -124,7 +124,7 @@ td_code td_bind_restore_directory(const td_address *address, td_error *err)
     return td_address_is_default(address) ? td_default_address(&usual, err) : TD_OK;
 }
 
-void td_bind_describe(int fd, td_address *address)
+void td_bind_describe(int fd, bool tls, td_address *address)
 {
     union {
         struct sockaddr any;
@@ -139,10 +139,11 @@ void td_bind_describe(int fd, td_address *address)
         memcpy(address->text, name.local.sun_path, sizeof name.local.sun_path);
         return;
     }
+    address->tls = tls;
     char host[INET6_ADDRSTRLEN + 16] = "", port[8] = "";
     getnameinfo(&name.any, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
     bool brackets = name.any.sa_family == AF_INET6;
-    snprintf(address->text, sizeof address->text, "tcp://%s%s%s:%s", brackets ? "[" : "", host,
-             brackets ? "]" : "", port);
+    snprintf(address->text, sizeof address->text, "%s://%s%s%s:%s", tls ? "tls" : "tcp",
+             brackets ? "[" : "", host, brackets ? "]" : "", port);
 }

@@ -18,7 +18,7 @@ bool td_bind_file_is_ours(const td_address *address, const td_bound *bound);
 /* Cleaners of /tmp remove the default socket's directory too. This makes it again. */
 td_code td_bind_restore_directory(const td_address *address, td_error *err);
 
-/* Sets `tcp` and `text` from the socket itself. */
-void td_bind_describe(int fd, td_address *address);
+/* Sets `tcp` and `text` from the socket itself. `tls` counts only for TCP. */
+void td_bind_describe(int fd, bool tls, td_address *address);
 
 #endif

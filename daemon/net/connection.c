@@ -55,6 +55,7 @@ void td_connection_release(td_connection *connection)
         td_shared_memory_release(
             connection->scratch); /* these two outlast the jobs that read them */
         td_parcel_free(connection->parcel);
+        td_tls_free(connection->tls);
         td_inbox_free(&connection->inbox);
         td_outbox_free(&connection->outbox);
         td_free(&connection->server->memory, connection, sizeof *connection);
@@ -67,7 +68,7 @@ static void resume(td_waiter *waiter)
     td_connection_schedule(TD_OWNER(waiter, td_connection, waiter));
 }
 
-td_connection *td_connection_new(td_server *server, int fd, bool local, bool visitor)
+td_connection *td_connection_new(td_server *server, int fd, const td_address *at, bool visitor)
 {
     td_connection *connection = td_alloc(&server->memory, sizeof *connection);
     if (!connection) {
@@ -80,7 +81,7 @@ td_connection *td_connection_new(td_server *server, int fd, bool local, bool vis
         .references = 1,
         .budget = {.parent = &server->memory, .headroom = visitor ? 0 : server->work.headroom},
         .opened_ms = uv_now(&server->loop),
-        .local = local};
+        .local = !at->tcp};
     td_list_init(&connection->work_link);
     td_list_init(&connection->settle_link);
     td_list_init(&connection->visitor_link);
@@ -89,9 +90,14 @@ td_connection *td_connection_new(td_server *server, int fd, bool local, bool vis
     td_list_init(&connection->claims);
     td_waiter_init(&connection->waiter, resume, resume);
     describe_peer(connection);
-    size_t max_message = local ? server->config->limits.max_message : STRANGER_MAX_MESSAGE;
+    size_t max_message =
+        connection->local ? server->config->limits.max_message : STRANGER_MAX_MESSAGE;
+    if (at->tls) {
+        connection->tls = td_tls_new(server->certificate, fd, NULL, &connection->budget);
+    }
     if (!td_outbox_init(&connection->outbox, &connection->budget) ||
-        !td_inbox_init(&connection->inbox, &connection->budget, max_message)) {
+        !td_inbox_init(&connection->inbox, &connection->budget, max_message) ||
+        (at->tls && !connection->tls)) {
         td_connection_release(connection);
         return NULL;
     }

@@ -28,6 +28,7 @@ struct td_connection {
     td_server *server;
     uint64_t id;
     int fd, events;
+    td_tls *tls; /* NULL on a plain socket */
     uv_poll_t poll;
     td_list link, work_link, settle_link;
     unsigned references; /* its own two handles', and one for each job */
@@ -108,7 +109,7 @@ const char *td_connection_who(const td_connection *connection, char text[TD_WHO_
 void td_connection_end_steps(td_connection *connection);
 
 /* With one reference, and in no list. NULL if memory has run out. */
-td_connection *td_connection_new(td_server *server, int fd, bool local, bool visitor);
+td_connection *td_connection_new(td_server *server, int fd, const td_address *at, bool visitor);
 
 /* The memory goes with the last reference. */
 void td_connection_release(td_connection *connection);

@@ -80,14 +80,15 @@ static void make_room(td_inbox *inbox, td_budget *share)
     }
 }
 
-bool td_inbox_read(td_inbox *inbox, int fd, bool with_descriptors, td_budget *share)
+bool td_inbox_read(td_inbox *inbox, int fd, td_tls *tls, bool with_descriptors, td_budget *share)
 {
     make_room(inbox, share);
     td_bytes *bytes = &inbox->bytes;
     struct iovec room = {bytes->data + bytes->size, bytes->capacity - bytes->size};
     bool lost = false; /* the request that needs one then says so */
-    ssize_t size = td_receive_bytes(fd, room, inbox->descriptors, &inbox->descriptor_count,
-                                    with_descriptors ? TD_INBOX_DESCRIPTORS : 0, &lost);
+    ssize_t size = tls ? td_tls_receive(tls, room)
+                       : td_receive_bytes(fd, room, inbox->descriptors, &inbox->descriptor_count,
+                                          with_descriptors ? TD_INBOX_DESCRIPTORS : 0, &lost);
     if (size <= 0) {
         inbox->ended = size == 0 || (errno != EAGAIN && errno != EINTR);
         return false;

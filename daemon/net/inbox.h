@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "protocol/message.h"
+#include "protocol/tls.h"
 
 #define TD_INBOX_DESCRIPTORS 2
 
@@ -23,8 +24,8 @@ bool td_inbox_init(td_inbox *inbox, td_budget *budget, size_t max_message);
 void td_inbox_free(td_inbox *inbox);
 
 /* Reads once, and returns whether any bytes came. Memory is taken only as bytes arrive, and past a
- * small size only if `share` has room for it too. */
-bool td_inbox_read(td_inbox *inbox, int fd, bool with_descriptors, td_budget *share);
+ * small size only if `share` has room for it too. `tls` is NULL for a plain socket. */
+bool td_inbox_read(td_inbox *inbox, int fd, td_tls *tls, bool with_descriptors, td_budget *share);
 
 /* The memory that it has yet to take for the current message, as far as the headers tell. */
 size_t td_inbox_growth(const td_inbox *inbox);

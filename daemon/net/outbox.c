@@ -6,6 +6,7 @@
 #define FIRST_SIZE (4 * TD_KIB)
 #define MOST_KEPT (64 * TD_KIB)
 #define MOST_PER_TURN (4 * TD_MIB) /* a fast reader would otherwise hold the loop */
+#define MOST_SEALED_PER_TURN TD_MIB
 
 bool td_outbox_init(td_outbox *outbox, td_budget *budget)
 {
@@ -53,10 +54,11 @@ void td_outbox_add(td_outbox *outbox, td_workspace *workspace)
     outbox->workspace_size += workspace->size;
 }
 
-static ssize_t send_workspace(td_outbox *outbox, td_workspace *workspace, int fd)
+static ssize_t send_workspace(td_outbox *outbox, td_workspace *workspace, int fd, td_tls *tls)
 {
-    ssize_t sent = td_send_pieces(fd, &workspace->pieces, &workspace->piece_count,
-                                  workspace->descriptors, workspace->descriptor_count);
+    ssize_t sent = tls ? td_tls_send(tls, &workspace->pieces, &workspace->piece_count)
+                       : td_send_pieces(fd, &workspace->pieces, &workspace->piece_count,
+                                        workspace->descriptors, workspace->descriptor_count);
     if (sent <= 0) {
         return sent;
     }
@@ -69,14 +71,16 @@ static ssize_t send_workspace(td_outbox *outbox, td_workspace *workspace, int fd
     return sent;
 }
 
-static ssize_t send_next(td_outbox *outbox, int fd)
+static ssize_t send_next(td_outbox *outbox, int fd, td_tls *tls)
 {
     td_workspace *workspace = first_workspace(outbox);
     size_t end = workspace ? workspace->position : outbox->bytes.size;
     if (workspace && outbox->sent == end) {
-        return send_workspace(outbox, workspace, fd);
+        return send_workspace(outbox, workspace, fd, tls);
     }
-    ssize_t sent = send(fd, outbox->bytes.data + outbox->sent, end - outbox->sent, MSG_NOSIGNAL);
+    struct iovec run = {outbox->bytes.data + outbox->sent, end - outbox->sent}, *pieces = &run;
+    ssize_t sent = tls ? td_tls_send(tls, &pieces, &(size_t){1})
+                       : send(fd, run.iov_base, run.iov_len, MSG_NOSIGNAL);
     outbox->sent += sent > 0 ? (size_t)sent : 0;
     return sent;
 }
@@ -93,10 +97,11 @@ static void drop_sent_bytes(td_outbox *outbox)
     }
 }
 
-td_sending td_outbox_send(td_outbox *outbox, int fd, bool *progressed)
+td_sending td_outbox_send(td_outbox *outbox, int fd, td_tls *tls, bool *progressed)
 {
+    size_t most = tls ? MOST_SEALED_PER_TURN : MOST_PER_TURN;
     for (size_t total = 0; !outbox->broken && td_outbox_size(outbox);) {
-        ssize_t sent = total >= MOST_PER_TURN ? 0 : send_next(outbox, fd);
+        ssize_t sent = total >= most ? 0 : send_next(outbox, fd, tls);
         if (sent > 0) {
             total += (size_t)sent;
             *progressed = true;

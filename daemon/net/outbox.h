@@ -4,6 +4,7 @@
 #define TD_DAEMON_OUTBOX_H
 
 #include "daemon/net/workspace.h"
+#include "protocol/tls.h"
 
 typedef struct td_outbox {
     td_bytes bytes;
@@ -38,7 +39,7 @@ static inline bool td_outbox_is_full(td_outbox *outbox)
 /* Takes over a workspace that has been packed. */
 void td_outbox_add(td_outbox *outbox, td_workspace *workspace);
 
-/* `progressed` is set if any bytes left. */
-td_sending td_outbox_send(td_outbox *outbox, int fd, bool *progressed);
+/* `progressed` is set if any bytes left. `tls` is NULL for a plain socket. */
+td_sending td_outbox_send(td_outbox *outbox, int fd, td_tls *tls, bool *progressed);
 
 #endif

@@ -57,13 +57,13 @@ static td_code add_address(const flag *self, const char *text, td_config *config
     return td_address_parse(text, &config->addresses[config->address_count++], err);
 }
 
-static td_code set_data_dir(const flag *self, const char *text, td_config *config, td_error *err)
+static td_code set_path(const flag *self, const char *text, td_config *config, td_error *err)
 {
     size_t size = strlen(text);
     if (size == 0 || size > self->most) {
         return td_fail(err, TD_ERR_INVALID, "expected a path of 1 to %zu bytes", self->most);
     }
-    memcpy(config->data_dir, text, size + 1);
+    memcpy((char *)config + self->offset, text, size + 1);
     return TD_OK;
 }
 
@@ -127,10 +127,13 @@ static td_code read_token(const flag *self, const char *path, td_config *config,
 
 static const flag flags[] = {
     {"listen", "ADDRESS", add_address, 0, 0, TD_ADDRESSES_MAX,
-     "a socket's path or tcp://HOST:PORT; may repeat"},
+     "a socket's path, tcp:// or tls://HOST:PORT; may repeat"},
     {"group", "GROUP", set_group, 0, 0, 0, "let this group use the socket too"},
     {"token-file", "FILE", read_token, 0, 0, 0, "the token that TCP needs (or TENSORD_TOKEN)"},
-    {"data-dir", "DIR", set_data_dir, 0, 0, PATH_MAX - 1, "where the journal is kept"},
+    {"tls-cert", "FILE", set_path, AT(tls_cert), 0, PATH_MAX - 1,
+     "the certificate for tls://, and its chain"},
+    {"tls-key", "FILE", set_path, AT(tls_key), 0, PATH_MAX - 1, "the key of that certificate"},
+    {"data-dir", "DIR", set_path, AT(data_dir), 0, PATH_MAX - 1, "where the journal is kept"},
     {"no-persist", NULL, set_switch, AT(no_persist), 0, 0, "keep nothing on disk"},
     {"read-only", NULL, set_switch, AT(read_only), 0, 0,
      "serve the data directory as it is now, and change nothing"},

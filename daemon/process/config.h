@@ -19,6 +19,7 @@ typedef struct td_config {
     gid_t group;
     char token[TD_TOKEN_MAX + 1]; /* empty if there is none */
     char grants[PATH_MAX];        /* the file's path, or empty */
+    char tls_cert[PATH_MAX], tls_key[PATH_MAX];
 
     char data_dir[PATH_MAX];
     td_fsync fsync;

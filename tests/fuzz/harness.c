@@ -46,7 +46,8 @@ void harness_start(const char *data_dir, void (*on_response)(td_str bytes))
     harness_require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0 &&
                         td_server_open(&server, &config, &err) == TD_OK &&
                         td_server_recover(&server, &err) == TD_OK &&
-                        td_connection_open(&server, ends[0], true, false, &err) == TD_OK,
+                        td_connection_open(&server, ends[0], &(td_address){0}, false, &err) ==
+                            TD_OK,
                     "a daemon");
     client = ends[1];
     td_scanner_start_response(&responses, MAX_MESSAGE);

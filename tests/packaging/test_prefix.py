@@ -102,7 +102,8 @@ def test_the_deb_has_the_same_files_and_depends_on_what_they_load(run, folder, p
     [
         (
             "-DCMAKE_FIND_ROOT_PATH=/nonexistent -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY",
-            "libuv1-dev libmsgpack-dev libjson-c-dev libzstd-dev libxxhash-dev libdlpack-dev",
+            "libuv1-dev libmsgpack-dev libjson-c-dev libzstd-dev libxxhash-dev libdlpack-dev "
+            "libssl-dev",
         ),
         ("-DTENSORD_PYTHON=ON -DCMAKE_DISABLE_FIND_PACKAGE_Python=ON", "python3-dev"),
     ],

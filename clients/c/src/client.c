@@ -41,6 +41,7 @@ static td_code configure(td_client *client, const td_client_config *config, td_e
     client->context = config->context;
     bool copied =
         copy_text(config->token ? config->token : variable("TENSORD_TOKEN"), &client->token) &&
+        copy_text(variable("TENSORD_TLS_CA"), &client->tls_ca) &&
         copy_text(config->daemon_program, &client->daemon_program);
     return copied ? TD_OK : td_fail_memory(err);
 }
@@ -48,6 +49,7 @@ static td_code configure(td_client *client, const td_client_config *config, td_e
 static void free_client(td_client *client)
 {
     free(client->token);
+    free(client->tls_ca);
     free(client->daemon_program);
     free(client);
 }

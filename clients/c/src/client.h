@@ -25,7 +25,7 @@ struct td_client {
     unsigned forks;
 
     td_address address;
-    char *token, *daemon_program;
+    char *token, *tls_ca, *daemon_program;
     double retry, deadline;
     bool is_default, autostart;
     bool (*interrupted)(void *context);

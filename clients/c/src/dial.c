@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "client/client.h"
+#include "client/handshake.h"
 #include "client/lookup.h"
 
 #define TCP_CONNECT_SECONDS 10.0
@@ -95,7 +96,8 @@ static td_code greet(td_link *link, td_wait *wait, td_error *err)
 {
     td_client *client = link->client;
     td_reply_spin_init(&link->spin, !client->address.tcp);
-    td_code code = td_link_hello(link, !client->address.tcp, wait, err);
+    td_code code = client->address.tls ? td_handshake(link, wait, err) : TD_OK;
+    code = code == TD_OK ? td_link_hello(link, !client->address.tcp, wait, err) : code;
     if (code != TD_OK) {
         td_link_close(link);
         return code;

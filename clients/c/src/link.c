@@ -7,6 +7,7 @@
 
 #include "base/random.h"
 #include "client/client.h"
+#include "client/handshake.h"
 #include "client/trays.h"
 
 void td_link_init(td_link *link, td_client *client)
@@ -27,6 +28,7 @@ void td_link_close_locked(td_link *link)
         close(link->fd);
         link->fd = -1;
     }
+    link->tls = NULL;
     td_memfd_free(&link->scratch);
     td_memfd_free(&link->mailbox);
     td_trays_close(link);
@@ -37,9 +39,11 @@ void td_link_close_locked(td_link *link)
 
 void td_link_close(td_link *link)
 {
+    td_tls *tls = link->tls;
     td_lock_take(&link->client->lock);
     td_link_close_locked(link);
     td_lock_give(&link->client->lock);
+    td_handshake_undo(tls);
 }
 
 void td_link_retire(td_link *link)

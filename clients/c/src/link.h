@@ -11,6 +11,7 @@
 #include "client/wait.h"
 #include "protocol/message.h"
 #include "protocol/sharing.h"
+#include "protocol/tls.h"
 
 typedef enum td_feature {
     TD_FEATURE_RESUME = 1,
@@ -57,6 +58,7 @@ typedef struct td_link {
     td_list node;
     td_client *client;
     int fd;           /* -1 while it is closed */
+    td_tls *tls;      /* NULL on a plain socket */
     uint64_t writer;  /* 0 for the feed's link, whose requests are no writes */
     uint32_t last_id; /* of this writer */
     unsigned features;
@@ -79,8 +81,11 @@ typedef struct td_link {
 void td_link_init(td_link *link, td_client *client);
 void td_link_become_new_writer(td_link *link);
 
-/* Leaves it ready to connect again. The second is for a caller that has the client's lock. */
+/* Leaves it ready to connect again. */
 void td_link_close(td_link *link);
+
+/* The same in a forked child, which has the client's lock. The state of TLS is left where it lies,
+ * since another thread may have been changing it. */
 void td_link_close_locked(td_link *link);
 
 /* Tells the daemon to forget this link's writers, and closes it. */

@@ -46,6 +46,9 @@ static ssize_t receive_some(td_link *link)
     td_link_inbox *inbox = &link->inbox;
     td_bytes *bytes = &inbox->bytes;
     struct iovec room = {bytes->data + bytes->size, bytes->capacity - bytes->size};
+    if (link->tls) {
+        return td_tls_receive(link->tls, room);
+    }
     return td_receive_bytes(link->fd, room, inbox->descriptors, &inbox->descriptor_count,
                             TD_DESCRIPTORS_MAX, &inbox->descriptors_lost);
 }
@@ -88,7 +91,7 @@ static td_code await_some(td_link *link, td_wait *wait, td_error *err)
 {
     ssize_t size = 0;
     bool came = false;
-    if (link->inbox.bytes.size == 0) {
+    if (link->inbox.bytes.size == 0 && !(link->tls && td_tls_holds_bytes(link->tls))) {
         came = spin_for_some(link, &size);
     } else {
         size = receive_some(link);

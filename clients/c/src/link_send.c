@@ -25,11 +25,17 @@ static td_code fail_to_send(td_link *link, int cause, td_wait *wait, td_error *e
     return td_fail(err, TD_ERR_CONNECTION, "%s", strerror(cause));
 }
 
+static ssize_t send_some(td_link *link, struct iovec **pieces, size_t *count, int descriptor)
+{
+    return link->tls ? td_tls_send(link->tls, pieces, count)
+                     : td_send_pieces(link->fd, pieces, count, &descriptor, descriptor >= 0);
+}
+
 td_code td_link_send(td_link *link, struct iovec *pieces, size_t count, int descriptor,
                      td_wait *wait, td_error *err)
 {
     for (bool waited = false; count > 0;) {
-        if (td_send_pieces(link->fd, &pieces, &count, &descriptor, descriptor >= 0) >= 0) {
+        if (send_some(link, &pieces, &count, descriptor) >= 0) {
             descriptor = -1;
             if (waited) { /* the daemon has made room */
                 td_wait_heard(wait);
@@ -57,7 +63,8 @@ static ssize_t send_notification(td_link *link, td_packer *packer)
 {
     td_error ignored;
     td_packer_finish(packer, &ignored);
-    return send(link->fd, link->own_message.data, link->own_message.size, MSG_NOSIGNAL);
+    struct iovec whole = {link->own_message.data, link->own_message.size}, *pieces = &whole;
+    return send_some(link, &pieces, &(size_t){1}, -1);
 }
 
 bool td_link_nudge(td_link *link, const char *method)
@@ -65,7 +72,8 @@ bool td_link_nudge(td_link *link, const char *method)
     td_packer packer;
     start_notification(link, &packer, method, 0);
     ssize_t sent = send_notification(link, &packer);
-    return sent == (ssize_t)link->own_message.size || (sent < 0 && errno == EAGAIN);
+    /* What TLS has sealed cannot be left out. */
+    return sent == (ssize_t)link->own_message.size || (sent < 0 && errno == EAGAIN && !link->tls);
 }
 
 bool td_link_cancel(td_link *link, uint32_t id)

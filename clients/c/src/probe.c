@@ -5,7 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* [0, 0, "flush", []], which costs nothing. Over TCP it is denied, and that is an answer too. */
+/* [0, 0, "flush", []], which costs nothing. Over TCP it is denied, and that is an answer too.
+ * So it is by a listener for TLS, which spares it a handshake. */
 static const char question[] = {'\x94', 0, 0, '\xa5', 'f', 'l', 'u', 's', 'h', '\x90'};
 
 void td_probe_start(td_probe *probe, const td_address *address, int beside)

@@ -38,7 +38,7 @@ def _page_bytes(client: Client, name: str, spec: columns.Spec) -> int:
     leaves = [leaf for _, leaf in columns.leaves(columns.settled(spec))]
     if any(leaf["dtype"] in columns.TEXT for leaf in leaves):
         return columns.TEXT_PAGE_BYTES
-    is_local = not client.address.startswith("tcp://")
+    is_local = not client.address.startswith(("tcp://", "tls://"))
     if is_local and len(leaves) <= _MOST_MAPPED_COLUMNS and all(map(arrow.is_shared, leaves)):
         with suppress(NotFoundError):
             if (info := client.info(name)).get("memory", 0) >= info["bytes"]:
