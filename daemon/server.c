@@ -132,7 +132,7 @@ static void on_signal(uv_signal_t *handle, int number)
 /* Without any, SIGHUP ends the daemon, as when its terminal closes. */
 static bool has_files_to_read_again(const td_config *config)
 {
-    return config->grants[0];
+    return config->grants[0] || config->tls_cert[0];
 }
 
 /* A file that has gone bad is logged, and leaves in force what it said before. */
@@ -144,6 +144,7 @@ static void on_hangup(uv_signal_t *handle, int number)
         return;
     }
     td_log("reading files again on SIGHUP");
+    td_certificate_reload(server);
 }
 
 /* Before any socket exists, so that whoever sees one can stop the daemon cleanly. */

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.certificates import Authority
 from support.daemon import Daemon
 from support.places import BIN, BUILD, sanitized
 from support.ports import reserved_port
@@ -46,6 +47,34 @@ def private_defaults(folder, monkeypatch):
 def tcp_address():
     with reserved_port() as port:
         yield f"tcp://127.0.0.1:{port}"
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture(scope="session")
+def pair(authority):
+    """A certificate for loopback, and its key."""
+    return authority.issue()
+
+
+@pytest.fixture
+def tls_settings(authority, monkeypatch):
+    monkeypatch.setenv("TENSORD_TOKEN", "open sesame")
+    monkeypatch.setenv("TENSORD_TLS_CA", str(authority.cert))
+
+
+@pytest.fixture
+def tls_address(tls_settings):
+    with reserved_port() as port:
+        yield f"tls://127.0.0.1:{port}"
+
+
+@pytest.fixture
+def tls_daemon(start_daemon, tls_address, pair):
+    return start_daemon("--listen", tls_address, *pair.flags)
 
 
 @pytest.fixture

@@ -39,6 +39,19 @@ async def test_a_buffer(daemon):
         await b.values
 
 
+async def test_tls(tls_daemon, tls_address):
+    rows = np.arange(1 << 20)
+    async with aio.connect(tls_address) as td:
+        await td.extend("b", rows)
+        waiting = asyncio.create_task(td.call("tail", "b", len(rows), timeout=60))
+        for found in await asyncio.gather(*(td.values("b") for _ in range(3))):
+            np.testing.assert_array_equal(found, rows)
+        waiting.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await waiting
+        assert await td.append("b", 1) == len(rows) + 1
+
+
 async def test_tasks_meet_through_one_client(daemon):
     td = await asyncio.create_task(aio.connect(daemon.address))
     sums = await asyncio.gather(*(td.allreduce("g", [rank], 4, rank=rank) for rank in range(4)))

@@ -38,8 +38,8 @@ class Site(ExitStack):
         """Of a new daemon."""
         return self.connect(self.daemon(persist=persist))
 
-    def valkey(self, persist=False):
-        server = Valkey(self.folder(), persist)
+    def valkey(self, persist=False, tls=None):
+        server = Valkey(self.folder(), persist, tls)
         self.callback(server.stop)
         return server.start()
 

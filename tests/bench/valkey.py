@@ -1,4 +1,4 @@
-"""A Valkey server on a Unix socket, with no snapshots and no TCP."""
+"""A Valkey server with no snapshots, on a Unix socket or over TLS on loopback."""
 
 import subprocess
 
@@ -12,7 +12,8 @@ APPENDS = ["APPEND", "RPUSH"]
 
 
 class Valkey:
-    def __init__(self, folder, persist):
+    def __init__(self, folder, persist, tls=None):
+        """`tls` is a port, an Authority and a Pair."""
         self.address = str(folder / "socket")
         self.log_path = folder / "log"
         settings = {
@@ -26,6 +27,22 @@ class Valkey:
             "auto-aof-rewrite-percentage": "0",
             "rdbcompression": "no",
         }
+        self.reach = {"unix_socket_path": self.address}
+        if tls:
+            port, authority, pair = tls
+            settings |= {
+                "bind": "127.0.0.1",
+                "tls-port": str(port),
+                "tls-cert-file": pair.cert,
+                "tls-key-file": pair.key,
+                "tls-auth-clients": "no",
+            }
+            self.reach = {
+                "host": "127.0.0.1",
+                "port": port,
+                "ssl": True,
+                "ssl_ca_certs": str(authority.cert),
+            }
         self.command = ["valkey-server"]
         for name, value in settings.items():
             self.command += [f"--{name}", value]
@@ -40,7 +57,7 @@ class Valkey:
         import valkey
 
         assert valkey.utils.LIBVALKEY_AVAILABLE, "Valkey's client needs its C parser"
-        return valkey.Valkey(unix_socket_path=self.address, single_connection_client=True)
+        return valkey.Valkey(**self.reach, single_connection_client=True)
 
     def _try_connect(self):
         import valkey
@@ -79,9 +96,13 @@ class Valkey:
         pipeline.execute()
         return len(starts)
 
-    def get_pieces(self, key, array):
+    def get_pieces(self, key, array, depth=1):
         """Fills the array from what set_pieces stored."""
         data = memoryview(array).cast("B")
-        for index, start in enumerate(range(0, len(data), PIECE)):
-            data[start : start + PIECE] = self.client.get(f"{key}:{index}")
+        starts, connection, asked = range(0, len(data), PIECE), self.client.connection, 0
+        for index, start in enumerate(starts):
+            while asked < min(index + depth, len(starts)):
+                connection.send_command("GET", f"{key}:{asked}")
+                asked += 1
+            data[start : start + PIECE] = connection.read_response()
         return array

@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from support.bridge import Bridge
 from support.daemon import wait_until
 from support.nats import Nats
 from support.pipe import Pipe
@@ -176,6 +177,18 @@ def test_tls_with_a_client_certificate(site, a, hub, folder):
         a("append", "b", 1)
         a.forward(*flags).wait()
         hub.collect(*flags, url=secure.url.replace("nats:", "tls:")).wait()
+    hub.expect("b", [1])
+
+
+def test_a_daemon_over_tls(site, hub, tls_daemon, tls_address):
+    with tls_daemon.connect() as wire:
+        wire.call("append", "b", 1)
+    flags = ["forward", "*", "--once", "--stream", site.stream, "--max-bytes", "256M"]
+    tls_daemon.address = tls_address
+    bridge = Bridge(tls_daemon, site.url, *flags).start()
+    site.cleanup.callback(bridge.stop)
+    bridge.wait()
+    hub.collect("--once").wait()
     hub.expect("b", [1])
 
 

@@ -35,10 +35,14 @@ def params(arguments, options):
 
 
 class Wire:
-    def __init__(self, address, timeout=60):
-        if address.startswith("tcp://"):
-            host, port = address.removeprefix("tcp://").rsplit(":", 1)
+    def __init__(self, address, timeout=60, tls=None):
+        """`tls` is an SSLContext."""
+        self.tls = tls
+        if "://" in address:
+            host, port = address.partition("://")[2].rsplit(":", 1)
             self.socket = socket.create_connection((host, int(port)))
+            if tls:
+                self.socket = tls.wrap_socket(self.socket, server_hostname=host)
         else:
             self.socket = socket.socket(socket.AF_UNIX)
             try:
@@ -65,7 +69,10 @@ class Wire:
 
     def response(self):
         while (message := next(self.unpacker, None)) is None:
-            data, fds, _, _ = socket.recv_fds(self.socket, 1 << 18, 253)
+            if self.tls:
+                data, fds = self.socket.recv(1 << 18), []
+            else:
+                data, fds, _, _ = socket.recv_fds(self.socket, 1 << 18, 253)
             if not data:
                 raise ConnectionResetError("the daemon closed the connection")
             self.descriptors += fds

@@ -67,8 +67,8 @@ def spawn_dashboard(daemon):
 
     with ExitStack() as stack:
 
-        def spawn(*flags):
-            started = Dashboard(daemon.address, *flags)
+        def spawn(*flags, address=daemon.address):
+            started = Dashboard(address, *flags)
             stack.callback(stop_quietly, started)
             return started
 

@@ -49,6 +49,13 @@ def test_the_page_is_on_loopback_with_a_strict_policy_and_no_secret(dashboard):
     assert listening == [f"0100007F:{dashboard.port:04X}"]
 
 
+def test_a_daemon_over_tls(tls_daemon, tls_address, spawn_dashboard):
+    with tls_daemon.connect() as wire:
+        wire.call("append", "b", 1)
+    dashboard = spawn_dashboard(address=tls_address).wait_for_url()
+    assert "\ntensord_buffers 1" in dashboard.fetch("/metrics").text
+
+
 def test_metrics_keep_odd_names_and_values(dashboard, td, daemon):
     run, key = 'a"} 1 \\n\\', "损失, x=\\"
     td.log(run, {key: 0.5, "nan": math.nan, "low": -math.inf, "note": "text"}, step=7)

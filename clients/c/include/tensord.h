@@ -25,14 +25,12 @@ TD_API const char *td_version(void);
 
 typedef struct td_client td_client;
 
-/* `address` is a socket's path or tcp://HOST:PORT. NULL means TENSORD_ADDRESS, else the default
- * socket, and only there is a missing daemon started. The options are:
- *   token      text; else TENSORD_TOKEN
- *   retry      seconds for which a lost daemon is retried (30)
- *   deadline   seconds of the daemon's silence after which any call fails with TD_ERR_CONNECTION
- *              (none). A daemon that holds a wait or works on a query is not silent.
- *   autostart  false forbids starting a daemon, as TENSORD_AUTOSTART=0 does
- * With no daemon to reach, it fails at once with TD_ERR_CONNECTION. */
+/* `address` is a socket's path, tcp://HOST:PORT or tls://HOST:PORT. NULL means TENSORD_ADDRESS,
+ * else the default socket, and only there is a missing daemon started. The options are: token text;
+ * else TENSORD_TOKEN retry      seconds for which a lost daemon is retried (30) deadline   seconds
+ * of the daemon's silence after which any call fails with TD_ERR_CONNECTION (none). A daemon that
+ * holds a wait or works on a query is not silent. autostart  false forbids starting a daemon, as
+ * TENSORD_AUTOSTART=0 does With no daemon to reach, it fails at once with TD_ERR_CONNECTION. */
 TD_API td_code td_client_connect(const char *address, const td_arg *options, td_client **client,
                                  td_error *err);
 

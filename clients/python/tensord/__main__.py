@@ -18,7 +18,7 @@ _REFUSED, _NO_DAEMON, _INTERRUPTED = 1, 3, 130
 
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 -m tensord", description=__doc__)
-    parser.add_argument("-a", "--address", help="a socket's path, or tcp://HOST:PORT")
+    parser.add_argument("-a", "--address", help="a socket's path, tcp:// or tls://HOST:PORT")
     parser.add_argument("--deadline", type=float, help="seconds of silence to give up after")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument("command", choices=_MODULES)

@@ -27,7 +27,7 @@ def connect(
     retry: float = 30,
     deadline: float | None = None,
 ) -> "Client":
-    """Connects to a socket's path or `tcp://HOST:PORT`.
+    """Connects to a socket's path, `tcp://HOST:PORT` or `tls://HOST:PORT`.
 
     With no address it takes TENSORD_ADDRESS, else the default socket, where it starts a daemon if
     none listens. A daemon that is lost later is retried for `retry` seconds. With `deadline`, a

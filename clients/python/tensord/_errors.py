@@ -50,7 +50,7 @@ class TimeoutError(Error, builtins.TimeoutError):
 
 
 class DeniedError(Error, PermissionError):
-    """The token is wrong, or the socket is not open to this user."""
+    """The token or the daemon's certificate is wrong, or the socket is not open to this user."""
 
 
 class StorageError(Error, OSError):

@@ -25,6 +25,7 @@ from . import (
     sparse,
     sql,
     sync,
+    tls,
     windows,
 )
 
@@ -52,6 +53,7 @@ LINES = [
     *dashboard.LINES,
     *files.LINES,
     *sync.LINES,
+    *tls.LINES,
     *bridge.LINES,
     *scaling.LINES,
 ]

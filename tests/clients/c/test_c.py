@@ -42,6 +42,11 @@ def test_tcp(program, start_daemon, tcp_address):
 
 
 @EVERYWHERE
+def test_tls(program, tls_daemon, tls_address):
+    run_program(program, tls_address)
+
+
+@EVERYWHERE
 def test_a_daemon_with_no_features_gets_only_plain_requests(program, daemon):
     with Proxy(daemon) as proxy:
         run_program(program, proxy.address)
