@@ -217,7 +217,7 @@ const option_info option_table[OPTION_COUNT] = {
     [OPT_TOKEN_FILE] = {"token-file", 0, "PATH", as_text,
                         "keep the page's token here between starts"},
     [OPT_ADDRESS] = {"address", 'a', "ADDRESS", as_text,
-                     "a socket's path, tcp:// or tls://HOST:PORT (TENSORD_ADDRESS)"},
+                     "a socket, tcp:// or tls://HOST:PORT (TENSORD_ADDRESS)"},
     [OPT_DEADLINE] = {"deadline", 0, "SECONDS", as_duration,
                       "give up on a daemon that is silent this long"},
     [OPT_JSON] = {"json", 0, NULL, NULL, "print one JSON value, or one a line when following"},

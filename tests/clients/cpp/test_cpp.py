@@ -5,8 +5,8 @@ def test_the_cpp_client(daemon):
     run_program("client_cpp", daemon.address)
 
 
-def test_it_over_tls(tls_daemon, tls_address):
-    run_program("client_cpp", tls_address)
+def test_example_over_tls(tls_daemon, tls_address):
+    assert run_program("example_fit_line", tls_address).startswith("y = 3.00x + 1.00")
 
 
 def test_example(daemon):
