@@ -23,7 +23,7 @@ void settings_print_help(void)
          "      --host NAME        forward: this host's name (its hostname)\n"
          "      --interval SECONDS forward: how long rows gather between batches (0.075)\n"
          "      --by-host          collect: store under HOST/NAME\n"
-         "      --mirror           collect: repeat the hosts' rewinds and renames\n"
+         "      --mirror           collect: repeat the hosts' rewinds, renames and raised caps\n"
          "      --skip-lost        collect: go on without rows that were lost on the way\n"
          "      --once             exit after catching up\n"
          "      --receipts N       forward --once: wait until N collectors have every row\n"

@@ -1,5 +1,6 @@
-/* Does to a copy what was done to its source: renames and rewinds. Each entry tells the buffer's
- * identity and its losses, so the notes can tell what is new, and a repeat does no harm. */
+/* Does to a copy what was done to its source: renames, rewinds and a higher cap. Each entry tells
+ * the buffer's identity and its losses, so the notes can tell what is new, and a repeat does no
+ * harm. */
 #ifndef TD_RELAY_MIRROR_H
 #define TD_RELAY_MIRROR_H
 
@@ -19,8 +20,9 @@ const char *mirror_host_of(const notes *kept, td_str identity);
  * is taken is left as it is. */
 td_code mirror_rename(sink *self, const original *buffer, bool *renamed, td_error *err);
 
-/* Before an entry's rows. Carries out its new losses, if any rows of the host's are here. */
-td_code mirror_rewind(sink *self, const original *buffer, const td_item *entry, bool has_rows,
-                      td_error *err);
+/* Before an entry's rows. Follows a cap that has risen, and carries out its new losses if any rows
+ * of the host's are here. */
+td_code mirror_changes(sink *self, const original *buffer, const td_item *entry, bool has_rows,
+                       td_error *err);
 
 #endif

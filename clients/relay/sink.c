@@ -190,7 +190,7 @@ static td_code store_buffer(sink *self, arrival *a, td_str name, td_error *err)
     bool mirror = self->config.mirror, renamed = false;
     TD_TRY(mirror ? mirror_rename(self, &source, &renamed, err) : TD_OK);
     TD_TRY(find_places(self, a, renamed, &buffer, &place, err));
-    TD_TRY(mirror && place ? mirror_rewind(self, &source, a->entry, place->numbers[LINEAGE], err)
+    TD_TRY(mirror && place ? mirror_changes(self, &source, a->entry, place->numbers[LINEAGE], err)
                            : TD_OK);
     if (!place) {
         return TD_OK;

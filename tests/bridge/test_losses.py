@@ -170,6 +170,18 @@ def test_status_rewinds_and_renames_cross_though_they_were_lost(site, a, hub, lo
     assert [node("runs", pattern="run")[0]["status"] for node in (hub, plain)] == ["finished"] * 2
 
 
+def test_a_copy_has_its_cap_and_episode_and_a_mirror_follows_the_cap(site, a, hub):
+    plain, spec = site.node("plain"), {"record": {"e": {"dtype": "int64"}}}
+    a("create", "b", spec, max_rows=1, episode="e", on_full="refuse")
+    for cap in (1, 2):
+        a("set_max_rows", "b", cap)
+        a("append", "b", {"e": cap})
+        site.carry(a, plain)
+        hub.collect("--once", "--mirror").wait()
+    for node, kept in [(hub, [1, 2]), (plain, [2])]:
+        assert (node.values("b"), node("info", "b")["settings"]) == ({"e": kept}, {"episode": "e"})
+
+
 def test_forward_once_waits_for_its_receipts(site, nats, a, hub):
     a("append", "b", 1)
     hub.collect()
@@ -200,13 +212,18 @@ def test_a_reader_that_is_given_no_more_messages_is_replaced(site, nats, a, hub)
     hub.expect("b", [1])
 
 
-def test_collect_once_ends_though_the_last_message_was_removed(site, nats, a, hub):
+@pytest.mark.parametrize(
+    ("how", "which", "left"), [("MSG.DELETE", {"seq": 2}, [1]), ("PURGE", {}, [])]
+)
+def test_collect_once_ends_though_the_last_message_was_removed(
+    site, nats, a, hub, how, which, left
+):
     for value in (1, 2):
         a("append", "b", value)
         a.forward("--once").wait()
-    nats.api(f"STREAM.MSG.DELETE.{site.stream}", seq=2)
+    nats.api(f"STREAM.{how}.{site.stream}", **which)
     hub.collect("--once").wait()
-    assert hub.values("b") == [1]
+    assert hub.values("b") == left
 
 
 def test_a_link_of_200_kilobytes_a_second(site, a, hub, pipe):

@@ -66,6 +66,21 @@ def test_buffers_come_with_their_rows_at_rest_and_nothing_is_written(start_host,
     assert (info["settings"], info["attrs"]["k"], info["size"]) == ({"episode": "e"}, 1, 1)
 
 
+def test_a_cap_rises_with_its_source_unless_it_was_changed_here(start_host, home):
+    source, names = start_host(), ["lifted", "raised", "lowered", "chosen"]
+    for name in names:
+        source.td.call("create", name, {}, max_rows=3)
+        source.td.extend(name, [0, 1, 2])
+    home.sync(source.data_dir)
+    home.call("set_max_rows", "chosen", 4)
+    for name, cap in zip(names, [None, 5, 2, 9], strict=True):
+        source.td.call("set_max_rows", name, cap)
+        source.td.extend(name, [3, 4])
+    home.sync(source.data_dir)
+    assert [home.info(name)["max_rows"] for name in names] == [None, 5, 3, 4]
+    assert [home.values(name)[0] for name in names] == [0, 0, 2, 1]
+
+
 def test_a_directory_is_known_when_it_is_moved_or_copied(start_host, home, folder):
     source = start_host()
     source.td.call("log", "fit", {"loss": 0}, step=0)
