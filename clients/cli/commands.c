@@ -88,14 +88,14 @@ const command command_table[] = {
      "Delete buffers, or runs", "On a terminal it asks first if several match.\n" PATTERN_HELP,
      "rm points\nrm --runs 'sweep/*'\nrm --runs --where status=crashed"},
 
-    {"Files and the dashboard", "import", "FILE [NAME]", 0, ANY,
-     OPT(RUN) | OPT(FORMAT) | OPT(STEP_COLUMN) | OPT(DELIMITER) | OPT(DECIMAL) | OPT(HEADER_LINE),
-     run_in_python, "Read a file into a buffer or a run", "The Python package does this.",
+    {"Files and the dashboard", "import", "FILE [NAME]", 0, ANY, IMPORT_OPTIONS, run_in_python,
+     "Read a file into a buffer or a run", "The Python package does this.",
      "import digits.npy digits\nimport logs/ --run resnet"},
-    {NULL, "sync", "[SOURCE...]", 0, ANY, OPT(FOLLOW) | OPT(RUN), run_sync,
+    {NULL, "sync", "[SOURCE...]", 0, ANY, OPT(FOLLOW) | IMPORT_OPTIONS, run_sync,
      "Copy what is new in jobs, daemons and logs",
      "A source is a data directory, an address, a TensorBoard directory or a log file.\n"
-     "With none, it reads the data directories of your other hosts and SLURM jobs.",
+     "With none, it reads the data directories of your other hosts and SLURM jobs.\n"
+     "The options that it shares with import are for logs.",
      "sync -f\nsync tcp://head:7000 logs/"},
     {NULL, "export", "PATTERN FILE", 0, ANY, OPT(FORMAT) | OPT(ATTRS), run_in_python,
      "Write buffers to a file",

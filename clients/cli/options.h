@@ -73,6 +73,8 @@ _Static_assert(OPTION_COUNT <= 8 * sizeof(option_set), "each option needs a bit 
 #define CREATE_OPTIONS                                                                             \
     (OPT(CAPACITY) | OPT(MAX_ROWS) | OPT(OP) | OPT(EXIST_OK) | OPT(EPISODE) | OPT(NEW_PRIORITY) |  \
      OPT(ON_FULL) | OPT(SAMPLE_AFTER) | OPT(SAMPLES_PER_INSERT) | OPT(SAMPLE_SLACK))
+#define IMPORT_OPTIONS                                                                             \
+    (OPT(RUN) | OPT(FORMAT) | OPT(STEP_COLUMN) | OPT(DELIMITER) | OPT(DECIMAL) | OPT(HEADER_LINE))
 #define GLOBAL_OPTIONS (OPT(ADDRESS) | OPT(DEADLINE) | OPT(JSON) | OPT(HELP) | OPT(VERSION))
 
 typedef struct option_info {

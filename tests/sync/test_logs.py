@@ -3,6 +3,8 @@
 import json
 import os
 
+import pytest
+
 import tensord
 from support.sync import rows_of
 
@@ -26,6 +28,32 @@ def test_a_log_that_is_written_afresh_replaces_its_own_rows(home, folder):
         log.write_text("\n".join([*lines, '{"step": 7, "lo']))
         home.sync(log, run="fit")
     assert rows_of(home, "fit/loss") == [(9, 0, 9), (0, 0, 2), (1, 0, 1), (2, 0, 2)]
+
+
+@pytest.mark.filterwarnings("ignore:.*skipped lines")
+def test_a_log_is_read_with_the_options_of_import(home, folder):
+    log = folder / "fit.npy"
+    log.write_text("by hand\nround|loss\n5|0,5\n7|0,25\n9|0,")
+    options = {"format": "csv", "header_line": 2, "delimiter": "|", "decimal": ","}
+    with pytest.warns(RuntimeWarning, match="--step-column"):
+        home.sync(log, **options)
+    assert rows_of(home, "fit/loss") == [(0, 0, 0.5), (1, 0, 0.25)]
+    home.sync(log, **options, step_column="round")
+    assert rows_of(home, "fit/loss") == [(5, 0, 0.5), (7, 0, 0.25)]
+    with pytest.raises(tensord.Error, match="are for logs"):
+        home.sync(run="fit")
+
+
+def test_a_folder_of_logs_grows_beside_links_and_pipes(home, folder):
+    trial = folder / "results/trial"
+    trial.mkdir(parents=True)
+    (trial / "latest").symlink_to("gone")
+    (trial / "up").symlink_to("..")
+    os.mkfifo(trial / "pipe")
+    for text in ["0,0.5\n1,0.", "0,0.5\n1,0.25\n2,"]:
+        (trial / "metrics.csv").write_text("step,loss\n" + text)
+        assert list(home.sync(trial.parent).values()) == [1]
+    assert rows_of(home, "results/trial/loss") == [(0, 0, 0.5), (1, 0, 0.25)]
 
 
 def test_a_tensorboard_directory_grows(home, folder, start_daemon):

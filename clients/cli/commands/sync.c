@@ -32,6 +32,7 @@ enum {
 typedef struct syncing {
     session *session;
     const char *run;
+    const char *log_options; /* those of import, as a JSON object; empty if there are none */
     notes notes;
     report report;
     names seen;
@@ -66,7 +67,7 @@ static td_code read_log(const syncing *self, const source *log, const helper *in
     TD_TRY(find_python("to sync a log", own, &python, err));
     return helper_run((const char *[]){python, PYTHON_SAFE_PATH, "-m", "tensord", "-a",
                                        into->address, "read-log", log->path,
-                                       log->recent ? "growing" : "whole", self->run, NULL},
+                                       log->recent ? "growing" : "whole", self->log_options, NULL},
                       loud, err);
 }
 
@@ -147,7 +148,7 @@ static void tell_of_rows(syncing *self, const source *from, int64_t rows)
 static td_code sync_source(syncing *self, source *from, uint64_t *seen, td_error *err)
 {
     note_key key = note_key_of(NOTE_SOURCE, td_str_from(from->path),
-                               from->kind == LOG && self->run ? self->run : "");
+                               from->kind == LOG ? self->log_options : "");
     uint64_t mark = 0;
     notes_copy(&self->notes, &key, &mark, sizeof mark);
     if (from->kind != UNREADABLE && mark &&
@@ -213,6 +214,19 @@ static td_code sync_sources(syncing *self, const sources *all, td_error *err)
     return code;
 }
 
+/* One that is missing may yet become a log. */
+static td_code check_log_options(const syncing *self, const sources *all, td_error *err)
+{
+    bool used = !self->log_options[0];
+    for (size_t i = 0; !used && sources_at(all, i); i++) {
+        used = sources_at(all, i)->kind == LOG || sources_at(all, i)->kind == UNREADABLE;
+    }
+    return used ? TD_OK
+                : td_fail(
+                      err, TD_ERR_USAGE,
+                      "--run and the other options of import are for logs, and no source is one");
+}
+
 static td_code pass(syncing *self, td_error *err)
 {
     TD_TRY(session_connect(self->session, err));
@@ -220,6 +234,7 @@ static td_code pass(syncing *self, td_error *err)
     self->copied = checked(json_object_new_object());
     self->failures = 0;
     td_code code = sources_find(&all, self->session->args, err);
+    code = code ? code : check_log_options(self, &all, err);
     code = code ? code : sync_sources(self, &all, err);
     bool any = json_object_object_length(self->copied) > 0, once = !self->session->following;
     if (self->session->json && (any || once)) {
@@ -259,7 +274,7 @@ static td_code follow(syncing *self, td_error *err)
         double since = td_monotonic_time();
         td_code code = check_daemon(self, err);
         code = code ? code : pass(self, err);
-        if (code == TD_ERR_INTERRUPTED || code == TD_ERR_DENIED) {
+        if (code == TD_ERR_INTERRUPTED || code == TD_ERR_DENIED || code == TD_ERR_USAGE) {
             return code;
         }
         if (code && !failing) {
@@ -276,11 +291,21 @@ static td_code follow(syncing *self, td_error *err)
 
 td_code run_sync(session *self, td_error *err)
 {
-    syncing state = {self, json_object_get_string(self->args->options[OPT_RUN]), .failures = 0};
+    json_object *given = checked(json_object_new_object());
+    for (int i = 0; i < OPTION_COUNT; i++) {
+        if (IMPORT_OPTIONS >> i & 1 && self->args->options[i]) {
+            json_object_object_add(given, option_table[i].name,
+                                   json_object_get(self->args->options[i]));
+        }
+    }
+    syncing state = {self, json_object_get_string(self->args->options[OPT_RUN]),
+                     json_object_object_length(given) ? json_object_to_json_string(given) : "",
+                     .failures = 0};
     checked(names_init(&state.seen) ? self : NULL);
     td_code code = self->args->options[OPT_FOLLOW] ? follow(&state, err) : pass(&state, err);
     notes_close(&state.notes);
     names_free(&state.seen);
+    json_object_put(given);
     return code || !state.failures
                ? code
                : td_fail(err, TD_ERR_IO, "%zu of the sources could not be copied whole",

@@ -221,13 +221,16 @@ class Client(Methods):
         """Writes the buffers that match to a file, in the format that its suffix names."""
         return importlib.import_module("tensord._files").export(self, pattern, path, **options)
 
-    def sync(self, *sources: _Path, run: str | None = None) -> dict[str, int]:
+    def sync(
+        self, *sources: _Path, run: str | None = None, **options: Unpack[_keywords.Import]
+    ) -> dict[str, int]:
         """Copies what is new in data directories, daemons and logs. Returns each one's new rows.
 
         With no source, it reads the data directories of this user's other hosts and jobs.
+        `run` and the options are for logs, as in `import_file`.
         """
         self.flush()
-        return _sync.sync(self.address, self._token, sources, run)
+        return _sync.sync(self.address, self._token, sources, {"run": run, **options})
 
     def _settings(self) -> "_Settings":
         return self.address, self._token, self._retry, self._deadline

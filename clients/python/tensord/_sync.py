@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from tensord._connection import DAEMON
 from tensord._errors import ConnectionError, Error
@@ -14,10 +14,14 @@ _NO_DAEMON = 3
 
 
 def sync(
-    address: str, token: str | None, sources: Iterable[str | os.PathLike[str]], run: str | None
+    address: str,
+    token: str | None,
+    sources: Iterable[str | os.PathLike[str]],
+    options: Mapping[str, object],
 ) -> dict[str, int]:
     command = [str(DAEMON.with_name("tensorctl")), "--address", address, "--json", "sync"]
-    command += [] if run is None else ["--run", run]
+    for name, value in options.items():
+        command += [] if value is None else [f"--{name.replace('_', '-')}={value}"]
     environment = {"TENSORD_PYTHON": sys.executable, **os.environ}
     done = subprocess.run(
         [*command, "--", *sources],
