@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "daemon/calls/audit.h"
 #include "daemon/calls/jobs.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/readers.h"
@@ -54,6 +55,7 @@ static td_code open_store(td_server *server, td_error *err)
         .context = server,
         .on_touch = td_watches_on_touch,
         .on_change = td_watches_on_change,
+        .on_ttl = td_expiry_on_ttl,
         .dispose = td_jobs_dispose,
         .dispose_mappings = td_jobs_dispose_later,
     };
@@ -97,6 +99,8 @@ td_code td_server_open(td_server *server, const td_config *config, td_error *err
     server->loop.data = server;
     uv_timer_init(&server->loop, &server->sweep);
     uv_timer_init(&server->loop, &server->holder_timer);
+    uv_timer_init(&server->loop, &server->expiry_timer);
+    uv_timer_init(&server->loop, &server->figures.unlogged_timer);
     uv_timer_init(&server->loop, &server->shelf_timer);
     uv_timer_init(&server->loop, &server->feed_timer);
     uv_timer_init(&server->loop, &server->watchdog);
@@ -283,6 +287,7 @@ td_code td_server_run(td_server *server, td_error *err)
     }
     if (!config->read_only) {
         td_holders_watch(server);
+        td_expiry_watch(server);
     }
     td_reclaim_start(&server->reclaim, &server->loop, &server->memory, &server->store->pool.mapped);
     uv_run(&server->loop, UV_RUN_DEFAULT);
@@ -344,10 +349,19 @@ static void send_last_responses(td_server *server)
 
 static void close_own_handles(td_server *server)
 {
-    void *handles[] = {&server->turn,          &server->busy,         &server->sweep,
-                       &server->feed_timer,    &server->watchdog,     &server->reclaim.activity,
-                       &server->reclaim.timer, &server->holder_timer, &server->shelf_timer,
-                       &server->room_timer};
+    void *handles[] = {&server->turn,
+                       &server->busy,
+                       &server->sweep,
+                       &server->feed_timer,
+                       &server->watchdog,
+                       &server->reclaim.activity,
+                       &server->reclaim.timer,
+                       &server->holder_timer,
+                       &server->shelf_timer,
+                       &server->room_timer,
+                       &server->woken,
+                       &server->expiry_timer,
+                       &server->figures.unlogged_timer};
     for (size_t i = 0; i < TD_COUNT(handles); i++) {
         if (((uv_handle_t *)handles[i])->loop) {
             uv_close(handles[i], NULL);
@@ -368,6 +382,7 @@ td_code td_server_close(td_server *server, td_error *err)
     td_readers_give_up(server);
     uint64_t not_taken = empty_feeds(server);
     td_readers_stop(server);
+    td_audit_flush(server);
     td_code code = close_journal(server, err);
     TD_LIST_FOREACH (link, &server->listeners) {
         td_listener_close(link);

@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "base/random.h"
 #include "base/table.h"
+#include "daemon/figures.h"
 #include "daemon/process/config.h"
 #include "daemon/process/reclaim.h"
 #include "daemon/waits/spin.h"
@@ -58,6 +59,7 @@ typedef struct td_server {
     /* See loop/turn.c. */
     td_list runnable, unsettled;
     uv_prepare_t turn;
+    uv_check_t woken;
     uv_idle_t busy;
     uv_timer_t sweep;
     td_spin spin;
@@ -92,8 +94,14 @@ typedef struct td_server {
 
     uv_timer_t holder_timer; /* see methods/holders.c */
 
+    /* See methods/expiry.c. */
+    uv_timer_t expiry_timer;
+    double next_expiry; /* that the timer is set for; 0 while nothing is to expire */
+
     uv_signal_t terminate, interrupt, hangup;
     uv_timer_t watchdog;
+
+    td_figures figures;
 } td_server;
 
 static inline void td_server_stop(td_server *server)

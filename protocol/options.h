@@ -14,6 +14,7 @@
     EACH(BINS, "bins", POSITIVE)                                                                   \
     EACH(BORN, "born", BITS)                                                                       \
     EACH(BUNDLES, "bundles", BOOL)                                                                 \
+    EACH(CALLS, "calls", BOOL)                                                                     \
     EACH(CAPACITY, "capacity", POSITIVE)                                                           \
     EACH(COLUMNS, "columns", TEXT)                                                                 \
     EACH(COUNT, "count", POSITIVE)                                                                 \
@@ -78,6 +79,7 @@
     EACH(TIME, "time", NUMBER)                                                                     \
     EACH(TIMEOUT, "timeout", SECONDS)                                                              \
     EACH(TOKEN, "token", TEXT)                                                                     \
+    EACH(TTL, "ttl", OBJECT)                                                                       \
     EACH(UNTIL, "until", NUMBER)                                                                   \
     EACH(VIEW, "view", BOUND)                                                                      \
     EACH(WEIGHT, "weight", NUMBER)                                                                 \

@@ -4,13 +4,16 @@
 
 #define ANY SIZE_MAX
 #define PATTERN_HELP "In a pattern, * matches any text, ? one character, and \\ escapes."
+#define TIME_HELP "A time is in seconds, or ends in s, m, h, d or w."
 #define FIELD_HELP                                                                                 \
     "A field is an attr, a metric, min(METRIC), max(METRIC), name, status, step,\ncreated or "     \
     "updated."
 
 const command command_table[] = {
-    {"Look", "ls", "[PATTERN]", 0, 1, 0, run_ls, "List buffers, metrics and accumulators",
-     PATTERN_HELP, "ls 'resnet/*'"},
+    {"Look", "ls", "[PATTERN]", 0, 1, OPT(SORT) | OPT(LIMIT), run_ls,
+     "List buffers, metrics and accumulators",
+     "The largest or oldest come first, and with a - before the key, last.\n" PATTERN_HELP,
+     "ls 'resnet/*'\nls --sort size --limit 10"},
     {NULL, "runs", "[PATTERN]", 0, 1, OPT(WHERE) | OPT(ORDER) | OPT(COLUMNS) | OPT(LIMIT), run_runs,
      "List runs, with their last values and attrs", FIELD_HELP "\n" PATTERN_HELP,
      "runs 'sweep/*'\nruns --where 'lr<0.01' --order 'min(loss)' --columns lr,loss"},
@@ -84,9 +87,16 @@ const command command_table[] = {
      "A pattern that matches no run is taken for buffers.\n"
      "A value is JSON, or else text, and null removes the attr.\n" PATTERN_HELP,
      "set resnet lr=0.01 'tags=[\"best\"]'\nset 'sweep/*' --where loss=nan note=diverged"},
-    {NULL, "rm", "PATTERN", 0, 1, OPT(RUNS) | OPT(WHERE) | OPT(YES), run_rm,
-     "Delete buffers, or runs", "On a terminal it asks first if several match.\n" PATTERN_HELP,
-     "rm points\nrm --runs 'sweep/*'\nrm --runs --where status=crashed"},
+    {NULL, "ttl", "NAME TIME", 2, 2, OPT(RUNS), run_ttl, "Have a buffer or run deleted once idle",
+     "It goes that long after its last write, unless it is a run that is held.\n" TIME_HELP
+     " 'none' lifts the ttl.",
+     "ttl points 7d\nttl --runs resnet none"},
+    {NULL, "rm", "PATTERN", 0, 1,
+     OPT(RUNS) | OPT(WHERE) | OPT(OLDER_THAN) | OPT(DRY_RUN) | OPT(YES), run_rm,
+     "Delete buffers, or runs",
+     "On a terminal it asks first if several match.\n" TIME_HELP "\n" PATTERN_HELP,
+     "rm points\nrm --runs 'sweep/*'\nrm --runs --where status=crashed\n"
+     "rm --runs --older-than 30d --dry-run"},
 
     {"Files and the dashboard", "import", "FILE [NAME]", 0, ANY, IMPORT_OPTIONS, run_in_python,
      "Read a file into a buffer or a run", "The Python package does this.",
@@ -114,6 +124,11 @@ const command command_table[] = {
      "start\nstart -a /tmp/scratch.sock"},
     {NULL, "stop", "", 0, 0, 0, run_stop, "Stop the daemon, and wait until it has gone", NULL,
      "stop"},
+    {NULL, "clients", "", 0, 0, 0, run_clients, "List connections, with their waits and holds",
+     NULL, "clients"},
+    {NULL, "slow", "", 0, 0, OPT(LIMIT), run_slow, "List the latest slow calls and loop turns",
+     "The daemon's --slow-ms (10) says what is slow.\nA long turn holds up every client.",
+     "slow --limit 20"},
     {NULL, "call", "METHOD [JSON...]", 1, ANY, 0, run_call, "Call any method of the protocol",
      "The arguments come first, then a map of options. A plain word needs no quotes.",
      "call sample points 2 '{\"plain\": true}'"},

@@ -1,5 +1,7 @@
 #include "cli/names.h"
 
+#include <stdlib.h>
+
 #include "cli/display/numbers.h"
 #include "cli/display/terminal.h"
 #include "cli/json/write.h"
@@ -22,20 +24,81 @@ td_code find_names(session *self, const char *method, const char *pattern, name_
     return for_each(self, method, pattern, add_name, list, err);
 }
 
-td_code call_on_names(session *self, const name_list *list, const char *method,
-                      json_object *argument, const char *doing, td_error *err)
+typedef struct idle_search {
+    name_list *list;
+    json_object *running; /* has their names as its keys */
+} idle_search;
+
+static bool is_running(const msgpack_object *run)
 {
-    const char *name = list->names.data;
-    for (int64_t i = 0; i < list->count; i++, name += strlen(name) + 1) {
+    return td_str_is(get_text(run, "status"), "running");
+}
+
+static char *copy_of(td_str text)
+{
+    return checked(strndup(text.data ? text.data : "", text.size));
+}
+
+static bool note_if_running(void *context, const msgpack_object *run)
+{
+    if (is_running(run)) {
+        char *name = copy_of(get_text(run, "name"));
+        checked(json_object_object_add(context, name, NULL) == 0 ? context : NULL);
+        free(name);
+    }
+    return true;
+}
+
+static bool add_if_idle(void *context, const msgpack_object *item)
+{
+    idle_search *search = context;
+    char *run = copy_of(get_text(item, "run"));
+    if (get_number(item, "updated") <= search->list->until && !is_running(item) &&
+        !json_object_object_get_ex(search->running, run, NULL)) {
+        add_name(search->list, item);
+    }
+    free(run);
+    return true;
+}
+
+td_code find_idle_names(session *self, const char *method, const char *pattern, double until,
+                        name_list *list, td_error *err)
+{
+    bool of_runs = strcmp(method, "runs") == 0;
+    *list = (name_list){.noun = of_runs ? "run" : "buffer", .is_idle = true, .until = until};
+    idle_search search = {list, checked(json_object_new_object())};
+    td_code code =
+        of_runs ? TD_OK : for_each(self, "runs", NULL, note_if_running, search.running, err);
+    code = code == TD_OK ? for_each(self, method, pattern, add_if_idle, &search, err) : code;
+    json_object_put(search.running);
+    return code;
+}
+
+td_code call_on_names(session *self, name_list *list, const char *method, json_object *argument,
+                      const char *doing, td_error *err)
+{
+    char *name = list->names.data, *kept = name;
+    for (int64_t left = list->count, done = 0; left > 0; left--) {
+        size_t size = strlen(name) + 1;
         const msgpack_object *result = NULL;
         request question = request_new(method, td_str_from(name));
         if (argument) {
             request_add(&question, json_object_get(argument));
         }
+        if (list->is_idle) {
+            request_set(&question, "until", checked(json_object_new_double(list->until)));
+        }
         session_forget(self);
         if (ask(self, question, &result, err) != TD_OK) {
-            return td_error_prefix(err, "after %s %s", doing, format_count(i).text);
+            return td_error_prefix(err, "after %s %s", doing, format_count(done).text);
         }
+        if (list->is_idle && !result->via.boolean) {
+            list->count--;
+        } else {
+            kept = (char *)memmove(kept, name, size) + size;
+            done++;
+        }
+        name += size;
     }
     return TD_OK;
 }
@@ -48,7 +111,7 @@ void print_names(const name_list *list, const char *done, bool json)
             fputs(i ? ", " : "[", stdout);
             write_json_string(stdout, td_str_from(name));
         }
-        puts("]");
+        puts(list->count ? "]" : "[]");
     } else if (on_terminal()) {
         printf("%s %s %s%s\n", done, format_count(list->count).text, list->noun,
                plural(list->count));

@@ -8,17 +8,22 @@ typedef struct name_list {
     const char *noun;
     td_bytes names; /* each ends in a NUL */
     int64_t count;
+    bool is_idle; /* they were not written after `until`, and any that is since is left alone */
+    double until;
 } name_list;
 
 /* `method` is "list" or "runs". */
 td_code find_names(session *self, const char *method, const char *pattern, name_list *list,
                    td_error *err);
 
-/* With each name, and then `argument` unless it is NULL. A failure says how far `doing` got. */
-td_code call_on_names(session *self, const name_list *list, const char *method,
-                      json_object *argument, const char *doing, td_error *err);
+/* The same, but only those that were last written by then, and are no part of a running run. */
+td_code find_idle_names(session *self, const char *method, const char *pattern, double until,
+                        name_list *list, td_error *err);
 
-/* There is at least one. */
+/* With each name, and then `argument` unless it is NULL. A failure says how far `doing` got. */
+td_code call_on_names(session *self, name_list *list, const char *method, json_object *argument,
+                      const char *doing, td_error *err);
+
 void print_names(const name_list *list, const char *done, bool json);
 
 #endif

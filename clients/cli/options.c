@@ -105,6 +105,33 @@ static td_code as_duration(const char *text, json_object **value, td_error *err)
     return json_object_get_double(*value) > 0 ? TD_OK : expected("more than 0", text, err);
 }
 
+td_code parse_time_span(const char *text, json_object **seconds, td_error *err)
+{
+    static const char units[] = "smhdw";
+    static const double lengths[] = {1, 60, 3600, 86400, 7 * 86400};
+    char *end = NULL;
+    double number = strtod(text, &end);
+    const char *unit = *end ? strchr(units, *end) : units;
+    number *= unit ? lengths[unit - units] : 0;
+    bool is_decimal = text + strspn(text, "0123456789.e+-") == end; /* 0x1d is no day */
+    if (!is_decimal || (*end && end[1]) || !(number > 0) || !isfinite(number)) {
+        return expected("a time above 0, such as 90s, 15m, 12h, 7d or 2w", text, err);
+    }
+    *seconds = checked(json_object_new_double(number));
+    return TD_OK;
+}
+
+static td_code as_sort_key(const char *text, json_object **value, td_error *err)
+{
+    static const char *const keys[] = {"name", "size", "rows", "memory", "disk", "age"};
+    for (size_t i = 0; i < TD_COUNT(keys); i++) {
+        if (strcmp(text + (*text == '-'), keys[i]) == 0) {
+            return as_text(text, value, err);
+        }
+    }
+    return expected("name, size, rows, memory, disk or age", text, err);
+}
+
 static td_code as_range(const char *text, json_object **value, td_error *err)
 {
     return read_numbers(text, ":,", value) == 2 ? TD_OK : expected("LOW:HIGH", text, err);
@@ -172,6 +199,7 @@ const option_info option_table[OPTION_COUNT] = {
                                 "rows drawn for each further row written"},
     [OPT_SAMPLE_SLACK] = {"sample-slack", 0, "N", as_number,
                           "drawn rows by which either side may lead"},
+    [OPT_TTL] = {"ttl", 0, "TIME", parse_time_span, "delete it this long after its last write"},
     [OPT_PRIORITY] = {"priority", 0, "P", as_number, "of each new row"},
     [OPT_POSITION] = {"position", 0, NULL, NULL, "print the first new row's position"},
     [OPT_FIELD] = {"field", 0, "FIELD", as_text, "a member's name or index; a.b for a nested one"},
@@ -200,11 +228,15 @@ const option_info option_table[OPTION_COUNT] = {
     [OPT_EXEC] = {"exec", 0, "COMMAND", as_text, "pipe the rows to this shell command"},
     [OPT_ON_GAP] = {"on-gap", 0, "WHAT", as_text, "if rows go unseen: skip (the default) or raise"},
     [OPT_TIMEOUT] = {"timeout", 0, "SECONDS", as_number, "give up after this long"},
-    [OPT_RUNS] = {"runs", 0, NULL, NULL, "delete runs, with their metrics"},
+    [OPT_RUNS] = {"runs", 0, NULL, NULL, "runs, with their metrics, and not buffers"},
     [OPT_WHERE] = {"where", 0, "FILTER", as_terms, "only such runs, as in 'lr<0.01 -tags=junk'"},
     [OPT_ORDER] = {"order", 0, "FIELDS", as_terms, "sort by these; -FIELD has the greatest first"},
     [OPT_COLUMNS] = {"columns", 0, "FIELDS", as_terms, "show only these, as in 'lr,min(loss)'"},
     [OPT_LIMIT] = {"limit", 0, "N", as_integer, "at most this many"},
+    [OPT_SORT] = {"sort", 0, "KEY", as_sort_key, "name, size, rows, memory, disk or age"},
+    [OPT_OLDER_THAN] = {"older-than", 0, "TIME", parse_time_span,
+                        "only those not written for this long"},
+    [OPT_DRY_RUN] = {"dry-run", 0, NULL, NULL, "print the names, and delete nothing"},
     [OPT_YES] = {"yes", 'y', NULL, NULL, "do not ask"},
     [OPT_RUN] = {"run", 0, "RUN", as_text, "import as the metrics of this run"},
     [OPT_FORMAT] = {"format", 0, "FORMAT", as_text, "such as csv, in place of the default"},

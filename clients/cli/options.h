@@ -18,6 +18,7 @@ typedef enum option_id {
     OPT_SAMPLE_AFTER,
     OPT_SAMPLES_PER_INSERT,
     OPT_SAMPLE_SLACK,
+    OPT_TTL,
     OPT_PRIORITY,
     OPT_POSITION,
     OPT_FIELD,
@@ -49,6 +50,9 @@ typedef enum option_id {
     OPT_ORDER,
     OPT_COLUMNS,
     OPT_LIMIT,
+    OPT_SORT,
+    OPT_OLDER_THAN,
+    OPT_DRY_RUN,
     OPT_YES,
     OPT_RUN,
     OPT_FORMAT,
@@ -72,7 +76,7 @@ _Static_assert(OPTION_COUNT <= 8 * sizeof(option_set), "each option needs a bit 
 #define OPT(name) ((option_set)1 << OPT_##name)
 #define CREATE_OPTIONS                                                                             \
     (OPT(CAPACITY) | OPT(MAX_ROWS) | OPT(OP) | OPT(EXIST_OK) | OPT(EPISODE) | OPT(NEW_PRIORITY) |  \
-     OPT(ON_FULL) | OPT(SAMPLE_AFTER) | OPT(SAMPLES_PER_INSERT) | OPT(SAMPLE_SLACK))
+     OPT(ON_FULL) | OPT(SAMPLE_AFTER) | OPT(SAMPLES_PER_INSERT) | OPT(SAMPLE_SLACK) | OPT(TTL))
 #define IMPORT_OPTIONS                                                                             \
     (OPT(RUN) | OPT(FORMAT) | OPT(STEP_COLUMN) | OPT(DELIMITER) | OPT(DECIMAL) | OPT(HEADER_LINE))
 #define GLOBAL_OPTIONS (OPT(ADDRESS) | OPT(DEADLINE) | OPT(JSON) | OPT(HELP) | OPT(VERSION))
@@ -89,6 +93,9 @@ extern const option_info option_table[OPTION_COUNT];
 
 /* Whether all of the text is a decimal integer that fits. */
 bool read_integer(td_str text, int64_t *number);
+
+/* Seconds above 0, from a number with s, m, h, d or w, or with no unit. */
+td_code parse_time_span(const char *text, json_object **seconds, td_error *err);
 
 /* As parse_json, but bad syntax is a mistake of usage. */
 td_code parse_json_argument(const char *text, json_object **value, td_error *err);

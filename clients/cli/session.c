@@ -160,12 +160,18 @@ td_code ask_value(session *self, request question, td_value *value, td_error *er
     return read_value(self, result, value, err);
 }
 
+int64_t most_shown(const session *self)
+{
+    json_object *limit = self->args->options[OPT_LIMIT];
+    return limit ? json_object_get_int64(limit) : INT64_MAX;
+}
+
 td_code for_each(session *self, const char *method, const char *pattern, visitor *visit,
                  void *context, td_error *err)
 {
     char last[TD_NAME_MAX + 1] = "";
     json_object *const *options = self->args->options;
-    int64_t left = options[OPT_LIMIT] ? json_object_get_int64(options[OPT_LIMIT]) : INT64_MAX;
+    int64_t left = options[OPT_SORT] ? INT64_MAX : most_shown(self);
     for (int64_t limit = options[OPT_ORDER] ? ORDERED_PAGE_ITEMS : PAGE_ITEMS;;) {
         limit = TD_MIN(limit, left);
         request question = request_new(method, (td_str){0});

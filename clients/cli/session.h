@@ -59,6 +59,9 @@ td_code ask(session *self, request question, const msgpack_object **result, td_e
 td_code read_value(session *self, const msgpack_object *object, td_value *value, td_error *err);
 td_code ask_value(session *self, request question, td_value *value, td_error *err);
 
+/* What --limit allows. */
+int64_t most_shown(const session *self);
+
 /* Gives each item of `list` or `runs` to `visit`, page after page, until that returns false. It
  * forgets all earlier replies before each page, and obeys --where, --order, --columns and --limit.
  */

@@ -2,16 +2,16 @@
 
 #include <inttypes.h>
 
+#include "daemon/calls/audit.h"
 #include "daemon/calls/commit.h"
 #include "daemon/calls/large_write.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/refuse.h"
 #include "daemon/calls/refused_parties.h"
 #include "daemon/calls/scratch.h"
+#include "daemon/calls/timing.h"
 #include "daemon/calls/watches.h"
 #include "daemon/net/admission.h"
-
-#define QUICK_MESSAGE_SIZE (4 * TD_KIB)
 
 /* The rest of a call is large, and is set only where it is used. */
 static void begin(td_call *call, td_connection *connection, td_str bytes)
@@ -29,6 +29,10 @@ static void begin(td_call *call, td_connection *connection, td_str bytes)
     call->retry = NULL;
     call->undo = NULL;
     call->applied = false;
+    call->is_audited = false;
+    call->began = 0;
+    call->staged_size = 0;
+    call->arguments[0].text.data = NULL;
     call->is_large = bytes.size >= TD_LARGE_WRITE_MESSAGE;
     call->chores = NULL;
     call->state = TD_CALL_UNANSWERED;
@@ -180,6 +184,9 @@ static td_code carry_out(td_call *call, td_workspace **workspace, td_error *err)
     }
     TD_TRY(write_change(call, err));
     call->applied = true;
+    if (TD_UNLIKELY(call->is_audited) && !is_put_off(call)) {
+        td_audit_call(call);
+    }
     if (TD_UNLIKELY(call->change.left_out != NULL) && !is_from_feed(call)) {
         *err = *call->change.left_out;
         return err->code;
@@ -269,19 +276,23 @@ static td_call_outcome dispatch(td_call *call, const td_scanner *scanner)
         td_call_refuse(connection, &message, &err);
         return TD_CALL_TOOK_TIME;
     }
+    td_timing_begin(call);
     td_code code = run(call, &message, &err);
     if (TD_UNLIKELY(call->state == TD_CALL_HELD_BACK) ||
         td_put_off(connection, code, code == TD_OK || may_repeat(call) ? TD_A_MESSAGE : TD_LAST_TRY,
                    &err)) {
         return TD_CALL_COMES_AGAIN;
     }
+    td_timing_end(call);
+    connection->received_size += call->bytes.size + call->staged_size;
     if (code != TD_OK) {
         note_if_party(call, &message, &err);
         td_call_refuse(connection, &message, &err);
     }
     call->server->request_count++;
     bool writes = call->method->resend == TD_RESEND_NUMBERED;
-    return writes && call->bytes.size < QUICK_MESSAGE_SIZE ? TD_CALL_WAS_QUICK : TD_CALL_TOOK_TIME;
+    return writes && call->bytes.size < TD_QUICK_MESSAGE_SIZE ? TD_CALL_WAS_QUICK
+                                                              : TD_CALL_TOOK_TIME;
 }
 
 td_call_outcome td_call_dispatch(td_connection *connection, const char *data,
@@ -290,7 +301,14 @@ td_call_outcome td_call_dispatch(td_connection *connection, const char *data,
     td_call call;
     connection->has_asked = true;
     begin(&call, connection, (td_str){data, scanner->size});
+    call.began = connection->call_began;
+    if (TD_UNLIKELY(scanner->size >= TD_QUICK_MESSAGE_SIZE) && call.began == 0) {
+        call.began = td_monotonic_time(); /* parsing may take a while */
+    }
     td_call_outcome outcome = dispatch(&call, scanner);
+    connection->call_began = outcome != TD_CALL_COMES_AGAIN ? 0
+                             : call.began > 0               ? call.began
+                                                            : td_monotonic_time();
     td_workspace_reset(call.server->workspace);
     td_wake_waiters(call.server);
     return outcome;
@@ -330,6 +348,7 @@ bool td_call_retry(td_connection *connection, uint32_t id, td_str bytes, struct 
     td_error err;
     begin(&call, connection, bytes);
     call.retry = retry;
+    call.began = td_monotonic_time();
     bool failed = read_message(&call, &message, &err) != TD_OK ||
                   find_method(&call, &message, &err) != TD_OK ||
                   run(&call, &message, &err) != TD_OK;
@@ -338,6 +357,9 @@ bool td_call_retry(td_connection *connection, uint32_t id, td_str bytes, struct 
         return true;
     }
     connection->short_of_memory_since = 0;
+    if (call.method) {
+        td_timing_end(&call);
+    }
     if (failed) {
         td_connection_send_error(connection, &id, &err);
     } else if (call.state != TD_CALL_WAITING) {

@@ -7,6 +7,8 @@
 #include "protocol/methods.h"
 #include "store/write.h"
 
+#define TD_QUICK_MESSAGE_SIZE (4 * TD_KIB)
+
 typedef struct td_call td_call;
 typedef td_code td_handler(td_call *call, td_error *err);
 
@@ -50,6 +52,8 @@ struct td_call {
 
     td_call_state state;
     bool applied;
+    bool is_audited;          /* see calls/audit.h */
+    double began;             /* see calls/timing.h */
     bool is_large;            /* its message, or the parcel that it uses */
     struct td_chores *chores; /* see calls/large_write.h */
     td_change change;

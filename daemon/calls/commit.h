@@ -3,6 +3,7 @@
 #define TD_DAEMON_COMMIT_H
 
 #include "daemon/net/connection.h"
+#include "daemon/net/refusals.h"
 #include "store/effect.h"
 #include "store/errand.h"
 #include "store/writers.h"
@@ -83,6 +84,7 @@ static inline td_code td_commit_record(td_connection *connection, td_change *cha
 {
     if (TD_UNLIKELY(change->left_out != NULL)) {
         TD_TRY(td_prepare_writer_refusal(change, writer, end, change->left_out, err));
+        td_refusal_count(connection->server, change->left_out);
         writer = NULL;
     }
     return td_commit_for(connection, change, writer, end, err);

@@ -4,6 +4,7 @@
 
 #include "daemon/calls/commit.h"
 #include "daemon/calls/jobs.h"
+#include "daemon/calls/timing.h"
 #include "daemon/calls/waiting.h"
 #include "daemon/net/parcel.h"
 #include "store/chores.h"
@@ -16,6 +17,7 @@ typedef struct chores_job {
     td_connection *connection;
     td_workspace *workspace;
     td_bytes message;
+    td_stopwatch stopwatch;
 } chores_job;
 
 /* Any other is a feed's record, or has waited with a copy of its message. */
@@ -72,6 +74,7 @@ static void done(td_job *job)
     td_connection *connection = self->connection;
     td_server *server = connection->server;
     td_chores_end(self->chores);
+    td_stopwatch_stop(&self->stopwatch, connection);
     td_workspace_free(self->workspace);
     connection->storing = false;
     td_condition_signal(&server->room, &server->signalled);
@@ -90,8 +93,10 @@ void td_large_write_hand_on(td_call *call, td_code code)
         td_chores_end(call->chores);
         return;
     }
+    self->stopwatch = td_stopwatch_take(call);
     if (td_call_take_workspace(call, &self->workspace, &no_memory) != TD_OK) {
         td_chores_end(call->chores);
+        td_stopwatch_stop(&self->stopwatch, connection);
         td_bytes_free(&self->message);
         return;
     }

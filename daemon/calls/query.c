@@ -4,6 +4,7 @@
 #include "daemon/calls/parameters.h"
 #include "daemon/calls/readers.h"
 #include "daemon/calls/refuse.h"
+#include "daemon/calls/timing.h"
 #include "protocol/trays.h"
 #include "store/reload.h"
 
@@ -156,6 +157,7 @@ typedef struct query_job {
     td_workspace *workspace;
     td_connection *connection;
     td_message request;
+    td_stopwatch stopwatch;
     td_undo *undo;
     bool in_order; /* the connection's later requests wait for it */
     bool packed;
@@ -192,6 +194,7 @@ static void done(td_job *job)
         share_result(self->query, connection, self->workspace);
         pack_workspace(self->query, self->request.id, self->workspace, &self->error);
     }
+    td_stopwatch_stop(&self->stopwatch, connection);
     if (self->error.code != TD_OK && self->undo) {
         self->undo->run(self->undo, connection->server);
     }
@@ -285,6 +288,7 @@ static td_code hand_on(td_call *call, td_query *query, bool from_disk, td_error 
     self->reading = (td_read_job){.run = read_from_disk, .done = on_read};
     self->query = query;
     self->undo = call->undo;
+    self->stopwatch = td_stopwatch_take(call);
     self->connection = call->connection;
     self->request = (td_message){
         .type = call->notification ? TD_NOTIFICATION : TD_REQUEST, .has_id = true, .id = call->id};

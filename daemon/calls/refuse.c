@@ -2,6 +2,7 @@
 
 #include "daemon/calls/claims.h"
 #include "daemon/calls/waiting.h"
+#include "daemon/net/refusals.h"
 
 void td_call_refuse(td_connection *connection, const td_message *message, const td_error *error)
 {
@@ -9,6 +10,7 @@ void td_call_refuse(td_connection *connection, const td_message *message, const 
     if (message->type == TD_REQUEST && message->has_id) {
         td_connection_send_error(connection, &message->id, error);
     } else if (message->type == TD_NOTIFICATION) {
+        td_refusal_count(connection->server, error);
         if (connection->refusal_count++ == 0) {
             connection->first_refusal = *error;
         }

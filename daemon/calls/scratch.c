@@ -109,7 +109,6 @@ static bool skips_journal(const td_call *call, const msgpack_object *name)
 
 td_code td_scratch_resolve(td_call *call, msgpack_object_array params, td_error *err)
 {
-    call->staged_size = 0;
     for (uint32_t i = 1; i < params.size; i++) {
         TD_TRY(resolve(call, &params.ptr[i], i == 1 && skips_journal(call, params.ptr), err));
     }

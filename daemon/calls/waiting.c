@@ -42,6 +42,8 @@ td_code td_waiting_call_new(td_call *call, size_t size, td_give_up *give_up,
     *made = (td_waiting_call){.server = call->server,
                               .connection = connection,
                               .id = call->id,
+                              .method = call->method,
+                              .since = call->server->now,
                               .timeout = timeout,
                               .for_room = for_room,
                               .size = size,
@@ -117,7 +119,7 @@ static td_code make_retry(td_call *call, td_error *err)
     waiting->waiter.resume = try_again;
     retry->message =
         (td_str){memcpy(retry->bytes, call->bytes.data, call->bytes.size), call->bytes.size};
-    retry->name = td_call_keep(call, name);
+    retry->name = waiting->subject = td_call_keep(call, name);
     return TD_OK;
 }
 

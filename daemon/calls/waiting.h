@@ -16,6 +16,9 @@ struct td_waiting_call {
     td_connection *connection;
     td_list connection_link;
     uint32_t id;
+    const td_method *method;
+    td_str subject; /* the name that it waits on, if any */
+    double since;
     double timeout;
     bool for_room; /* and not for data */
     size_t size;

@@ -212,8 +212,12 @@ static bool count_refusal(td_connection *connection, td_writer *writer, uint64_t
     td_error err;
     td_workspace_reset(connection->server->workspace);
     td_change change = td_change_begin(connection->server);
-    return td_prepare_writer_refusal(&change, writer, end, refusal, &err) == TD_OK &&
-           td_commit_for(connection, &change, NULL, 0, &err) == TD_OK;
+    if (td_prepare_writer_refusal(&change, writer, end, refusal, &err) != TD_OK ||
+        td_commit_for(connection, &change, NULL, 0, &err) != TD_OK) {
+        return false;
+    }
+    td_refusal_count(connection->server, refusal);
+    return true;
 }
 
 static td_code apply_run(td_connection *connection, td_writer *writer, const run *records,

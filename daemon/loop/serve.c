@@ -8,6 +8,7 @@
 #include "daemon/calls/jobs.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/refuse.h"
+#include "daemon/calls/timing.h"
 #include "daemon/feeds/feed.h"
 #include "daemon/net/admission.h"
 
@@ -23,6 +24,7 @@ static bool catch_up(td_connection *connection, double deadline)
     if (connection->feed->reported && connection->inbox.scanner.complete) {
         td_feed_forget_reported(connection->feed);
     }
+    uint64_t before = connection->feed->position;
     /* A goal that kept moving would let one thread's records starve another's request. */
     bool keep_goal = connection->goal_is_for_message;
     connection->goal_is_for_message = connection->inbox.scanner.complete;
@@ -31,6 +33,7 @@ static bool catch_up(td_connection *connection, double deadline)
         td_connection_fail(connection, NULL, &err);
         return false;
     }
+    connection->received_size += connection->feed->ring ? connection->feed->position - before : 0;
     return connection->feed->position >= connection->feed->goal;
 }
 
@@ -106,7 +109,8 @@ static bool work(td_connection *connection)
     td_inbox *inbox = &connection->inbox;
     const td_limits *limits = &server->config->limits;
     server->now = td_unix_time();
-    double deadline = td_monotonic_time() + SHARE_SECONDS;
+    double start = td_monotonic_time(), deadline = start + SHARE_SECONDS;
+    td_timing_begin_turn(server, start);
     bool may_read = true;
     for (unsigned effort = 0; td_connection_is_able(connection) && !server->stopping;) {
         td_error err;
@@ -161,7 +165,13 @@ void td_connection_serve(td_connection *connection)
     if (TD_UNLIKELY(connection->server->stopping && connection->has_answers)) {
         td_feed_apply_all(connection->feed);
     }
+    td_server *server = connection->server;
+    uint64_t before = server->request_count;
     bool done = work(connection);
+    if (server->request_count != before) {
+        connection->request_count += server->request_count - before;
+        connection->last_served = server->now;
+    }
     connection->has_backlog = !done;
     if (done && connection->inbox.ended) {
         td_connection_finish(connection);

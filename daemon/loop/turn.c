@@ -7,6 +7,7 @@
  * socket will announce, and `unsettled` those to which something has happened in this turn. */
 #include "daemon/loop/turn.h"
 
+#include "daemon/calls/timing.h"
 #include "daemon/calls/watches.h"
 #include "daemon/loop/lifecycle.h"
 #include "daemon/loop/mailbox.h"
@@ -104,6 +105,13 @@ static void before_wait(uv_prepare_t *handle)
     } else {
         uv_idle_stop(&server->busy);
     }
+    td_timing_end_turn(server);
+}
+
+/* The loop read the clock as it woke. */
+static void after_wait(uv_check_t *handle)
+{
+    td_timing_begin_turn(handle->loop->data, (double)uv_now(handle->loop) / 1e3);
 }
 
 void td_turn_start(td_server *server)
@@ -113,4 +121,6 @@ void td_turn_start(td_server *server)
     uv_idle_init(&server->loop, &server->busy);
     uv_prepare_init(&server->loop, &server->turn);
     uv_prepare_start(&server->turn, before_wait);
+    uv_check_init(&server->loop, &server->woken);
+    uv_check_start(&server->woken, after_wait);
 }

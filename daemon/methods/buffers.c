@@ -102,7 +102,11 @@ td_code td_write_set_max_rows(td_call *call, td_error *err)
 
 td_code td_write_delete(td_call *call, td_error *err)
 {
-    return td_prepare_delete(&call->change, call->arguments[0].text, err);
+    if (!td_call_spares(call, false)) {
+        TD_TRY(td_prepare_delete(&call->change, call->arguments[0].text, err));
+    }
+    call->is_audited = call->change.outcome > 0;
+    return TD_OK;
 }
 
 td_code td_answer_outcome(td_call *call, td_error *err)

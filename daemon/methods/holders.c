@@ -187,5 +187,7 @@ td_code td_write_new_run(td_call *call, td_error *err)
     td_opening opening = {td_option_flag(given, TD_OPT_REPLACE, false),
                           hash_of(td_option_text(given, TD_OPT_LAUNCH)),
                           (int32_t)td_option_int(given, TD_OPT_WORKER, 0)};
-    return td_prepare_new_run(&call->change, call->arguments[0].text, &opening, err);
+    TD_TRY(td_prepare_new_run(&call->change, call->arguments[0].text, &opening, err));
+    call->is_audited = call->change.first && call->change.first->type == TD_EFFECT_DELETE;
+    return TD_OK;
 }

@@ -48,6 +48,19 @@ void td_holders_watch(td_server *server);
 /* For a directory whose daemon is gone: all who held a run went with it, at that time. */
 void td_holders_give_up(td_server *server, double when);
 
+/* expiry.c */
+td_handler td_write_set_ttl, td_write_set_run_ttl;
+
+/* At a start: deletes what has outlived its ttl, now and from now on. */
+void td_expiry_watch(td_server *server);
+void td_expiry_on_ttl(void *context, double due);
+
+/* For delete and delete_run: whether the option `until` keeps what they name. */
+bool td_call_spares(td_call *call, bool is_run);
+
+/* reports.c */
+td_handler td_answer_clients, td_answer_slow;
+
 /* session.c */
 td_handler td_answer_hello, td_answer_flush, td_answer_stats, td_answer_shutdown, td_answer_cancel,
     td_answer_open_feed, td_answer_feed, td_answer_doorbell, td_answer_open_scratch,

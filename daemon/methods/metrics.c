@@ -54,14 +54,20 @@ td_code td_write_rewind(td_call *call, td_error *err)
     td_rewind_scope scope = {td_option_given(&call->options, TD_OPT_TIME) ? &time : NULL,
                              td_option_given(&call->options, TD_OPT_UNTIL) ? &until : NULL,
                              td_option_text(&call->options, TD_OPT_KEY)};
-    return td_prepare_rewind(&call->change, call->arguments[0].text, call->arguments[1].integer,
+    TD_TRY(td_prepare_rewind(&call->change, call->arguments[0].text, call->arguments[1].integer,
                              td_option_given(&call->options, TD_OPT_WORKER) ? &worker : NULL,
-                             &scope, err);
+                             &scope, err));
+    call->is_audited = call->change.outcome > 0;
+    return TD_OK;
 }
 
 td_code td_write_delete_run(td_call *call, td_error *err)
 {
-    return td_prepare_delete_run(&call->change, call->arguments[0].text, err);
+    if (!td_call_spares(call, true)) {
+        TD_TRY(td_prepare_delete_run(&call->change, call->arguments[0].text, err));
+    }
+    call->is_audited = call->change.outcome > 0;
+    return TD_OK;
 }
 
 static void pack_number_if(td_packer *packer, bool applies, double number)
@@ -101,11 +107,14 @@ static void pack_summary(td_packer *packer, const td_metric_summary *metric)
 
 static void pack_run(td_packer *packer, const td_run_info *run)
 {
-    td_pack_map(packer, 5 + TD_RUN_LIFE_KEYS);
+    td_pack_map(packer, 5 + TD_RUN_LIFE_KEYS + (run->ttl > 0));
     td_pack_str(td_pack_key(packer, "name"), run->name);
     td_pack_attrs(td_pack_key(packer, "attrs"), run->attrs);
     td_pack_double(td_pack_key(packer, "created"), run->created);
     td_pack_double(td_pack_key(packer, "updated"), run->updated);
+    if (run->ttl > 0) {
+        td_pack_double(td_pack_key(packer, "ttl"), run->ttl);
+    }
     td_pack_run_life(packer, run->life);
     td_pack_map(td_pack_key(packer, "metrics"), run->metric_count);
     for (size_t i = 0; i < run->metric_count; i++) {

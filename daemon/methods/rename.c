@@ -34,6 +34,7 @@ static bool waits_for_feeds(td_call *call)
 
 td_code td_write_rename(td_call *call, td_error *err)
 {
+    call->is_audited = true;
     return waits_for_feeds(call) ? TD_OK
                                  : td_prepare_rename(&call->change, call->arguments[0].text,
                                                      call->arguments[1].text, err);
@@ -41,6 +42,7 @@ td_code td_write_rename(td_call *call, td_error *err)
 
 td_code td_write_rename_run(td_call *call, td_error *err)
 {
+    call->is_audited = true;
     return waits_for_feeds(call) ? TD_OK
                                  : td_prepare_rename_run(&call->change, call->arguments[0].text,
                                                          call->arguments[1].text, err);

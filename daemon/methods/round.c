@@ -199,6 +199,7 @@ static td_code admit(td_round *round, td_call *call, td_party *party, td_error *
     }
     if (party->waiting) {
         ((round_waiter *)party->waiting)->round = round;
+        party->waiting->subject = round->link.key;
     }
     if (party->scratch) {
         party->scratch->references++;

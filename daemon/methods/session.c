@@ -8,6 +8,7 @@
 #include "daemon/feeds/feed.h"
 #include "daemon/log.h"
 #include "daemon/methods/methods.h"
+#include "daemon/methods/reports.h"
 #include "protocol/mailbox.h"
 
 /* Its time depends on neither the token's contents nor where the two first differ. */
@@ -129,7 +130,8 @@ td_code td_answer_stats(td_call *call, td_error *err)
     (void)err;
     td_server *server = call->server;
     td_packer *packer = td_call_reply(call);
-    td_pack_map(packer, 11);
+    bool with_calls = td_option_flag(&call->options, TD_OPT_CALLS, false);
+    td_pack_map(packer, 11 + (with_calls ? TD_CALL_FIGURES_KEYS : 0));
     td_pack_uint(td_pack_key(packer, "buffers"), td_store_entry_count(call->store));
     td_pack_uint(td_pack_key(packer, "runs"), td_store_run_count(call->store));
     td_pack_uint(td_pack_key(packer, "bytes"), server->stored.used);
@@ -143,6 +145,9 @@ td_code td_answer_stats(td_call *call, td_error *err)
     td_pack_uint(td_pack_key(packer, "disk"), durability ? td_durability_disk_used(durability) : 0);
     td_pack_uint(td_pack_key(packer, "max_disk"),
                  durability ? td_durability_disk_limit(durability) : 0);
+    if (with_calls) {
+        td_pack_call_figures(packer, server);
+    }
     return TD_OK;
 }
 

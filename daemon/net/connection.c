@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "daemon/net/parcel.h"
+#include "daemon/net/refusals.h"
 #include "daemon/net/shared_memory.h"
 
 #define STRANGER_MAX_MESSAGE (4 * TD_KIB) /* enough for a hello with a token */
@@ -39,7 +40,8 @@ const char *td_connection_who(const td_connection *connection, char text[TD_WHO_
     char host[64], port[8];
     if (connection->local) {
         snprintf(text, TD_WHO_MAX, "uid %u", connection->peer.uid);
-    } else if (getpeername(connection->fd, (struct sockaddr *)&address, &size) == 0 &&
+    } else if (!connection->closed &&
+               getpeername(connection->fd, (struct sockaddr *)&address, &size) == 0 &&
                getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
                            NI_NUMERICHOST | NI_NUMERICSERV) == 0) {
         snprintf(text, TD_WHO_MAX, address.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
@@ -149,6 +151,7 @@ static bool pack_error(td_bytes *bytes, const uint32_t *id, const td_error *erro
 void td_connection_turn_away(td_server *server, int fd, const td_error *error)
 {
     td_bytes bytes = {.budget = &server->memory};
+    td_refusal_count(server, error);
     if (pack_error(&bytes, NULL, error, TD_ERROR_AS_PAIR)) {
         send(fd, bytes.data, bytes.size, MSG_NOSIGNAL);
     }
@@ -158,6 +161,7 @@ void td_connection_turn_away(td_server *server, int fd, const td_error *error)
 
 void td_connection_send_error(td_connection *connection, const uint32_t *id, const td_error *error)
 {
+    td_refusal_count(connection->server, error);
     if (!connection->closed &&
         !pack_error(&connection->outbox.bytes, id, error, connection->error_form)) {
         shutdown(connection->fd, SHUT_RDWR); /* better than a response that never comes */

@@ -64,6 +64,11 @@ struct td_connection {
 
     double awaits_feeds_until; /* see methods/rename.c */
 
+    /* See calls/timing.h and methods/reports.c. */
+    double call_began; /* if the current message has been tried before */
+    double last_served;
+    uint64_t request_count, received_size;
+
     td_steps *steps; /* of the current message, or NULL */
     td_inbox inbox;
     td_outbox outbox;
@@ -98,8 +103,6 @@ static inline bool td_connection_is_able(td_connection *connection)
     return !connection->finished && !connection->busy && !connection->storing &&
            !td_connection_is_parked(connection) && !td_outbox_is_full(&connection->outbox);
 }
-
-#define TD_WHO_MAX 160
 
 /* Who is at the other end, for a log or a listing: "uid 1000" or "10.0.0.7:41830", after the name
  * of its grant if it has one. It is printable ASCII, and never a token. Returns `text`. */

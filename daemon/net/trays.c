@@ -55,6 +55,11 @@ td_code td_trays_open(td_connection *connection, td_error *err)
     return TD_OK;
 }
 
+size_t td_trays_size(const td_trays *trays)
+{
+    return trays ? trays->memory->size : 0;
+}
+
 void td_trays_release(td_trays *trays)
 {
     if (trays && --trays->references == 0) {

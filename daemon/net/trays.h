@@ -21,6 +21,9 @@ typedef struct td_tray {
 /* Replaces the connection's trays with the next descriptor that it sent. */
 td_code td_trays_open(struct td_connection *connection, td_error *err);
 
+/* The memory that they take. It takes NULL. */
+size_t td_trays_size(const td_trays *trays);
+
 /* These three run on the loop, and take NULL or none. */
 void td_trays_release(td_trays *trays);
 td_tray td_tray_take(td_trays *trays);

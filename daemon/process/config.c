@@ -142,6 +142,8 @@ static const flag flags[] = {
      "disk that dead data may take, beyond its share (64M)"},
     {"idle-seconds", "N", set_size, AT(idle_seconds), 1, NO_BOUND,
      "rows leave memory once unused for so long (30)"},
+    {"slow-ms", "N", set_size, AT(slow_ms), 0, NO_BOUND,
+     "`tensorctl slow` lists what takes this long (10)"},
     {"max-disk", "SIZE", set_size, AT(max_disk), 4 * TD_MIB, NO_BOUND,
      "the data directory (the disk, less 5% or 2G)"},
     {"check", NULL, set_switch, AT(check), 0, 0, "verify the data directory, and exit"},
@@ -234,8 +236,10 @@ static td_code read_environment(td_config *config, const bool given[], td_error 
 td_code td_config_read(int argc, char **argv, td_config *config, td_error *err)
 {
     bool given[TD_COUNT(flags)] = {0};
-    *config =
-        (td_config){.compact_slack = 64 * TD_MIB, .idle_seconds = 30, .limits = TD_DEFAULT_LIMITS};
+    *config = (td_config){.compact_slack = 64 * TD_MIB,
+                          .idle_seconds = 30,
+                          .slow_ms = 10,
+                          .limits = TD_DEFAULT_LIMITS};
     config->limits.max_memory = td_machine_memory() / 2;
     TD_TRY(read_arguments(argc, argv, config, given, err));
     if (config->help || config->version) {

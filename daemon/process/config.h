@@ -23,7 +23,7 @@ typedef struct td_config {
 
     char data_dir[PATH_MAX];
     td_fsync fsync;
-    size_t compact_slack, idle_seconds;
+    size_t compact_slack, idle_seconds, slow_ms;
     size_t max_disk; /* 0 if it was not given */
     td_limits limits;
 

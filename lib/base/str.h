@@ -46,4 +46,12 @@ static inline bool td_is_control(uint32_t point)
     return point < 0x20 || (point >= 0x7f && point <= 0x9f);
 }
 
+/* Whether a terminal would act on the character, or reorder the text around it. */
+static inline bool td_is_unprintable(uint32_t point)
+{
+    bool separates_or_reorders =
+        (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    return td_is_control(point) || separates_or_reorders;
+}
+
 #endif

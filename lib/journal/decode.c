@@ -246,6 +246,11 @@ void td_decode_effect(td_input *in, const td_replay *replay, td_effect *effect)
     case TD_EFFECT_MAX_ROWS:
         effect->max_rows = td_input_int64(in);
         break;
+    case TD_EFFECT_TTL:
+    case TD_EFFECT_RUN_TTL:
+        effect->ttl.run = effect->type == TD_EFFECT_RUN_TTL ? td_input_text(in) : (td_str){0};
+        td_input_word(in, &effect->ttl.seconds);
+        break;
     case TD_EFFECT_LOANS:
         effect->loans = get_loans(in);
         break;

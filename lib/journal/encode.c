@@ -298,6 +298,13 @@ void td_encode_effect(td_encoder *out, const td_effect *effect)
     case TD_EFFECT_MAX_ROWS:
         put_number(out, (uint64_t)effect->max_rows);
         break;
+    case TD_EFFECT_TTL:
+        put_word(out, &effect->ttl.seconds);
+        break;
+    case TD_EFFECT_RUN_TTL:
+        put_text(out, effect->ttl.run);
+        put_word(out, &effect->ttl.seconds);
+        break;
     case TD_EFFECT_LOANS:
         put_loans(out, effect->loans);
         break;

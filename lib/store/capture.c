@@ -79,6 +79,15 @@ static bool capture_life(td_capture *capture, const td_run *run)
     return effect && (effect->life = td_life_capture(run, &capture->arena));
 }
 
+static bool capture_ttl(td_capture *capture, const td_run *run, td_str name)
+{
+    td_effect *effect = add(capture, TD_EFFECT_RUN_TTL, 0, run->updated);
+    if (effect) {
+        effect->ttl = (td_ttl_effect){name, td_expiry_ttl(run->expiry)};
+    }
+    return effect != NULL;
+}
+
 bool td_capture_run(td_capture *capture, const td_run *run)
 {
     td_effect *effect = add(capture, TD_EFFECT_RUN, 0, run->updated);
@@ -88,7 +97,8 @@ bool td_capture_run(td_capture *capture, const td_run *run)
     effect->run.created = run->created;
     return copy_text(capture, td_run_name(run), &effect->run.name) &&
            td_attrs_copy(td_attrset_view(run->attrs), &capture->arena, &effect->run.attrs) &&
-           (!run->life || capture_life(capture, run));
+           (!run->life || capture_life(capture, run)) &&
+           (!run->expiry || capture_ttl(capture, run, effect->run.name));
 }
 
 bool td_capture_writer(td_capture *capture, const td_writer *writer)
@@ -285,6 +295,7 @@ size_t td_bulk_size_at_risk(const td_bulk *bulk, const td_effect *effect)
     case TD_EFFECT_ATTRS:
     case TD_EFFECT_REWOUND:
     case TD_EFFECT_MAX_ROWS:
+    case TD_EFFECT_TTL:
     case TD_EFFECT_RENAME:
     case TD_EFFECT_LOANS:
     case TD_EFFECT_DRAWN:

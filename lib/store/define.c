@@ -115,7 +115,7 @@ td_code td_stage_definition(td_change *change, td_str name, const td_spec *spec,
     if (*entry) {
         return check_existing(*entry, spec, options, err);
     }
-    if (options->op && options->settings) {
+    if (options->op && !td_settings_need_no_rows(options->settings)) {
         return td_fail(err, TD_ERR_INVALID, "an accumulator (op) cannot have a buffer's settings");
     }
     TD_TRY(td_settings_check(options->settings, spec, options->max_rows, err));
@@ -270,6 +270,18 @@ void td_store_delete_owned(td_store *store, uint64_t owner)
     td_str key = {(const char *)&owner, sizeof owner};
     for (td_table_link *link = NULL; (link = td_table_find(&store->owners, key));) {
         td_entry_delete(TD_OWNER(((td_owner *)link)->entries.next, td_entry, siblings), 0);
+    }
+}
+
+void td_store_visit_owned(td_store *store, uint64_t owner,
+                          void (*visit)(void *context, td_str name), void *context)
+{
+    const td_owner *found =
+        (td_owner *)td_table_find(&store->owners, (td_str){(const char *)&owner, sizeof owner});
+    if (found) {
+        TD_LIST_FOREACH (link, &found->entries) {
+            visit(context, td_entry_name(TD_OWNER(link, td_entry, siblings)));
+        }
     }
 }
 

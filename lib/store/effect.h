@@ -84,6 +84,11 @@ typedef struct td_life_effect {
     bool writes_attr; /* the attr "status" becomes the status */
 } td_life_effect;
 
+typedef struct td_ttl_effect {
+    td_str run;     /* only in RUN_TTL */
+    double seconds; /* 0 for none */
+} td_ttl_effect;
+
 typedef struct td_rename_effect {
     td_str name;
     size_t run_size; /* of a metric, which joins that run */
@@ -152,6 +157,7 @@ typedef struct td_effect {
          * full disk must not keep that running. */
         const td_life_effect *life;
         td_rename_effect rename;
+        td_ttl_effect ttl;
         /* WRITER has all of it, WRITER_MARK all but the refusals, and FORGET_WRITER the id.
          * `refusals.message` is NULL while their count is 0. */
         td_writer_state writer;

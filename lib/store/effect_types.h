@@ -62,6 +62,8 @@ typedef enum td_effect_growth {
     X(LOANS, 34, TD_ON_ROWS, TD_ADDS_NOTHING, td_apply_loans, td_abandon_loans, replay_loans)      \
     X(DRAWN, 35, TD_ON_ROWS, TD_MAY_ADD, td_apply_drawn, NULL, replay_drawn)                       \
     X(REWOUND, 40, TD_ON_ENTRY, TD_ADDS_NOTHING, td_apply_attrs, td_abandon_attrs, replay_attrs)   \
+    X(TTL, 45, TD_ON_ENTRY, TD_MAY_ADD, td_apply_ttl, td_abandon_ttl, replay_ttl)                  \
+    X(RUN_TTL, 46, TD_ON_RUN, TD_MAY_ADD, td_apply_run_ttl, td_abandon_run_ttl, replay_run_ttl)    \
     X(REMOVE, 22, TD_ON_METRIC, TD_ADDS_NOTHING, td_apply_remove, td_abandon_remove, replay_remove)
 /* clang-format on */
 

@@ -4,6 +4,7 @@
 #include "store/family.h"
 #include "store/metric.h"
 #include "store/resting.h"
+#include "store/stage.h"
 #include "store/windows.h"
 
 const td_spec *td_spec_keep(td_store *store, td_kind kind, const td_spec *spec, size_t *size)
@@ -63,7 +64,10 @@ static bool keep_settings(td_entry *entry, const td_settings *settings)
 {
     void *memory = td_alloc(entry->store->config.budget, td_settings_size(settings));
     entry->settings = memory ? td_settings_keep(settings, memory) : NULL;
-    return memory != NULL;
+    if (settings->ttl.given) {
+        entry->expiry = td_expiry_new(entry->store, entry, NULL, settings->ttl.number);
+    }
+    return memory && (entry->expiry || !settings->ttl.given);
 }
 
 td_entry *td_entry_create(td_store *store, const td_definition *definition, uint64_t key,
@@ -117,6 +121,7 @@ void td_entry_publish(td_entry *entry, double time)
         td_family_preserve(store, TD_RUNS, &entry->metric->run->tracked);
         td_list_push(&entry->metric->run->metrics, &entry->siblings);
     }
+    td_expiry_start(store, entry->expiry, time);
     td_entry_touch(entry, time, false);
 }
 
@@ -166,6 +171,7 @@ void td_entry_free(td_entry *entry)
         td_windows_free(entry);
     }
     td_ledger_free(store, entry->ledger);
+    td_expiry_free(store, entry->expiry);
     td_rowset_free(&store->pool, entry->rows);
     td_resting_free(store, entry->resting);
     set_resident(entry, 0, 0);

@@ -281,3 +281,19 @@ bool td_store_visit_held(td_store *store, void (*visit)(void *context, td_str ru
     }
     return !td_list_empty(&store->held);
 }
+
+void td_store_visit_held_by(td_store *store, int32_t pid, uint64_t connection,
+                            void (*visit)(void *context, td_str run), void *context)
+{
+    TD_LIST_FOREACH (link, &store->held) {
+        const td_kept_life *kept = TD_OWNER(link, td_kept_life, held_link);
+        const td_run_holder *holders = kept->life.lists[TD_HOLDERS].items;
+        for (size_t i = 0; i < kept->life.lists[TD_HOLDERS].count; i++) {
+            if (holders[i].state == TD_HOLDER_LIVE &&
+                ((pid > 0 && holders[i].pid == pid) || kept->signs[i].connection == connection)) {
+                visit(context, td_run_name(kept->run));
+                break;
+            }
+        }
+    }
+}

@@ -121,6 +121,10 @@ td_code td_prepare_losses(td_change *change, td_str run, td_holder_judge *is_gon
 /* Calls `visit`, which may change that run's life, for each that is held. False if none is. */
 bool td_store_visit_held(td_store *store, void (*visit)(void *context, td_str run), void *context);
 
+/* Calls `visit` for each run that this process holds, or whose lease this connection renews. */
+void td_store_visit_held_by(td_store *store, int32_t pid, uint64_t connection,
+                            void (*visit)(void *context, td_str run), void *context);
+
 typedef struct td_opening {
     bool replace;
     uint64_t launch; /* a hash, or 0 */

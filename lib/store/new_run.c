@@ -49,6 +49,7 @@ static td_code replace(td_change *change, td_run *run, const td_opening *opening
     }
     change->outcome = 1;
     TD_TRY(td_stage_run(change, (td_run_effect){td_run_name(run), .created = change->now}, err));
+    TD_TRY(td_stage_run_ttl(change, run, 0, err));
     td_run_life life = *td_run_life_of(td_run_is_held(run) ? run : NULL);
     life.lists[TD_RESUMES].count = life.lists[TD_ARRIVALS].count = 0;
     return arrive(change, run, life, opening, err);

@@ -140,7 +140,9 @@ static td_code rename_run(td_change *change, td_str old, td_str name, td_error *
     }
     TD_TRY(td_stage_run(change, (td_run_effect){name, td_attrset_view(run->attrs), run->created},
                         err));
-    TD_TRY(td_stage_life(change, change->last->target, td_run_life_of(run), false, err));
+    td_run *renamed = change->last->target;
+    TD_TRY(td_stage_life(change, renamed, td_run_life_of(run), false, err));
+    TD_TRY(td_stage_run_ttl(change, renamed, td_expiry_ttl(run->expiry), err));
     TD_LIST_FOREACH (link, &run->metrics) {
         TD_TRY(move_metric(change, TD_OWNER(link, td_entry, siblings), name, err));
     }

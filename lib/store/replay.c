@@ -2,6 +2,7 @@
 
 #include "base/name.h"
 #include "store/errand.h"
+#include "store/expiry.h"
 #include "store/life_state.h"
 #include "store/overflow.h"
 #include "store/stage.h"
@@ -142,6 +143,16 @@ static td_code replay_max_rows(const replaying *on, const td_effect *effect, td_
     return effect->max_rows >= 0
                ? td_prepare_set_max_rows(on->change, on->entry, effect->max_rows, err)
                : unsound(effect, err);
+}
+
+static td_code replay_ttl(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return td_prepare_set_ttl(on->change, on->entry, effect->ttl.seconds, err);
+}
+
+static td_code replay_run_ttl(const replaying *on, const td_effect *effect, td_error *err)
+{
+    return td_prepare_set_run_ttl(on->change, effect->ttl.run, effect->ttl.seconds, err);
 }
 
 static td_code replay_loans(const replaying *on, const td_effect *effect, td_error *err)

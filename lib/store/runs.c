@@ -25,6 +25,7 @@ void td_run_free(td_store *store, td_run *run)
 {
     td_table_remove(&store->runs.table, &run->named.link);
     td_life_free(store, run->life);
+    td_expiry_free(store, run->expiry);
     td_attrset_free(store->config.budget, run->attrs);
     td_free(store->config.budget, run, sizeof *run + td_run_name(run).size);
 }
@@ -33,7 +34,8 @@ size_t td_run_persistent_bytes(const td_store *store, const td_run *run)
 {
     return store->config.persist && run->exists
                ? TD_RECORD_OVERHEAD + td_run_name(run).size + td_attrset_size(run->attrs) +
-                     (run->life ? run->life->size : 0)
+                     (run->life ? run->life->size : 0) +
+                     (run->expiry ? TD_RECORD_OVERHEAD + td_run_name(run).size : 0)
                : 0;
 }
 
@@ -216,6 +218,7 @@ static td_run_info describe(const td_run *run)
                          .attrs = td_attrset_view(run->attrs),
                          .created = run->created,
                          .updated = run->updated,
+                         .ttl = td_expiry_ttl(run->expiry),
                          .life = td_run_life_of(run)};
 }
 

@@ -19,6 +19,7 @@ typedef struct td_run_info {
     td_str name;
     td_attrs attrs;
     double created, updated;
+    double ttl;                       /* 0 for none */
     const td_metric_summary *metrics; /* in byte order of key */
     size_t metric_count;
     const td_run_life *life;

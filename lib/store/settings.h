@@ -12,7 +12,8 @@
     X(ON_FULL, on_full, 12, TD_TAKES_WORD, "evict", "wait", "refuse")                              \
     X(SAMPLE_AFTER, sample_after, 13, TD_TAKES_COUNT, NULL)                                        \
     X(SAMPLES_PER_INSERT, samples_per_insert, 14, TD_TAKES_POSITIVE, NULL)                         \
-    X(SAMPLE_SLACK, sample_slack, 15, TD_TAKES_NUMBER, NULL)
+    X(SAMPLE_SLACK, sample_slack, 15, TD_TAKES_NUMBER, NULL)                                       \
+    X(TTL, ttl, 23, TD_TAKES_POSITIVE, NULL)
 
 /* What a setting takes besides its words. Numbers are finite and not negative. */
 typedef enum td_setting_form {
@@ -67,6 +68,12 @@ extern const td_settings td_no_settings;
 /* Below, NULL stands for no settings. */
 
 size_t td_settings_count(const td_settings *settings);
+
+/* Whether an accumulator may have them. */
+static inline bool td_settings_need_no_rows(const td_settings *settings)
+{
+    return !settings || td_settings_count(settings) == settings->ttl.given;
+}
 
 /* Holds one value to its rule. */
 td_code td_setting_check(size_t which, const td_setting *setting, td_error *err);

@@ -136,6 +136,15 @@ td_effect_step td_apply_loans, td_abandon_loans, td_apply_drawn;
 
 td_effect_step td_apply_life, td_abandon_life, td_apply_rename, td_abandon_rename;
 
+td_effect_step td_apply_ttl, td_abandon_ttl, td_apply_run_ttl, td_abandon_run_ttl;
+td_code td_stage_run_ttl(td_change *change, td_run *run, double ttl, td_error *err);
+
+/* The ttl of an entry or a run, which counts once it has started. NULL stands for none. */
+td_expiry *td_expiry_new(td_store *store, td_entry *entry, td_run *run, double ttl);
+void td_expiry_start(td_store *store, td_expiry *expiry, double time);
+void td_expiry_free(td_store *store, td_expiry *expiry);
+double td_expiry_ttl(const td_expiry *expiry);
+
 /* What a snapshot spends on it, apart from its metrics. */
 size_t td_run_persistent_bytes(const td_store *store, const td_run *run);
 

@@ -43,10 +43,13 @@ typedef struct td_deletions {
     bool wanted;        /* whether any cursor was ever given out */
 } td_deletions;
 
+typedef struct td_expiry td_expiry; /* see store/expiry.c */
+
 struct td_store {
     td_store_config config;
     td_block_pool pool;
     td_index entries, runs;
+    td_index expiries; /* only its order */
     td_table owners, writers;
     td_list held; /* the lives of the runs that are */
     td_family_list families[TD_FAMILY_COUNT];
@@ -77,6 +80,7 @@ typedef struct td_run {
     td_list metrics;
     td_attrset *attrs;
     struct td_kept_life *life; /* NULL until there is one */
+    td_expiry *expiry;         /* NULL if it has no ttl */
     double created, updated;
     bool exists; /* false while its creation is only prepared */
     char name[];
@@ -150,6 +154,7 @@ struct td_entry {
     void *state;                /* an accumulator's fold or td_sketch; NULL until it is needed */
     size_t state_size;
     td_metric *metric;
+    td_expiry *expiry; /* NULL if it has no ttl */
     td_owner *owner;
     td_list siblings; /* in its run or its owner */
     td_list resident_link;

@@ -37,6 +37,8 @@ typedef struct td_store_config {
     /* Optional, and called likewise for each entry or run that `changes` would report. It had last
      * changed at `serial_before`, which is 0 if it is new. */
     void (*on_change)(void *context, td_str name, bool is_run, uint64_t serial_before);
+    /* Optional. Told when a new ttl is first due a look; see store/expiry.h. */
+    void (*on_ttl)(void *context, double due);
     /* Optional. Runs `release(garbage)`, on any thread, for memory that is slow to give back:
      * at most `size` bytes, which the budget has back already. */
     void (*dispose)(void *context, void (*release)(void *garbage), void *garbage, size_t size);
@@ -66,7 +68,7 @@ td_code td_store_get(td_store *store, td_str name, unsigned kinds, td_str id, td
 /* The spec of the entry's rows, or of an accumulator's contributions. */
 const td_spec *td_entry_spec(const td_entry *entry);
 
-/* Never NULL. They do not change. */
+/* Never NULL. Only the ttl can change. */
 const td_settings *td_entry_settings(const td_entry *entry);
 
 /* 0 for none. */
@@ -116,5 +118,9 @@ typedef struct td_page {
 
 td_code td_store_list(td_store *store, const td_page *page, td_arena *arena, td_entry ***entries,
                       size_t *count, td_error *err);
+
+/* Calls `visit` for each of an owner's temporary buffers. */
+void td_store_visit_owned(td_store *store, uint64_t owner,
+                          void (*visit)(void *context, td_str name), void *context);
 
 #endif

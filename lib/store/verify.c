@@ -44,7 +44,9 @@ bool td_verify_definition(td_store *store, const td_definition *definition)
     return sized && definition->first >= 0 && td_name_check(definition->name, &ignored) == TD_OK &&
            !td_entry_find(store, definition->name) && td_verify_attrs(definition->attrs) &&
            suits_kind(store, definition->spec, definition->kind, definition->op) &&
-           (!definition->settings || definition->kind == TD_KIND_BUFFER) &&
+           (!definition->settings || definition->kind == TD_KIND_BUFFER ||
+            (definition->kind == TD_KIND_ACCUMULATOR &&
+             td_settings_need_no_rows(definition->settings))) &&
            td_settings_check(definition->settings, definition->spec, max_rows, &ignored) == TD_OK &&
            (definition->kind != TD_KIND_METRIC ||
             td_name_is_in_run(store, definition->name, definition->run_size));

@@ -84,6 +84,10 @@ TD_API td_code td_client_set_attrs(td_client *client, const char *name, const td
 TD_API td_code td_client_set_max_rows(td_client *client, const char *name, int64_t max_rows,
                                       const td_arg *options, int64_t *removed, td_error *err);
 
+/* It is deleted so many seconds after its last write. 0 lifts that. */
+TD_API td_code td_client_set_ttl(td_client *client, const char *name, double seconds,
+                                 const td_arg *options, td_error *err);
+
 /* One page: pass its last name as the option `after` for the next. */
 TD_API td_code td_client_list(td_client *client, const td_arg *options, td_reply **infos,
                               td_error *err);
@@ -192,6 +196,10 @@ TD_API td_code td_client_rewind(td_client *client, const char *run, int64_t step
                                 const td_arg *options, int64_t *removed, td_error *err);
 TD_API td_code td_client_delete_run(td_client *client, const char *run, const td_arg *options,
                                     bool *existed, td_error *err);
+
+/* As td_client_set_ttl, but a run stays for as long as it is held. */
+TD_API td_code td_client_set_run_ttl(td_client *client, const char *run, double seconds,
+                                     const td_arg *options, td_error *err);
 
 /* A held run is refused. */
 TD_API td_code td_client_rename_run(td_client *client, const char *run, const char *new_name,

@@ -85,6 +85,13 @@ td_code td_client_set_max_rows(td_client *client, const char *name, int64_t max_
                               err);
 }
 
+td_code td_client_set_ttl(td_client *client, const char *name, double seconds,
+                          const td_arg *options, td_error *err)
+{
+    td_arg ttl = seconds != 0 ? td_float(NULL, seconds) : td_nil(NULL);
+    return td_client_call(client, "set_ttl", TD_ARGS(TD_NAME(name), ttl), options, NULL, err);
+}
+
 td_code td_client_list(td_client *client, const td_arg *options, td_reply **infos, td_error *err)
 {
     return td_client_call(client, "list", NULL, options, infos, err);

@@ -48,6 +48,13 @@ td_code td_client_delete_run(td_client *client, const char *run, const td_arg *o
     return td_call_for_bool(client, "delete_run", TD_ARGS(TD_NAME(run)), options, existed, err);
 }
 
+td_code td_client_set_run_ttl(td_client *client, const char *run, double seconds,
+                              const td_arg *options, td_error *err)
+{
+    td_arg ttl = seconds != 0 ? td_float(NULL, seconds) : td_nil(NULL);
+    return td_client_call(client, "set_run_ttl", TD_ARGS(TD_NAME(run), ttl), options, NULL, err);
+}
+
 td_code td_client_rename_run(td_client *client, const char *run, const char *new_name,
                              const td_arg *options, td_error *err)
 {

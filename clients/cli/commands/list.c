@@ -6,6 +6,7 @@
 #include "cli/display/spec.h"
 #include "cli/display/table.h"
 #include "cli/json/write.h"
+#include "cli/sorting.h"
 
 #define METRIC_COLUMNS 6
 #define METRIC_DIGITS 4
@@ -19,10 +20,18 @@ static bool print_json_item(void *context, const msgpack_object *item)
     return !ferror(stdout);
 }
 
+static td_code for_each_listed(session *self, const char *method, visitor *visit, void *context,
+                               td_error *err)
+{
+    return self->args->options[OPT_SORT]
+               ? for_each_sorted(self, visit, context, err)
+               : for_each(self, method, self->args->words[0], visit, context, err);
+}
+
 static td_code print_json_list(session *self, const char *method, td_error *err)
 {
     bool opened = false;
-    TD_TRY(for_each(self, method, self->args->words[0], print_json_item, &opened, err));
+    TD_TRY(for_each_listed(self, method, print_json_item, &opened, err));
     puts(opened ? "]" : "[]");
     return TD_OK;
 }
@@ -40,7 +49,7 @@ static td_code print_listing(session *self, const char *method, visitor *add, li
                              const char *things, td_error *err)
 {
     const char *pattern = self->args->words[0];
-    td_code code = for_each(self, method, pattern, add, list, err);
+    td_code code = for_each_listed(self, method, add, list, err);
     if (code == TD_OK && list->count > 0) {
         table_print(&list->grid);
         return TD_OK;

@@ -55,13 +55,6 @@ void print_in(FILE *out, ink colour, const char *format, ...)
     va_end(arguments);
 }
 
-bool is_unprintable(uint32_t point)
-{
-    bool separates_or_reorders =
-        (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
-    return td_is_control(point) || separates_or_reorders;
-}
-
 /* One character of users' text, as it is shown. */
 typedef struct glyph {
     char text[12];
@@ -76,7 +69,7 @@ static glyph take_glyph(td_str *rest)
     if (size == 0) {
         size = 1;
         shown.width = snprintf(shown.text, sizeof shown.text, "\\x%02x", (uint8_t)rest->data[0]);
-    } else if (is_unprintable(point)) {
+    } else if (td_is_unprintable(point)) {
         shown.width = snprintf(shown.text, sizeof shown.text, "\\u%04x", point);
     } else {
         memcpy(shown.text, rest->data, size);

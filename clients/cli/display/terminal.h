@@ -32,9 +32,6 @@ bool in_colour(void);
 void set_ink(FILE *out, ink colour);
 void print_in(FILE *out, ink colour, const char *format, ...) TD_PRINTF(3);
 
-/* Whether a terminal would act on the character, or reorder the text around it. */
-bool is_unprintable(uint32_t point);
-
 /* Writes users' text, with what is unprintable or not UTF-8 as backslash escapes. */
 void write_text(FILE *out, td_str text);
 

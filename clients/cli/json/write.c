@@ -16,7 +16,7 @@ void write_json_string(FILE *out, td_str text)
         const char *escaped = size == 1 ? memchr(special, (int)point, sizeof special - 1) : NULL;
         if (escaped) {
             fprintf(out, "\\%c", letters[escaped - special]);
-        } else if (size == 0 || is_unprintable(point)) {
+        } else if (size == 0 || td_is_unprintable(point)) {
             fprintf(out, "\\u%04x", size ? point : 0xfffd);
         } else {
             fwrite_unlocked(text.data + at, 1, size, out);

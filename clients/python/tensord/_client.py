@@ -99,6 +99,7 @@ class Client(Methods):
         max_rows: int | None = None,
         persist: bool | None = None,
         system: bool = False,
+        ttl: float | None = None,
     ) -> Run:
         """Gets or creates a run.
 
@@ -108,6 +109,7 @@ class Client(Methods):
         `on_error="warn"`, what cannot be logged is dropped, counted and warned of, and
         "wait" first waits out a daemon's restart. `max_rows` and `persist` are for the
         metrics that it creates. `system` logs the use of CPU, memory and GPUs until it is closed.
+        With `ttl` it is deleted so many seconds after its last write, unless it is held.
         """
         if mode not in ("append", "replace", "new"):
             raise InvalidError(f'mode is "append", "replace" or "new", got {mode!r}')
@@ -116,6 +118,8 @@ class Client(Methods):
         attrs = None if attrs is None else to_attrs(attrs)
         options = {"worker": worker, "max_rows": max_rows, "persist": persist}
         run = open_run(self, name, options, on_error, mode, attrs, resume_step)
+        if ttl is not None:
+            run.set_ttl(ttl)
         if system:
             run._watch_system()
         return run

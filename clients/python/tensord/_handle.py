@@ -99,6 +99,13 @@ class Handle(Shown):
         """Merges `attrs` in, and returns them all. None removes a key."""
         return self._client.set_attrs(self._name, attrs)
 
+    def set_ttl(self, ttl: float | None) -> None:
+        """Has it deleted `ttl` seconds after its last write, or with None, never."""
+        self._client.set_ttl(self._name, ttl)
+        if (known := self._definition) or ttl:
+            spec, kept = (known.spec, known.options) if known else ({}, {})
+            self._define(Definition.of(spec, {**kept, "ttl": ttl}))
+
     @property
     def shape(self) -> Any:
         """A tuple with None where ragged, or None while the rank is unknown.

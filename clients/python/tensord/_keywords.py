@@ -77,6 +77,7 @@ class Lasting(TypedDict, total=False):
     temporary: bool | None
     attrs: Mapping[str, Any] | None
     exist_ok: bool | None
+    ttl: float | None
 
 
 class Create(Lasting, total=False):
@@ -283,6 +284,14 @@ class Runs(List, total=False):
     where: str | None
     order: str | None
     columns: str | None
+
+
+class Delete(TypedDict, total=False):
+    until: float | None
+
+
+class Stats(TypedDict, total=False):
+    calls: bool | None
 
 
 class Hello(TypedDict, total=False):

@@ -162,6 +162,10 @@ class Methods(Connection):
         """Changes the cap, or with None lifts it. Returns how many rows gave way."""
         return int(self._call("set_max_rows", (name, max_rows), options))
 
+    def set_ttl(self, name: str, ttl: float | None, **options: Unpack[_keywords.Id]) -> None:
+        """Has it deleted `ttl` seconds after its last write, or with None, never."""
+        self._call("set_ttl", (name, ttl), options)
+
     def list(
         self,
         pattern: str | None = None,
@@ -188,7 +192,7 @@ class Methods(Connection):
         """Offers a claim's rows to the next, and says whether it was open."""
         return bool(self._call("unclaim", (name, claim), options))
 
-    def delete(self, name: str, **options: Unpack[_keywords.Nothing]) -> bool:
+    def delete(self, name: str, **options: Unpack[_keywords.Delete]) -> bool:
         """Deletes a buffer, accumulator or metric, and says whether it existed."""
         self._settled.clear()
         self._deletes += 1
@@ -340,9 +344,15 @@ class Methods(Connection):
         """Removes a run's rows at or past `step`, and returns how many there were."""
         return int(self._call("rewind", (run, step), options))
 
-    def delete_run(self, run: str, **options: Unpack[_keywords.Nothing]) -> bool:
+    def delete_run(self, run: str, **options: Unpack[_keywords.Delete]) -> bool:
         """Deletes a run and its metrics, and says whether it existed."""
         return bool(self._call("delete_run", (run,), options))
+
+    def set_run_ttl(
+        self, run: str, ttl: float | None, **options: Unpack[_keywords.Nothing]
+    ) -> None:
+        """As `set_ttl`, but a run stays for as long as it is held."""
+        self._call("set_run_ttl", (run, ttl), options)
 
     def rename_run(self, run: str, new: str, **options: Unpack[_keywords.Nothing]) -> None:
         """With its metrics, as `rename`. A run that a process holds is refused."""
@@ -353,9 +363,17 @@ class Methods(Connection):
         """The daemon's `version`, `features` and `limits`."""
         return self._ask("hello", (), options)
 
-    def stats(self, **options: Unpack[_keywords.Nothing]) -> _Map:
+    def stats(self, **options: Unpack[_keywords.Stats]) -> _Map:
         """The daemon's use of memory and disk, and its counts of buffers and requests."""
         return self._ask("stats", (), options)
+
+    def clients(self, **options: Unpack[_keywords.Nothing]) -> builtins.list[_Map]:
+        """Each connection: who it is, what it waits for and holds, and what it has sent."""
+        return builtins.list(self._call("clients", (), options))
+
+    def slow(self, **options: Unpack[_keywords.Nothing]) -> _Map:
+        """The latest slow `calls` and long `turns` of the daemon's loop, newest first."""
+        return self._ask("slow", (), options)
 
     def shutdown(self, **options: Unpack[_keywords.Nothing]) -> None:
         """Stops the daemon."""

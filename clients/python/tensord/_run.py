@@ -118,6 +118,10 @@ class Run(_native.Logger, ShownRun):
         self._has_own_status |= "status" in attrs
         self._attempt(lambda: self._write_attrs(attrs))
 
+    def set_ttl(self, ttl: float | None) -> None:
+        """Has it deleted `ttl` seconds after its last write or hold, or with None, never."""
+        self._attempt(lambda: self._writer.set_run_ttl(self._name, ttl))
+
     def _write_attrs(self, attrs: Mapping[str, Any]) -> None:
         """Under "warn", one that is refused takes no other with it, and the largest go last."""
         write = functools.partial(self._writer.set_run, self._name)

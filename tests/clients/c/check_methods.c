@@ -114,6 +114,9 @@ START_TEST(queries)
     int64_t removed = -1;
     assert_ok(td_client_set_max_rows(td, "q", 0, NULL, &removed, &err));
     ck_assert_int_eq(removed, 0);
+    assert_ok(td_client_set_ttl(td, "q", 1e6, NULL, &err));
+    assert_ok(td_client_set_ttl(td, "q", 0, NULL, &err));
+    ck_assert_int_eq(td_client_set_ttl(td, "q", -1, NULL, &err), TD_ERR_INVALID);
     const td_arg *window = TD_ARGS(td_int(NULL, 0), td_int(NULL, 2));
     assert_ok(td_client_sample(td, "q", 1,
                                TD_ARGS(td_bool("prioritized", true), td_list_of("window", window)),
@@ -185,6 +188,8 @@ START_TEST(metrics)
     td_reply_release(reply);
     assert_ok(td_client_rewind(td, "run", 5, NULL, &count, &err));
     ck_assert_int_eq(count, 2);
+    assert_ok(td_client_set_run_ttl(td, "run", 1e6, NULL, &err));
+    ck_assert_int_eq(td_client_set_run_ttl(td, "none", 0, NULL, &err), TD_ERR_NOT_FOUND);
     bool existed = false;
     assert_ok(td_client_delete_run(td, "run", NULL, &existed, &err));
     ck_assert(existed);

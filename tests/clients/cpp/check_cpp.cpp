@@ -100,6 +100,8 @@ START_TEST(rows_go_to_the_daemon_and_back)
     td.set_priorities("m", {0, 1}, {0, 1});
     expect(td.priorities("m", {1, 0}).get_data<double>() == std::vector<double>{1, 0});
     expect(td.set_max_rows("m", 9) == 0 && td.info("m")["max_rows"].as_int() == 9);
+    td.set_ttl("m", 1e6);
+    expect(td.info("m")["settings"]["ttl"].as_double() == 1e6);
     expect(td.sample("m", 1, {{"prioritized", true}})["positions"].get_data<std::int64_t>() ==
            ints{1});
     expect(td.histogram("m", {{"bins", 2}, {"range", tensord::list{0, 10}}})["counts"]
@@ -230,6 +232,8 @@ START_TEST(a_holder_tells_how_its_run_ended)
     again.finish();
     td.rename("held/a", "held/b");
     td.rename_run("held", "moved");
+    td.set_run_ttl("moved", 1e6);
+    expect(td.runs({{"pattern", "moved"}})[0]["ttl"].as_double() == 1e6);
     expect(status("moved") == "finished" && td.remove("moved/b"));
 
     tensord::holder failing(td, "moved");

@@ -35,6 +35,7 @@ class Buffer:
         options = {"capacity": self.maybe(5), "attrs": self.maybe({"a": 1})}
         options |= {"exist_ok": self.maybe(True), "persist": self.maybe(True)}
         options["new_priority"] = self.maybe(self.random.choice(["held", 0.5]))
+        options["ttl"] = 10**6 if self.cap else None
         self.pair.do("create", self.name, self.kind.spec, max_rows=self.cap, **options)
 
     @property

@@ -119,7 +119,10 @@ class Mix:
             do(method, name, "elsewhere")
             do(method, "elsewhere", name)
         do("runs", pattern="held")
-        do("delete_run", "held")
+        do("set_run_ttl", run, self.random.choice([None, 10**6]))
+        do("set_ttl", large, self.random.choice([None, 10**6]), id=True)
+        do("delete", large, until=1)
+        do("delete_run", "held", until=10**11)
 
     def catalog(self):
         self.pair.do(
@@ -428,7 +431,9 @@ class Mix:
             with suppress(Refused):
                 self.pair.tell(wire, "seal_parcel")
             self.pair.tell(wire, "close_parcel")
-            stats = self.pair.tell(wire, "stats")
+            self.pair.tell(wire, "clients")
+            self.pair.tell(wire, "slow")
+            stats = self.pair.tell(wire, "stats", calls=True)
             assert stats["memory"] <= stats["max_memory"]
 
     def run(self, rounds):

@@ -96,6 +96,7 @@ static const struct sample {
     {{.type = TD_EFFECT_DRAWN, .key = BUFFER, .drawn = 300}, "23 01 ac02"},
     {{.type = TD_EFFECT_DRAIN, .key = BUFFER, .drain_count = 1}, "04 01 01"},
     {{.type = TD_EFFECT_MAX_ROWS, .key = BUFFER, .max_rows = 300}, "1f 01 ac02"},
+    {{.type = TD_EFFECT_TTL, .key = BUFFER, .ttl.seconds = 2}, "2d 01" TWO},
     {{.type = TD_EFFECT_ATTRS, .key = BUFFER, .attrs = {attr, 1}}, "05 01 01 01 016b 0176"},
     {{.type = TD_EFFECT_REWOUND, .key = METRIC, .attrs = {attr, 1}}, "28 03 01 01 016b 0176"},
     {{.type = TD_EFFECT_ACCUMULATE, .key = SUM, .accumulate = {&row, 2}},
@@ -126,6 +127,7 @@ static const struct sample {
          WORD("00") "0000100000000000 ffffffffffffff7f"},
     {{.type = TD_EFFECT_RUN, .run = {TD_STR_INIT("r"), {attr, 1}, 2}},
      "0b 0172" TWO "01 01 016b 0176"},
+    {{.type = TD_EFFECT_RUN_TTL, .ttl = {TD_STR_INIT("r"), 2}}, "2e 0172" TWO},
     {{.type = TD_EFFECT_LIFE, .life = &life},
      "17 0172 01 03000000 03000000" WORD("05") TWO TWO WORD(
          "09") "0161 0162 0163 0164 0165"

@@ -107,6 +107,12 @@ public:
                                          max_rows, options.views());
     }
 
+    // It is deleted so many seconds after its last write. 0 lifts that.
+    void set_ttl(const std::string &name, double seconds, const map &options = {}) const
+    {
+        detail::check(td_client_set_ttl, held(), detail::c_text(name), seconds, options.views());
+    }
+
     reply list(const map &options = {}) const
     {
         return reply(detail::get<td_reply *>(td_client_list, held(), options.views()));
@@ -293,6 +299,12 @@ public:
     {
         return detail::get<bool>(td_client_delete_run, held(), detail::c_text(run),
                                  options.views());
+    }
+
+    // As set_ttl, but a run stays for as long as it is held.
+    void set_run_ttl(const std::string &run, double seconds, const map &options = {}) const
+    {
+        detail::check(td_client_set_run_ttl, held(), detail::c_text(run), seconds, options.views());
     }
 
     void rename_run(const std::string &run, const std::string &new_name,

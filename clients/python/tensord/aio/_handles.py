@@ -35,6 +35,7 @@ class _Handle(_Named):
     shape = fetched(Handle.shape)
     dtype = fetched(Handle.dtype)
     set_attrs = awaited(Handle.set_attrs)
+    set_ttl = awaited(Handle.set_ttl)
     delete = awaited(Handle.delete)
     flush = awaited(Handle.flush)
 
@@ -101,6 +102,7 @@ class Run(_Named):
     attrs = fetched(tensord.Run.attrs)
     log = awaited(tensord.Run.log)
     set_attrs = awaited(tensord.Run.set_attrs)
+    set_ttl = awaited(tensord.Run.set_ttl)
     flush = awaited(tensord.Run.flush)
     to_pandas = in_thread(tensord.Run.to_pandas)
     __aiter__ = iterated(tensord.Run.__iter__)
