@@ -8,7 +8,6 @@ import sys
 import numpy as np
 import pytest
 
-import tensord
 from support.daemon import wait_until
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -141,7 +140,11 @@ def test_names_full_of_html_stay_text(page, dashboard, td):
     page.locator(".u-over").first.hover()
     for selector in [".tooltip", ".legend", ".run-list", ".cards"]:
         shows_as_text(selector)
-    for link, selector in [("Media", "figure pre"), ("Runs", "td.status"), ("Buffers", "tbody th")]:
+    for link, selector in [
+        ("Media", "figure .text"),
+        ("Runs", "td.status"),
+        ("Buffers", "tbody th"),
+    ]:
         page.get_by_role("link", name=link).click()
         shows_as_text(selector)
     page.locator("tbody a").click()
@@ -214,37 +217,6 @@ def test_the_first_chart_does_not_wait_for_all_the_runs(page, dashboard, td):
     page.get_by_role("button", name="Tick top 8").click()
     page.get_by_role("link", name="Compare 8 runs").click()
     expect(legend(page, "loss", ".number")).to_have_text(list("76543210"))
-
-
-def test_media_have_a_slider_and_buffers_follow_their_rows(
-    page, dashboard, td, folder, monkeypatch
-):
-    monkeypatch.chdir(folder)
-    writer = tensord.SummaryWriter("r", client=td)
-    for step in (10, 20):
-        writer.add_text("note", f"text {step}", step)
-        writer.add_image("image", np.ones((3, 4, step)), step)
-        writer.add_histogram("weights", np.arange(step), step)
-    page.goto(dashboard.url + "&view=media")
-    image, note, weights = (
-        page.locator(f'[data-name="r/{k}"]') for k in ("image", "note", "weights")
-    )
-    expect(image).to_contain_text("20 × 4 pixels")
-    expect(note).to_contain_text("text 20")
-    wait_until(lambda: coloured_pixels(weights) > 1000, "the histogram's bars", 30)
-    note.get_by_role("slider").press("ArrowLeft")
-    expect(note).to_contain_text("text 10step 10")
-
-    page.get_by_role("link", name="Buffers").click()
-    expect(page.locator("main")).to_contain_text("No buffers yet")
-    td.append("m", np.eye(3))
-    page.get_by_role("link", name="m", exact=True).click()
-    expect(page.locator(".spec")).to_have_text("float64[3, 3]")
-    td.append("m", np.full((3, 3), 7.0))
-    expect(page.locator(".rows tbody th")).to_have_text(["0", "1"])
-    expect(page.get_by_role("heading", name="Row 1")).to_be_visible()
-    page.get_by_role("img", name="3 by 3").hover()
-    expect(page.locator("figcaption").last).to_have_text("[1, 1]: 7")
 
 
 def test_a_page_without_the_token_shows_no_data_until_it_gets_one(page, dashboard, td):

@@ -134,6 +134,11 @@ def test_ctrl_c_ends_it_while_a_query_waits_for_the_daemon(daemon, dashboard):
         assert dashboard.process.wait(30) == 0
 
 
-def test_the_shipped_chart_library_is_the_pinned_one(dashboard):
-    pinned = json.loads((ROOT / "package.json").read_text())["devDependencies"]["uplot"]
-    assert f"(v{pinned})" in dashboard.fetch("/static/vendor/uPlot.iife.min.js").text[:100]
+def test_the_shipped_libraries_are_the_pinned_ones(dashboard):
+    pinned = json.loads((ROOT / "package.json").read_text())["devDependencies"]
+    for library, path in [
+        ("uplot", "uPlot.iife.min.js"),
+        ("marked", "marked/marked.esm.js"),
+        ("dompurify", "dompurify/purify.es.js"),
+    ]:
+        assert pinned[library] in dashboard.fetch(f"/static/vendor/{path}").text[:100]

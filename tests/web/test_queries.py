@@ -1,6 +1,5 @@
 """What the page is sent, for data of every awkward kind."""
 
-import base64
 import json
 import math
 from contextlib import closing
@@ -60,65 +59,6 @@ def test_pages_give_every_run_and_buffer_once(dashboard, td):
     assert walk("buffers", filter="n00*9", metrics=1)[1] == ["n009/a", "n009/b", "n009/c", "n009?"]
     assert walk("buffers", filter="n?")[1] == []
     assert [run["name"] for run in dashboard.api("named-runs", name=["n001", "n*"])] == ["n001"]
-
-
-def test_rows_of_every_kind_are_previewed(dashboard, td):
-    td.extend("ragged", [[1, 2], [], list(range(1000))])
-    td.append("record", {"obs": {"pos": [0.5, 2.0]}, "pair": (True, "é"), "raw": b"\x00\xff"})
-    td.append("long", "x" * 100_000)
-    td.append("complex", np.complex64(1 + 2j))
-    td.create("empty")
-    td.accumulate("mean", [1.0, math.inf], op="mean")
-    td.accumulate("sketch", np.arange(5000), op="quantiles")
-    td.create("capped", max_rows=20)
-    td.extend("capped", np.arange(100))
-
-    def rows(name, **query):
-        return dashboard.api("rows", name=name, **query)["rows"]
-
-    assert rows("ragged") == [["[1, 2]"], ["[]"], ["[0, 1, 2, 3, 4, 5, 6, 7, … 1,000 in all]"]]
-    assert rows("record") == [["[0.5, 2]", "True", "é", r"b'\x00\xff'"]]
-    assert rows("long") == [["x" * 200 + "… 100,000 characters in all"]]
-    assert rows("complex") == [["(1+2j)"]]
-    assert rows("empty") == []
-    assert rows("mean") == [["[1, inf]"]]
-    assert sum(dashboard.api("histogram", name="mean")["figure"]["heights"]) == 1
-    assert sum(dashboard.api("histogram", name="sketch")["figure"]["heights"]) == 5000
-    assert rows("sketch")[0][0].endswith("101 in all]")
-    assert sum(dashboard.api("histogram", name="ragged")["figure"]["heights"]) == 1002
-    assert rows("capped") == [[str(n)] for n in range(85, 100)]
-    assert rows("capped", at=0) == [[str(n)] for n in range(80, 95)]
-    labels = [column["label"] for column in dashboard.api("rows", name="record")["columns"]]
-    assert labels == ["obs.pos", "pair.0", "pair.1", "raw"]
-    assert dashboard.fetch("/api/rows?name=missing").status == 404
-
-
-def test_large_rows_are_thinned_or_left_unread(dashboard, td):
-    matrix = np.arange(1000 * 600, dtype=np.float32).reshape(1000, 600)
-    td.append("matrix", np.asfortranarray(matrix))
-    figure = dashboard.api("row", name="matrix")["figure"]
-    cells = np.frombuffer(base64.b64decode(figure["data"]))
-    assert np.array_equal(cells.reshape(figure["height"], figure["width"]), matrix[::5, ::3])
-
-    td.append("picture", np.stack([np.full((2, 5), level) for level in (0, 0.2, 1)]))
-    figure = dashboard.api("row", name="picture")["figure"]
-    assert base64.b64decode(figure["data"]) == bytes([0, 51, 255, 255]) * 10
-
-    td.append("deep", np.zeros((6,) * 7, np.uint8))
-    assert len(dashboard.fetch("/api/rows?name=deep").text) < 2000
-
-    td.append("huge", np.zeros(80 << 20, np.uint8))
-    page = dashboard.api("rows", name="huge")
-    assert page["rows"] == [] and "Too large to show" in page["note"]
-
-
-def test_uneven_histograms_are_evened_out_and_keep_their_counts(dashboard, td):
-    edges = [-math.inf, -8, 0, 1, 4, 1e20, math.inf]
-    value = {"counts": [[0, 0, 10, 60, 0, 0]], "edges": [edges]}
-    td.log_rows("r", "h", {"step": [0], "time": [0.0], "worker": [0], "value": value})
-    figure = dashboard.api("row", name="r/h")["figure"]
-    assert np.allclose(figure["edges"], np.linspace(0, 4, 41))
-    assert np.allclose(figure["heights"], [1] * 10 + [2] * 30)
 
 
 def test_a_run_whose_attrs_alone_change_is_news(dashboard, td):

@@ -66,7 +66,7 @@ class HeldRows:
         while done < count:
             wanted = min(limit, count - done)
             try:
-                start, end, rows = self._read(first + done, wanted, options)
+                start, end, rows = self.read(first + done, wanted, options)
             except LimitError:  # The page is too large for a message, or for the memory left.
                 if not shrink or wanted == 1:
                     raise
@@ -79,7 +79,8 @@ class HeldRows:
             self.page_start = start
             yield rows
 
-    def _read(self, position: int, count: int, options: Mapping[str, Any]) -> tuple[int, int, Any]:
+    def read(self, position: int, count: int, options: Mapping[str, Any]) -> tuple[int, int, Any]:
+        """The position of the first row, one past the last, and the rows."""
         if self._view:
             start = position - (self.info["total"] - self.info["size"])
             try:

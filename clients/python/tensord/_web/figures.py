@@ -1,7 +1,9 @@
 """Cuts a value of any size down to what the page shows of it."""
 
 import base64
+import json
 import math
+import re
 from itertools import islice
 from typing import Any
 
@@ -9,16 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensord import Ragged
+from tensord._displays import PR_CURVE
+from tensord._web import drawings
+from tensord._web.drawings import Figure
 
 _PREVIEW_ELEMENTS = 8
 _PREVIEW_CHARACTERS = 200
 _TEXT_ELEMENTS = 200
 _TEXT_CHARACTERS = 50_000
-_MOST_BARS = 1000
-_EVEN_BARS = 40
-_HEATMAP_SIDE = 200
-_IMAGE_SIDE = 512
 _IMAGE_TYPES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
+_PLAYABLE = re.compile(r"(image|audio|video)/[\w.+-]+", re.ASCII)
 
 
 def preview(value: Any, elements: int = _PREVIEW_ELEMENTS) -> str:
@@ -50,94 +52,102 @@ def preview(value: Any, elements: int = _PREVIEW_ELEMENTS) -> str:
     return f"[{', '.join(parts + rest)}]"
 
 
-def figure(value: Any) -> dict[str, Any]:
-    if isinstance(value, dict) and value.keys() == {"data", "type", "caption"}:
-        value = next((data for data in np.ravel(value["data"]) if _is_image(data)), value)
-    if isinstance(value, Ragged):
-        value = _dense_if_even(value)
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value[()]
+def figure(value: Any, *, markdown: bool = False) -> Figure:
+    """Media are known by their form, so they show whoever wrote them, and wherever."""
+    if isinstance(value, dict):
+        found = _media({name: _plain(member) for name, member in value.items()})
+    else:
+        found = _single(_plain(value), markdown)
+    return found or {"kind": "text", "text": preview(value, _TEXT_ELEMENTS)}
+
+
+def _single(value: Any, markdown: bool) -> Figure | None:
     if isinstance(value, str):
-        return {"kind": "text", "text": _shortened(value, _TEXT_CHARACTERS)}
+        text = _shortened(value, _TEXT_CHARACTERS)
+        return {"kind": "markdown" if markdown else "text", "text": text}
     if isinstance(value, bytes) and (media_type := _image_type(value)):
-        return {"kind": "image", "url": f"data:{media_type};base64,{_base64(value)}"}
+        return _file(value, media_type)
+    if _holds(value, bytes) and len(value) and all(map(_image_type, value)):
+        return drawings.gallery([_file(data, _image_type(data)) for data in value])
+    return drawings.array(value) if _is_real(value) and value.size > 1 else None
+
+
+def _media(value: dict[str, Any]) -> Figure | None:
+    """The records in the table of docs/tracking.md."""
+
+    def has(**members: type) -> bool:
+        return value.keys() == members.keys() and all(
+            _holds(value[name], kind) for name, kind in members.items()
+        )
+
     if is_histogram(value):
-        return bars(value["counts"], value["edges"])
-    if _is_real(value) and value.size > 1 and (drawn := _drawing(value)):
-        return drawn
-    return {"kind": "text", "text": preview(value, _TEXT_ELEMENTS)}
+        return drawings.histogram(value["counts"], value["edges"])
+    if has(data=bytes, type=str, caption=str) and _same_lengths(value):
+        files = zip(value["data"], value["type"], value["caption"], strict=True)
+        return drawings.gallery([_file(*each) for each in files])
+    if has(columns=str, rows=str, files=bytes):
+        rows = [_table_row(text, value["files"]) for text in value["rows"]]
+        return {"kind": "table", "columns": list(value["columns"]), "rows": rows}
+    if has(**dict.fromkeys(PR_CURVE, float)) and _same_lengths(value):
+        return drawings.pr_curve(value)
+    if value.keys() == {"vectors", "header", "metadata", "images"}:
+        return _embedding(value["vectors"], value["metadata"])
+    return None
 
 
-def _is_image(value: Any) -> bool:
-    return isinstance(value, bytes) and _image_type(value) is not None
+def _file(data: bytes, media_type: Any, caption: Any = "") -> Figure:
+    playable = _PLAYABLE.fullmatch(str(media_type))
+    media_type = playable[0] if playable else "application/octet-stream"
+    return {
+        "kind": playable[1] if playable else "file",
+        "url": f"data:{media_type};base64,{base64.b64encode(data).decode()}",
+        "size": len(data),
+        "caption": str(caption),
+    }
 
 
-def _dense_if_even(value: Ragged) -> Any:
+def _table_row(text: str, files: NDArray[Any]) -> list[Any]:
+    """A cell is a number, text, None, a file's figure, or a list of cells."""
+
+    def cell(given: dict[str, Any]) -> Any:
+        if type(index := given.get("file")) is int and 0 <= index < len(files):
+            return _file(files[index], given.get("type"), given.get("caption", ""))
+        return json.dumps(given, ensure_ascii=False)
+
+    try:
+        cells = json.loads(text, object_hook=cell)
+    except (ValueError, RecursionError):
+        cells = text
+    return cells if isinstance(cells, list) else [cells]
+
+
+def _embedding(vectors: Any, metadata: Any) -> Figure | None:
+    if not (_is_real(vectors) and vectors.ndim == 2 and vectors.size):
+        return None
+    labelled = isinstance(metadata, np.ndarray | Ragged) and len(metadata) == len(vectors)
+    return drawings.embedding(vectors, metadata if labelled else None)
+
+
+def is_histogram(value: Any) -> bool:
+    return (
+        isinstance(value, dict)
+        and value.keys() == {"counts", "edges"}
+        and all(_holds(member, float) for member in value.values())
+        and len(value["edges"]) == len(value["counts"]) + 1 > 1
+    )
+
+
+def _plain(value: Any) -> Any:
+    """A scalar for an array of rank 0, and a dense array for a ragged one whose rows are even."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        return value[()]
+    if not isinstance(value, Ragged):
+        return value
     lengths = [np.unique(np.diff(splits)) for splits in value.nested_row_splits]
     if any(len(each) != 1 for each in lengths):
         return value
     flat = value.flat_values
     return flat.reshape(len(value), *(each[0] for each in lengths), *flat.shape[1:])
-
-
-def bars(counts: NDArray[Any], edges: NDArray[Any]) -> dict[str, Any]:
-    """A histogram. Bins that are uneven would mislead as bars, so they are evened out."""
-    counts, edges = counts.astype(np.float64), edges.astype(np.float64)
-    with np.errstate(all="ignore"):
-        widths = np.diff(edges)
-        rebinned = len(counts) > _MOST_BARS or not np.allclose(widths, widths[0], 0.01, 0)
-        if rebinned:
-            counts, edges = _evened(counts, edges)
-    heights = counts.tolist()
-    return {"kind": "bars", "heights": heights, "edges": edges.tolist(), "rebinned": rebinned}
-
-
-def _evened(counts: NDArray[Any], edges: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Over the span that holds anything. A bin with no end counts at its other edge."""
-    finite = edges[np.isfinite(edges)]
-    edges = edges.clip(finite.min(), finite.max()) if len(finite) else edges
-    held = np.flatnonzero(counts) if counts.any() else np.arange(len(counts))
-    even = np.linspace(edges[held[0]], edges[held[-1] + 1], _EVEN_BARS + 1)
-    below = np.interp(even, edges, np.append(0, counts.cumsum()))
-    below[0], below[-1] = 0, counts.sum()
-    return np.diff(below), even
-
-
-def _drawing(value: NDArray[Any]) -> dict[str, Any] | None:
-    if value.ndim > 2:
-        value = value.squeeze()
-    if value.ndim == 1:
-        stride = _stride(len(value), _MOST_BARS)
-        heights = value[::stride].astype(np.float64).tolist()
-        edges = (np.arange(len(heights) + 1) - 0.5) * stride
-        return {"kind": "bars", "heights": heights, "edges": edges.tolist(), "stride": stride}
-    if value.ndim == 2:
-        strides = [_stride(size, _HEATMAP_SIDE) for size in value.shape]
-        cells = value[:: strides[0], :: strides[1]].astype("<f8")
-        return _grid("heatmap", cells, value.shape, strides)
-    if value.ndim == 3 and value.shape[2] in (3, 4):
-        return _picture(value)
-    if value.ndim == 3 and value.shape[0] in (3, 4):
-        return _picture(value.transpose(1, 2, 0))
-    return None
-
-
-def _picture(value: NDArray[Any]) -> dict[str, Any]:
-    stride = _stride(max(value.shape[:2]), _IMAGE_SIDE)
-    pixels = value[::stride, ::stride, :3]
-    if pixels.dtype != np.uint8:
-        halves = np.nan_to_num(pixels.astype(np.float64), posinf=0, neginf=0) / 2
-        least, most = min(halves.min(), 0), max(halves.max(), 0.5)
-        pixels = ((halves - least) / (most - least) * 255).round().astype(np.uint8)
-    opaque = np.pad(pixels, ((0, 0), (0, 0), (0, 1)), constant_values=255)
-    return _grid("picture", opaque, value.shape[:2], [stride, stride])
-
-
-def _grid(
-    kind: str, cells: NDArray[Any], shape: tuple[int, ...], strides: list[int]
-) -> dict[str, Any]:
-    size = {"height": cells.shape[0], "width": cells.shape[1], "shape": shape, "strides": strides}
-    return {"kind": kind, **size, "data": _base64(cells.tobytes())}
 
 
 def _is_real(value: Any) -> bool:
@@ -146,26 +156,20 @@ def _is_real(value: Any) -> bool:
     )
 
 
-def is_histogram(value: Any) -> bool:
-    return (
-        isinstance(value, dict)
-        and value.keys() == {"counts", "edges"}
-        and all(_is_real(member) and member.ndim == 1 for member in value.values())
-        and len(value["edges"]) == len(value["counts"]) + 1 > 1
-    )
+def _holds(value: Any, kind: type) -> bool:
+    """Whether it is a vector of that kind, where `float` stands for any real number."""
+    if not (isinstance(value, np.ndarray) and value.ndim == 1):
+        return False
+    return _is_real(value) if kind is float else all(isinstance(x, kind) for x in value[:1])
+
+
+def _same_lengths(value: dict[str, Any]) -> bool:
+    return len(set(map(len, value.values()))) == 1
 
 
 def _image_type(data: bytes) -> str | None:
     return next((kind for magic, kind in _IMAGE_TYPES.items() if data.startswith(magic)), None)
 
 
-def _stride(size: int, most: int) -> int:
-    return max(1, -(-size // most))
-
-
 def _shortened(text: str, most: int) -> str:
     return str(text) if len(text) <= most else f"{text[:most]}… {len(text):,} characters in all"
-
-
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()

@@ -2,8 +2,8 @@
 import { figureFrame } from "../figures/figure.js";
 import * as api from "../shell/api.js";
 import { versionOf } from "../shell/catalog.js";
-import { el, keyedList, setText } from "../shell/dom.js";
-import { attr, bytes, count, moment, whole } from "../shell/format.js";
+import { el, keyedList, nameNode, setText } from "../shell/dom.js";
+import { attr, bytes, moment, whole } from "../shell/format.js";
 import * as state from "../shell/state.js";
 import { kindOf } from "./list.js";
 import { rowTable } from "./rows.js";
@@ -27,32 +27,35 @@ function factsOf(info) {
   );
 }
 
-/** The URL's, else a metric's value, else the first that is more than one number. */
-function chosenColumn({ columns, info }) {
-  const asked = parseInt(state.get("column"));
-  if (asked in columns) return asked;
-  return info.kind === "metric"
-    ? 3
-    : Math.max(
-        0,
-        columns.findIndex((column) => !column.scalar),
-      );
+function panel() {
+  const frame = figureFrame();
+  const title = el("div.titles");
+  const node = el("section.card", { hidden: true }, el("div.card-head", {}, title), frame.node);
+  /** No `text` hides it. */
+  const entitle = (text, field = "") => {
+    node.hidden = !text;
+    title.replaceChildren(el("h2", {}, text || "", field && " of ", nameNode(field)));
+  };
+  return { ...frame, node, entitle };
 }
 
-function panel(route, titleOf) {
-  const frame = figureFrame();
-  const title = el("h2");
-  const show = (data) => {
-    setText(title, titleOf(data));
-    frame.show(data.figure);
+/** A histogram of all rows may take a while, so it has a request of its own. */
+function rowsHistogram(name, frame) {
+  let wanted = null;
+  const want = api.resource(
+    "histogram",
+    ({ figure }, { column }) => column === wanted.column && frame.show(figure, wanted),
+    (error) => frame.note(error.message),
+  );
+  let changes = 0;
+  return (column, time) => {
+    if (column !== wanted?.column) {
+      changes++;
+      frame.busy("Counting…");
+    }
+    wanted = { column, time };
+    want({ name, column }, [versionOf(name), changes]);
   };
-  const want = api.resource(route, show, (error) => frame.note(error.message));
-  const node = el("section.card", { hidden: true }, el("div.card-head", {}, title), frame.node);
-  const update = (wanted, query) => {
-    node.hidden = !wanted;
-    if (wanted) want(query, versionOf(query.name));
-  };
-  return { node, update, destroy: frame.destroy };
 }
 
 export function bufferDetail(name) {
@@ -61,13 +64,13 @@ export function bufferDetail(name) {
   const [back, spec, problem] = [
     el("a", {}, "Buffers"),
     el("p.code.spec"),
-    el("p.note", { hidden: true }),
+    el("p.note", {}, "Reading…"),
   ];
   const factList = el("dl.facts");
   const showFacts = keyedList(factList, (label) => {
-    const value = el("dd");
+    const value = el("dd", { dir: "auto" });
     return {
-      node: el("div", {}, el("dt", {}, label), value),
+      node: el("div", {}, nameNode(label, "dt"), value),
       update: () => setText(value, facts.get(label)),
     };
   });
@@ -80,34 +83,39 @@ export function bufferDetail(name) {
     return { node, update: () => setText(node, page.columns[value].label) };
   });
   const fields = el("div.toolbar", {}, el("label", {}, "Field", select));
-  const histogram = panel("histogram", ({ rows }) =>
-    rows !== null && rows < page.info.size * 0.9
-      ? `Histogram of the newest ${count(rows, "row")}`
-      : "Histogram",
-  );
-  const drawing = panel("row", ({ position }) =>
-    page.info.op ? "Value" : `Row ${whole(position)}`,
-  );
+  const [histogram, drawing] = [panel(), panel()];
+  const countRows = rowsHistogram(name, histogram);
   const table = rowTable();
   const panels = el("div.panels", {}, histogram.node, drawing.node);
   const body = el("div", { hidden: true }, spec, factList, fields, panels, table.node);
 
   function draw() {
-    const column = chosenColumn(page);
-    const { real, scalar } = page.columns[column];
-    facts = factsOf(page.info);
+    const { info, columns, drawn } = page;
+    const asked = parseInt(state.get("column"));
+    const column = asked in columns ? asked : page.column;
+    const field = columns.length > 1 ? columns[column].label : "";
+    facts = factsOf(info);
     showFacts([...facts.keys()]);
-    setText(spec, page.info.spec);
-    showOptions([...page.columns.keys()]);
+    setText(spec, info.spec);
+    showOptions([...columns.keys()]);
     select.value = column;
-    fields.hidden = page.columns.length === 1 || page.info.size === 0;
-    const readable = page.rows.length > 0;
-    histogram.update(real && (page.info.op ? readable && !scalar : page.info.size > 0), {
-      name,
-      column,
-    });
-    drawing.update(readable && !(real && scalar), { name, column, at: state.get("row") || null });
+    fields.hidden = columns.length === 1 || info.size === 0;
     table.show(page);
+
+    const counted = !info.op && info.size > 0 && columns[column].real;
+    histogram.entitle((counted || page.histogram) && "Histogram", field);
+    if (counted) countRows(column, columns[column].time);
+    const title = info.op ? "Value" : `Row ${whole(drawn?.position)}`;
+    // The page that is here may still be of the field that was chosen before.
+    const isStale = column !== page.column;
+    drawing.entitle(!columns[column].number && drawn && title, field);
+    for (const [frame, figure] of [
+      [drawing, drawn?.figure],
+      [histogram, page.histogram],
+    ]) {
+      if (figure && isStale) frame.busy("Reading…");
+      else if (figure) frame.show(figure);
+    }
   }
 
   function settle(latest, message = "") {
@@ -126,14 +134,15 @@ export function bufferDetail(name) {
 
   function update() {
     back.href = state.link({ buffer: "", at: "", row: "", column: "" });
-    want({ name, at: state.get("at") || null }, versionOf(name));
+    const [at, row, column] = ["at", "row", "column"].map((key) => state.get(key) || null);
+    want({ name, at, row, column }, versionOf(name));
     if (page) draw();
   }
 
   const node = el(
     "div.content.detail",
     {},
-    el("h2.trail", {}, back, el("span", {}, name)),
+    el("h2.trail", {}, back, el("span", {}, nameNode(name, "bdi"))),
     problem,
     body,
   );

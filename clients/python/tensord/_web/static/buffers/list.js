@@ -2,7 +2,7 @@
 import * as api from "../shell/api.js";
 import { catalog, runOf } from "../shell/catalog.js";
 import { searchBox, switchBox, toolbar } from "../shell/controls.js";
-import { el, keyedList, setCells, setText } from "../shell/dom.js";
+import { el, keyedList, nameNode, setCells, setText } from "../shell/dom.js";
 import { containsExactly } from "../shell/filter.js";
 import { bytes, moment, whole } from "../shell/format.js";
 import { paced } from "../shell/pace.js";
@@ -16,7 +16,7 @@ const HOW_TO =
 export const kindOf = (info) => (info.op ? `${info.op} accumulator` : info.kind);
 
 function bufferRow(name, infos) {
-  const link = el("a.name", { title: name }, name);
+  const link = nameNode(name, "a");
   const node = el("tr", {}, el("th", { scope: "row" }, link));
   const update = () => {
     const info = infos().get(name);
@@ -50,7 +50,7 @@ export function bufferList() {
   const table = el(
     "div.scroller",
     { hidden: true },
-    el("table", {}, el("thead", {}, el("tr", {}, ...headings)), body),
+    el("table.buffers", {}, el("thead", {}, el("tr", {}, ...headings)), body),
   );
   const note = el("p.note", { hidden: true });
   const more = el("button", { hidden: true, onclick: () => load((limit += PAGE)) }, "More buffers");

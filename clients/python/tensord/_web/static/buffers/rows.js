@@ -1,13 +1,24 @@
 // A page of one buffer's rows, of which one is chosen to be drawn.
 import { el, keyedList, setCells, setText } from "../shell/dom.js";
-import { whole } from "../shell/format.js";
+import { moment, whole } from "../shell/format.js";
 import * as state from "../shell/state.js";
+
+/** To the millisecond, if it is a time at all. */
+function clock(seconds) {
+  const time = new Date(Math.round(seconds * 1000));
+  if (isNaN(time)) return seconds;
+  return `${moment(time / 1000)}.${String(time.getMilliseconds()).padStart(3, "0")}`;
+}
 
 export function rowTable() {
   let page = null;
   const [head, body, note] = [el("tr"), el("tbody"), el("p.muted")];
-  const alignment = (index) =>
-    page.columns[index].real && page.columns[index].scalar ? "number" : "";
+  const alignment = (index) => (page.columns[index].number ? "number" : "");
+  const cell = (text, index) => ({
+    text: page.columns[index].time ? clock(text) : text,
+    title: text,
+    className: `code ${alignment(index)}`,
+  });
 
   const showRows = keyedList(body, (position) => {
     const choose = () => state.set({ row: state.get("row") === String(position) ? "" : position });
@@ -16,11 +27,7 @@ export function rowTable() {
     const update = () => {
       const texts = page.rows[position - page.first];
       button.ariaPressed = state.get("row") === String(position);
-      setCells(
-        node,
-        texts.map((text, index) => ({ text, className: `code ${alignment(index)}` })),
-        { skip: 1 },
-      );
+      setCells(node, texts.map(cell), { skip: 1 });
     };
     return { node, update };
   });
@@ -42,8 +49,10 @@ export function rowTable() {
     placeholder: "Go to row",
     "aria-label": "Go to row",
   });
-  jump.onchange = () =>
-    jump.value && state.set({ at: parseInt(jump.value), row: parseInt(jump.value) });
+  jump.onchange = () => {
+    const row = Math.max(oldest(), Math.min(Math.floor(jump.valueAsNumber), page.info.total - 1));
+    if (!isNaN(row)) state.set({ at: row, row });
+  };
   const pager = el("div.toolbar", {}, el("div.segments", {}, ...buttons), jump);
   const table = el("div.scroller", {}, el("table.rows", {}, el("thead", {}, head), body));
 

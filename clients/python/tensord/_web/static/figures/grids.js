@@ -1,6 +1,7 @@
 // A matrix as a heatmap, and an array of pixels as a picture.
 import { el } from "../shell/dom.js";
-import { number } from "../shell/format.js";
+import { number, whole } from "../shell/format.js";
+import { distinctly, followPointer } from "./axes.js";
 
 // Samples of the viridis colour map, which keeps its order in grey and to colour-blind eyes.
 const RAMP = [
@@ -34,22 +35,34 @@ function canvasOf(pixels, { width, height, shape }) {
   return canvas;
 }
 
-function describe({ shape, strides }) {
-  const thinned = strides.some((stride) => stride > 1);
-  return shape.join(" × ") + (thinned ? `, one in ${strides.join(" × ")} shown` : "");
+function scaleOf(range) {
+  const [least, most] = distinctly(...range);
+  const ramp = el("span.ramp");
+  ramp.style.background = `linear-gradient(to right, ${RAMP.map((colour) => `rgb(${colour})`)})`;
+  return el("span.scale", {}, least, ramp, most);
 }
 
-export function pictureFigure(figure, _, caption) {
-  caption(describe(figure));
+/** The facts for a caption. */
+export function describeGrid({ kind, shape, strides, range, nonfinite }) {
+  const block = strides.join(" × ");
+  return [
+    shape.join(" × "),
+    range && scaleOf(range),
+    nonfinite && `${whole(nonfinite)} not finite, in red`,
+    strides.some((stride) => stride > 1) &&
+      (kind === "heatmap" ? `Each cell is the extreme of ${block}` : `One in ${block} shown`),
+  ];
+}
+
+export function pictureFigure(figure, frame) {
+  frame.caption(...describeGrid(figure));
   return { node: canvasOf(decode(figure.data), figure) };
 }
 
-export function heatmapFigure(figure, _, caption) {
-  const { width, height, strides } = figure;
+export function heatmapFigure(figure, frame) {
+  const { width, height, shape, strides } = figure;
+  const [least, most] = figure.range ?? [0, 0];
   const cells = new Float64Array(decode(figure.data).buffer);
-  const finite = cells.filter(Number.isFinite);
-  const least = finite.reduce((a, b) => Math.min(a, b), Infinity);
-  const most = finite.reduce((a, b) => Math.max(a, b), -Infinity);
   const pixels = new Uint8ClampedArray(cells.length * 4).fill(255);
   cells.forEach((cell, index) => {
     // Halves keep the width of the range finite.
@@ -57,21 +70,17 @@ export function heatmapFigure(figure, _, caption) {
     pixels.set(Number.isFinite(cell) ? colourAt(share) : NOT_FINITE, index * 4);
   });
   const canvas = canvasOf(pixels, figure);
-  const ramp = el("span.ramp");
-  ramp.style.background = `linear-gradient(to right, ${RAMP.map((colour) => `rgb(${colour})`)})`;
-  const scale = finite.length ? [" · ", number(least), ramp, number(most)] : [];
-  const rest = () =>
-    caption(describe(figure), ...scale, finite.length < cells.length ? " · red is not finite" : "");
-  canvas.onpointerleave = rest;
-  canvas.onpointermove = (event) => {
+  followPointer(canvas, frame, (event) => {
     const cell = (offset, extent, count) =>
       Math.max(0, Math.min(Math.floor((offset / extent) * count), count - 1));
     const row = cell(event.offsetY, canvas.clientHeight, height);
     const column = cell(event.offsetX, canvas.clientWidth, width);
-    caption(
-      `[${row * strides[0]}, ${column * strides[1]}]: ${number(cells[row * width + column], 6)}`,
-    );
-  };
-  rest();
+    const where = [row, column].map((index, axis) => {
+      const [start, stride] = [index * strides[axis], strides[axis]];
+      return stride > 1 ? `${start}:${Math.min(start + stride, shape[axis])}` : start;
+    });
+    return `[${where.join(", ")}]: ${number(cells[row * width + column], 6)}`;
+  });
+  frame.caption(...describeGrid(figure));
   return { node: canvas };
 }

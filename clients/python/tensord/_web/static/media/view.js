@@ -1,6 +1,6 @@
 // The Media view: a card for each run's metric that is not a plain number.
-import { isMedia, keysOf } from "../shell/catalog.js";
-import { searchBox, toolbar } from "../shell/controls.js";
+import { catalog, isMedia, keysOf } from "../shell/catalog.js";
+import { searchBox, switchBox, toolbar } from "../shell/controls.js";
 import { el } from "../shell/dom.js";
 import { filterKeys } from "../shell/filter.js";
 import { cardGrid } from "../shell/grid.js";
@@ -10,13 +10,13 @@ import * as state from "../shell/state.js";
 import { mediaCard } from "./card.js";
 
 const HOW_TO =
-  "The shown runs have no text, images or histograms. Log them with add_text, add_image and " +
-  "add_histogram of tensord.SummaryWriter, or give run.log a string or an array.";
+  "The shown runs have no media. Give run.log a string, an array, or a tensord.Image, Audio, " +
+  "Video, Table or Histogram, or use tensord.SummaryWriter.";
 
 export function mount() {
   const runs = sidebar();
   const grid = cardGrid((pair) => mediaCard(...JSON.parse(pair)));
-  const tools = toolbar(searchBox("media", "Filter media"));
+  const tools = toolbar(searchBox("media", "Filter media"), switchBox("plain", "Plain text"));
 
   function update() {
     const { shown } = selection();
@@ -28,7 +28,14 @@ export function mount() {
     );
     runs.update();
     tools.update();
-    grid.show(pairs, keys.length ? "Nothing matches the filter." : HOW_TO);
+    const why = !catalog.complete
+      ? "Reading the runs…"
+      : shown.length === 0
+        ? "No run is shown. Tick one, or change the filter."
+        : keys.length === 0
+          ? HOW_TO
+          : "Nothing matches the filter.";
+    grid.show(pairs, why);
   }
 
   const node = el("div.split", {}, runs.node, el("div.content", {}, tools.node, grid.node));
