@@ -148,6 +148,14 @@ def test_everything_that_wandb_logs_is_shown(everything, page, show):
         expect(card("scores").locator("td:first-child")).to_have_text(words)
 
 
+def test_text_that_is_too_hard_as_markdown_stays_plain(show, td):
+    texts = {"deep": ">" * 40_000, "stars": "**a* " * 10_000}
+    td.log("babble", texts)
+    card = show("babble")
+    for key, text in texts.items():
+        expect(card(key).locator("pre")).to_have_text(text)
+
+
 def test_a_table_keeps_its_order_from_step_to_step_and_can_be_saved(page, show, td):
     def log(count):
         rows = [[f"={n}", n] for n in range(count)]

@@ -15,6 +15,9 @@ const marked = new Marked({
   renderer: { checkbox: ({ checked }) => (checked ? "☑ " : "☐ ") },
 });
 
+// Pairing marks of emphasis can take a time that grows with the square of their number.
+const MOST_MARKS = 2000;
+
 const RULES = {
   ALLOWED_TAGS:
     "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul".split(
@@ -30,7 +33,7 @@ const RULES = {
 export const textFigure = ({ text }) => ({ node: el("pre.text", { tabIndex: 0 }, text) });
 
 export function markdownFigure({ text }, { plain }) {
-  if (plain) return textFigure({ text });
+  if (plain || text.match(/[*_]+/g)?.length > MOST_MARKS) return textFigure({ text });
   let html;
   try {
     html = marked.parse(text);
