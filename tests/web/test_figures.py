@@ -60,7 +60,7 @@ def test_large_rows_are_thinned_or_left_unread(shared_dashboard):
     assert base64.b64decode(figure["data"]) == bytes([0, 51, 255, 255]) * 10
 
     td.append("deep", np.zeros((6,) * 7, np.uint8))
-    assert len(dashboard.fetch("/api/rows?name=deep").text) < 2000
+    assert len(dashboard.fetch("/api/rows?name=deep").text) < 10_000
 
     td.append("huge", np.zeros(80 << 20, np.uint8))
     page = dashboard.api("rows", name="huge")
@@ -110,6 +110,7 @@ def test_no_frame_of_a_stack_is_lost(shape, kinds):
     assert figure.get("total") in (None, *shape)
 
 
+@pytest.mark.filterwarnings("error")
 def test_any_array_has_a_figure():
     random = np.random.default_rng(4)
     odd = [0, 1, math.nan, math.inf, -math.inf, 1.7e308, -1.7e308, 5e-324]

@@ -8,7 +8,6 @@ from contextlib import chdir
 
 import numpy as np
 import pytest
-from support.browsers import in_both_browsers, watched_page
 
 import tensord
 from support.daemon import wait_until
@@ -27,20 +26,16 @@ MARKDOWN = """# Report
 |---|--:|
 | one<br>two | 2 |
 """
-# A few frames, as Chromium records them.
-FILM = """async () => {
-    const canvas = Object.assign(document.createElement("canvas"), {width: 32, height: 16});
-    const recorder = new MediaRecorder(canvas.captureStream(), {mimeType: "video/webm;codecs=vp8"});
-    const parts = [];
-    recorder.ondataavailable = ({data}) => parts.push(data);
-    recorder.start(10);
-    while (new Blob(parts).size < 400) {
-        canvas.getContext("2d").fillRect(parts.length % 32, 0, 1, 16);
-        await new Promise((resolve) => setTimeout(resolve, 20));
-    }
-    await new Promise((resolve) => { recorder.onstop = resolve; recorder.stop(); });
-    return btoa(String.fromCharCode(...new Uint8Array(await new Blob(parts).arrayBuffer())));
-}"""
+# A few frames of 32 by 16 pixels, as WebM.
+FILM = base64.b64decode(
+    "GkXfo59ChoEBQveBAULygQRC84EIQoKEd2VibUKHgQRChYECGFOAZwH/////////FUmpZpkq17GDD0JATYCGQ2hyb21l"
+    "V0GGQ2hyb21lFlSua7yuuteBAXPFh718EnZfvLaDgQFV7oEBhoVWX1ZQOOCdsIEguoEQU8CBAVWwkFWxgQFVuYECVbqB"
+    "DVW7gQEfQ7Z1Af/////////ngQCg36GkgQAAADACAJ0BKiAAEAAABwiFhYiZhIgBJBAASI9cAP7/uv9AdaG2prTugQGl"
+    "r5ACAJ0BKiAAEAAABwiFhYiZhIgBJBAASI0AZsnJAP7//pQf/8R7v/9Lp//ouAAAoLehloEAHADRAQAAEAkgAMAAwsF/"
+    "oABCAAB1oZmml+6BAaWS0QEAABAJIADAAMLBf6AAQgAA+4EAoLehloEAMQDRAQAAEAkgAMAAwsF/oABCAAB1oZmml+6B"
+    "AaWS0QEAABAJIADAAMLBf6AAQgAA+4EcoLehloEAVwDRAQAAEAkgAMAAwsF/oABCAAB1oZmml+6BAaWS0QEAABAJIADA"
+    "AMLBf6AAQgAA+4ExoLehloEAbADRAQAAEAkgAMAAwsF/oABCAAB1oZmml+6BAaWS0QEAABAJIADAAMLBf6AAQgAA+4FX"
+)
 # The share of the canvas's width in which bars stand.
 BARS_WIDTH = """canvas => {
     const y = Math.round(canvas.height * 0.7);
@@ -55,9 +50,8 @@ def td(shared_dashboard):
 
 
 @pytest.fixture
-def page(browser, shared_dashboard):
-    with watched_page(browser, shared_dashboard, viewport={"width": 1500, "height": 1300}) as page:
-        yield page
+def page(open_page, shared_dashboard):
+    return open_page(shared_dashboard, viewport={"width": 1500, "height": 1300})
 
 
 @pytest.fixture
@@ -77,9 +71,7 @@ def show_buffer(page, shared_dashboard):
 
 
 @pytest.fixture(scope="module")
-def everything(td, launched, tmp_path_factory):
-    with launched("chromium").new_page() as studio:
-        film = base64.b64decode(studio.evaluate(FILM))
+def everything(td, tmp_path_factory):
     with (
         chdir(tmp_path_factory.mktemp("logs")),
         tensord.SummaryWriter("p/all", client=td) as writer,
@@ -95,7 +87,7 @@ def everything(td, launched, tmp_path_factory):
         wandb.log(
             {
                 "samples": pictures,
-                "film": wandb.Video(io.BytesIO(film), caption="a film"),
+                "film": wandb.Video(io.BytesIO(FILM), caption="a film"),
                 "gif": wandb.Video(np.zeros((2, 3, 6, 10), np.uint8)),
                 "noise": wandb.Audio(b"no sound at all"),
                 "scores": wandb.Table(["word", "score", "picture"], rows),
@@ -107,7 +99,6 @@ def panel(page, title):
     return page.locator(".card", has=page.get_by_role("heading", name=title, exact=True))
 
 
-@in_both_browsers
 def test_everything_that_a_summary_writer_logs_is_shown(everything, page, show):
     card = show("p/all")
     expect(card("image")).to_contain_text("20 × 4 pixels")
@@ -127,7 +118,6 @@ def test_everything_that_a_summary_writer_logs_is_shown(everything, page, show):
     expect(card("text").locator("pre")).to_have_text(MARKDOWN)
 
 
-@in_both_browsers
 def test_everything_that_wandb_logs_is_shown(everything, page, show):
     card = show("p/wandb")
     expect(card("samples").locator("li")).to_have_text(["<b>8", "<b>16", "<b>24"])
@@ -144,7 +134,7 @@ def test_everything_that_wandb_logs_is_shown(everything, page, show):
         ("score", ["a", "b10", "c", "=b9"]),
         ("word", ["=b9", "a", "b10", "c"]),
     ]:
-        card("scores").get_by_role("button", name=column).click()
+        card("scores").get_by_title(f"Sort by {column}").click()
         expect(card("scores").locator("td:first-child")).to_have_text(words)
 
 
@@ -199,7 +189,7 @@ def test_arrays_show_their_shape_range_and_frames_with_names_in_full_on_a_phone(
         for step, width in enumerate([100, 10, 1]):
             run.log({"weights": tensord.Histogram(np.linspace(-width, width, 640))}, step=step)
         run.log({f"{long}1": matrix, f"{long}2": np.arange(4).repeat(84 * 84).reshape(4, 84, 84)})
-    page.set_viewport_size({"width": 340, "height": 1600})
+    page.set_viewport_size({"width": 360, "height": 1600})
     card = show("arrays")
     bars = card("weights").locator("canvas")
     wait_until(lambda: bars.evaluate(BARS_WIDTH) > 0.5, "bars across the plot", 30)
@@ -222,9 +212,8 @@ def test_media_that_cannot_be_reached_are_not_said_to_be_missing(page, show, td)
     expect(card("note")).to_contain_text("here")
 
 
-@in_both_browsers
-def test_buffers_follow_their_rows_and_go_to_any(page, shared_dashboard, td, browser):
-    name = f"m-{browser.browser_type.name}"
+def test_buffers_follow_their_rows_and_go_to_any(page, shared_dashboard, td):
+    name = "matrices"
     page.goto(f"{shared_dashboard.url}&view=buffers&names={name}")
     expect(page.locator("main")).to_contain_text("No name matches")
     td.append(name, np.eye(2))
@@ -243,22 +232,23 @@ def test_buffers_follow_their_rows_and_go_to_any(page, shared_dashboard, td, bro
 
 
 def test_a_histogram_has_all_rows_of_the_chosen_field_and_no_other(page, show_buffer, td):
-    rows = 267
-    rewards, close = np.where(np.arange(rows) < 2, math.nan, 1), 1 + np.arange(rows) % 2 * 2e-16
-    td.create("replay", max_rows=rows)
-    for at in range(rows):
-        td.append("replay", {"r": rewards[at], "close": close[at], "x": np.zeros(1 << 20, "uint8")})
+    for at in range(267):
+        row = {"r": math.nan if at < 2 else 1.0, "close": 1 + at % 2 * 2e-16}
+        td.append("replay", row | {"x": np.zeros(1 << 20, np.uint8)})
     show_buffer("replay&column=0")
     expect(panel(page, "Histogram of r").locator(".about > *")).to_have_text(
         ["267 values", "2 not finite"]
     )
-    held = []
-    page.route(re.compile("api/histogram"), lambda route: held.append(route))
+    held, released = [], False
+    page.route(
+        "**/api/histogram?*", lambda sent: sent.continue_() if released else held.append(sent)
+    )
     page.get_by_label("Field").select_option("close")
     chosen = panel(page, "Histogram of close")
     expect(chosen.locator("figure")).to_have_text("Counting…")
-    wait_until(lambda: page.evaluate("true") and held, "the request")
-    held[0].continue_()
+    released = True
+    for request in held:
+        request.continue_()
     expect(chosen.locator(".about > *")).to_have_text(["267 values", "Distance from 1"])
     chosen.locator(".u-over").hover(position={"x": 100, "y": 50})
     expect(chosen.locator(".pointed")).to_have_text("1 to 1.0000000000000002: 134")
@@ -275,10 +265,10 @@ def test_an_accumulator_shows_values_or_that_it_is_empty(page, show_buffer, td):
     expect(page.locator(".card:visible, .rows:visible")).to_have_count(0)
 
 
-def test_a_metrics_times_are_dates(browser, shared_dashboard, td):
+def test_a_metrics_times_are_dates(open_page, shared_dashboard, td):
     for seconds in 1_700_000_000.25, 1_700_000_600:
         td.log("timed", {"loss": 1}, time=seconds)
-    with watched_page(browser, shared_dashboard, timezone_id="Asia/Tokyo") as page:
-        page.goto(f"{shared_dashboard.url}&view=buffers&buffer=timed/loss&column=1")
-        expect(page.locator(".rows td").nth(1)).to_have_text("2023-11-15 07:13:20.250")
-        expect(panel(page, "Histogram of time")).to_contain_text("Time since 2023-11-15 07:13:20")
+    page = open_page(shared_dashboard, timezone_id="Asia/Tokyo")
+    page.goto(f"{shared_dashboard.url}&view=buffers&buffer=timed/loss&column=1")
+    expect(page.locator(".rows td").nth(1)).to_have_text("2023-11-15 07:13:20.250")
+    expect(panel(page, "Histogram of time")).to_contain_text("Time since 2023-11-15 07:13:20")

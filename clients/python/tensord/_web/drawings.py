@@ -156,8 +156,9 @@ def embedding(vectors: NDArray[Any], metadata: Any) -> Figure:
     indices = np.arange(len(vectors))
     if len(indices) > _MOST_POINTS:
         indices = np.sort(np.random.default_rng(0).choice(indices, _MOST_POINTS, replace=False))
-    indices = indices[np.isfinite(vectors[indices]).all(axis=1)]
     points = vectors[indices].astype(np.float64)
+    drawable = (abs(points) <= np.finfo(np.float32).max).all(axis=1)
+    indices, points = indices[drawable], points[drawable]
     points -= points.sum(axis=0) / max(1, len(points))
     basis = np.random.default_rng(0).normal(size=(points.shape[1], 8))
     for _ in range(_PROJECTION_ROUNDS):
