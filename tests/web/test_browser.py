@@ -135,13 +135,13 @@ def test_names_full_of_html_stay_text(page, dashboard, td):
         expect(page.locator(selector).last).to_contain_text(HTML)
         assert page.locator("main img, main b, .tooltip img, .tooltip b").count() == 0
 
-    page.goto(dashboard.url)
+    page.goto(dashboard.url + "&plain=1")
     expect(legend(page, "__proto__", ".number")).to_have_text(["2"])
     page.locator(".u-over").first.hover()
     for selector in [".tooltip", ".legend", ".run-list", ".cards"]:
         shows_as_text(selector)
     for link, selector in [
-        ("Media", "figure .text"),
+        ("Media", "figure pre"),
         ("Runs", "td.status"),
         ("Buffers", "tbody th"),
     ]:
