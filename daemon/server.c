@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "daemon/calls/audit.h"
 #include "daemon/calls/jobs.h"
+#include "daemon/calls/permit.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/readers.h"
 #include "daemon/calls/refused_parties.h"
@@ -121,7 +122,28 @@ td_code td_server_open(td_server *server, const td_config *config, td_error *err
         !td_table_init(&server->rounds, &server->held)) {
         return td_fail_memory(err);
     }
+    if (config->grants[0]) {
+        TD_TRY(td_grants_read(config->grants, &server->memory, &server->grants, err));
+    }
     return open_store(server, err);
+}
+
+static void read_grants_again(td_server *server)
+{
+    td_grants *old = server->grants, *grants = NULL;
+    td_error err;
+    if (td_grants_read(server->config->grants, &server->memory, &grants, &err) != TD_OK) {
+        td_log("%s; the old grants stay in force", err.message);
+    } else if (td_str_equal((td_str){grants->text.data, grants->text.size},
+                            (td_str){old->text.data, old->text.size})) {
+        td_grants_free(grants);
+        td_log("the grants have not changed");
+    } else {
+        server->grants = grants;
+        td_permit_anew(server);
+        td_grants_free(old);
+        td_log("the new grants are in force: %zu in all", TD_ITEM_COUNT(grants->grants, td_grant));
+    }
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -149,6 +171,9 @@ static void on_hangup(uv_signal_t *handle, int number)
     }
     td_log("reading files again on SIGHUP");
     td_certificate_reload(server);
+    if (server->grants) {
+        read_grants_again(server);
+    }
 }
 
 /* Before any socket exists, so that whoever sees one can stop the daemon cleanly. */
@@ -273,6 +298,9 @@ td_code td_server_run(td_server *server, td_error *err)
 {
     const td_config *config = server->config;
     TD_TRY(td_server_recover(server, err));
+    if (server->grants) {
+        td_permit_anew(server);
+    }
     td_log("version " TD_VERSION " is ready, with %zu buffers, %s%s",
            td_store_entry_count(server->store),
            config->no_persist  ? "keeping nothing on disk"
@@ -402,6 +430,7 @@ td_code td_server_close(td_server *server, td_error *err)
     if (server->store) {
         td_store_close(server->store);
     }
+    td_grants_free(server->grants);
     td_free(&server->memory, server->records, TD_FEED_BATCH_SIZE);
     td_table_free(&server->bindings);
     td_table_free(&server->claims);

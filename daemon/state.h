@@ -43,6 +43,8 @@ typedef struct td_server {
     td_reclaim reclaim;
     td_store *store;
     td_durability *durability; /* NULL under --no-persist */
+    struct td_grants *grants;  /* NULL without --grants */
+    uint64_t grants_epoch;     /* random, and new with each set of them */
 
     /* The ways in which a lower layer calls a higher one. */
     const struct td_handlers *handlers; /* by method */

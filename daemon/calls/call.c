@@ -5,6 +5,7 @@
 #include "daemon/calls/audit.h"
 #include "daemon/calls/commit.h"
 #include "daemon/calls/large_write.h"
+#include "daemon/calls/permit.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/refuse.h"
 #include "daemon/calls/refused_parties.h"
@@ -45,7 +46,7 @@ static td_code find_method(td_call *call, const td_message *message, td_error *e
     call->id = message->id;
     call->notification = message->type == TD_NOTIFICATION;
     if (!call->connection->trusted && !(method && method->id == TD_METHOD_HELLO)) {
-        return td_fail(err, TD_ERR_DENIED, "over TCP, hello with the token must come first");
+        return td_permit_nothing(call->connection, err);
     }
     if (!method) {
         return td_fail(err, TD_ERR_UNKNOWN_METHOD, "there is no method \"%.*s\"",
@@ -206,10 +207,17 @@ static td_code run(td_call *call, const td_message *message, td_error *err)
         TD_TRY(td_scratch_resolve(call, message->params, err));
     }
     TD_TRY(read_parameters(call, message->params, err));
+    bool is_limited = connection->rights.on_all < TD_ADMINISTER;
+    if (is_limited) {
+        TD_TRY(td_permit_call(call, err));
+    }
     if (td_large_write_delays(call)) {
         return TD_OK;
     }
     td_code code = carry_out(call, &workspace, err);
+    if (TD_UNLIKELY(code != TD_OK) && is_limited) {
+        td_permit_error(call, err);
+    }
     if (TD_UNLIKELY(call->chores)) {
         td_large_write_hand_on(call, code);
     }
@@ -247,7 +255,8 @@ static void note_if_party(const td_call *call, const td_message *message, const 
 {
     td_str name;
     if (call->method->flags & TD_COLLECTIVE && refusal->code != TD_ERR_TIMEOUT &&
-        message->params.size > 0 && td_object_text(message->params.ptr, &name)) {
+        message->params.size > 0 && td_object_text(message->params.ptr, &name) &&
+        td_rights_allow(&call->connection->rights, TD_WRITE, name, false)) {
         td_refused_party_note(call->server, name, refusal);
     }
 }

@@ -78,11 +78,13 @@ td_code td_call_op(td_call *call, td_op *op, td_error *err)
                : TD_OK;
 }
 
-td_page td_page_from(const td_options *options)
+td_page td_call_page(const td_call *call)
 {
+    const td_options *options = &call->options;
     return (td_page){.pattern = td_option_text(options, TD_OPT_PATTERN),
                      .after = td_option_text(options, TD_OPT_AFTER),
-                     .limit = td_option_int(options, TD_OPT_LIMIT, DEFAULT_PAGE)};
+                     .limit = td_option_int(options, TD_OPT_LIMIT, DEFAULT_PAGE),
+                     .sieve = td_rights_sieve(&call->connection->rights)};
 }
 
 td_choice td_persist_from(const td_options *options)

@@ -27,7 +27,7 @@ td_code td_call_slice(td_call *call, td_slice *slice, td_error *err);
 /* TD_OP_NONE if the option is absent. */
 td_code td_call_op(td_call *call, td_op *op, td_error *err);
 
-td_page td_page_from(const td_options *options);
+td_page td_call_page(const td_call *call); /* of the names that its caller may read */
 td_choice td_persist_from(const td_options *options);
 td_metric_options td_metric_options_from(const td_options *options);
 

@@ -94,6 +94,13 @@ td_code td_wait_for_pattern(td_call *call, td_str pattern, bool with_runs, td_er
     return TD_OK;
 }
 
+void td_watches_wake_patterns(td_server *server)
+{
+    TD_LIST_FOREACH (link, &server->watchers.waiters) {
+        td_waiter_park(TD_OWNER(link, td_waiter, link), &server->matched_watchers, 0);
+    }
+}
+
 /* A watcher that was there at this name's last change did not match it then, or it would have left.
  * So only the newer ones are tried, and each pattern meets each name once. */
 void td_watches_on_change(void *context, td_str name, bool is_run, uint64_t serial_before)
@@ -106,7 +113,8 @@ void td_watches_on_change(void *context, td_str name, bool is_run, uint64_t seri
             return;
         }
         older = link->previous;
-        if ((watcher->with_runs || !is_run) && td_pattern_matches(watcher->pattern, name)) {
+        if ((watcher->with_runs || !is_run) && td_pattern_matches(watcher->pattern, name) &&
+            td_rights_allow(&watcher->waiting.connection->rights, TD_READ, name, is_run)) {
             td_waiter_park(&watcher->waiting.waiter, &server->matched_watchers, 0);
         }
     }

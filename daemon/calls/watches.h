@@ -12,6 +12,9 @@ td_code td_wait_for_name(td_call *call, int64_t level, td_error *err);
 /* Until an entry that matches changes or, `with_runs`, a run does. */
 td_code td_wait_for_pattern(td_call *call, td_str pattern, bool with_runs, td_error *err);
 
+/* Ends all such waits, by the end of the turn. */
+void td_watches_wake_patterns(td_server *server);
+
 /* The store's hooks. */
 void td_watches_on_touch(void *context, td_str name, bool gone);
 void td_watches_on_change(void *context, td_str name, bool is_run, uint64_t serial_before);

@@ -6,6 +6,7 @@
 #include "daemon/calls/commit.h"
 #include "daemon/calls/definition.h"
 #include "daemon/calls/parameters.h"
+#include "daemon/calls/permit.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/watches.h"
 #include "daemon/feeds/groups.h"
@@ -42,14 +43,17 @@ static td_code read_named(const msgpack_object *array, uint32_t length,
     return TD_OK;
 }
 
-static td_code read_key(const run *records, uint32_t length, td_arena *arena,
-                        const msgpack_object **parts, td_str *name, td_error *err)
+/* Every record but a message gets its name here, once its sender may write that. */
+static td_code read_key(const td_connection *connection, const run *records, uint32_t length,
+                        td_arena *arena, const msgpack_object **parts, td_str *name, td_error *err)
 {
     msgpack_object key;
     TD_TRY(td_object_read(records->first + sizeof records->header, records->header.key_size, arena,
                           &key, err));
     TD_TRY(read_named(&key, length, parts, name, err));
-    return td_name_check(*name, err);
+    TD_TRY(td_name_check(*name, err));
+    bool is_run = records->header.type != TD_RECORD_ROW && records->header.type != TD_RECORD_FIELDS;
+    return td_permit(connection, TD_WRITE, *name, is_run, err);
 }
 
 /* `size` bytes from `offset` in each body, side by side. */
@@ -123,7 +127,7 @@ static td_code prepare_rows(const td_connection *connection, td_change *change, 
     uint32_t length = has_fields ? 3 : 4;
     const msgpack_object *key = NULL;
     td_str name;
-    TD_TRY(read_key(records, length, arena, &key, &name, err));
+    TD_TRY(read_key(connection, records, length, arena, &key, &name, err));
     td_value *value = TD_ARENA_NEW(arena, td_value, 1);
     if (!value) {
         return td_fail_memory(err);
@@ -144,14 +148,14 @@ static td_code prepare_rows(const td_connection *connection, td_change *change, 
 }
 
 /* Only a record that is `alone` in its change may leave keys out, so that each is counted. */
-static td_code prepare_scalars(td_change *change, const run *records, size_t turn, bool alone,
-                               td_error *err)
+static td_code prepare_scalars(const td_connection *connection, td_change *change,
+                               const run *records, size_t turn, bool alone, td_error *err)
 {
     const msgpack_object *key = NULL;
     td_options options;
     td_arena *arena = change->arena;
     td_log_batch batch = {.form = TD_MANY_ROWS, .row_count = records->count, .continues = turn > 0};
-    TD_TRY(read_key(records, 3, arena, &key, &batch.run, err));
+    TD_TRY(read_key(connection, records, 3, arena, &key, &batch.run, err));
     batch.key_count = key[1].type == MSGPACK_OBJECT_ARRAY ? key[1].via.array.size : SIZE_MAX / 16;
     if (records->header.body_size != sizeof(td_record_stamp) + batch.key_count * sizeof(double)) {
         return damaged("a record's keys do not match its scalars", err);
@@ -198,7 +202,7 @@ static td_code write_run(td_connection *connection, td_writer *writer, const run
         break;
     case TD_RECORD_SCALARS:
     case TD_RECORD_SCALARS_NO_STEP:
-        TD_TRY(prepare_scalars(&change, records, 0, records->count == 1, err));
+        TD_TRY(prepare_scalars(connection, &change, records, 0, records->count == 1, err));
         break;
     default:
         return damaged("a record has an unknown type", err);
@@ -258,7 +262,7 @@ static td_code write_turns(td_connection *connection, td_writer *writer, td_turn
 {
     td_change change = td_change_begin(connection->server);
     for (size_t i = 0; i < turns.group_count; i++) {
-        td_code code = prepare_scalars(&change, &turns.groups[i], i, false, err);
+        td_code code = prepare_scalars(connection, &change, &turns.groups[i], i, false, err);
         if (code != TD_OK) {
             td_change_abandon(&change);
             return code;

@@ -107,8 +107,11 @@ static td_code sort_runs(td_store *store, const td_run_choice *choice, td_arena 
     msgpack_object *values = NULL, *values_after = NULL;
     TD_TRY(td_fields_read(store, *runs, *count, *order, arena, &values, err));
     if (choice->page.after.size > 0) {
-        if (td_store_run(store, choice->page.after, &after, err) != TD_OK) {
-            return td_error_prefix(err, "with an order, `after` must name a run");
+        if (!td_sieve_passes(choice->page.sieve, choice->page.after, true) ||
+            td_store_run(store, choice->page.after, &after, err) != TD_OK) {
+            return td_fail(err, TD_ERR_NOT_FOUND,
+                           "with an order, `after` must name a run: \"%.*s\": there is no such run",
+                           TD_STR_ARG(choice->page.after));
         }
         TD_TRY(td_fields_read(store, &after, 1, *order, arena, &values_after, err));
     }
@@ -138,7 +141,8 @@ td_code td_choose_runs(td_store *store, const td_run_choice *choice, td_arena *a
     if (choice->order.count == 0) {
         return find_runs(store, choice->page, choice->where, arena, runs, count, err);
     }
-    td_page all = {.pattern = choice->page.pattern, .limit = INT64_MAX};
+    td_page all = {
+        .pattern = choice->page.pattern, .limit = INT64_MAX, .sieve = choice->page.sieve};
     TD_TRY(find_runs(store, all, choice->where, arena, runs, count, err));
     return sort_runs(store, choice, arena, runs, count, err);
 }

@@ -169,9 +169,10 @@ static td_code start(td_server *server, const td_address *address, td_bound boun
 
 static td_code check_token(const td_server *server, const td_address *address, td_error *err)
 {
-    if (address->tcp && !server->config->token[0]) {
+    if (address->tcp && !server->config->token[0] && !server->grants) {
         return td_fail(err, TD_ERR_INVALID,
-                       "%s needs a token: give --token-file or set TENSORD_TOKEN", address->text);
+                       "%s needs a token: give --token-file or --grants, or set TENSORD_TOKEN",
+                       address->text);
     }
     return TD_OK;
 }

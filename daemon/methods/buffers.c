@@ -241,7 +241,7 @@ td_code td_answer_attrs(td_call *call, td_error *err)
 
 td_code td_answer_list(td_call *call, td_error *err)
 {
-    td_page page = td_page_from(&call->options);
+    td_page page = td_call_page(call);
     td_entry **entries = NULL;
     size_t count = 0;
     TD_TRY(td_store_list(call->store, &page, call->arena, &entries, &count, err));

@@ -81,9 +81,10 @@ static void pack_names(td_packer *packer, const char *key, td_names names)
 td_code td_answer_changes(td_call *call, td_error *err)
 {
     const msgpack_object *given = call->arguments[0].object;
-    td_page page = td_page_from(&call->options);
+    td_page page = td_call_page(call);
     td_changes_query query = {.pattern = page.pattern,
                               .limit = page.limit,
+                              .sieve = page.sieve,
                               .with_runs = td_option_flag(&call->options, TD_OPT_RUNS, false)};
     td_changes found;
     if (given->type != MSGPACK_OBJECT_NIL && td_unpack_text(given, &query.cursor, err) != TD_OK) {

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "daemon/calls/commit.h"
+#include "daemon/calls/permit.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/methods/life.h"
 #include "daemon/methods/methods.h"
@@ -189,5 +190,5 @@ td_code td_write_new_run(td_call *call, td_error *err)
                           (int32_t)td_option_int(given, TD_OPT_WORKER, 0)};
     TD_TRY(td_prepare_new_run(&call->change, call->arguments[0].text, &opening, err));
     call->is_audited = call->change.first && call->change.first->type == TD_EFFECT_DELETE;
-    return TD_OK;
+    return td_permit_numbered_run(call, err);
 }

@@ -151,7 +151,7 @@ static td_code read_fields(td_call *call, td_option option, td_fields *fields, t
 
 td_code td_answer_runs(td_call *call, td_error *err)
 {
-    td_run_choice choice = {.page = td_page_from(&call->options)};
+    td_run_choice choice = {.page = td_call_page(call)};
     td_fields columns;
     if (td_terms_parse(td_option_text(&call->options, TD_OPT_WHERE), call->arena, &choice.where,
                        err) != TD_OK) {

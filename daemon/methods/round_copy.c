@@ -185,7 +185,7 @@ static size_t share(td_round *round, size_t size)
         if (!can_map(party)) {
             continue;
         }
-        if (!round->slab && !(round->slab = td_shelf_take(round->server, size))) {
+        if (!round->slab && !(round->slab = td_shelf_take(round->server, round->link.key, size))) {
             break;
         }
         int fd = td_shelf_lend(round->server, round->slab);

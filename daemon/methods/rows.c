@@ -122,6 +122,9 @@ td_code td_answer_unpin(td_call *call, td_error *err)
 {
     (void)err;
     td_pinned *view = td_views_find(call->server, call->arguments[0].integer);
+    if (view && !td_rights_allow(&call->connection->rights, TD_READ, view->name, false)) {
+        view = NULL;
+    }
     td_pack_bool(td_call_reply(call), view != NULL);
     if (view) {
         td_pinned_end(view);

@@ -4,27 +4,14 @@
 #include "base/clock.h"
 #include "daemon/calls/binding.h"
 #include "daemon/calls/commit.h"
+#include "daemon/calls/permit.h"
 #include "daemon/calls/waiting.h"
 #include "daemon/feeds/feed.h"
 #include "daemon/log.h"
 #include "daemon/methods/methods.h"
+#include "daemon/methods/share.h"
 #include "daemon/methods/reports.h"
 #include "protocol/mailbox.h"
-
-/* Its time depends on neither the token's contents nor where the two first differ. */
-static bool token_matches(const char token[TD_TOKEN_MAX + 1], td_str offered)
-{
-    char padded[TD_TOKEN_MAX + 1] = {0};
-    if (offered.size == 0 || offered.size > TD_TOKEN_MAX || memchr(offered.data, 0, offered.size)) {
-        return false;
-    }
-    memcpy(padded, offered.data, offered.size);
-    volatile unsigned char difference = 0;
-    for (size_t i = 0; i < sizeof padded; i++) {
-        difference |= (unsigned char)(padded[i] ^ token[i]);
-    }
-    return difference == 0;
-}
 
 static void pack_limits(td_packer *packer, const td_limits *limits)
 {
@@ -77,16 +64,11 @@ td_code td_answer_hello(td_call *call, td_error *err)
     if (td_option_given(given, TD_OPT_ERRORS)) { /* first, so that a refusal has that form too */
         TD_TRY(choose_error_form(connection, td_option_text(given, TD_OPT_ERRORS), err));
     }
-    if (!connection->trusted && !token_matches(call->server->config->token, token)) {
-        return td_fail(err, TD_ERR_DENIED, "%s",
-                       token.data ? "the token is wrong"
-                                  : "this daemon needs a token over TCP; set TENSORD_TOKEN");
-    }
+    TD_TRY(td_permit_entry(connection, token, err));
     uint64_t writer = (uint64_t)td_option_int(given, TD_OPT_WRITER, 0);
     if (writer) {
         TD_TRY(td_binding_make(&connection->binding, connection, writer, err));
     }
-    connection->trusted = true;
     connection->wants_mapped =
         connection->local && td_option_flag(given, TD_OPT_MAPPED, connection->wants_mapped);
     connection->wants_files = td_option_flag(given, TD_OPT_FILES, connection->wants_files);
@@ -131,22 +113,27 @@ td_code td_answer_stats(td_call *call, td_error *err)
     td_server *server = call->server;
     td_packer *packer = td_call_reply(call);
     bool with_calls = td_option_flag(&call->options, TD_OPT_CALLS, false);
-    td_pack_map(packer, 11 + (with_calls ? TD_CALL_FIGURES_KEYS : 0));
-    td_pack_uint(td_pack_key(packer, "buffers"), td_store_entry_count(call->store));
-    td_pack_uint(td_pack_key(packer, "runs"), td_store_run_count(call->store));
-    td_pack_uint(td_pack_key(packer, "bytes"), server->stored.used);
-    td_pack_uint(td_pack_key(packer, "memory"), server->memory.used);
+    size_t memory = 0;
+    td_share share = td_call_share(call, &memory);
+    td_pack_map(packer, 11 + (server->grants != NULL) + (with_calls ? TD_CALL_FIGURES_KEYS : 0));
+    td_pack_uint(td_pack_key(packer, "buffers"), share.entries);
+    td_pack_uint(td_pack_key(packer, "runs"), share.runs);
+    td_pack_uint(td_pack_key(packer, "bytes"), share.memory);
+    td_pack_uint(td_pack_key(packer, "memory"), memory);
     td_pack_uint(td_pack_key(packer, "max_memory"), call->limits->max_memory);
     td_pack_uint(td_pack_key(packer, "connections"), server->connection_count);
     td_pack_uint(td_pack_key(packer, "requests"), server->request_count + 1); /* with this one */
     td_pack_double(td_pack_key(packer, "uptime"), td_monotonic_time() - server->started);
     td_pack_int(td_pack_key(packer, "pid"), getpid());
     const td_durability *durability = server->durability;
-    td_pack_uint(td_pack_key(packer, "disk"), durability ? td_durability_disk_used(durability) : 0);
+    td_pack_uint(td_pack_key(packer, "disk"), share.disk);
     td_pack_uint(td_pack_key(packer, "max_disk"),
                  durability ? td_durability_disk_limit(durability) : 0);
     if (with_calls) {
         td_pack_call_figures(packer, server);
+    }
+    if (server->grants) {
+        td_pack_caps(td_pack_key(packer, "caps"), server->grants, &call->connection->rights);
     }
     return TD_OK;
 }

@@ -11,6 +11,7 @@
 #include "daemon/net/refusals.h"
 #include "daemon/net/shared_memory.h"
 
+#define PLACE_MAX 80
 #define STRANGER_MAX_MESSAGE (4 * TD_KIB) /* enough for a hello with a token */
 
 static void describe_peer(td_connection *connection)
@@ -19,10 +20,13 @@ static void describe_peer(td_connection *connection)
     socklen_t size = sizeof *peer;
     *peer = (struct ucred){.uid = (uid_t)-1, .gid = (gid_t)-1};
     if (connection->local) {
-        connection->trusted = true;
         connection->from_own_user =
             getsockopt(connection->fd, SOL_SOCKET, SO_PEERCRED, peer, &size) == 0 &&
             peer->uid == geteuid();
+        const td_grants *grants = connection->server->grants;
+        connection->rights = grants ? td_rights_of_peer(grants, connection->fd, peer)
+                                    : (td_rights){.on_all = TD_ADMINISTER};
+        connection->trusted = !td_rights_are_none(&connection->rights);
         return;
     }
     /* A host that vanishes sends no close, and its waits would last for ever. */
@@ -33,21 +37,30 @@ static void describe_peer(td_connection *connection)
     setsockopt(connection->fd, IPPROTO_TCP, TCP_KEEPINTVL, &probe_seconds, sizeof probe_seconds);
 }
 
-const char *td_connection_who(const td_connection *connection, char text[TD_WHO_MAX])
+static void describe_place(const td_connection *connection, char text[PLACE_MAX])
 {
     struct sockaddr_storage address = {0};
     socklen_t size = sizeof address;
     char host[64], port[8];
     if (connection->local) {
-        snprintf(text, TD_WHO_MAX, "uid %u", connection->peer.uid);
+        snprintf(text, PLACE_MAX, "uid %u", connection->peer.uid);
     } else if (!connection->closed &&
                getpeername(connection->fd, (struct sockaddr *)&address, &size) == 0 &&
                getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
                            NI_NUMERICHOST | NI_NUMERICSERV) == 0) {
-        snprintf(text, TD_WHO_MAX, address.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+        snprintf(text, PLACE_MAX, address.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
     } else {
-        snprintf(text, TD_WHO_MAX, "a host that has left");
+        snprintf(text, PLACE_MAX, "a host that has left");
     }
+}
+
+/* Of several grants, it names the first. */
+const char *td_connection_who(const td_connection *connection, char text[TD_WHO_MAX])
+{
+    char place[PLACE_MAX];
+    describe_place(connection, place);
+    const td_grant *grant = td_rights_next(&connection->rights, &(size_t){0});
+    snprintf(text, TD_WHO_MAX, grant ? "%s (%s)" : "%s%s", grant ? grant->name : "", place);
     return text;
 }
 
@@ -93,7 +106,7 @@ td_connection *td_connection_new(td_server *server, int fd, const td_address *at
     td_waiter_init(&connection->waiter, resume, resume);
     describe_peer(connection);
     size_t max_message =
-        connection->local ? server->config->limits.max_message : STRANGER_MAX_MESSAGE;
+        connection->trusted ? server->config->limits.max_message : STRANGER_MAX_MESSAGE;
     if (at->tls) {
         connection->tls = td_tls_new(server->certificate, fd, NULL, &connection->budget);
     }

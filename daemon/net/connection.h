@@ -2,6 +2,7 @@
 #ifndef TD_DAEMON_CONNECTION_H
 #define TD_DAEMON_CONNECTION_H
 
+#include "daemon/access/rights.h"
 #include "daemon/net/inbox.h"
 #include "daemon/net/outbox.h"
 #include "daemon/state.h"
@@ -41,7 +42,8 @@ struct td_connection {
 
     struct ucred peer; /* if it is local; its pid is 0 if that cannot be seen from here */
     bool local, from_own_user;
-    bool trusted; /* local, or it has given the token */
+    bool trusted; /* it has some right, as a local client or by its token */
+    td_rights rights;
     bool wants_mapped, wants_files, wants_bundles;
     td_error_form error_form;
     bool readable;    /* a read may find bytes, or the end */

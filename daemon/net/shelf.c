@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "store/shared_pages.h"
 
@@ -21,15 +22,24 @@ static bool is_returned(const td_slab *slab)
     return flock(slab->fd, LOCK_EX | LOCK_NB) == 0 && flock(slab->fd, LOCK_UN) == 0;
 }
 
-td_slab *td_shelf_take(td_server *server, size_t size)
+/* A slab keeps old bytes, and a client can give up its lock and keep its mapping. So under grants
+ * one serves only rounds of the same name, until the grants change. */
+td_slab *td_shelf_take(td_server *server, td_str round, size_t size)
 {
+    uint64_t audience =
+        server->grants ? XXH3_64bits_withSeed(round.data, round.size, server->grants_epoch) : 0;
     for (td_slab **link = &server->shelf, *slab = NULL; (slab = *link); link = &slab->older) {
-        if (slab->size == td_round_up(size, TD_HUGE_PAGE) && is_returned(slab)) {
+        if (slab->size == td_round_up(size, TD_HUGE_PAGE) && slab->audience == audience &&
+            is_returned(slab)) {
             *link = slab->older;
             return slab;
         }
     }
-    return td_slab_open(&server->work, size, descriptor_ceiling(server));
+    td_slab *fresh = td_slab_open(&server->work, size, descriptor_ceiling(server));
+    if (fresh) {
+        fresh->audience = audience;
+    }
+    return fresh;
 }
 
 /* A lock belongs to one opening of a file, which a duplicate would share. */

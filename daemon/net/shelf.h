@@ -7,7 +7,7 @@
 #include "daemon/state.h"
 
 /* One from the shelf that nobody has any more, or else a new one with no pages. NULL if neither. */
-td_slab *td_shelf_take(td_server *server, size_t size);
+td_slab *td_shelf_take(td_server *server, td_str round, size_t size);
 
 /* A read-only descriptor for one client, which the caller closes. -1 if there is none. */
 int td_shelf_lend(const td_server *server, const td_slab *slab);

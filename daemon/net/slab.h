@@ -3,6 +3,8 @@
 #ifndef TD_DAEMON_SLAB_H
 #define TD_DAEMON_SLAB_H
 
+#include <stdint.h>
+
 #include "base/memory.h"
 
 typedef struct td_slab {
@@ -10,7 +12,8 @@ typedef struct td_slab {
     char *data;
     size_t size; /* whole huge pages */
     int fd;
-    bool filled; /* and sealed, by an earlier round; see net/shelf.h */
+    uint64_t audience; /* see net/shelf.c */
+    bool filled;       /* and sealed, by an earlier round; see net/shelf.h */
 } td_slab;
 
 /* NULL if plain memory has to do: without huge pages it is the quicker way. */

@@ -28,20 +28,24 @@ static td_code set_switch(const flag *self, const char *text, td_config *config,
     return TD_OK;
 }
 
-static td_code set_size(const flag *self, const char *text, td_config *config, td_error *err)
+bool td_size_read(const char *text, size_t *size)
 {
     static const char units[] = "KMG";
     char *end = NULL;
-    errno = 0;
-    size_t size = strtoull(text, &end, 10);
+    *size = strtoull(text, &end, 10);
     const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    if (!isdigit((unsigned char)*text) || end[unit != NULL]) {
+    *size = td_size_multiply(*size, unit ? TD_KIB << 10 * (unit - units) : 1);
+    return isdigit((unsigned char)*text) && !end[unit != NULL];
+}
+
+static td_code set_size(const flag *self, const char *text, td_config *config, td_error *err)
+{
+    size_t size = 0;
+    if (!td_size_read(text, &size)) {
         return td_fail(err, TD_ERR_INVALID,
                        "expected a whole number, with K, M or G if you like, got \"%s\"", text);
     }
-    size_t scale = unit ? TD_KIB << 10 * (unit - units) : 1;
-    if (errno || __builtin_mul_overflow(size, scale, &size) || size < self->least ||
-        size > self->most) {
+    if (size < self->least || size > self->most) {
         return td_fail(err, TD_ERR_INVALID, "expected %zu to %zu, got %s", self->least, self->most,
                        text);
     }
@@ -133,6 +137,8 @@ static const flag flags[] = {
     {"tls-cert", "FILE", set_path, AT(tls_cert), 0, PATH_MAX - 1,
      "the certificate for tls://, and its chain"},
     {"tls-key", "FILE", set_path, AT(tls_key), 0, PATH_MAX - 1, "the key of that certificate"},
+    {"grants", "FILE", set_path, AT(grants), 0, PATH_MAX - 1,
+     "who may do what; it is read again on SIGHUP"},
     {"data-dir", "DIR", set_path, AT(data_dir), 0, PATH_MAX - 1, "where the journal is kept"},
     {"no-persist", NULL, set_switch, AT(no_persist), 0, 0, "keep nothing on disk"},
     {"read-only", NULL, set_switch, AT(read_only), 0, 0,
@@ -226,7 +232,11 @@ static td_code read_environment(td_config *config, const bool given[], td_error 
             return td_error_prefix(err, "%s", name);
         }
     }
-    const char *token = getenv("TENSORD_TOKEN");
+    /* A token outside the file would be beyond its reach. */
+    if (config->grants[0] && config->token[0]) {
+        return td_fail(err, TD_ERR_INVALID, "--grants has the tokens, so not --token-file");
+    }
+    const char *token = config->grants[0] ? NULL : getenv("TENSORD_TOKEN");
     if (!config->token[0] && token && *token && set_token(token, config, err) != TD_OK) {
         return td_error_prefix(err, "TENSORD_TOKEN");
     }

@@ -16,4 +16,15 @@ bool td_pattern_matches(td_str pattern, td_str name);
 /* What every match starts with, so that an ordered index can skip the other names. */
 td_str td_pattern_prefix(td_str pattern);
 
+/* Chooses among names. {0} passes all. */
+typedef struct td_sieve {
+    bool (*passes)(const void *context, td_str name, bool is_run);
+    const void *context;
+} td_sieve;
+
+static inline bool td_sieve_passes(td_sieve sieve, td_str name, bool is_run)
+{
+    return !sieve.passes || sieve.passes(sieve.context, name, is_run);
+}
+
 #endif

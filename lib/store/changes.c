@@ -75,6 +75,11 @@ void td_deletions_remove(td_store *store, td_family family, td_str name)
     }
 }
 
+void td_store_void_cursors(td_store *store)
+{
+    store->instance = td_random_seed();
+}
+
 uint64_t td_store_serial(const td_store *store)
 {
     return store->serial;
@@ -105,8 +110,9 @@ static td_code parse(const td_store *store, const td_changes_query *query, place
     format(at, text);
     if (!td_str_is(given, text) || at->instance != store->instance ||
         TD_MAX(TD_MAX(at->changed, at->deleted), at->runs) > store->serial) {
-        return td_fail(err, TD_ERR_RANGE,
-                       "the cursor is from before a restart, or not ours: start again from nil");
+        return td_fail(
+            err, TD_ERR_RANGE,
+            "the cursor is from before a restart or new grants, or not ours: start again from nil");
     }
     if (at->deleted < store->deletions[TD_ENTRIES].forgotten ||
         (query->with_runs && at->deleted < store->deletions[TD_RUNS].forgotten)) {
@@ -196,7 +202,8 @@ static uint64_t collect(const td_store *store, source *sources, const td_changes
             return next_serial(from) - 1;
         }
         td_str name = name_of(from)->key;
-        if (td_pattern_matches(query->pattern, name)) {
+        if (td_pattern_matches(query->pattern, name) &&
+            td_sieve_passes(query->sieve, name, from >= &sources[RUNS])) {
             if (from->names.items) {
                 from->names.items[from->names.count] = name;
             }
@@ -251,7 +258,9 @@ td_code td_store_changes(td_store *store, const td_changes_query *query, td_aren
     }
     bool more = sources[ENTRIES].link != sources[ENTRIES].list;
     at.changed = more ? next_serial(&sources[ENTRIES]) - 1 : store->serial;
-    at.hint = more ? name_of(&sources[ENTRIES])->hash : 0;
+    at.hint = more && td_sieve_passes(query->sieve, name_of(&sources[ENTRIES])->key, false)
+                  ? name_of(&sources[ENTRIES])->hash
+                  : 0;
     at.deleted = TD_MAX(at.deleted, told);
     at.runs = query->with_runs ? TD_MAX(at.runs, told) : at.runs;
     store->deletions[TD_ENTRIES].wanted = true;

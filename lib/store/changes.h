@@ -11,6 +11,7 @@ typedef struct td_changes_query {
     td_str pattern;
     int64_t limit;
     bool with_runs;
+    td_sieve sieve;
 } td_changes_query;
 
 /* In byte order, and borrowed until the next change. */
@@ -29,6 +30,9 @@ typedef struct td_changes {
  * that is stale, or not ours, is `range`. */
 td_code td_store_changes(td_store *store, const td_changes_query *query, td_arena *arena,
                          td_changes *changes, td_error *err);
+
+/* Makes every cursor stale, as a restart does. */
+void td_store_void_cursors(td_store *store);
 
 /* It rises with each change. */
 uint64_t td_store_serial(const td_store *store);

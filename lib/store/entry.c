@@ -97,6 +97,7 @@ td_entry *td_entry_create(td_store *store, const td_definition *definition, uint
     td_list_init(&entry->siblings);
     td_list_init(&entry->resident_link);
     td_table_add(&store->entries.table, &entry->named.link, (td_str){entry->first_name, name.size});
+    td_entry_join_quotas(entry);
     entry->spec = td_spec_keep(store, entry->kind, definition->spec, &entry->spec_size);
     if (!entry->spec ||
         !td_attrset_create(store->config.budget, definition->attrs, &entry->attrs) ||
@@ -154,6 +155,7 @@ void td_entry_free(td_entry *entry)
     td_store *store = entry->store;
     td_budget *budget = store->config.budget;
     td_entry_finish_chores(entry);
+    td_entry_leave_quotas(entry);
     td_table_remove(&store->entries.table, &entry->named.link);
     td_list_remove(&entry->siblings);
     if (entry->owner && td_list_empty(&entry->owner->entries)) {
@@ -242,6 +244,9 @@ void td_entry_reweigh(td_entry *entry)
                        (entry->persist ? content_bytes(entry) : 0);
         entry->store->persistent_bytes += bytes - entry->persistent_bytes;
         entry->persistent_bytes = bytes;
+    }
+    if (entry->charge.end) {
+        td_entry_recharge(entry);
     }
 }
 

@@ -1,4 +1,5 @@
 #include "store/errand.h"
+#include "store/quota.h"
 
 #include "store/entry.h"
 #include "store/snapshot.h"
@@ -120,6 +121,9 @@ static bool must_wait(const td_store *store, const td_effect *effect)
 td_code td_change_admit(td_change *change, td_error *err)
 {
     td_store *store = change->store;
+    if (store->quota_count > 0) {
+        TD_TRY(td_quotas_admit(change, err));
+    }
     if (TD_UNLIKELY(store->snapshot) && td_snapshot_delays(store->snapshot, change)) {
         td_change_abandon(change);
         return td_postpone(store, err);

@@ -62,7 +62,7 @@ static inline td_code td_unless_postponed(td_code code)
 /* For whoever drives the store. */
 
 /* Between prepare and apply: abandons and postpones a change that has to wait for an errand, or for
- * rows to be written out (store/spill.h). */
+ * rows to be written out (store/spill.h), and refuses one that is past a quota. */
 td_code td_change_admit(td_change *change, td_error *err);
 
 /* After each call, with whether it failed as TD_POSTPONED. Returns whether the store postponed it,

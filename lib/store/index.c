@@ -45,6 +45,7 @@ typedef struct walk {
     td_str prefix;
     td_named **items;
     size_t count, most;
+    bool of_runs;
 } walk;
 
 static bool is_before_page(const walk *state, td_str name)
@@ -66,7 +67,8 @@ static bool visit(walk *state, td_named *item)
             !td_str_equal(start, state->prefix)) {
             return false;
         }
-        if (td_pattern_matches(state->page->pattern, name)) {
+        if (td_pattern_matches(state->page->pattern, name) &&
+            td_sieve_passes(state->page->sieve, name, state->of_runs)) {
             state->items[state->count++] = item;
         }
     }
@@ -77,8 +79,12 @@ td_code td_index_page(const td_index *index, const td_page *page, td_arena *aren
                       td_named ***items, size_t *count, td_error *err)
 {
     size_t most = TD_MIN((size_t)TD_MAX(page->limit, 0), index->table.count);
-    walk state = {page, td_pattern_prefix(page->pattern), TD_ARENA_NEW(arena, td_named *, most), 0,
-                  most};
+    walk state = {page,
+                  td_pattern_prefix(page->pattern),
+                  TD_ARENA_NEW(arena, td_named *, most),
+                  0,
+                  most,
+                  index->of_runs};
     if (!state.items) {
         return td_fail_memory(err);
     }

@@ -15,6 +15,7 @@ typedef struct td_named {
 typedef struct td_index {
     td_table table;
     td_named *root;
+    bool of_runs;
 } td_index;
 
 void td_index_insert(td_index *index, td_named *item);

@@ -244,6 +244,7 @@ void td_apply_life(td_store *store, const td_effect *effect)
     }
     run->updated = TD_MAX(run->updated, effect->time);
     store->persistent_bytes += td_run_persistent_bytes(store, run);
+    td_run_recharge(store, run);
     td_family_note_change(store, TD_RUNS, &run->tracked, td_run_name(run));
 }
 

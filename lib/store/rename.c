@@ -44,6 +44,7 @@ void td_apply_rename(td_store *store, const td_effect *effect)
     td_entry *entry = effect->target;
     td_str old = td_entry_name(entry), name = effect->rename.name;
     td_family_preserve(store, TD_ENTRIES, &entry->tracked);
+    td_entry_leave_quotas(entry);
     td_index_remove(&store->entries, &entry->named);
     td_table_remove(&store->entries.table, &entry->named.link);
     if (store->config.on_touch) {
@@ -55,6 +56,7 @@ void td_apply_rename(td_store *store, const td_effect *effect)
 
     td_table_add(&store->entries.table, &entry->named.link, name);
     td_index_insert(&store->entries, &entry->named);
+    td_entry_join_quotas(entry);
     td_deletions_remove(store, TD_ENTRIES, name);
     if (entry->metric) {
         td_run *run = td_run_find(store, (td_str){name.data, effect->rename.run_size});

@@ -128,6 +128,22 @@ static int64_t trim_streams(td_disk *disk, td_streams *streams, int64_t first)
     return next;
 }
 
+static size_t disk_size(const td_resting *resting)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < resting->rest.chunk_count; i++) {
+        size += resting->rest.chunks[i].size;
+    }
+    const td_streams *streams = resting->rest.streams;
+    for (size_t i = 0; streams && i < streams->count; i++) {
+        const td_stream *stream = &streams->items[i];
+        for (size_t k = 0; k < stream->file_count; k++) {
+            size += size_on_disk(stream, &td_streams_files(streams)[stream->first_file + k]);
+        }
+    }
+    return size;
+}
+
 void td_entry_trim_resting(td_entry *entry)
 {
     td_resting *resting = entry->resting;
@@ -140,6 +156,7 @@ void td_entry_trim_resting(td_entry *entry)
             resting->rest.streams
                 ? trim_streams(disk, (td_streams *)resting->rest.streams, entry->first)
                 : trim_chunks(disk, &resting->rest, entry->first);
+        resting->disk_size = disk_size(resting);
     }
 }
 
@@ -182,22 +199,6 @@ size_t td_entry_unwritten_size(const td_entry *entry)
     return entry->rows && td_entry_rest_end(entry) < td_entry_end(entry)
                ? entry->rows->live - (written > 0 ? td_rowset_prefix_size(entry->rows, written) : 0)
                : 0;
-}
-
-size_t td_resting_disk_size(const td_resting *resting)
-{
-    size_t size = 0;
-    for (size_t i = 0; i < resting->rest.chunk_count; i++) {
-        size += resting->rest.chunks[i].size;
-    }
-    const td_streams *streams = resting->rest.streams;
-    for (size_t i = 0; streams && i < streams->count; i++) {
-        const td_stream *stream = &streams->items[i];
-        for (size_t k = 0; k < stream->file_count; k++) {
-            size += size_on_disk(stream, &td_streams_files(streams)[stream->first_file + k]);
-        }
-    }
-    return size;
 }
 
 size_t td_resting_record_size(const td_resting *resting)

@@ -32,8 +32,7 @@ void td_entry_unload(td_entry *entry);
 /* The bytes of its rows in memory that are not at rest. */
 size_t td_entry_unwritten_size(const td_entry *entry);
 
-/* Of the files, and of what a snapshot says of them. */
-size_t td_resting_disk_size(const td_resting *resting);
+/* Of what a snapshot says of its files. */
 size_t td_resting_record_size(const td_resting *resting);
 
 /* Whether these chunks could take the place of the entry's at the same positions, or follow them.

@@ -17,12 +17,14 @@ static td_run *create(td_store *store, td_str name)
         memcpy(run->name, name.data, name.size);
         td_list_init(&run->metrics);
         td_table_add(&store->runs.table, &run->named.link, (td_str){run->name, name.size});
+        td_run_join_quotas(store, run);
     }
     return run;
 }
 
 void td_run_free(td_store *store, td_run *run)
 {
+    td_run_leave_quotas(store, run);
     td_table_remove(&store->runs.table, &run->named.link);
     td_life_free(store, run->life);
     td_expiry_free(store, run->expiry);
@@ -73,6 +75,7 @@ void td_apply_run(td_store *store, const td_effect *effect)
     run->created = effect->run.created;
     run->updated = TD_MAX(run->updated, effect->time);
     store->persistent_bytes += td_run_persistent_bytes(store, run);
+    td_run_recharge(store, run);
 }
 
 void td_abandon_run(td_store *store, const td_effect *effect)

@@ -62,6 +62,11 @@ struct td_store {
     size_t persistent_bytes;
     bool replaying;
 
+    /* See store/quota.h. */
+    struct td_quota *quotas;
+    size_t quota_count;
+    uint64_t admissions;
+
     td_disk disk;
     td_list resident; /* the entries with enough rows in memory to be worth spilling */
     size_t resident_count, resident_bytes, unwritten_bytes;
@@ -74,6 +79,12 @@ struct td_store {
     bool postponed;
 };
 
+/* What an entry or run adds to its quotas, which lie from `first` to before `end`. */
+typedef struct td_charge {
+    uint64_t memory : 48, first : 16;
+    uint64_t disk : 48, end : 16;
+} td_charge;
+
 typedef struct td_run {
     td_named named;
     td_tracked tracked;
@@ -82,6 +93,7 @@ typedef struct td_run {
     struct td_kept_life *life; /* NULL until there is one */
     td_expiry *expiry;         /* NULL if it has no ttl */
     double created, updated;
+    td_charge charge;
     bool exists; /* false while its creation is only prepared */
     char name[];
 } td_run;
@@ -118,7 +130,7 @@ typedef struct td_resting {
     td_rest rest;
     td_last_row last;
     int64_t next_drop; /* the position at which a chunk or file will next be spent */
-    size_t size;
+    size_t size, disk_size;
     double rent; /* what reads of it have cost lately, in bytes */
 } td_resting;
 
@@ -160,6 +172,7 @@ struct td_entry {
     td_list resident_link;
     double created, updated, last_read;
     size_t persistent_bytes, resident_bytes, unwritten_bytes;
+    td_charge charge;
     td_kind kind;
     td_op op;
     bool exists; /* false while its creation is only prepared */
@@ -247,6 +260,15 @@ static inline bool td_name_is_in_run(td_store *store, td_str name, size_t run_si
     return run_size < name.size - 1 && name.data[run_size] == '/' &&
            td_run_find(store, (td_str){name.data, run_size});
 }
+
+/* Each joins the quotas of its name as it gets that, is recharged after every change, and leaves.
+ */
+void td_entry_join_quotas(td_entry *entry);
+void td_entry_recharge(td_entry *entry);
+void td_entry_leave_quotas(td_entry *entry);
+void td_run_join_quotas(td_store *store, td_run *run);
+void td_run_recharge(td_store *store, td_run *run);
+void td_run_leave_quotas(td_store *store, td_run *run);
 
 /* Puts the name in front of a failure's message. */
 td_code td_name_error(td_str name, td_code code, td_error *err);

@@ -23,6 +23,7 @@ td_code td_store_open(const td_store_config *config, td_store **store, td_error 
     *made = (td_store){.config = *config,
                        .pool = td_block_pool_make(budget, config->max_descriptors),
                        .instance = td_random_seed(),
+                       .runs.of_runs = true,
                        .next_key = 1,
                        .most_unwritten = SIZE_MAX,
                        .ids = {td_random_seed()}};
@@ -214,7 +215,7 @@ void td_entry_info(const td_entry *entry, td_info *info)
         .capacity = entry->capacity,
         .max_rows = entry->max_rows,
         .op = entry->op,
-        .disk = entry->resting ? td_resting_disk_size(entry->resting) : 0,
+        .disk = entry->resting ? entry->resting->disk_size : 0,
         .memory = (entry->rows ? td_rowset_held(entry->rows) : 0) + entry->state_size +
                   td_sumtree_size(entry->priorities),
         .persist = entry->persist,

@@ -3,6 +3,7 @@
 #ifndef TD_STORE_STORE_H
 #define TD_STORE_STORE_H
 
+#include "base/name.h"
 #include "query/op.h"
 #include "store/attrs.h"
 #include "store/rewound.h"
@@ -114,6 +115,7 @@ void td_entry_info(const td_entry *entry, td_info *info);
 typedef struct td_page {
     td_str pattern, after;
     int64_t limit;
+    td_sieve sieve;
 } td_page;
 
 td_code td_store_list(td_store *store, const td_page *page, td_arena *arena, td_entry ***entries,

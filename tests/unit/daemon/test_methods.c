@@ -26,6 +26,13 @@ START_TEST(a_method_is_described_and_handled)
                   "%s has the flags of a write", name);
     ck_assert_msg(has_timeout == ((method->flags & (TD_WAITS | TD_MAY_WAIT)) != 0),
                   "%s must wait if it has a timeout, and only then", name);
+
+    bool names = method->arguments[0].type == TD_AS_NAME;
+    bool on_name = method->needs >= TD_NEEDS_ADMIN && method->needs <= TD_NEEDS_READ;
+    ck_assert_msg(names == on_name || method->needs == TD_NEEDS_ADMIN_OF_ALL,
+                  "%s must need a right on a name if it takes one, and only then", name);
+    ck_assert_msg(!handlers->prepare || method->needs <= TD_NEEDS_WRITE,
+                  "%s changes data without the right to write", name);
 }
 END_TEST
 
