@@ -9,7 +9,7 @@
 #include "daemon/feeds/feed.h"
 #include "daemon/log.h"
 #include "daemon/methods/methods.h"
-#include "daemon/methods/share.h"
+#include "daemon/methods/portion.h"
 #include "daemon/methods/reports.h"
 #include "protocol/mailbox.h"
 
@@ -114,11 +114,11 @@ td_code td_answer_stats(td_call *call, td_error *err)
     td_packer *packer = td_call_reply(call);
     bool with_calls = td_option_flag(&call->options, TD_OPT_CALLS, false);
     size_t memory = 0;
-    td_share share = td_call_share(call, &memory);
+    td_portion portion = td_call_portion(call, &memory);
     td_pack_map(packer, 11 + (server->grants != NULL) + (with_calls ? TD_CALL_FIGURES_KEYS : 0));
-    td_pack_uint(td_pack_key(packer, "buffers"), share.entries);
-    td_pack_uint(td_pack_key(packer, "runs"), share.runs);
-    td_pack_uint(td_pack_key(packer, "bytes"), share.memory);
+    td_pack_uint(td_pack_key(packer, "buffers"), portion.entries);
+    td_pack_uint(td_pack_key(packer, "runs"), portion.runs);
+    td_pack_uint(td_pack_key(packer, "bytes"), portion.memory);
     td_pack_uint(td_pack_key(packer, "memory"), memory);
     td_pack_uint(td_pack_key(packer, "max_memory"), call->limits->max_memory);
     td_pack_uint(td_pack_key(packer, "connections"), server->connection_count);
@@ -126,7 +126,7 @@ td_code td_answer_stats(td_call *call, td_error *err)
     td_pack_double(td_pack_key(packer, "uptime"), td_monotonic_time() - server->started);
     td_pack_int(td_pack_key(packer, "pid"), getpid());
     const td_durability *durability = server->durability;
-    td_pack_uint(td_pack_key(packer, "disk"), share.disk);
+    td_pack_uint(td_pack_key(packer, "disk"), portion.disk);
     td_pack_uint(td_pack_key(packer, "max_disk"),
                  durability ? td_durability_disk_limit(durability) : 0);
     if (with_calls) {

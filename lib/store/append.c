@@ -146,7 +146,8 @@ void td_abandon_append(td_store *store, const td_effect *effect)
         entry->rows->next_bundle = NULL;
         td_rowset_drain(&store->pool, entry->rows, 0);
     }
-    if (entry->charge.end && entry->priorities) { /* or a tree that grew would outlast its refusal */
+    if (entry->charge.end &&
+        entry->priorities) { /* or a tree that grew would outlast its refusal */
         if ((size_t)entry->size <= entry->priorities->capacity / 2) {
             td_sumtree_resize(store->config.budget, &entry->priorities, entry->first, entry->size,
                               entry->size);

@@ -136,28 +136,28 @@ void td_store_set_quotas(td_store *store, td_quota *quotas, size_t count)
     }
 }
 
-td_share td_store_share(td_store *store, td_sieve sieve)
+td_portion td_store_portion(td_store *store, td_sieve sieve)
 {
-    td_share share = {0};
+    td_portion portion = {0};
     TD_LIST_FOREACH (link, &store->families[TD_ENTRIES].list) {
         const td_entry *entry = TD_OWNER(link, td_entry, tracked.link);
         if (td_sieve_passes(sieve, td_entry_name(entry), false)) {
             td_usage usage = entry_usage(entry);
-            share.entries++;
-            share.memory += usage.memory + entry->resident_bytes;
-            share.disk += usage.disk;
+            portion.entries++;
+            portion.memory += usage.memory + entry->resident_bytes;
+            portion.disk += usage.disk;
         }
     }
     TD_LIST_FOREACH (link, &store->families[TD_RUNS].list) {
         const td_run *run = TD_OWNER(link, td_run, tracked.link);
         if (td_sieve_passes(sieve, td_run_name(run), true)) {
             td_usage usage = run_usage(store, run);
-            share.runs++;
-            share.memory += usage.memory;
-            share.disk += usage.disk;
+            portion.runs++;
+            portion.memory += usage.memory;
+            portion.disk += usage.disk;
         }
     }
-    return share;
+    return portion;
 }
 
 static size_t excess(size_t size, size_t other)

@@ -26,12 +26,12 @@ void td_store_set_quotas(td_store *store, td_quota *quotas, size_t count);
 /* `limit`, if a prepared change would add to a quota beyond its cap. It is then abandoned. */
 td_code td_quotas_admit(td_change *change, td_error *err);
 
-typedef struct td_share {
+typedef struct td_portion {
     size_t entries, runs;
     size_t memory, disk; /* here, memory includes the rows that could leave it */
-} td_share;
+} td_portion;
 
 /* It walks the whole catalog. */
-td_share td_store_share(td_store *store, td_sieve sieve);
+td_portion td_store_portion(td_store *store, td_sieve sieve);
 
 #endif

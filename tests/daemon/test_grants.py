@@ -218,7 +218,12 @@ def test_memory_is_capped_whoever_writes_and_whatever_holds_it(guarded):
     wire.call("extend", "job/window", zeros((4, 10_000)), create={"max_rows": 4})
     wire.call("extend", "job/rows", zeros(55_000))
     operator.call("extend", "free", zeros(1 << 20))
-    before = operator.call("list"), operator.call("runs")
+
+    def held():
+        infos = [{**info, "bytes": 0, "memory": 0} for info in operator.call("list")]
+        return infos, operator.call("runs"), operator.call("stats")["caps"]
+
+    before = held()
     for call in [
         ("extend", "job/rows", zeros(10_000)),
         ("extend", "job/new", zeros(10_000)),
@@ -234,7 +239,7 @@ def test_memory_is_capped_whoever_writes_and_whatever_holds_it(guarded):
         ) as caught:
             operator.call(*call)
         assert (caught.value.data["limit"], caught.value.data["max"]) == ("grant_memory", 102_400)
-    assert (operator.call("list"), operator.call("runs")) == before
+    assert held() == before
 
     daemon.reload(JOB + "administer = job/*\nmax-memory = 50K")
     assert wire.call("extend", "job/window", zeros((6, 10_000))) == 4

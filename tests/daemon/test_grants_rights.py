@@ -56,6 +56,8 @@ CALLS = [
     ("write", "release", "held", 7),
     ("administer", "new_run", "run", {"replace": True}),
     ("administer", "set_max_rows", "rows", 1),
+    ("administer", "set_ttl", "rows", 1000),
+    ("administer", "set_run_ttl", "run", 1000),
     ("administer", "delete", "rows"),
     ("administer", "rewind", "run", 0),
     ("administer", "delete_run", "run"),
@@ -236,6 +238,19 @@ def test_a_new_name_needs_the_right_too(lab):
         ("new_run", "own"),  # which would be own-2
     ]:
         assert refusal(wire, *call).code == "denied"
+    assert state_of(operator) == before
+
+
+def test_a_writer_cannot_give_a_ttl_to_what_exists(lab):
+    operator, wire = lab.enter(), lab.enter("write-token")
+    fill(operator)
+    before = state_of(operator)
+    for call in [
+        ("create", "lab/rows", {"dtype": "float64"}, {"exist_ok": True, "ttl": 1000}),
+        ("extend", "lab/rows", [], {"create": {"ttl": 1000}}),
+    ]:
+        wire.send(*call)
+        wire.response()
     assert state_of(operator) == before
 
 

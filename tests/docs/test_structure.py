@@ -5,7 +5,18 @@ import re
 
 from support.places import ROOT
 
-LAYERS = ["waits", "durability", "process", "net", "calls", "feeds", "filter", "methods", "loop"]
+LAYERS = [
+    "waits",
+    "durability",
+    "process",
+    "access",
+    "net",
+    "calls",
+    "feeds",
+    "filter",
+    "methods",
+    "loop",
+]
 
 
 def test_the_daemons_layers_include_only_lower_ones():

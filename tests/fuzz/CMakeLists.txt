@@ -3,7 +3,7 @@ target_link_libraries(fuzz_harness PUBLIC td_daemon)
 target_include_directories(fuzz_harness PUBLIC .)
 
 add_custom_target(fuzzers)
-foreach(name wire ring mailbox journal rows)
+foreach(name wire ring mailbox journal rows grants filters)
   if(TENSORD_FUZZ)
     add_executable(fuzz_${name} ${name}.c)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

@@ -11,7 +11,15 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from fuzz import seeds
 from support.places import BIN, BUILD
 
-SHORT_RUNS = {"wire": 5000, "ring": 5000, "mailbox": 1500, "journal": 5000, "rows": 400}
+SHORT_RUNS = {
+    "wire": 5000,
+    "ring": 5000,
+    "mailbox": 1500,
+    "journal": 5000,
+    "rows": 400,
+    "grants": 5000,
+    "filters": 1000,
+}
 
 
 def write_seeds(name):

@@ -117,3 +117,16 @@ def rows():
         for kind in range(4):
             for place in (0, 1, 6, 9, 30, 100):
                 yield struct.pack("<3BHI", sample, kind, place, place, 1 << place % 13)
+
+
+def grants():
+    yield b"[job]\ntoken = secret\nwrite = job/*, a\\ b?\nread = *\nmax-memory = 1G # its own\n"
+    yield b"\xef\xbb\xbf; all\r\n[a.b]\r\nuser = 0\r\ngroup = 1 2\r\nadminister = x*/\\*\r\n"
+    yield b"[a]\ntoken=secret\nwrite=*/*\nMAX_DISK=5k\n\n[b]\ntoken = secret2\nread = \xc3\xa9*"
+
+
+def filters():
+    yield b"lr<0.01 -tags=junk sweep"
+    yield b'model="a b" config.seed>=1e3 tags=[a,-3] done=true name!=s*'
+    yield b"max(acc)>0.5 min(loss)<=nan status=running"
+    yield b'-max(acc),last(loss),lr,"config.seed",tags,created'

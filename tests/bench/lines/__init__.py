@@ -8,6 +8,7 @@ from . import (
     dashboard,
     files,
     footprint,
+    grants,
     history_reads,
     history_size,
     large_values,
@@ -55,5 +56,6 @@ LINES = [
     *sync.LINES,
     *tls.LINES,
     *bridge.LINES,
+    *grants.LINES,
     *scaling.LINES,
 ]

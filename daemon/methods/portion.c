@@ -1,18 +1,18 @@
-#include "daemon/methods/share.h"
+#include "daemon/methods/portion.h"
 
-td_share td_call_share(const td_call *call, size_t *memory)
+td_portion td_call_portion(const td_call *call, size_t *memory)
 {
     const td_server *server = call->server;
     td_sieve sieve = td_rights_sieve(&call->connection->rights);
     if (sieve.passes) {
-        td_share share = td_store_share(call->store, sieve);
-        *memory = share.memory;
-        return share;
+        td_portion portion = td_store_portion(call->store, sieve);
+        *memory = portion.memory;
+        return portion;
     }
     *memory = server->memory.used;
-    return (td_share){td_store_entry_count(call->store), td_store_run_count(call->store),
-                      server->stored.used,
-                      server->durability ? td_durability_disk_used(server->durability) : 0};
+    return (td_portion){td_store_entry_count(call->store), td_store_run_count(call->store),
+                        server->stored.used,
+                        server->durability ? td_durability_disk_used(server->durability) : 0};
 }
 
 static bool is_shown(const td_quota *quota, const td_rights *rights)
