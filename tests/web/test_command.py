@@ -10,8 +10,10 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+import tensord
 from support.pausing import paused
 from support.places import ROOT
 
@@ -78,6 +80,24 @@ def test_metrics_keep_odd_names_and_values(dashboard, td, daemon):
     assert dashboard.fetch("/metrics").status == 503
     daemon.start()
     assert "tensord_buffers 0" in dashboard.fetch("/metrics").text
+
+
+def test_metrics_have_latency_by_method_refusals_by_cause_and_disk(dashboard, td):
+    for _ in range(3):
+        td.append("b", 1.0)
+    with pytest.raises(tensord.ShapeError):
+        td.append("b", [1.0, 2.0])
+    samples = {
+        (sample.name, *sorted(sample.labels.values())): sample.value
+        for family in text_string_to_metric_families(dashboard.fetch("/metrics").text)
+        for sample in family.samples
+    }
+    assert samples["tensord_call_seconds_count", "append"] == 4
+    assert samples["tensord_call_seconds_bucket", "+Inf", "append"] == 4
+    assert samples["tensord_call_seconds_bucket", "0.001", "append"] <= 4
+    assert samples["tensord_call_seconds_sum", "append"] > 0
+    assert samples["tensord_refusals_total", "shape"] == 1
+    assert ("tensord_disk_bytes",) in samples
 
 
 def test_a_token_file_outlives_the_command(spawn_dashboard, folder):

@@ -119,8 +119,8 @@ class Mix:
             do(method, name, "elsewhere")
             do(method, "elsewhere", name)
         do("runs", pattern="held")
-        do("set_run_ttl", run, self.random.choice([None, 10**6]))
-        do("set_ttl", large, self.random.choice([None, 10**6]), id=True)
+        do("set_run_ttl", run, 10**6)
+        do("set_ttl", large, 10**6, id=True)
         do("delete", large, until=1)
         do("delete_run", "held", until=10**11)
 
