@@ -99,6 +99,18 @@ def test_media_are_defined_before_they_are_logged(td, on_error):
     assert (run["h"].attrs["display"], len(run["h"]), len(run["loss"])) == ("histogram", 2, 2)
 
 
+def test_the_dashboard_shows_buffers_without_views_or_counts(td):
+    from tensord._web import buffers
+
+    td.extend("b", [1.0, 2.0])
+    td.accumulate("a", [1.0, 3.0], op="mean")
+    td.log("r", {"note": "text"}, step=7)
+    assert buffers.rows(td, {"name": "b"})["rows"] == [["1.0"], ["2.0"]]
+    assert buffers.rows(td, {"name": "a"})["rows"] == [["[1, 3]"]]
+    assert sum(buffers.histogram(td, {"name": "b"})["figure"]["heights"]) == 2
+    assert buffers.row(td, {"name": "r/note"})["step"] == 7
+
+
 def test_runs_are_shown_by_their_single_values(td):
     from tensord._web import listings
 

@@ -265,6 +265,22 @@ def test_an_accumulator_shows_values_or_that_it_is_empty(page, show_buffer, td):
     expect(page.locator(".card:visible, .rows:visible")).to_have_count(0)
 
 
+def test_right_to_left_words_keep_their_order_in_a_buffers_name(page, shared_dashboard, td):
+    first, last = "خسارة", "التدريب"
+    td.append(f"rtl/{first} loss {last}", 1)
+    page.goto(f"{shared_dashboard.url}&view=buffers&names=rtl/")
+    left_of = """(link, word) => {
+        const texts = document.createNodeIterator(link, NodeFilter.SHOW_TEXT);
+        let text, range = new Range();
+        do text = texts.nextNode(); while (!text.data.includes(word));
+        range.setStart(text, text.data.indexOf(word));
+        range.setEnd(text, text.data.indexOf(word) + word.length);
+        return range.getBoundingClientRect().left;
+    }"""
+    lefts = [page.locator("tbody a").evaluate(left_of, word) for word in (last, "loss", first)]
+    assert lefts == sorted(lefts)
+
+
 def test_a_metrics_times_are_dates(open_page, shared_dashboard, td):
     for seconds in 1_700_000_000.25, 1_700_000_600:
         td.log("timed", {"loss": 1}, time=seconds)
