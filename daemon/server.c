@@ -11,6 +11,7 @@
 #include "daemon/calls/readers.h"
 #include "daemon/calls/refused_parties.h"
 #include "daemon/calls/watches.h"
+#include "daemon/durability/backups.h"
 #include "daemon/feeds/feed.h"
 #include "daemon/log.h"
 #include "daemon/loop/lifecycle.h"
@@ -274,6 +275,7 @@ td_code td_server_recover(td_server *server, td_error *err)
         server->config->read_only
             ? peek(server, err)
             : td_durability_open(&server->loop, &config, server->store, &server->durability, err);
+    server->serves_backup = server->durability && td_directory_is_backup(server->durability);
     size_t limit = server->config->limits.max_memory;
     size_t used = server->memory.used; /* a replay writes out all the rows that it can */
     size_t excess =

@@ -45,6 +45,7 @@ typedef struct td_server {
     td_durability *durability; /* NULL under --no-persist */
     struct td_grants *grants;  /* NULL without --grants */
     uint64_t grants_epoch;     /* random, and new with each set of them */
+    bool serves_backup;        /* no client has changed the backup that it started from */
 
     /* The ways in which a lower layer calls a higher one. */
     const struct td_handlers *handlers; /* by method */

@@ -217,6 +217,14 @@ const td_method td_methods[TD_METHOD_COUNT] = {
     METHOD(SEAL_PARCEL, "seal_parcel", TD_NEEDS_NOTHING, TD_RESEND_NEVER, TD_GIVES_NIL),
     METHOD(CLOSE_PARCEL, "close_parcel", TD_NEEDS_NOTHING, TD_RESEND_NEVER, TD_GIVES_NIL),
     METHOD(RETIRE, "retire", TD_NEEDS_NOTHING, TD_RESEND_NEVER, TD_GIVES_NIL),
+    METHOD(OPEN_BACKUP, "open_backup", TD_NEEDS_ADMIN_OF_ALL, TD_RESEND_FREELY, TD_GIVES_OBJECT,
+           .options = {TD_OPT_LEASE}),
+    METHOD(LIST_BACKUP, "list_backup", TD_NEEDS_ADMIN_OF_ALL, TD_RESEND_FREELY, TD_GIVES_OBJECT,
+           .arguments = {{"file", TD_AS_BOUND}}),
+    METHOD(READ_BACKUP, "read_backup", TD_NEEDS_ADMIN_OF_ALL, TD_RESEND_FREELY, TD_GIVES_OBJECT,
+           .arguments = {{"file", TD_AS_BOUND}, {"offset", TD_AS_BOUND}, {"size", TD_AS_BOUND}}),
+    METHOD(HASH_BACKUP, "hash_backup", TD_NEEDS_ADMIN_OF_ALL, TD_RESEND_FREELY, TD_GIVES_OBJECT,
+           .arguments = {{"file", TD_AS_BOUND}, {"offset", TD_AS_BOUND}, {"size", TD_AS_BOUND}}),
 };
 /* clang-format on */
 

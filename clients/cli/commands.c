@@ -129,6 +129,10 @@ const command command_table[] = {
     {NULL, "slow", "", 0, 0, OPT(LIMIT), run_slow, "List the latest slow calls and loop turns",
      "The daemon's --slow-ms (10) says what is slow.\nA long turn holds up every client.",
      "slow --limit 20"},
+    {NULL, "backup", "DIR", 1, 1, 0, run_backup, "Copy all data, as of one instant",
+     "Writers carry on. A repeat copies only what is new, and an interrupted one\n"
+     "leaves the last backup good. DIR starts as a data directory.",
+     "backup /backup/tensord"},
     {NULL, "call", "METHOD [JSON...]", 1, ANY, 0, run_call, "Call any method of the protocol",
      "The arguments come first, then a map of options. A plain word needs no quotes.",
      "call sample points 2 '{\"plain\": true}'"},

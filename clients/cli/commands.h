@@ -24,8 +24,8 @@ td_code find_command(const char *name, const command **found, td_error *err);
 command_function run_ls, run_runs, run_info, run_shape, run_stats, run_values, run_tail, run_reduce,
     run_hist, run_plot, run_create, run_append, run_log, run_accumulate, run_take, run_set, run_rm,
     run_mv, run_in_python, run_start, run_stop, run_call;
-command_function run_sync;
 command_function run_clients, run_slow, run_ttl;
+command_function run_sync, run_backup;
 command_function run_drain, run_claim;
 
 command_function run_sample, run_gather, run_priorities, run_cap;

@@ -61,7 +61,10 @@ static inline void td_commit_regardless(td_server *server, td_change *change)
     td_change_apply(change);
 }
 
-/* The same for a client, whose responses then wait for the journal. With a writer, the change
+/* Before a client's change to a directory that is a backup. On failure it abandons the change. */
+td_code td_commit_ends_backup(td_server *server, td_change *change, td_error *err);
+
+/* As td_commit for a client, whose responses then wait for the journal. With a writer, the change
  * counts as its write `number`. */
 static inline td_code td_commit_for(td_connection *connection, td_change *change, td_writer *writer,
                                     uint64_t number, td_error *err)
@@ -69,6 +72,9 @@ static inline td_code td_commit_for(td_connection *connection, td_change *change
     td_durability *durability = connection->server->durability;
     if (writer) {
         TD_TRY(td_prepare_writer_mark(change, writer, number, err));
+    }
+    if (TD_UNLIKELY(connection->server->serves_backup)) {
+        TD_TRY(td_commit_ends_backup(connection->server, change, err));
     }
     uint64_t before = durability ? td_durability_staged(durability) : 0;
     TD_TRY(td_commit(connection->server, change, err));

@@ -15,6 +15,9 @@ void td_durability_announce(td_durability *self)
 static void on_retry(uv_timer_t *timer)
 {
     td_durability *self = timer->data;
+    if (self->full || self->lacks_room) {
+        td_backups_give_way(self);
+    }
     /* This comes first, since the room that is found may be too little for what was refused. */
     td_compacting_start_if_due(self);
     td_room_end_making(self);

@@ -37,6 +37,7 @@ static void release(td_durability *self)
     stop_worker(self, &self->syncing.worker);
     close_handle(self, &self->syncing.timer);
     close_handle(self, &self->retry);
+    close_handle(self, &self->backups.timer);
     close_handle(self, &self->watching.timer);
     if (self->watching.fd >= 0) {
         close_handle(self, &self->watching.poll);
@@ -103,6 +104,7 @@ td_code td_durability_open(uv_loop_t *loop, const td_durability_config *config, 
     td_limit_start(self);
     td_watching_start(self, loop);
     td_spilling_start(self, loop);
+    td_backups_start(self, loop);
     if (td_worker_start(&self->syncing.worker, loop, self, err) != TD_OK ||
         td_worker_start(&self->compacting.worker, loop, self, err) != TD_OK ||
         td_worker_start(&self->spilling.worker, loop, self, err) != TD_OK ||
@@ -154,6 +156,7 @@ static void leave_little_to_replay(td_durability *self)
 td_code td_durability_close(td_durability *self, td_error *err)
 {
     self->closing = true;
+    td_backups_stop(self);
     atomic_store(&self->compacting.job.cancelled, true);
     wait_for_workers(self);
     leave_little_to_replay(self);

@@ -71,6 +71,7 @@ bool td_room_is_coming(td_durability *self)
 
 bool td_room_make(td_durability *self)
 {
+    td_backups_give_way(self);
     self->making_room |= !self->made_room && !self->closing && td_room_is_coming(self);
     return self->making_room;
 }

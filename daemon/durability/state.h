@@ -11,6 +11,7 @@
 #ifndef TD_DAEMON_DURABILITY_STATE_H
 #define TD_DAEMON_DURABILITY_STATE_H
 
+#include "base/backup_dir.h"
 #include "daemon/durability/durability.h"
 #include "daemon/waits/worker.h"
 #include "journal/compaction.h"
@@ -100,6 +101,12 @@ typedef struct td_limit {
     bool warned;
 } td_limit;
 
+typedef struct td_backups {
+    td_list open;
+    uv_timer_t timer; /* looks at their leases */
+    td_lineage lineage;
+} td_backups;
+
 typedef enum td_place {
     TD_PLACE_KEPT,
     TD_PLACE_LOST,      /* the data directory's path does not lead to the data */
@@ -130,6 +137,7 @@ struct td_durability {
     td_compacting compacting;
     td_spilling spilling;
     td_removing removing;
+    td_backups backups;
     uv_timer_t retry; /* while it runs, no compaction starts */
     td_error cause;   /* of being broken */
     int open_handles;
@@ -196,6 +204,12 @@ void td_spilling_finish(td_durability *self);
 
 /* Removes files that nothing refers to, once the journal says so for good. */
 void td_removing_drive(td_durability *self);
+
+void td_backups_start(td_durability *self, uv_loop_t *loop);
+void td_backups_stop(td_durability *self);
+
+/* For a disk that lacks room: ends each backup that keeps files which nothing else needs. */
+void td_backups_give_way(td_durability *self);
 
 void td_limit_start(td_durability *self);
 void td_limit_weigh(td_durability *self);

@@ -7,6 +7,7 @@
 #include "daemon/calls/binding.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/refuse.h"
+#include "daemon/durability/backups.h"
 #include "daemon/feeds/feed.h"
 #include "daemon/log.h"
 #include "daemon/loop/mailbox.h"
@@ -165,6 +166,9 @@ void td_connection_close(td_connection *connection)
     server->mailbox_owner = server->mailbox_owner == connection ? NULL : server->mailbox_owner;
     td_binding_drop(&connection->binding);
     td_pinned_end_all(&connection->views);
+    if (server->durability) {
+        td_backup_close(server->durability, connection->id);
+    }
     td_visit_end(connection);
     td_connection_end_steps(connection);
     if (connection->large_message_size) {

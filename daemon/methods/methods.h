@@ -66,6 +66,10 @@ td_handler td_answer_hello, td_answer_flush, td_answer_stats, td_answer_shutdown
     td_answer_open_feed, td_answer_feed, td_answer_doorbell, td_answer_open_scratch,
     td_answer_open_mailbox, td_answer_open_trays, td_answer_retire;
 
+/* backup.c */
+td_handler td_answer_open_backup, td_answer_list_backup, td_answer_read_backup,
+    td_answer_hash_backup;
+
 /* parcels.c */
 td_handler td_answer_open_parcel, td_answer_seal_parcel, td_answer_close_parcel;
 

@@ -63,4 +63,8 @@ const td_handlers td_method_handlers[TD_METHOD_COUNT] = {
     [TD_METHOD_SEAL_PARCEL] = {NULL, td_answer_seal_parcel},
     [TD_METHOD_CLOSE_PARCEL] = {NULL, td_answer_close_parcel},
     [TD_METHOD_RETIRE] = {NULL, td_answer_retire},
+    [TD_METHOD_OPEN_BACKUP] = {NULL, td_answer_open_backup},
+    [TD_METHOD_LIST_BACKUP] = {NULL, td_answer_list_backup},
+    [TD_METHOD_READ_BACKUP] = {NULL, td_answer_read_backup},
+    [TD_METHOD_HASH_BACKUP] = {NULL, td_answer_hash_backup},
 };

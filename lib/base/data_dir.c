@@ -10,6 +10,23 @@
 #include "base/macros.h"
 #include "base/random.h"
 
+td_data_kind td_data_kind_of(const char *name)
+{
+    static const struct {
+        const char *digits, *suffix;
+    } forms[] = {[TD_SNAPSHOT_DATA] = {"0123456789", ".snapshot"},
+                 [TD_JOURNAL_DATA] = {"0123456789", ".journal"},
+                 [TD_PACK_DATA] = {"0123456789abcdef", ".pack"},
+                 [TD_COLUMN_DATA] = {"0123456789abcdef", ".column"}};
+    for (size_t kind = TD_SNAPSHOT_DATA; kind < TD_COUNT(forms); kind++) {
+        size_t digits = strspn(name, forms[kind].digits);
+        if (digits > 0 && strcmp(name + digits, forms[kind].suffix) == 0) {
+            return (td_data_kind)kind;
+        }
+    }
+    return TD_NOT_DATA;
+}
+
 static uint64_t mix(uint64_t hash, uint64_t number)
 {
     return td_random_next(&(td_random){hash ^ number});
@@ -44,12 +61,6 @@ static void glance_at_lock(int folder, td_glance *glance)
     }
 }
 
-static bool is_journal_or_snapshot(const char *name)
-{
-    const char *suffix = name + strspn(name, "0123456789");
-    return suffix > name && (strcmp(suffix, ".journal") == 0 || strcmp(suffix, ".snapshot") == 0);
-}
-
 /* NFS tells a file's present size only to one who opens it. */
 static void glance_at_file(int folder, const char *name, td_glance *glance)
 {
@@ -71,7 +82,7 @@ bool td_glance_at_data_dir(const char *path, td_glance *glance)
     if (folder >= 0) {
         glance_at_lock(folder, glance); /* first, so that files with no writer are the last ones */
         for (const struct dirent *each = NULL; (each = readdir(names));) {
-            if (is_journal_or_snapshot(each->d_name)) {
+            if (td_data_is_replayed(td_data_kind_of(each->d_name))) {
                 any = true;
                 glance_at_file(folder, each->d_name, glance);
             }

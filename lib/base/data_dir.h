@@ -9,6 +9,27 @@
 /* The lock is on a file, because NFS does not share one on a directory between hosts. */
 #define TD_LOCK_NAME "lock"
 
+#define TD_ROWS_FOLDER "rows"
+
+/* A column file holds whole blocks, each with a checksum. */
+#define TD_BLOCK_SIZE ((size_t)4096)
+
+typedef enum td_data_kind {
+    TD_NOT_DATA,
+    TD_SNAPSHOT_DATA,
+    TD_JOURNAL_DATA,
+    TD_PACK_DATA,
+    TD_COLUMN_DATA,
+} td_data_kind;
+
+/* What a file's name says that it holds. */
+td_data_kind td_data_kind_of(const char *name);
+
+static inline bool td_data_is_replayed(td_data_kind kind)
+{
+    return kind == TD_SNAPSHOT_DATA || kind == TD_JOURNAL_DATA;
+}
+
 /* Files that have been left alone for so long are taken to have no writer. */
 #define TD_QUIET_SECONDS 120
 

@@ -7,18 +7,19 @@
 #include <limits.h>
 #include <stdatomic.h>
 
+#include "base/data_dir.h"
 #include "base/list.h"
 #include "base/table.h"
 #include "disk/io.h"
-
-#define TD_ROWS_FOLDER "rows"
 
 typedef struct td_disk_file {
     td_table_link link;
     td_list list_link; /* among those in use, or the unused */
     uint64_t id;
     size_t references;
+    size_t backups; /* of those, the ones that only wait to copy it */
     uint64_t size;
+    uint64_t blocks, end;           /* of a column file: how many count, and where they end */
     uint64_t live;                  /* of a pack: the bytes of the chunks that entries hold */
     uint64_t ticket;                /* once it is unused: 0 until the daemon has noted when */
     bool being_emptied, unreadable; /* of a pack; see store/tidy.c */

@@ -28,11 +28,6 @@ bool td_disk_is_in_place(const td_disk *disk)
     return named.st_dev == held.st_dev && named.st_ino == held.st_ino;
 }
 
-static bool has(int folder, const char *name)
-{
-    return faccessat(folder, name, F_OK, 0) == 0;
-}
-
 /* A file that the new folder has already may be an older copy. A link leaves the old folder whole,
  * for whoever moved it to keep it. */
 static bool bring_over(int from, int to, const char *name)
@@ -47,8 +42,8 @@ static td_code bring_all_over(td_disk *disk, int folder, size_t *lost, td_error 
     TD_LIST_FOREACH (link, &disk->files) {
         td_disk_file *file = TD_OWNER(link, td_disk_file, list_link);
         td_disk_name name = td_disk_name_of(file->id);
-        file->missing = !has(old, name.text);
-        *lost += file->missing && !has(folder, name.text);
+        file->missing = !td_folder_has(old, name.text);
+        *lost += file->missing && !td_folder_has(folder, name.text);
         if (!file->missing && old != folder && !bring_over(old, folder, name.text)) {
             return td_disk_fail(disk, "bring back", file->id, err);
         }

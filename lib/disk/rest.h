@@ -3,6 +3,7 @@
 #ifndef TD_DISK_REST_H
 #define TD_DISK_REST_H
 
+#include "base/data_dir.h"
 #include "query/digest.h"
 #include "tensor/spec.h"
 
@@ -24,9 +25,6 @@ static inline int64_t td_chunk_end(const td_chunk *chunk)
 {
     return chunk->first + chunk->digest.rows;
 }
-
-/* A column file holds whole blocks, each with a checksum. */
-#define TD_BLOCK_SIZE ((size_t)4096)
 
 /* One stretch of a stream. */
 typedef struct td_stream_file {

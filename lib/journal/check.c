@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/backup_dir.h"
 #include "journal/audit.h"
 #include "journal/reader.h"
 #include "journal/repair.h"
@@ -138,8 +139,12 @@ td_code td_check_path(const char *path, const td_limits *limits, td_reporter rep
     TD_TRY(td_directory_open_unlocked(&directory, path, err));
     /* A backup may have no lock, or be read-only. */
     td_code code = faccessat(directory.fd, TD_LOCK_NAME, W_OK, 0) == 0
-                       ? td_lock_take(&directory.lock, directory.fd, path, err)
+                       ? td_dir_lock_take(&directory.lock, directory.fd, path, err)
                        : TD_OK;
+    if (code == TD_OK) {
+        code = directory.lock.fd >= 0 ? td_backup_settle(directory.fd, path, err)
+                                      : td_backup_check_settled(directory.fd, path, err);
+    }
     if (code == TD_OK) {
         code = check_within_memory(&directory, *limits, report, err);
     }

@@ -10,20 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/backup_dir.h"
 #include "base/memory.h"
-
-static bool make_with_parents(char *path)
-{
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        bool made = td_folder_make(path);
-        *slash = '/';
-        if (!made) {
-            return false;
-        }
-    }
-    return td_folder_make(path);
-}
 
 td_code td_directory_open_unlocked(td_directory *directory, const char *path, td_error *err)
 {
@@ -35,7 +23,7 @@ td_code td_directory_open_unlocked(td_directory *directory, const char *path, td
                        size);
     }
     memcpy(directory->path, path, size + 1);
-    if (make_with_parents(directory->path)) {
+    if (td_folder_make_with_parents(directory->path)) {
         directory->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     }
     if (directory->fd < 0) {
@@ -49,7 +37,8 @@ td_code td_directory_open_unlocked(td_directory *directory, const char *path, td
 td_code td_directory_open(td_directory *directory, const char *path, td_error *err)
 {
     TD_TRY(td_directory_open_unlocked(directory, path, err));
-    td_code code = td_lock_take(&directory->lock, directory->fd, path, err);
+    td_code code = td_dir_lock_take(&directory->lock, directory->fd, path, err);
+    code = code == TD_OK ? td_backup_settle(directory->fd, path, err) : code;
     if (code != TD_OK) {
         td_directory_close(directory);
     }
@@ -58,7 +47,7 @@ td_code td_directory_open(td_directory *directory, const char *path, td_error *e
 
 void td_directory_close(td_directory *directory)
 {
-    td_lock_release(&directory->lock);
+    td_dir_lock_release(&directory->lock);
     close(directory->fd);
     directory->fd = -1;
 }

@@ -6,13 +6,13 @@
 #include <errno.h>
 #include <limits.h>
 
+#include "base/dir_lock.h"
 #include "disk/io.h"
 #include "journal/format.h"
-#include "journal/lock.h"
 
 typedef struct td_directory {
     int fd;
-    td_lock lock;
+    td_dir_lock lock;
     char path[PATH_MAX];
     char boot_id[TD_BOOT_ID_SIZE + 1]; /* empty if the system does not tell */
 } td_directory;

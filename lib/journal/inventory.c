@@ -183,8 +183,8 @@ td_code td_inventory_reclaim(const td_inventory *inventory, const td_outfile *jo
     /* The look comes before the lock, so that trying again never keeps the other daemon out. */
     td_code code = check_owner(inventory, journal, &found, err);
     if (code == TD_OK && !td_directory_has(&found, TD_LOCK_NAME, directory->lock.fd)) {
-        td_lock_release(&directory->lock);
-        code = td_lock_take(&directory->lock, found.fd, found.path, err);
+        td_dir_lock_release(&directory->lock);
+        code = td_dir_lock_take(&directory->lock, found.fd, found.path, err);
     }
     if (code == TD_OK) {
         int old = directory->fd;

@@ -1,5 +1,6 @@
 #include "journal/peek.h"
 
+#include "base/backup_dir.h"
 #include "journal/audit.h"
 #include "journal/replay.h"
 #include "store/spill.h"
@@ -7,6 +8,7 @@
 static td_code replay(const td_recovery *recovery, td_replay_outcome *outcome, td_error *err)
 {
     td_listing listing;
+    TD_TRY(td_backup_check_settled(recovery->directory->fd, recovery->directory->path, err));
     TD_TRY(td_directory_list(recovery->directory, &listing, err));
     td_code code = listing.count ? td_replay_files(recovery, &listing, NULL, outcome, err)
                                  : td_fail(err, TD_ERR_NOT_FOUND, "%s has no journal to read",

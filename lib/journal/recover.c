@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/backup_dir.h"
 #include "base/clock.h"
 #include "journal/reader.h"
 #include "journal/replay.h"
@@ -181,6 +182,27 @@ static void mark_start(td_outfile *journal)
     td_outfile_keep(journal, TD_DISK_RESERVE);
 }
 
+/* NULL if they stay. */
+static const char *why_ids_change(const td_directory *directory, const td_replay_outcome *outcome)
+{
+    if (td_folder_has(directory->fd, TD_BACKUP_MARK)) {
+        return "this is a backup, which may lack later rows";
+    }
+    if (outcome->torn) {
+        return "rows may have been lost";
+    }
+    return outcome->vouched_for ? NULL : "the machine may have gone down with rows unsynced";
+}
+
+static td_code start_empty(const td_recovery *recovery, td_outfile *journal, td_error *err)
+{
+    if (td_folder_has(recovery->directory->fd, TD_BACKUP_MARK)) {
+        return td_fail(err, TD_ERR_IO, "%s holds no data: the first backup into it did not finish",
+                       recovery->directory->path);
+    }
+    return create_journal(recovery, (td_file_id){TD_FILE_JOURNAL, 1}, journal, err);
+}
+
 static td_code reopen(const td_recovery *recovery, const td_listing *listing, td_bounded *bounded,
                       td_outfile *journal, uint64_t *earlier_size, td_error *err)
 {
@@ -193,10 +215,9 @@ static td_code reopen(const td_recovery *recovery, const td_listing *listing, td
                                               outcome.offset, recovery->budget, err)
                           : create_journal(recovery, id, journal, err));
     *earlier_size = outcome.earlier_size;
-    if (!outcome.vouched_for || outcome.torn) {
-        recovery->report("%s, so every buffer gets a new id",
-                         outcome.torn ? "rows may have been lost"
-                                      : "the machine may have gone down with rows unsynced");
+    const char *doubt = why_ids_change(recovery->directory, &outcome);
+    if (doubt) {
+        recovery->report("%s, so every buffer gets a new id", doubt);
         TD_TRY(renew_ids(recovery, journal, err));
     }
     bool is_old = outcome.offset && outcome.format < TD_FORMAT;
@@ -221,9 +242,8 @@ td_code td_recover(const td_recovery *recovery, td_outfile *journal, uint64_t *e
     *journal = (td_outfile){0};
     *earlier_size = 0;
     TD_TRY(td_directory_list(recovery->directory, &listing, err));
-    td_code code = listing.count
-                       ? reopen(recovery, &listing, &bounded, journal, earlier_size, err)
-                       : create_journal(recovery, (td_file_id){TD_FILE_JOURNAL, 1}, journal, err);
+    td_code code = listing.count ? reopen(recovery, &listing, &bounded, journal, earlier_size, err)
+                                 : start_empty(recovery, journal, err);
     td_bounded_end(&bounded, code == TD_OK);
     td_listing_free(&listing);
     if (code == TD_OK) {

@@ -95,6 +95,9 @@ td_resting *td_resting_of_streams(td_store *store, const td_streams *streams)
              used < stream->file_count && (file = td_disk_use(&store->disk, files[used].id));
              used++) {
             td_disk_resize(&store->disk, file, size_on_disk(stream, &files[used]));
+            uint64_t data = td_stream_file_used(stream, &files[used]);
+            file->blocks = data / TD_BLOCK_SIZE;
+            file->end = td_stream_file_data_offset(&files[used]) + data;
         }
         complete &= used == stream->file_count;
         stream->file_count = used;

@@ -10,6 +10,7 @@ import numpy as np
 from support.daemon import wait_until
 
 from .data import MIB
+from .site import native
 
 KEYS = [f"metric{index:02}" for index in range(20)]
 IMAGE = (4, 84, 84)
@@ -72,6 +73,13 @@ def make_cold(folder):
         with suppress(FileNotFoundError), path.open("rb") as file:
             os.fdatasync(file)
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def append_percentile(site, td):
+    """The 99th, of a C client that appends every half millisecond."""
+    taken = native("tensord", "latencies", td.address, "rows", site.size(4000))
+    assert len(td.drain("rows")) == len(taken)
+    return np.percentile(taken, 99)
 
 
 @contextmanager

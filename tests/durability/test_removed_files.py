@@ -106,7 +106,7 @@ def test_a_directory_may_go_in_the_middle_of_a_compaction(start_on_faulty_disk):
         wire.call("append", "n", 0)
         disk.make_garbage(wire)
         wait_until(lambda: disk.last_journal(daemon).name == "00000002.journal")
-        shutil.rmtree(daemon.data_dir)
+        shutil.rmtree(daemon.data_dir, ignore_errors=True)  # the daemon may remove its draft first
         wire.send("flush", sync=True)
         wait_until(lambda: "was removed or replaced" in daemon.log)
         disk.clear_fault(daemon, "hold_snapshot")

@@ -106,7 +106,7 @@ def wire_parameters(wire, method):
     yield f"{method}({', '.join(arguments)})"
     if method != "hello":  # which ignores what it does not know
         numbers = ("holder", "id", "n", "position", "parties", "size", "step", "view", "writer")
-        numbers += ("claim",)
+        numbers += ("claim", "file", "offset")
         with pytest.raises(Refused, match="unknown option") as refusal:
             wire.call(method, *(1 if each in numbers else "x" for each in arguments), unknown=1)
         options = refusal.value.message.split("it takes ")[1].split(", ")

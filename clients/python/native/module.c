@@ -2,6 +2,7 @@
 
 #include "appender.h"
 #include "arrays.h"
+#include "backup.h"
 #include "capsules.h"
 #include "connection.h"
 #include "handles.h"
@@ -88,6 +89,7 @@ __attribute__((visibility("default"))) PyMODINIT_FUNC PyInit__native(void)
     PyObject *module = import_names() && make_dtypes() ? PyModule_Create(&definition) : NULL;
     bool ok = module && tdpy_add_memory_type(module) && tdpy_add_connection_type(module) &&
               tdpy_add_appender_type(module) && tdpy_add_logger_type(module) &&
+              PyModule_AddFunctions(module, tdpy_backup_functions) == 0 &&
               PyModule_AddFunctions(module, tdpy_capsule_functions) == 0 &&
               PyModule_AddFunctions(module, tdpy_handle_functions) == 0 &&
               PyModule_AddFunctions(module, tdpy_holder_functions) == 0 &&

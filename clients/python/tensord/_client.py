@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from types import TracebackType
 from typing import Any, Literal, Never, Unpack
 
-from tensord import _frames, _holding, _keywords, _reprs, _spec, _sync
+from tensord import _frames, _holding, _keywords, _native, _reprs, _spec, _sync
 from tensord._accumulator import Accumulator
 from tensord._buffer import Buffer
 from tensord._definition import Definition
@@ -235,6 +235,14 @@ class Client(Methods):
         """
         self.flush()
         return _sync.sync(self.address, self._token, sources, {"run": run, **options})
+
+    def backup(self, path: _Path) -> dict[str, int]:
+        """Copies all data, as of one instant, to a directory that a daemon can start from.
+
+        Writers carry on, and a repeat copies only what is new. Returns the backup's `files` and
+        `bytes`, and how many bytes were `copied`.
+        """
+        return _native.backup(self, os.fsencode(path))
 
     def _settings(self) -> "_Settings":
         return self.address, self._token, self._retry, self._deadline

@@ -2,6 +2,7 @@
 
 from . import (
     allreduce,
+    backup,
     bridge,
     c_clients,
     collectives,
@@ -51,6 +52,7 @@ LINES = [
     *restart.LINES,
     *history_size.LINES,
     *history_reads.LINES,
+    *backup.LINES,
     *dashboard.LINES,
     *files.LINES,
     *sync.LINES,

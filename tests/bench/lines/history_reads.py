@@ -9,6 +9,7 @@ import tensord
 
 from ..data import GIB, MIB, matrix
 from ..history import (
+    append_percentile,
     images,
     log_runs,
     make_cold,
@@ -19,7 +20,7 @@ from ..history import (
     wait_for_rest,
 )
 from ..line import OURS, Figures, Line, Target
-from ..site import native, timed
+from ..site import timed
 from .dashboard import compile_package, our_first_chart, start_browser
 
 POINTS = 1000
@@ -186,14 +187,9 @@ def latency(site):
         make_cold(daemon.data_dir / "rows")
         td.reduce("replay", "sum")
 
-    def percentile():
-        taken = native("tensord", "latencies", td.address, "rows", site.size(4000))
-        assert len(td.drain("rows")) == len(taken)
-        return np.percentile(taken, 99)
-
     def during(work):
         with repeating(work):
-            return percentile()
+            return append_percentile(site, td)
 
     works = {
         "runs": lambda: log_runs(td, [next(runs)], rows),
@@ -203,7 +199,7 @@ def latency(site):
         "cold sums": sum_cold,
         "samples": lambda: td.sample("replay", BATCH)["positions"],
     }
-    idle = np.median([percentile() for _ in range(3)])
+    idle = np.median([append_percentile(site, td) for _ in range(3)])
     taken = {name: np.median([during(work) for _ in range(3)]) for name, work in works.items()}
     return Figures(
         max(taken.values()), {"idle + 1 ms": idle + 1e-3}, context={"idle": idle} | taken

@@ -436,6 +436,13 @@ class Mix:
             stats = self.pair.tell(wire, "stats", calls=True)
             assert stats["memory"] <= stats["max_memory"]
 
+    def read_a_backup(self):
+        with self.pair.subject.connect() as wire:
+            last = self.pair.tell(wire, "open_backup", lease=600)["files"] - 1
+            ((_, size, _),) = self.pair.tell(wire, "list_backup", last)
+            assert len(self.pair.tell(wire, "read_backup", last, size - 8, 8)) == 8
+            self.pair.tell(wire, "hash_backup", last, 0, 8)
+
     def run(self, rounds):
         ways = {
             self.one_by_one: 10,
@@ -462,6 +469,7 @@ class Mix:
             self.grow(self.data_size * min(2 * done / len(order), 1))
             way()
         self.grow(self.data_size)
+        self.read_a_backup()
         self.kill()
         self.runs()
         for each in self.everything():

@@ -74,6 +74,7 @@ class Client:
     import_file = in_thread(_Plain.import_file)
     export = in_thread(_Plain.export)
     sync = in_thread(_Plain.sync)
+    backup = in_thread(_Plain.backup)
     call = awaited(_Plain.call)
     flush = awaited(_Plain.flush)
     create = awaited(_Plain.create)

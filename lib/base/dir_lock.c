@@ -1,4 +1,4 @@
-#include "journal/lock.h"
+#include "base/dir_lock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +27,7 @@ static bool lock_file(int fd)
 }
 
 /* A name in the abstract namespace has one owner, and is free again however that one ends. */
-static bool lock_on_this_machine(td_lock *lock, int folder)
+static bool lock_on_this_machine(td_dir_lock *lock, int folder)
 {
     struct stat status;
     struct sockaddr_un name = {.sun_family = AF_UNIX};
@@ -44,7 +44,9 @@ static td_code fail(const char *path, td_error *err)
 {
     if (errno == EWOULDBLOCK || errno == EADDRINUSE) {
         return td_fail(err, TD_ERR_EXISTS,
-                       "the data directory %s is locked: another tensord is using it", path);
+                       "the data directory %s is locked: another tensord is using it, or a backup "
+                       "is being written there",
+                       path);
     }
     return td_fail(err, TD_ERR_IO, "cannot lock %s/" TD_LOCK_NAME ": %s", path, strerror(errno));
 }
@@ -67,7 +69,7 @@ static td_code claim_for_this_host(int fd, const char *path, td_error *err)
     return written || errno == ENOSPC || errno == EDQUOT ? TD_OK : fail(path, err);
 }
 
-static td_code take(td_lock *lock, int folder, const char *path, td_error *err)
+static td_code take(td_dir_lock *lock, int folder, const char *path, td_error *err)
 {
     lock->fd = openat(folder, TD_LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (lock->fd >= 0 && lock_file(lock->fd)) {
@@ -81,7 +83,7 @@ static td_code take(td_lock *lock, int folder, const char *path, td_error *err)
     return fail(path, err);
 }
 
-static void close_both(td_lock *lock)
+static void close_both(td_dir_lock *lock)
 {
     if (lock->fd >= 0) {
         close(lock->fd);
@@ -92,7 +94,7 @@ static void close_both(td_lock *lock)
     *lock = TD_NO_LOCK;
 }
 
-td_code td_lock_take(td_lock *lock, int folder, const char *path, td_error *err)
+td_code td_dir_lock_take(td_dir_lock *lock, int folder, const char *path, td_error *err)
 {
     *lock = TD_NO_LOCK;
     td_code code = take(lock, folder, path, err);
@@ -102,10 +104,14 @@ td_code td_lock_take(td_lock *lock, int folder, const char *path, td_error *err)
     return code;
 }
 
-void td_lock_release(td_lock *lock)
+void td_dir_lock_release(td_dir_lock *lock)
 {
     if (lock->socket >= 0 && ftruncate(lock->fd, 0) == 0) {
         fdatasync(lock->fd);
+    }
+    if (lock->fd >= 0) { /* closing would leave it to a child that was forked meanwhile */
+        fcntl(lock->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
+        flock(lock->fd, LOCK_UN);
     }
     close_both(lock);
 }
