@@ -74,7 +74,18 @@ need_heavy_tools() {
     command -v chromium >/dev/null || need_packages chromium
     command -v firefox-esr >/dev/null || need_packages firefox-esr
     command -v go >/dev/null || need_packages golang-go ca-certificates
+    need_prometheus
     need_python_packages heavy
+}
+
+# Only unpacked, since installing it would start a service that listens on every address.
+need_prometheus() {
+    PATH=$PATH:$cache/prometheus/usr/bin
+    command -v prometheus >/dev/null && return
+    say "Unpacking with apt, in $cache/prometheus: prometheus"
+    rm -rf "$cache/prometheus" && mkdir -p "$cache/prometheus"
+    ((EUID != 0)) || apt-get update -qq
+    (cd "$cache/prometheus" && apt-get download -qq prometheus && dpkg-deb -x ./*.deb . && rm ./*.deb)
 }
 
 # The environment has NumPy 2, so the other major version gets a directory of its own.

@@ -1,5 +1,6 @@
 import http.client
 import json
+import math
 import shutil
 import subprocess
 import sys
@@ -97,6 +98,22 @@ def shared_dashboard():
         started.td = stack.enter_context(tensord.connect(daemon.address))
         yield started.wait_for_url()
         assert started.stop() == ""
+
+
+@pytest.fixture(scope="module")
+def sweep(shared_dashboard):
+    """Four rates by three seeds, a0 to d2. Their last losses go 1, 1.1, 1.2, 2, ... 4.1, NaN."""
+    td = shared_dashboard.td
+    for rank, (letter, lr) in enumerate(zip("abcd", [0.001, 0.01, 0.1, 1], strict=True)):
+        for seed in range(3):
+            name, loss = f"{letter}{seed}", rank + 1 + seed / 10
+            td.set_run(name, {"data": "mnist", "lr": lr, "seed": 1734567890 + seed})
+            td.log(name, {"loss": 9 - loss, "system/cpu_percent": 50}, step=0)
+            td.log(name, {"loss": math.nan if name == "d2" else loss, "acc": 1 / loss}, step=1)
+    origin = {"host": "node7", "command": "python train.py --lr 1", "start": 1e9, "end": 1e9 + 90}
+    error = {"worker": 0, "type": "FloatingPointError", "message": "the loss is NaN"}
+    td.set_run("d2", {}, status="failed", error=error, origin=origin)
+    return shared_dashboard
 
 
 @pytest.fixture(scope="module")

@@ -40,8 +40,8 @@ class Changes:
         """JSON lines of `{reset, names, problem}`. After `reset`, anything may have changed.
 
         A line may also have `runs`, for those that changed apart from their metrics, or `poll`,
-        if the daemon cannot tell of those. After `beat` seconds with no news comes a space, by which
-        a page can tell a quiet server from a stuck one.
+        if the daemon cannot tell of those. After `beat` seconds with no news comes a space, by
+        which a page can tell a quiet server from a stuck one.
         """
         if self._thread is None:
             loop = asyncio.get_running_loop()

@@ -49,6 +49,9 @@ export function groupCell(group, column) {
   return { ...cellOf(value, column), text: rounded(value) + spread + share };
 }
 
+const recorded = (value, column) =>
+  column === UPDATED ? new Date(value * 1000).toISOString() : value;
+
 function headingOf(column, columns) {
   const isTaken = columns.some((other) => other.kind === "attr" && other.label === column.label);
   return column.kind === "last" && isTaken ? `last(${column.label})` : titleOf(column);
@@ -59,9 +62,6 @@ export const runRecords = (runs, columns) => [
   columns.map((column) => headingOf(column, columns)),
   ...runs.map((run) => columns.map((column) => recorded(column.valueOf(run), column))),
 ];
-
-const recorded = (value, column) =>
-  column === UPDATED ? new Date(value * 1000).toISOString() : value;
 
 export function groupRecords(groups, columns) {
   const headings = columns.flatMap((column) => {

@@ -3,10 +3,9 @@ import { attrKeys, isCurve, isSystem, keysOf } from "../shell/catalog.js";
 import { choice } from "../shell/controls.js";
 import { filterKeys } from "../shell/filter.js";
 import { attr, moment, rounded, whole } from "../shell/format.js";
-import { compareValues } from "../shell/groups.js";
+import { compareValues, groupKeys } from "../shell/groups.js";
 import * as state from "../shell/state.js";
 
-const LEADING_ATTRS = 5;
 const VALUES = [
   ["", "Last"],
   ["min", "Lowest"],
@@ -57,21 +56,28 @@ export const titleOf = ({ label, kind, isMetric }) =>
 /** What a job logged itself comes before the use of its machine. */
 export const metricKeys = (runs) => keysOf(runs, isCurve).sort((a, b) => isSystem(a) - isSystem(b));
 
-/** The columns after the name, with at most `most` attrs and as many metrics. */
-export function columnsOf(runs, filter, most = Infinity) {
+/**
+ * The columns after the name, with at most `most` attrs and as many metrics. No more than `leading`
+ * come before the metrics, so that those begin on the first screen.
+ */
+export function columnsOf(runs, filter, { most = Infinity, leading = Infinity } = {}) {
   const { differing, shared } = attrKeys(runs);
   const kinds = [[...differing, ...shared], metricKeys(runs)].map((keys) =>
     filterKeys(keys, filter),
   );
   const [attrs, metrics] = kinds.map((keys) => keys.slice(0, most));
   const telling = attrs.filter((key) => differing.includes(key));
+  // A group's name already has the attrs that it is made by.
+  const first = telling
+    .filter((key) => !groupKeys().includes(key))
+    .slice(0, Math.max(1, leading - 1));
   return {
-    // However many attrs differ, the first metrics stay on the first screen.
     columns: [
-      STATUS,
-      ...telling.slice(0, LEADING_ATTRS).map(attrColumn),
+      ...(leading > 1 ? [STATUS] : []),
+      ...first.map(attrColumn),
       ...metrics.filter((key) => !isSystem(key)).map(metricColumn),
-      ...telling.slice(LEADING_ATTRS).map(attrColumn),
+      ...(leading > 1 ? [] : [STATUS]),
+      ...telling.filter((key) => !first.includes(key)).map(attrColumn),
       STEP,
       UPDATED,
       ...attrs.slice(telling.length).map(attrColumn),

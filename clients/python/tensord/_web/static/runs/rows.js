@@ -28,8 +28,8 @@ export function headingCell(id) {
 }
 
 /** The first cell of a row, which stays in view. */
-const lead = (box, ...rest) =>
-  el("th", { scope: "row" }, el("div.lead", {}, el("label", {}, box), ...rest));
+const lead = (box, name) =>
+  el("th", { scope: "row" }, el("div.lead", {}, el("label", {}, box), name));
 
 export function runRow(name, columns) {
   const box = runCheckbox(name);
@@ -50,9 +50,10 @@ export function groupRow(group, columns) {
   const names = () => group().runs.map((run) => run.name);
   const box = el("input", { type: "checkbox", "aria-label": label });
   box.onchange = () => tick(names(), box.checked);
-  const fold = el("button.fold", { onclick: () => state.toggle("unfolded", id) }, nameNode(label));
   const size = el("span.muted");
-  const node = el("tr.group", {}, lead(box, fold, size));
+  const fold = el("button.fold", {}, el("span", {}, nameNode(label), " ", size));
+  fold.onclick = () => state.toggle("unfolded", id);
+  const node = el("tr.group", {}, lead(box, fold));
   const update = () => {
     box.checked = names().every(isShown);
     box.indeterminate = !box.checked && names().some(isShown);

@@ -7,11 +7,13 @@ import { groupKeys, groupsOf } from "../shell/groups.js";
 import * as chosen from "../shell/selection.js";
 import * as state from "../shell/state.js";
 import { groupRecords, runRecords, summaryOf } from "./cells.js";
-import { columnOf, columnsOf, NAME, sortedBy, valueChoice } from "./columns.js";
+import { columnOf, columnsOf, NAME, sortedBy, titleOf, valueChoice } from "./columns.js";
 import { groupRow, headingCell, isUnfolded, runRow } from "./rows.js";
 
 const PAGE = 50;
 const MOST_OF_A_KIND = 30;
+const NAME_AND_METRICS_PIXELS = 620;
+const COLUMN_PIXELS = 120;
 
 /** The runs that match, and their groups or null, in the order of the table. */
 function ranked() {
@@ -96,19 +98,24 @@ export function runTable() {
 
   function update() {
     const { runs, groups } = ranked();
-    const found = columnsOf(chosen.selection().matching, state.get("columns"), MOST_OF_A_KIND);
+    const leading = Math.floor((innerWidth - NAME_AND_METRICS_PIXELS) / COLUMN_PIXELS);
+    const room = { most: MOST_OF_A_KIND, leading };
+    const sorter = columnOf(state.get("sort")) ?? NAME;
+    const found = columnsOf(chosen.selection().matching, state.get("columns"), room);
     const items = groups?.flatMap((group) => [group, ...(isUnfolded(group) ? group.runs : [])]);
     // A name holds no line break, so it cannot be taken for a group.
     const keyOf = (item) => item.name ?? `${item.id}\n${item.label}`;
     columns = found.columns;
     rows = new Map(pages.cut(items ?? runs).map((item) => [keyOf(item), item]));
     tools.update();
-    showHeadings([NAME, ...columns].map((column) => column.id));
+    const ids = [NAME, ...columns].map((column) => column.id);
+    showHeadings(ids);
     showRows([...rows.keys()]);
     body.classList.toggle("grouped", groups !== null);
     const remarks = [
       chosen.describeSelection(),
       groups && count(groups.length, "group"),
+      !ids.includes(sorter.id) && `sorted by ${titleOf(sorter)}`,
       found.leftOut && `filter to see ${count(found.leftOut, "more column")}`,
     ];
     setText(summary, remarks.filter(Boolean).join(" · "));

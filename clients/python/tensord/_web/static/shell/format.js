@@ -63,6 +63,10 @@ export function moment(seconds) {
   return new Date(seconds * 1000).toLocaleString("sv");
 }
 
+/** Gives `text` if it tells these values apart, and else `exact`. */
+export const telling = (text, values) =>
+  new Set(values.map((value) => text(value))).size < new Set(values.map(exact)).size ? exact : text;
+
 /** Any value that the server sends, with every digit. */
 export const exact = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 

@@ -2,17 +2,21 @@
 import { attrKeys, isSystem } from "../shell/catalog.js";
 import { runLink } from "../shell/controls.js";
 import { el, keyedList, nameNode, setCells, setText } from "../shell/dom.js";
-import { count, exact } from "../shell/format.js";
+import { count, exact, telling } from "../shell/format.js";
 import { runCell } from "../runs/cells.js";
 import { attrColumn, COMMIT, metricColumn, metricKeys, STATUS, titleOf } from "../runs/columns.js";
 
 const MOST_ROWS = 100;
 
-function cell(run, column) {
-  const value = column.valueOf(run);
-  if (value === null) return { text: "none", className: "muted" };
-  if (column === STATUS) return runCell(run, column);
-  return { text: column.isMetric ? column.text(value) : exact(value), title: exact(value) };
+function cellsOf(runs, column) {
+  if (column === STATUS) return runs.map((run) => runCell(run, column));
+  const values = runs.map(column.valueOf);
+  const text = telling(column.text, values);
+  return values.map((value) =>
+    value === null
+      ? { text: "none", className: "muted" }
+      : { text: text(value), title: exact(value) },
+  );
 }
 
 export function differences() {
@@ -27,8 +31,7 @@ export function differences() {
   });
   const showRows = keyedList(body, (key) => {
     const node = el("tr", {}, el("th", { scope: "row" }, nameNode(titleOf(columns.get(key)))));
-    const cells = () => runs.map((run) => cell(run, columns.get(key)));
-    return { node, update: () => setCells(node, cells(), { skip: 1 }) };
+    return { node, update: () => setCells(node, cellsOf(runs, columns.get(key)), { skip: 1 }) };
   });
 
   function show(ticked) {

@@ -1,5 +1,5 @@
 // Where a column's values lie along an axis that goes from 0 to 1.
-import { attr, brief, exact, number } from "../shell/format.js";
+import { attr, brief, exact, number, telling } from "../shell/format.js";
 import { compareValues } from "../shell/groups.js";
 import { titleOf } from "../runs/columns.js";
 
@@ -48,6 +48,12 @@ function continuum(distinct) {
   };
 }
 
+/** Whether it is text of so many kinds, such as a path for each run, that an axis says nothing. */
+export function isCrowded(column, runs) {
+  const texts = runs.map(column.valueOf).filter((value) => typeof value === "string");
+  return new Set(texts).size > 2 * MOST_TICKS;
+}
+
 /** Gives `{column, title, at(run), isStray(run), ticks: [{at, text}]}`. */
 export function scaleOf(column, runs) {
   const strays = (value) => value === null || (column.isMetric && !Number.isFinite(value));
@@ -58,11 +64,8 @@ export function scaleOf(column, runs) {
   const { place, marks, isLog } = (isContinuous ? continuum : categories)(distinct);
   const start = distinct.length < values.length ? ROOM_FOR_STRAYS : 0;
   const at = (value) => (strays(value) ? MARGIN : start + place(value) * (1 - start));
-  const areApart = new Set(marks.map(attr)).size === marks.length;
-  const ticks = marks.map((mark) => ({
-    at: at(mark),
-    text: brief((areApart ? attr : exact)(mark)),
-  }));
+  const text = telling((mark) => brief(attr(mark)), marks);
+  const ticks = marks.map((mark) => ({ at: at(mark), text: text(mark) }));
   const stray = values.filter(strays).map((value) => (value === null ? "none" : number(value)));
   if (start) ticks.push({ at: MARGIN, text: stray.sort().join(", ") });
   return {

@@ -9,7 +9,7 @@ import * as state from "../shell/state.js";
 import { attrColumn, columnOf, metricColumn, metricKeys, valueChoice } from "../runs/columns.js";
 import { differences } from "./differences.js";
 import { parallelPlot } from "./parallel.js";
-import { scaleOf } from "./scales.js";
+import { isCrowded, scaleOf } from "./scales.js";
 import { scatterPlot } from "./scatter.js";
 
 const MOST_DRAWN = 2000;
@@ -29,7 +29,9 @@ function plan(runs) {
     among(metrics, state.get("result")) ?? among(metrics, state.get("sort")) ?? metrics[0];
   const others = all.filter((column) => column !== result);
   const listed = [...new Set(state.getAll("axis"))].map(columnOf).filter(Boolean);
-  const axes = listed.length ? listed : attrs.slice(0, AXES_BY_DEFAULT);
+  const axes = listed.length
+    ? listed
+    : attrs.filter((column) => !isCrowded(column, runs)).slice(0, AXES_BY_DEFAULT);
   return {
     metrics,
     others,
