@@ -48,14 +48,22 @@ def test_a_paused_daemon_or_server_is_said_and_recovers(page, dashboard, daemon,
     expect(problem).to_be_hidden()
 
 
-@pytest.mark.parametrize("route", ["series", "matching-runs", "runs"])
-def test_a_failed_request_is_said_and_tried_again(open_page, sweep, route):
+@pytest.mark.parametrize(
+    ("route", "view", "result"),
+    [
+        ("series", "", "1.1"),
+        ("matching-runs", "", "1 of 12 runs"),
+        ("runs", "runs", "1 of 12 runs"),
+        ("buffers", "buffers", "No buffers yet"),
+    ],
+)
+def test_a_failed_request_is_said_and_tried_again(open_page, sweep, route, view, result):
     page = open_page(sweep)
     page.route(re.compile(rf"api/{route}\?"), lambda sent: sent.abort())
-    page.goto(f"{sweep.url}&filter=a1&keys=loss")
+    page.goto(f"{sweep.url}&filter=a1&keys=loss&view={view}")
     expect(page.locator("body")).to_contain_text("tensorctl web does not answer")
     page.unroute_all()
-    expect(page.locator(".curve")).to_have_attribute("data-points", "2")
+    expect(page.locator("main")).to_contain_text(result)
     expect(page.locator("body")).not_to_contain_text("does not answer")
 
 

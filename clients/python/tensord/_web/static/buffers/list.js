@@ -87,18 +87,20 @@ export function bufferList() {
     const query = { filter: state.get("names"), metrics: state.get("metrics") || null };
     const signature = JSON.stringify([query, catalog.epoch]);
     let message = query.filter ? "No name matches the filter." : HOW_TO;
+    let failed = false;
     try {
       await refresh(query);
       if (signature !== listed.signature)
         listed = await readPages(query, { signature, infos: new Map(), after: null });
       else if (listed.after !== null && listed.infos.size < limit) await readPages(query, listed);
     } catch (error) {
-      message = error.message;
+      [message, failed] = [error.message, true];
+      api.retryAfter(error, () => (listed.signature = ""));
     }
     showRows([...listed.infos.keys()].sort().slice(0, limit));
     setText(note, message);
     table.hidden = listed.infos.size === 0;
-    note.hidden = !table.hidden;
+    note.hidden = !table.hidden && !failed;
     more.hidden = listed.after === null && listed.infos.size <= limit;
   });
 

@@ -54,19 +54,24 @@ export async function open(route, query = {}, signal = null) {
 
 export const get = async (route, query) => (await open(route, query)).json().catch(explain);
 
+/** Has the page updated a little later, if this failure may have passed by then. */
+export function retryAfter(error, forget, delay = FIRST_RETRY_MS) {
+  if (!(error instanceof Unavailable)) return;
+  setTimeout(() => {
+    forget();
+    state.refresh();
+  }, delay);
+}
+
 /**
  * Returns `want(query, version)`, which fetches only if either differs from the last time.
- * `show(data, query)` gets each answer, and `fail(error)` each failure. After one that may pass,
- * the page is updated a little later, and whatever is still wanted then is fetched again.
+ * `show(data, query)` gets each answer, and `fail(error)` each failure. What failed is
+ * fetched again if it is still wanted.
  */
 export function resource(route, show, fail) {
   let latest;
   let signature;
   let delay = FIRST_RETRY_MS;
-  const retry = () => {
-    signature = undefined;
-    state.refresh();
-  };
   const load = paced(() => {
     const query = latest;
     const succeeded = (data) => {
@@ -74,7 +79,7 @@ export function resource(route, show, fail) {
       return show(data, query);
     };
     return get(route, query).then(succeeded, (error) => {
-      if (error instanceof Unavailable) setTimeout(retry, delay);
+      retryAfter(error, () => (signature = undefined), delay);
       delay = Math.min(delay * 2, LONGEST_RETRY_MS);
       fail(error);
     });
