@@ -147,7 +147,7 @@ const td_method td_methods[TD_METHOD_COUNT] = {
     METHOD(SERIES, "series", TD_NEEDS_READ, TD_RESEND_FREELY, TD_GIVES_VALUES,
            .arguments = {NAME},
            .options = {TD_OPT_POINTS, TD_OPT_X, TD_OPT_START, TD_OPT_STOP,
-                       TD_OPT_WORKER, TD_OPT_PLAIN}),
+                       TD_OPT_WORKER, TD_OPT_ENDS, TD_OPT_PLAIN}),
     METHOD(SET_RUN, "set_run", TD_NEEDS_WRITE, TD_RESEND_NUMBERED, TD_GIVES_OBJECT,
            .arguments = {RUN, ANY("attrs")},
            .options = {TD_OPT_EXIST_OK, TD_OPT_STATUS, TD_OPT_ERROR, TD_OPT_ORIGIN, TD_OPT_RESUMES},

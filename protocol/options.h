@@ -20,6 +20,7 @@
     EACH(COUNT, "count", POSITIVE)                                                                 \
     EACH(COUNTED, "counted", BOOL)                                                                 \
     EACH(CREATE, "create", OBJECT)                                                                 \
+    EACH(ENDS, "ends", BOOL)                                                                       \
     EACH(ERROR, "error", OBJECT)                                                                   \
     EACH(EPISODE, "episode", OBJECT)                                                               \
     EACH(EDGE, "edge", TEXT)                                                                       \

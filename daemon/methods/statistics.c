@@ -246,6 +246,7 @@ static td_code read_series_options(td_call *call, td_series_options *options, td
     td_str x = td_option_text(given, TD_OPT_X);
     options->points = td_option_int(given, TD_OPT_POINTS, 1000);
     options->by_time = td_str_is(x, "time");
+    options->with_ends = td_option_flag(given, TD_OPT_ENDS, false);
     options->has_worker = td_option_given(given, TD_OPT_WORKER);
     options->worker = (int32_t)td_option_int(given, TD_OPT_WORKER, 0);
     if (x.data && !options->by_time && !td_str_is(x, "step")) {

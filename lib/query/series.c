@@ -15,23 +15,26 @@ enum {
     MAX,
     COUNT,
     NONFINITE,
+    END,
     COLUMN_COUNT
 };
 
-/* A point is a digest of its group, but of the ranges only the least x is kept up. */
+/* A point is a digest of its group, but of the ranges only that of x is kept up. */
 typedef struct filling {
     td_series_walk walk;
     td_series_groups groups;
     td_digest *points;
 } filling;
 
-/* Counts the keys at the front that are within `bounds`, and lowers `least` to theirs. */
-static size_t measure_run(const int64_t *keys, size_t count, td_key_range bounds, int64_t *least)
+/* Counts the keys at the front that are within `bounds`, and widens `seen` to hold them. */
+static size_t measure_run(const int64_t *keys, size_t count, td_key_range bounds,
+                          td_key_range *seen)
 {
-    int64_t lowest = *least;
+    int64_t lowest = seen->least, highest = seen->greatest;
     size_t length = 0;
     while (length < count && keys[length] >= bounds.least && keys[length] <= bounds.greatest) {
         lowest = TD_MIN(lowest, keys[length]);
+        highest = TD_MAX(highest, keys[length]);
         length++;
         /* Once a run looks long, it is followed in leaps. */
         for (bool leaping = length == LOOKS_LONG; leaping && length < count;) {
@@ -41,10 +44,11 @@ static size_t measure_run(const int64_t *keys, size_t count, td_key_range bounds
                 break;
             }
             lowest = TD_MIN(lowest, next.least);
+            highest = TD_MAX(highest, next.greatest);
             length += ahead;
         }
     }
-    *least = lowest;
+    *seen = (td_key_range){lowest, highest};
     return length;
 }
 
@@ -65,9 +69,13 @@ static td_code add_batch(td_series_walk *walk, td_series_batch batch, td_error *
         }
         size_t group = td_series_group_of(&groups, batch.keys[row]);
         td_digest *point = &self->points[group];
-        length =
-            measure_run(batch.keys + row, batch.count - row, td_series_group_keys(&groups, group),
-                        groups.by_time ? &point->least_time : &point->least_step);
+        int64_t *least = groups.by_time ? &point->least_time : &point->least_step;
+        int64_t *greatest = groups.by_time ? &point->greatest_time : &point->greatest_step;
+        td_key_range seen = {*least, *greatest};
+        length = measure_run(batch.keys + row, batch.count - row,
+                             td_series_group_keys(&groups, group), &seen);
+        *least = seen.least;
+        *greatest = seen.greatest;
         point->rows += (int64_t)length;
         if (length == 1) {
             td_digest_add_value(point, batch.values[row]);
@@ -96,8 +104,10 @@ static void store_point(const td_digest *point, bool by_time, void *const *colum
 {
     if (by_time) {
         ((double *)columns[X])[at] = td_time_of_key(point->least_time);
+        ((double *)columns[END])[at] = td_time_of_key(point->greatest_time);
     } else {
         ((int64_t *)columns[X])[at] = point->least_step;
+        ((int64_t *)columns[END])[at] = point->greatest_step;
     }
     ((double *)columns[MEAN])[at] = td_digest_mean(point);
     ((double *)columns[MIN])[at] = point->finite ? point->min : NAN;
@@ -106,12 +116,18 @@ static void store_point(const td_digest *point, bool by_time, void *const *colum
     ((int64_t *)columns[NONFINITE])[at] = point->rows - point->finite;
 }
 
-static td_code build_result(td_digest *points, size_t count, bool by_time, td_arena *arena,
-                            td_value *result, td_error *err)
+static size_t columns_of(const td_series_options *options)
 {
-    static const td_str names[COLUMN_COUNT] = {TD_STR_INIT("x"),     TD_STR_INIT("mean"),
-                                               TD_STR_INIT("min"),   TD_STR_INIT("max"),
-                                               TD_STR_INIT("count"), TD_STR_INIT("nonfinite")};
+    return options->with_ends ? COLUMN_COUNT : END;
+}
+
+static td_code build_result(td_digest *points, size_t count, const td_series_options *options,
+                            td_arena *arena, td_value *result, td_error *err)
+{
+    static const td_str names[COLUMN_COUNT] = {
+        TD_STR_INIT("x"),     TD_STR_INIT("mean"),      TD_STR_INIT("min"), TD_STR_INIT("max"),
+        TD_STR_INIT("count"), TD_STR_INIT("nonfinite"), TD_STR_INIT("end")};
+    bool by_time = options->by_time;
     int64_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         points[kept] = points[i];
@@ -120,7 +136,7 @@ static td_code build_result(td_digest *points, size_t count, bool by_time, td_ar
     td_value *members = TD_ARENA_NEW(arena, td_value, COLUMN_COUNT);
     void *columns[COLUMN_COUNT];
     for (int i = 0; i < COLUMN_COUNT; i++) {
-        bool whole = i == COUNT || i == NONFINITE || (i == X && !by_time);
+        bool whole = i == COUNT || i == NONFINITE || ((i == X || i == END) && !by_time);
         columns[i] =
             members ? td_value_alloc(&members[i], whole ? TD_INT64 : TD_FLOAT64, 1, &kept, arena)
                     : NULL;
@@ -132,7 +148,7 @@ static td_code build_result(td_digest *points, size_t count, bool by_time, td_ar
         store_point(&points[i], by_time, columns, i);
     }
     *result = (td_value){
-        .structure = TD_RECORD, .count = COLUMN_COUNT, .members = members, .names = names};
+        .structure = TD_RECORD, .count = columns_of(options), .members = members, .names = names};
     return TD_OK;
 }
 
@@ -163,7 +179,7 @@ static td_code check_options(const td_series_options *options, size_t max_size, 
         return td_fail(err, TD_ERR_INVALID, "start and stop must be times, got NaN");
     }
     return td_result_check_size(
-        td_size_multiply((size_t)options->points, COLUMN_COUNT * sizeof(double)), max_size,
+        td_size_multiply((size_t)options->points, columns_of(options) * sizeof(double)), max_size,
         "ask for fewer points", err);
 }
 
@@ -198,5 +214,5 @@ td_code td_series_compute(td_metric_reader *reader, const td_series_options *opt
     if (self.groups.count > 0) {
         TD_TRY(td_series_walk_run(&self.walk, err));
     }
-    return build_result(self.points, self.groups.count, options->by_time, arena, result, err);
+    return build_result(self.points, self.groups.count, options, arena, result, err);
 }

@@ -266,6 +266,7 @@ class BufferSeries(Plain, total=False):
     start: float | None
     stop: float | None
     worker: int | None
+    ends: bool | None
 
 
 class Series(BufferSeries, total=False):

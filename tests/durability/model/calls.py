@@ -381,6 +381,7 @@ class Metric(Buffer):
         worker = self.maybe(self.random.randrange(self.workers))
         options = {"x": x, "start": start, "stop": stop, "worker": worker}
         options |= {"points": self.maybe(self.some(3000), 0.8), "plain": self.maybe(True, 0.1)}
+        options["ends"] = self.maybe(True)
         got = self.pair.ask("series", self.name, **options)
         if self.kind is SCALAR and not options["plain"]:
             chosen = along >= (-np.inf if start is None else start)
@@ -393,6 +394,10 @@ class Metric(Buffer):
                 len(values) - len(finite),
             )
             assert np.isclose(np.nansum(array(got["mean"]) * counts), finite.sum())
+            if options["ends"]:
+                keys = np.sort(along[chosen])
+                ends = keys[np.cumsum(counts + array(got["nonfinite"])) - 1]
+                assert np.array_equal(array(got["end"]), ends)
 
     def check_summary(self, summary):
         assert summary["count"] == len(self.rows)

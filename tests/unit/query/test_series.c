@@ -164,9 +164,14 @@ static bool point_is_right(const td_value *result, size_t point, bool by_time, c
     union {
         int64_t whole;
         double real;
-    } got[6];
-    for (size_t i = 0; i < TD_COUNT(got); i++) {
+    } got[7] = {0};
+    for (size_t i = 0; i < result->count; i++) {
         memcpy(&got[i], (const int64_t *)result->members[i].array.data + point, sizeof got[i]);
+    }
+    size_t last = rows[count - 1];
+    if (result->count == TD_COUNT(got) &&
+        (by_time ? got[6].real != times[last] : got[6].whole != steps[last])) {
+        return false;
     }
     return (by_time ? got[0].real == times[rows[0]] : got[0].whole == steps[rows[0]]) &&
            (finite ? fabsl((long double)got[1].real * finite - sum) <= 1e-12 * magnitude
@@ -204,7 +209,7 @@ static bool is_right(td_metric_reader *reader, const td_series_options *options)
         }
         start = stop;
     }
-    return point == points;
+    return point == points && result.count == (options->with_ends ? 7U : 6U);
 }
 
 static double maybe(const double *odd, size_t count, size_t one_in, double usual)
@@ -247,6 +252,7 @@ static td_series_options random_options(void)
     options.start = random_bound();
     options.stop = random_bound();
     options.has_worker = below(3) == 0;
+    options.with_ends = options.points % 4 != 0;
     options.worker = (int32_t)below(5) - 2;
     return options;
 }
