@@ -20,7 +20,7 @@ def test_series_keep_spikes_huge_steps_and_non_finite_values(dashboard, log_curv
     assert narrow["x"] == list(range(654_300, 654_400))
     zoom = {"from": 2.5, "to": 5.5}
     (timed,) = dashboard.api("series", run="r", key="spike", x="elapsed", **zoom)["series"]
-    assert timed["x"] == [3, 4, 5]
+    assert timed["x"] == [2, 3, 4, 5, 6]
 
     log_curve("r", "far", [1, 2], [2**63 - 2, 2**63 - 1])
     (far,) = dashboard.api("series", run="r", key="far", **{"from": -(2**70), "to": 2**70})[
@@ -39,7 +39,7 @@ def test_workers_are_found_however_they_are_numbered(dashboard, log_curve):
         assert [(s["worker"], s["mean"]) for s in found["series"]] == [(w, [w]) for w in workers]
     log_curve("r", "many", range(200), workers=range(200))
     found = dashboard.api("series", run="r", key="many", workers=1)
-    assert (len(found["series"]), found["workersLeftOut"]) == (128, True)
+    assert (len(found["series"]), found["notes"]) == (128, ["first workers only"])
 
 
 def test_pages_give_every_run_and_buffer_once(dashboard, td):

@@ -10,8 +10,9 @@ from tensord import _displays, _pictures
 from tensord._dropping import warn_once
 from tensord._errors import InvalidError, ShapeError
 from tensord._media import Audio, Video
+from tensord._settings import to_text
 from tensord._summary_base import WriterBase
-from tensord._tags import TEXT
+from tensord._tags import SCALAR, TEXT
 from tensord._values import Defined, as_array
 
 _DEFAULT_BINS = 30
@@ -54,11 +55,13 @@ class SummaryWriter(WriterBase):
         global_step: Any = None,
         walltime: float | None = None,
     ) -> None:
-        """Logs each number under `main_tag/tag`."""
-        scalars = {
-            self._scalar_key(f"{main_tag}/{tag}"): _scalar(tag, value)
-            for tag, value in tag_scalar_dict.items()
-        }
+        """Logs each number under `main_tag/tag`, for the dashboard to draw on one chart."""
+        numbers = {f"{main_tag}/{tag}": _scalar(tag, each) for tag, each in tag_scalar_dict.items()}
+        definition = {"spec": SCALAR, "attrs": {"chart": to_text(main_tag)}}
+        scalars = {}
+        for tag, number in numbers.items():
+            value = number if tag in self._scalar_keys else Defined(number, definition)
+            scalars[self._scalar_key(tag)] = value
         self._log(scalars, global_step, walltime)
 
     def add_hparams(

@@ -21,7 +21,7 @@ from ..data import curve
 from ..line import OURS, Figures, Line, Target
 from ..site import running
 
-RUNS = 100
+RUNS, GROUPS = 100, 5
 # With Playwright's own flags, these keep Chromium on this machine.
 FLAGS = [
     "--disable-gpu",
@@ -68,11 +68,15 @@ def daemon_with_runs(site, lengths):
     return td.address
 
 
-def our_first_chart(browser, address):
+def dashboard(address):
     command = [BIN / "tensorctl", "-a", address, "--json", "web", "--port", "0"]
+    return running(*command, stdout=subprocess.PIPE)
+
+
+def our_first_chart(browser, address):
     with blank_page(browser) as page:
         start = time.perf_counter()
-        with running(*command, stdout=subprocess.PIPE) as server:
+        with dashboard(address) as server:
             page.goto(json.loads(server.stdout.readline())["url"], wait_until="commit")
             page.wait_for_function("() => document.documentElement.dataset.ready")
             seconds = time.perf_counter() - start
@@ -145,6 +149,28 @@ def many_runs(site):
     return Figures.of(site.alternate(sides, rounds=3))
 
 
+def time_to_draw(browser, url, lines):
+    with blank_page(browser) as page:
+        page.goto(url, wait_until="commit")
+        ready = page.wait_for_function("() => document.documentElement.dataset.ready")
+        assert page.locator(".legend li").count() == lines
+        return int(ready.json_value()) / 1000
+
+
+def grouped_runs(site):
+    td, rows = site.client(), curve(site.size(100_000))
+    for index in range(RUNS):
+        td.set_run(f"run{index:05}", {"lr": index % GROUPS})
+        td.log_rows(f"run{index:05}", "loss", rows | {"value": rows["value"] + index / RUNS})
+    browser = start_browser(site)
+    url = json.loads(site.enter_context(dashboard(td.address)).stdout.readline())["url"]
+    sides = {
+        OURS: partial(time_to_draw, browser, f"{url}&group=lr", GROUPS),
+        "8 plain runs": partial(time_to_draw, browser, url, 8),
+    }
+    return Figures.of(site.alternate(sides, rounds=3))
+
+
 LINES = [
     Line(
         "web.first",
@@ -162,5 +188,13 @@ LINES = [
         "Our time to the first chart of those 100 runs, with and without 9,900 older runs of "
         "1,000 points.",
         many_runs,
+    ),
+    Line(
+        "web.grouped",
+        "Grouped chart: 100 runs of 100,000 points",
+        Target(3),
+        "From opening the page of a running dashboard to its chart, of all the runs in five "
+        "groups, or of the newest 8 as they are.",
+        grouped_runs,
     ),
 ]

@@ -29,6 +29,7 @@ _QUERIES: dict[str, Query] = {
     "buffers": listings.buffers,
     "named-buffers": listings.named_buffers,
     "series": series.compare,
+    "layouts": series.layouts,
     "rows": buffers.rows,
     "row": buffers.row,
     "histogram": buffers.histogram,

@@ -1,132 +1,155 @@
-// The card that compares one metric across the shown runs.
+// The card that compares a chart's metrics across the shown runs or groups.
 import * as api from "../shell/api.js";
-import { isCurve, versionOf } from "../shell/catalog.js";
+import { versionOf } from "../shell/catalog.js";
 import { widener } from "../shell/controls.js";
-import { el, setText, swatch } from "../shell/dom.js";
-import { number, whole } from "../shell/format.js";
-import { colourOf, isShown, PALETTE, selection } from "../shell/selection.js";
+import { el, nameNode, setText, swatch } from "../shell/dom.js";
+import { count, number, whole } from "../shell/format.js";
+import { groupId, groupKeys } from "../shell/groups.js";
+import { selection } from "../shell/selection.js";
 import * as state from "../shell/state.js";
 import { attachCursor } from "./cursor.js";
+import { dress } from "./dress.js";
 import { makeLines } from "./lines.js";
 import { CurvePlot } from "./plot.js";
 import { hideTooltip } from "./tooltip.js";
-import { currentZoom, xKind } from "./zoom.js";
+import { currentZoom, metricOf } from "./zoom.js";
 
 const PIXELS_PER_POINT = 2;
 const KEYS_HELP =
   "Arrow keys read values, plus and minus zoom, Shift with an arrow pans, 0 resets.";
+const SUMMARIES = { min: "legend: lowest", max: "legend: highest" };
 
-/** The folders that all of these names begin with, which tell none of them apart. */
-function sharedFolders(names) {
-  let shared = names.length > 1 ? names[0] : "";
-  for (const name of names)
-    while (!name.slice(0, -1).startsWith(shared)) shared = shared.slice(0, -1);
-  return shared.slice(0, shared.lastIndexOf("/") + 1);
-}
+const joined = (texts) => texts.filter(Boolean).join(" · ");
 
-function dress(chart, key) {
-  const runs = new Map(selection().shown.map((run) => [run.name, run]));
-  const skip = sharedFolders([...runs.keys()]).length;
-  chart.lines.forEach((line, index) => {
-    const { run, worker, mean } = line.source;
-    const merged = worker === null;
-    const name = run.slice(skip);
-    line.label = merged ? name : runs.size > 1 ? `${name} · w${worker}` : `worker ${worker}`;
-    line.colour = merged || runs.size > 1 ? colourOf(run) : PALETTE[index % PALETTE.length];
-    line.last = merged ? runs.get(run).metrics.get(key)?.last : mean.at(-1);
-  });
-  return chart;
-}
+const settingsFor = (axis) => ({
+  axis,
+  zoom: currentZoom(axis),
+  log: state.get("log") !== "",
+  typical: state.get("typical") !== "",
+  deviation: state.get("band") === "std",
+  smoothing: Math.max(0, Math.min(Number(state.get("smooth")) || 0, 0.99)),
+});
 
-function remarks(chart, { workersLeftOut }) {
+function remarks(chart, notes) {
   const nonfinite = chart.lines.flatMap((line) => line.source.nonfinite).reduce((a, b) => a + b, 0);
   const dropped = chart.log && chart.lines.some((line) => line.source.min.some((min) => min <= 0));
-  return [
-    chart.lines.length === 0 && "nothing in this range",
+  return joined([
+    chart.lines.length === 0 && notes.length === 0 && "nothing in this range",
     nonfinite > 0 && `▼ ${whole(nonfinite)} not finite`,
     dropped && "values ≤ 0 hidden",
     chart.origin !== 0n && `steps after ${whole(chart.origin)}`,
-    workersLeftOut && "first workers only",
-  ]
-    .filter(Boolean)
-    .join(" · ");
+    ...notes,
+  ]);
 }
 
-const legendItem = ({ colour, label, last, source }) =>
-  el(
-    "li",
-    { title: source.run },
-    swatch(colour),
-    el("span.name", {}, label),
-    el("span.number", {}, number(last)),
+/** A piece of the line, where the dashes matter. */
+function sample({ colour, dash }, dashed) {
+  const node = swatch(colour);
+  node.classList.toggle("stroke", dashed);
+  let at = 0;
+  const stops = dash.map(
+    (size, i) => `${i % 2 ? "transparent" : colour} ${at}px ${(at += size)}px`,
   );
+  if (stops.length) node.style.background = `repeating-linear-gradient(90deg, ${stops})`;
+  return node;
+}
 
-/** `plots` holds the plot of every card that exists. */
-export function curveCard(key, plots) {
+function showLegend(legend, lines, plot) {
+  const dashed = lines.some((line) => line.dash.length > 0);
+  const item = (line) => {
+    const { owner, source, label, last } = line;
+    const title = joined([owner.name, source.group && count(owner.runs.length, "run")]);
+    const onmouseenter = () => plot.highlight((other) => other.label === label);
+    const value = el("span.number", { title: last }, number(last));
+    return el("li", { title, onmouseenter }, sample(line, dashed), nameNode(label), value);
+  };
+  const longest = Math.max(0, ...lines.map((line) => line.label.length + (dashed ? 2 : 0)));
+  legend.style.setProperty("--label", `${longest}ch`);
+  legend.replaceChildren(...lines.map(item));
+}
+
+/** `spec()` gives what `chartsOf` says of it, and `plots` holds the plot of every card. */
+export function curveCard(title, spec, plots) {
   const host = el("div.plot", {
     tabIndex: 0,
     role: "application",
-    "aria-label": `${key}. ${KEYS_HELP}`,
+    "aria-label": `${title}. ${KEYS_HELP}`,
   });
-  const remark = el("span.remark");
-  const legend = el("ul.legend");
-  const head = el("div.card-head", {}, el("h2", { title: key }, key), remark);
-  const node = el("section.card.curve", { "data-key": key }, head, host, legend);
-  const widen = widener(node, key);
-  head.append(widen.node);
-  const plot = new CurvePlot(host, (made) => attachCursor(made, host, () => plot.chart));
+  const plot = new CurvePlot(host);
+  const [remark, caption] = [el("span.warning"), el("span.muted")];
+  const legend = el("ul.legend", { onmouseleave: () => plot.highlight(null) });
+  const button = (text, does, onclick) =>
+    el("button.tool", { title: does, "aria-label": `${does}: ${title}`, onclick }, text);
+  const pin = button("Pin", "Pin", () => state.toggle("pin", title));
+  const saves = ["PNG", "CSV"].map((kind) => button(kind, `Save as ${kind}`, () => save(kind)));
+  const tools = el("div.chart-tools", {}, ...saves, pin);
+  const head = el("div.chart-head", {}, nameNode(title, "h3"), tools);
+  const foot = el("div.chart-foot", {}, remark, caption);
+  const node = el("section.card.curve", { "data-key": title }, head, host, foot, legend);
+  const widen = widener(node, title);
+  tools.append(widen.node);
+  attachCursor(plot);
   let answer = null;
   let drawn = "";
 
+  const fail = (error) => setText(remark, error.message);
+
+  function query(points) {
+    const { keys, axis } = spec();
+    const runs = selection().shown.filter((run) => keys.some((key) => run.metrics.has(key)));
+    const [from, to] = currentZoom(axis) ?? [];
+    const by = groupKeys();
+    const split = by.length
+      ? { group: runs.map(groupId) }
+      : { workers: state.get("workers") || null };
+    return { key: keys, run: runs.map((run) => run.name), x: axis, points, from, to, by, ...split };
+  }
+
+  async function save(kind) {
+    try {
+      const { points, write } = (await import("./export/files.js")).FORMATS[kind];
+      const asked = query(points);
+      const { series } = await api.get("series", asked);
+      await write(title, makeLines(dress(series, spec()), settingsFor(asked.x)));
+    } catch (error) {
+      fail(error);
+    }
+  }
+
+  /** A zoom shows at once, in the points at hand, so that the next key or move builds on it. */
   function draw() {
-    if (answer === null || !node.isConnected) return;
-    const series = answer.series.filter((each) => isShown(each.run));
-    const smoothing = Math.max(0, Math.min(Number(state.get("smooth")) || 0, 0.99));
-    const settings = {
-      xKind: answer.x,
-      zoom: answer.zoom,
-      log: state.get("log") !== "",
-      typical: state.get("typical") !== "",
-      smoothing,
-    };
+    if (!node.isConnected || String(answer?.by) !== String(groupKeys())) return;
+    const settings = settingsFor(answer.x);
+    const dressed = dress(answer.series, spec());
     // A run's last value comes with its summary, which may arrive after the curve.
-    const lasts = selection().shown.map((run) => String(run.metrics.get(key)?.last));
-    const look = JSON.stringify([settings, lasts, series.map((each) => colourOf(each.run))]);
-    if (look === drawn) return;
-    drawn = look;
-    const chart = dress(makeLines(series, settings), key);
+    const looks = dressed.map(({ label, colour, last }) => [label, colour, String(last)]);
+    if (drawn === (drawn = JSON.stringify([settings, looks]))) return;
+    const chart = makeLines(dressed, settings);
     plot.show(chart);
-    legend.style.setProperty(
-      "--label",
-      `${Math.max(0, ...chart.lines.map((line) => line.label.length))}ch`,
-    );
-    legend.replaceChildren(...chart.lines.map(legendItem));
-    setText(remark, (remark.title = remarks(chart, answer)));
+    showLegend(legend, chart.lines, plot);
+    setText(remark, remarks(chart, answer.notes));
+    const summary = dressed.every(({ source }) => !("last" in source)) && SUMMARIES[spec().summary];
+    setText(caption, joined([summary, metricOf(chart.axis) && `x: ${metricOf(chart.axis)}`]));
     node.dataset.points = chart.lines.reduce((sum, line) => sum + line.x.length, 0);
     node.dispatchEvent(new Event("chartdrawn", { bubbles: true }));
   }
 
-  const want = api.resource(
-    "series",
-    (data, query) => {
-      answer = { ...data, x: query.x, zoom: query.from ? [query.from, query.to] : null };
-      drawn = "";
-      draw();
-    },
-    (error) => setText(remark, error.message),
-  );
+  function take(data, { x, by }) {
+    answer = { ...data, x, by };
+    drawn = "";
+    draw();
+  }
+
+  const want = api.resource("series", take, fail);
 
   function update() {
     widen.update();
-    const run = selection()
-      .shown.filter(({ metrics }) => metrics.has(key) && isCurve(metrics.get(key)))
-      .map(({ name }) => name);
-    const [from, to] = currentZoom() ?? [];
-    const points = 50 * Math.ceil(host.clientWidth / PIXELS_PER_POINT / 50);
-    const query = { key, run, points, from, to, x: xKind(), workers: state.get("workers") || null };
+    pin.ariaPressed = state.getAll("pin").includes(title);
+    const asked = query(50 * Math.ceil(host.clientWidth / PIXELS_PER_POINT / 50));
+    const keys = [...asked.key, metricOf(asked.x)];
     want(
-      query,
-      run.map((name) => versionOf(`${name}/${key}`)),
+      asked,
+      asked.run.flatMap((run) => keys.map((key) => versionOf(`${run}/${key}`))),
     );
     draw();
   }

@@ -22,20 +22,24 @@ function traceBand(context, line, place) {
 function drawBand({ ctx: context }, line, place) {
   const alpha = context.globalAlpha;
   context.beginPath();
-  traceBand(context, line, place);
-  context.globalAlpha = alpha * 0.13;
+  traceBand(context, line.trace, place);
+  context.globalAlpha = alpha * (line.source.group ? 0.18 : 0.13);
   context.fill();
+  if (line.source.group) return;
   // The outline keeps a spike visible where the band is thinner than a pixel.
   context.globalAlpha = alpha * 0.28;
   context.lineWidth = devicePixelRatio;
   context.stroke();
 }
 
-function drawPoints({ ctx: context }, line, place, all) {
+const isInView = ({ scales }, x) => x >= scales.x.min && x <= scales.x.max;
+
+function drawPoints(plot, line, place, all) {
+  const { ctx: context } = plot;
   const isGap = (index) => (line.y[index] ?? null) === null;
   line.y.forEach((y, index) => {
     const alone = isGap(index - 1) && isGap(index + 1);
-    if (y === null || !(alone || all)) return;
+    if (y === null || !(alone || all) || !isInView(plot, line.x[index])) return;
     context.beginPath();
     context.arc(...place(line.x[index], y), 2.4 * devicePixelRatio, 0, 2 * Math.PI);
     context.fill();
@@ -47,7 +51,7 @@ function drawMarks(plot, line, place) {
   const { ctx: context, bbox } = plot;
   context.beginPath();
   line.source.nonfinite.forEach((count, index) => {
-    if (!count) return;
+    if (!count || !isInView(plot, line.x[index])) return;
     const [x] = place(line.x[index], 0);
     context.moveTo(x - size, bbox.top - 2 * size);
     context.lineTo(x + size, bbox.top - 2 * size);
@@ -67,53 +71,57 @@ const clipped =
   };
 
 export class CurvePlot {
-  #plot = null;
   #lines = [];
   #layout = "";
-  #highlighted = null;
-  /** What makeLines gave, with a `colour` and a `label` on each line. */
+  #picks = null;
+  /** What makeLines gave, and the uPlot that shows it, which is replaced when the lines change. */
   chart = null;
+  plot = null;
+  /** Nodes that lie over the plot. */
+  overlays = [];
 
-  /** `attach(plot)` runs for each uPlot that this makes. */
-  constructor(host, attach) {
+  constructor(host) {
     this.host = host;
-    this.attach = attach;
   }
 
   show(chart) {
     this.chart = chart;
     // The newest run is listed first and drawn last, on top.
     this.#lines = chart.lines.toReversed();
-    const data = [null, ...this.#lines.map((line) => [line.x, line.y])];
+    const data = [null, ...this.#lines.map(({ trace }) => [trace.x, trace.y])];
     if (data.length === 1) data.push([[], []]);
-    const layout = JSON.stringify([chart.xKind, chart.lines.map((line) => line.colour)]);
+    const layout = JSON.stringify([
+      chart.axis,
+      chart.lines.map((line) => [line.colour, line.dash]),
+    ]);
     if (layout !== this.#layout) {
       this.destroy();
-      this.#plot = new uPlot(this.#options(), data, this.host);
+      this.plot = new uPlot(this.#options(), data, this.host);
       this.#layout = layout;
-      this.attach(this.#plot);
+      this.plot.over.append(...this.overlays);
     }
-    this.#plot.batch(() => {
-      this.#plot.setData(data, false);
-      this.#plot.setScale("x", { min: chart.xRange[0], max: chart.xRange[1] });
-      this.#plot.setScale("y", { min: chart.yRange[0], max: chart.yRange[1] });
+    this.plot.batch(() => {
+      this.plot.setData(data, false);
+      this.plot.setScale("x", { min: chart.xRange[0], max: chart.xRange[1] });
+      this.plot.setScale("y", { min: chart.yRange[0], max: chart.yRange[1] });
     });
-    this.highlight(this.#highlighted);
+    this.highlight(this.#picks);
   }
 
-  highlight(run) {
-    if (run === null && this.#highlighted === null) return;
-    this.#highlighted = run;
-    this.#lines.forEach((line, index) => (this.#plot.series[index + 1].alpha = this.#alpha(line)));
-    this.#plot?.redraw(false);
+  /** Dims the lines that `picks(line)` refuses; with null, none. */
+  highlight(picks) {
+    if (picks === null && this.#picks === null) return;
+    this.#picks = picks;
+    this.#lines.forEach((line, index) => (this.plot.series[index + 1].alpha = this.#alpha(line)));
+    this.plot?.redraw(false);
   }
 
   resize() {
-    if (this.host.clientWidth) this.#plot?.setSize(this.#size());
+    if (this.host.clientWidth) this.plot?.setSize(this.#size());
   }
 
   destroy() {
-    this.#plot?.destroy();
+    this.plot?.destroy();
   }
 
   #size() {
@@ -121,7 +129,7 @@ export class CurvePlot {
   }
 
   #alpha(line) {
-    return this.#highlighted === null || this.#highlighted === line.source.run ? 1 : DIMMED;
+    return this.#picks === null || this.#picks(line) ? 1 : DIMMED;
   }
 
   #eachLine(draw) {
@@ -138,12 +146,11 @@ export class CurvePlot {
   }
 
   #options() {
-    const { xKind } = this.chart;
-    const colours = this.#lines.length ? this.#lines.map((line) => line.colour) : ["transparent"];
-    const xAxis =
-      xKind === "time"
-        ? CLOCK_AXIS
-        : axis(() => (xKind === "step" ? SCALES.whole : SCALES.elapsed), false);
+    const kind = this.chart.axis;
+    const strokes = this.#lines.length ? this.#lines : [{ colour: "transparent", dash: [] }];
+    const numbers = () => (this.chart.whole ? SCALES.whole : SCALES.linear);
+    const xScale = kind === "elapsed" ? () => SCALES.elapsed : numbers;
+    const xAxis = kind === "time" ? CLOCK_AXIS : axis(xScale, false);
     const points = (plot, line, place) => drawPoints(plot, line, place, this.chart.sparse);
     return {
       ...this.#size(),
@@ -152,14 +159,15 @@ export class CurvePlot {
       legend: { show: false },
       cursor: { show: false },
       scales: {
-        x: { time: xKind === "time", auto: false, range: () => this.chart.xRange },
+        x: { time: kind === "time", auto: false, range: () => this.chart.xRange },
         y: { auto: false, range: () => this.chart.yRange },
       },
       axes: [xAxis, axis(() => (this.chart.log ? SCALES.log : SCALES.linear), true)],
       series: [
         {},
-        ...colours.map((stroke) => ({
-          stroke,
+        ...strokes.map(({ colour, dash }) => ({
+          stroke: colour,
+          dash: dash.map((size) => size * devicePixelRatio),
           width: 1.6,
           pxAlign: 0,
           facets: FACETS,

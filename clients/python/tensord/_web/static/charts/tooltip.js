@@ -1,9 +1,10 @@
 // The values under the cursor.
-import { el, swatch } from "../shell/dom.js";
-import { duration, moment, number, whole } from "../shell/format.js";
+import { el, nameNode, swatch } from "../shell/dom.js";
+import { count, duration, moment, number, whole } from "../shell/format.js";
+import { metricOf } from "./zoom.js";
 
 const MOST_ROWS = 12;
-const X_LABELS = { step: (x) => `step ${whole(x)}`, elapsed: duration, time: moment };
+const X_LABELS = { step: whole, elapsed: duration, time: moment };
 
 const node = document.body.appendChild(el("div.tooltip", { role: "status", hidden: true }));
 
@@ -13,24 +14,33 @@ function nearest(xs, x) {
   return x - xs[after - 1] < xs[after] - x ? after - 1 : after;
 }
 
-function row({ line, index }, closest) {
-  const { min, max, nonfinite } = line.source;
+/** The step, or the range of steps, whose values a point holds; likewise for other axes. */
+function placeOf({ line: { source }, index }, axis) {
+  const label = X_LABELS[axis] ?? ((x) => (Number.isSafeInteger(x) ? whole(x) : number(x, 6)));
+  const ends = [...new Set([source.x[index], source.end[index]].map(label))];
+  const name = axis === "step" ? (ends.length > 1 ? "steps" : "step") : metricOf(axis);
+  return [name, ends.join(" – ")].filter(Boolean).join(" ");
+}
+
+function row({ line, index }, place, closest) {
+  const { source } = line;
+  const [mean, min, max] = [source.mean[index], source.min[index], source.max[index]];
   const value = line.values[index];
-  const notes = [];
-  if (value !== null && (min[index] !== value || max[index] !== value)) {
-    notes.push(
-      min[index] === max[index]
-        ? number(min[index])
-        : `${number(min[index])} – ${number(max[index])}`,
-    );
-  }
-  if (nonfinite[index]) notes.push(`${whole(nonfinite[index])} not finite`);
+  const isSingle = source.x[index] === source.end[index];
+  const notes = [
+    isSingle && value !== null && value !== mean && `unsmoothed ${mean}`,
+    min !== max && `${number(min)} – ${number(max)}`,
+    source.group && count(source.count[index], "run"),
+    source.nonfinite[index] > 0 && `${whole(source.nonfinite[index])} not finite`,
+  ];
+  const text = value === null ? "" : isSingle && value === mean ? String(value) : number(value, 5);
   return el(
     closest ? "tr.closest" : "tr",
     {},
-    el("td.name", {}, swatch(line.colour), line.label),
-    el("td.number", {}, value === null ? "" : number(value, 5)),
-    el("td.muted", {}, notes.join(", ")),
+    el("td", {}, el("div", {}, swatch(line.colour), nameNode(line.label))),
+    el("td.number", {}, text),
+    el("td.place", {}, place),
+    el("td.muted", {}, notes.filter(Boolean).join(", ")),
   );
 }
 
@@ -50,17 +60,20 @@ export function showTooltip(chart, [x, y], [left, top]) {
   const all = hitsAt(chart, x);
   node.hidden = all.length === 0;
   if (node.hidden) return [];
-  const heading = X_LABELS[chart.xKind](all[0].line.source.x[all[0].index]);
   const distance = (hit) => Math.abs((hit.y ?? Number.MAX_VALUE) - y);
   const hits = all.sort((a, b) => distance(a) - distance(b)).slice(0, MOST_ROWS);
   const closest = hits[0];
-  const rows = hits.sort((a, b) => b.y - a.y).map((hit) => row(hit, hit === closest));
+  const places = hits.sort((a, b) => b.y - a.y).map((hit) => placeOf(hit, chart.axis));
+  // A heading speaks for every row, so rows that differ each name their own.
+  const heading = new Set(places).size === 1 ? places[0] : "";
+  const rows = hits.map((hit, at) => row(hit, heading ? "" : places[at], hit === closest));
   const rest = all.length > hits.length ? `and ${all.length - hits.length} more` : "";
   node.replaceChildren(
     el("strong", {}, heading),
     el("table", {}, ...rows),
     el("div.muted", {}, rest),
   );
+  node.style.left = "0"; // where it is free to take its full width
   const fitsRight = left + 18 + node.offsetWidth < document.documentElement.clientWidth;
   node.style.left = `${Math.max(4, fitsRight ? left + 18 : left - 18 - node.offsetWidth)}px`;
   node.style.top = `${Math.max(4, Math.min(top + 14, innerHeight - node.offsetHeight - 4))}px`;

@@ -1,46 +1,25 @@
 // Which runs pass the filter, which of those are shown, and in what colours.
 import { catalog } from "./catalog.js";
+import { assignColours } from "./colours.js";
 import { filtered } from "./filter.js";
 import { count, whole } from "./format.js";
 import { groupId, groupKeys } from "./groups.js";
 import * as state from "./state.js";
 
 export const SHOWN_BY_DEFAULT = 8;
-export const MOST_SHOWN = 100;
+/** Grouped runs make few lines, so more of them fit. */
+export const mostShown = () => (groupKeys().length ? 500 : 100);
 
-// Mid-tones, which read on both backgrounds.
-export const PALETTE = [
-  "#3b78f0",
-  "#f0762b",
-  "#14a57a",
-  "#e0448f",
-  "#9467e8",
-  "#d4a106",
-  "#18aed1",
-  "#e5484d",
-  "#7fae1b",
-  "#a3785a",
-];
+export { PALETTE } from "./colours.js";
 
 let cached = {};
-let slots = new Map();
+let colours = new Map();
 
-/** A run keeps its colour while it is shown, and a newcomer takes the first free one. */
-function assignColours(runs) {
-  const kept = new Map(
-    runs.filter((run) => slots.has(run.name)).map(({ name }) => [name, slots.get(name)]),
-  );
-  const taken = new Set();
-  for (const [name, slot] of kept) {
-    if (slot < Math.max(PALETTE.length, runs.length)) taken.add(slot);
-    else kept.delete(name);
-  }
-  let free = 0;
-  for (const { name } of runs.filter((run) => !kept.has(run.name))) {
-    while (taken.has(free)) free++;
-    kept.set(name, free++);
-  }
-  slots = kept;
+/** A run that is grouped has its group's colour. No run's name holds a line break. */
+function paint(runs) {
+  const ownerOf = (run) => (groupKeys().length ? `${groupKeys()}\n${groupId(run)}` : run.name);
+  const given = assignColours(new Set(runs.map(ownerOf)));
+  colours = new Map(runs.map((run) => [run.name, given.get(ownerOf(run))]));
 }
 
 // Runs that were made in one batch share a time, and must not swap places from update to update.
@@ -50,8 +29,8 @@ const newestFirst = (a, b) => b.created - a.created || (a.name < b.name ? 1 : -1
 export function firstOf(runs) {
   if (groupKeys().length === 0) return runs.slice(0, SHOWN_BY_DEFAULT);
   const groups = [...Map.groupBy(runs, groupId).values()].slice(0, SHOWN_BY_DEFAULT);
-  while (groups.length > 1 && groups.flat().length > MOST_SHOWN) groups.pop();
-  return groups.flat().slice(0, MOST_SHOWN);
+  while (groups.length > 1 && groups.flat().length > mostShown()) groups.pop();
+  return groups.flat().slice(0, mostShown());
 }
 
 function compute() {
@@ -59,9 +38,9 @@ function compute() {
   const matching = all.filter(({ name }) => filtered.names?.has(name) ?? true).sort(newestFirst);
   const picked = new Set(state.getAll("run"));
   const shown = isPicked()
-    ? matching.filter((run) => picked.has(run.name)).slice(0, MOST_SHOWN)
+    ? matching.filter((run) => picked.has(run.name)).slice(0, mostShown())
     : firstOf(matching);
-  assignColours(shown);
+  paint(shown);
   return { matching, shown };
 }
 
@@ -80,11 +59,11 @@ export function describeSelection() {
   return matching.length < catalog.runs.size ? `${whole(matching.length)} of ${total}` : total;
 }
 
-export const isShown = (name) => slots.has(name);
-export const colourOf = (name) => PALETTE[slots.get(name) % PALETTE.length];
+export const isShown = (name) => colours.has(name);
+export const colourOf = (name) => colours.get(name);
 export const isPicked = () => state.get("picked") !== "";
 
-export const pick = (names) => state.set({ picked: 1, run: names.slice(0, MOST_SHOWN) });
+export const pick = (names) => state.set({ picked: 1, run: names.slice(0, mostShown()) });
 export const pickNewest = () => state.set({ picked: "", run: [] });
 
 export function tick(names, ticked) {

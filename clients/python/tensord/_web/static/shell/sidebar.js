@@ -39,7 +39,7 @@ export function sidebar(highlight = () => {}) {
     "div.segments",
     {},
     newest,
-    button("All", `Show all that match, up to ${chosen.MOST_SHOWN}`, () =>
+    button("All", "Show all that match, or as many as fit", () =>
       chosen.pick(chosen.selection().matching.map((run) => run.name)),
     ),
     button("None", "Show none", () => chosen.pick([])),

@@ -111,7 +111,7 @@ export function mount() {
       clear.hidden
         ? "Drag along an axis or over the dots to tick runs"
         : `${count(brushed.inside, "run")} brushed`,
-      brushed.inside > chosen.MOST_SHOWN && `the newest ${chosen.MOST_SHOWN} are ticked`,
+      brushed.inside > chosen.mostShown() && `the newest ${chosen.mostShown()} are ticked`,
     ];
     setText(hint, remarks.filter(Boolean).join(" · "));
   }
