@@ -222,6 +222,13 @@ bool td_compacting_is_due(const td_durability *self)
            (td_durability_is_short_of_room(self) && gains_room(self, size, live));
 }
 
+/* The next cannot start until a sync has taken the last one's old journal. */
+bool td_compacting_is_behind(const td_durability *self)
+{
+    return self->compacting.running ? td_durability_disk_size(self) > self->compacting.behind_at
+                                    : self->syncing.retired_fd >= 0 && td_compacting_is_due(self);
+}
+
 /* While the disk is merely full, the timer only looks for room. */
 static bool must_wait(const td_durability *self)
 {

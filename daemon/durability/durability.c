@@ -255,7 +255,5 @@ td_disk_state td_durability_state(const td_durability *self)
     if (self->full || self->broken) {
         return TD_DISK_FAILING;
     }
-    return self->compacting.running && td_durability_disk_size(self) > self->compacting.behind_at
-               ? TD_DISK_BEHIND
-               : TD_DISK_READY;
+    return td_compacting_is_behind(self) ? TD_DISK_BEHIND : TD_DISK_READY;
 }

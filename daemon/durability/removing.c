@@ -66,3 +66,9 @@ void td_removing_drive(td_durability *self)
         td_worker_submit(&removing->worker, remove_files, on_removed);
     }
 }
+
+bool td_removing_is_behind(const td_durability *self)
+{
+    const td_list *unused = &td_store_disk(self->store)->unused;
+    return self->removing.worker.busy && unused->next != unused->previous;
+}

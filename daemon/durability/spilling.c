@@ -367,7 +367,8 @@ void td_spilling_drive(td_durability *self)
         return;
     }
     schedule_tick(self, resident);
-    if (spilling->worker.busy || uv_is_active((uv_handle_t *)&spilling->step)) {
+    if (spilling->worker.busy || uv_is_active((uv_handle_t *)&spilling->step) ||
+        td_removing_is_behind(self)) {
         return;
     }
     /* Rows must not leave memory for files that have gone, nor take a snapshot's room. */

@@ -177,6 +177,7 @@ void td_syncing_start_if_wanted(td_durability *self);
 /* After a compaction or a sync has ended. */
 void td_compacting_settle(td_durability *self);
 bool td_compacting_is_due(const td_durability *self);
+bool td_compacting_is_behind(const td_durability *self);
 void td_compacting_start_if_due(td_durability *self);
 void td_compacting_start(td_durability *self);
 
@@ -204,6 +205,7 @@ void td_spilling_finish(td_durability *self);
 
 /* Removes files that nothing refers to, once the journal says so for good. */
 void td_removing_drive(td_durability *self);
+bool td_removing_is_behind(const td_durability *self);
 
 void td_backups_start(td_durability *self, uv_loop_t *loop);
 void td_backups_stop(td_durability *self);

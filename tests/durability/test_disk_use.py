@@ -170,6 +170,20 @@ def test_a_capped_buffer_turns_over_in_bounded_room(start_on_faulty_disk, size, 
     assert disk.peak_usage(daemon) <= (1.5 * size + slack) * MIB
 
 
+def test_a_writer_does_not_outrun_a_sync_that_stalls(start_on_faulty_disk):
+    daemon = start_on_faulty_disk("--compact-slack=2M", peak=0)
+    with daemon.connect() as wire:
+        wire.call("create", "ring", {}, max_rows=16 * PER_MIB)
+        disk.set_fault(daemon, "hold_sync")
+        writer = threading.Thread(target=extend, args=(wire, "ring", 0, 64 * PER_MIB))
+        writer.start()
+        writer.join(1)
+        disk.clear_fault(daemon, "hold_sync")
+        writer.join()
+        check_rows(wire, "ring")
+    assert disk.peak_usage(daemon) <= (1.5 * 16 + 2) * MIB
+
+
 def test_a_capped_buffer_that_fits_max_disk_is_never_refused(start_on_faulty_disk):
     daemon = start_on_faulty_disk("--max-disk", "24M", peak=0, slow_rows=3000)
     with daemon.connect() as wire:
