@@ -15,8 +15,10 @@ unit_tests() {
         grep -v -e ' Passed ' -e '^ *Start '
 }
 
+# Tests spend half of their time waiting, so each core takes two.
 system_tests() {
-    in_build "$1" pytest --quiet --numprocesses "$(nproc)" --maxprocesses 4 "${@:2}"
+    in_build "$1" pytest --quiet --numprocesses "$((2 * $(nproc)))" --maxprocesses 4 \
+        --dist worksteal "${@:2}"
 }
 
 # start_tidy STEPS: clang-tidy takes minutes, so it runs beside the tests, in the time that they
@@ -68,7 +70,7 @@ test_further() {
         PYTHONPATH=${cache:?}/numpy-1 system_tests release -m 'not heavy' tests/clients/python
     fi
 
-    build tsan
+    build tsan tensord-daemon tensorctl {clients/examples,tests/clients/c,tests/durability}/all
     say "Testing the threaded parts under TSan"
     system_tests tsan -m 'not heavy' "${threaded_suites[@]}"
 }
@@ -81,10 +83,11 @@ run_test() {
     *) fail "test takes only --all, got $1" ;;
     esac
     need_test_tools
+    configure release
+    start_tidy 10000
     ((${#selection[@]})) || need_heavy_tools
 
     build release
-    start_tidy 10000
     build_releases
     say "Testing"
     unit_tests release

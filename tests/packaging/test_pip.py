@@ -56,6 +56,7 @@ def scripts(request, run, folder, monkeypatch):
     if shutil.which("ccache"):
         monkeypatch.setenv("CMAKE_C_COMPILER_LAUNCHER", "ccache")
         monkeypatch.setenv("CCACHE_BASEDIR", str(folder))
+    monkeypatch.setenv("SKBUILD_CMAKE_BUILD_TYPE", "Debug")  # which compiles in a third of the time
     monkeypatch.setenv("TMPDIR", str(folder))
     # Other tests write to the caches meanwhile, and a file that goes would fail the copy.
     caches = ("__pycache__", ".*_cache")
