@@ -102,10 +102,11 @@ bool td_entry_copy_loans(const td_entry *entry, td_arena *arena, td_loans *copy)
 void td_entry_move_loans(td_entry *entry, int64_t (*moved)(const void *context, int64_t position),
                          const void *context)
 {
-    td_loans loans = held_loans(entry);
-    if (entry->ledger) {
-        entry->ledger->count = 0;
+    if (!entry->ledger) {
+        return;
     }
+    td_loans loans = held_loans(entry);
+    entry->ledger->count = 0;
     for (size_t i = 0; i < loans.count; i++) {
         td_loan loan = loans.items[i];
         loan.start = moved(context, loan.start);

@@ -209,7 +209,7 @@ def test_crashes_during_a_large_upgrade_lose_nothing(release, history, start_on_
             assert_release_refuses(release, daemon)
         crash_at(daemon, call // 2)
         found = fingerprint(daemon.start())
-        assert found.pop("drawn")["positions"] == drawn["positions"]
+        assert found.pop("drawn") == drawn
         assert without_ids(found) == expected, call
         assert 1 not in formats(daemon)
 

@@ -105,7 +105,10 @@ PyObject *tdpy_fields_key_get(tdpy_fields_key *key, PyObject *name, const tdpy_f
         return key->packed;
     }
     tdpy_field *items = PyMem_Malloc(size);
-    PyObject *packed = items ? pack_key(name, fields, create, definition) : PyErr_NoMemory();
+    if (!items) {
+        return PyErr_NoMemory();
+    }
+    PyObject *packed = pack_key(name, fields, create, definition);
     if (!packed) {
         PyMem_Free(items);
         return NULL;

@@ -93,6 +93,7 @@ def test_each_process_prints_its_own_refusal_at_exit(script, method):
     assert "77" in first and "88" in second
 
 
+@pytest.mark.unsanitized  # a child can inherit a lock of ASan's own allocator, held
 def test_forks_while_threads_write(td, script):
     script("""
         import threading, warnings

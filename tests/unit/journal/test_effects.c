@@ -112,7 +112,9 @@ static const struct sample {
     {{.type = TD_EFFECT_TAKE, .key = SUM}, "08 02"},
     {{.type = TD_EFFECT_STEPS, .key = METRIC, .steps = {worker, one, 1}},
      "12 03 01 03000000" WORD("01")},
-    {{.type = TD_EFFECT_REWIND, .key = METRIC, .rewind = {0, true, 3, 9}},
+    {{.type = TD_EFFECT_REWIND,
+      .key = METRIC,
+      .rewind = {.has_worker = true, .worker = 3, .id = 9}},
      "0a 03" WORD("00") "01 03" WORD("09")},
     {{.type = TD_EFFECT_CHUNKS, .key = METRIC, .chunks = {&chunk, 1, {3, 2}}},
      "14 03 01" WORD("00") WORD("02") WORD("01") WORD("03") WORD("04")
@@ -178,7 +180,8 @@ static void begin(void)
                             .persist = true};
     td_definition places = {.name = TD_STR("places"),
                             .kind = TD_KIND_ACCUMULATOR,
-                            .spec = &(td_spec){.dtype = TD_FLOAT64, .shape = {1, (int64_t[]){2}}},
+                            .spec =
+                                &(td_spec){.dtype = TD_FLOAT64, .shape = {1, (int64_t[]){2}, NULL}},
                             .op = TD_OP_SUM};
     td_definition sketch = {.name = TD_STR("sketch"),
                             .kind = TD_KIND_ACCUMULATOR,
