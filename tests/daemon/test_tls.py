@@ -132,6 +132,17 @@ def test_a_certificate_may_span_records(start_daemon, tls_address, authority):
     greeted(tls_address, authority.context()).close()
 
 
+def test_a_full_daemon_can_be_read_and_emptied(start_daemon, tls_address, authority, pair):
+    start_daemon("--listen", tls_address, *pair.flags, "--max-memory", "8M")
+    rows = np.arange(4000)
+    with greeted(tls_address, authority.context()) as wire, pytest.raises(Refused, match="limit"):
+        for number in range(1000):
+            wire.call("extend", f"b{number}", tensor(rows))
+    with greeted(tls_address, authority.context()) as wire:
+        assert np.array_equal(array(wire.call("values", "b0")), rows)
+        wire.call("delete", "b0")
+
+
 @pytest.fixture(scope="module")
 def bad_pairs(authority, pair):
     """With what the daemon says of each."""

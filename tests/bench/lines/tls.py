@@ -58,12 +58,20 @@ def read(site):
         scratch.fill(0)
         return timed(lambda: valkey.get_pieces("large", scratch, depth).sum(), check)
 
+    def theirs_anew():
+        return timed(lambda: valkey.get_pieces("large", np.empty_like(values), 4).sum(), check)
+
+    ours = partial(timed, lambda: td.values("large").sum(), check)
     sides = {
-        OURS: partial(timed, lambda: td.values("large").sum(), check),
+        OURS: ours,
         "Valkey": partial(theirs, 1),
         "Valkey pipelined": partial(theirs, 4),
     }
-    return Figures.of(site.alternate(sides, rounds=3))
+    measured = site.alternate(sides, rounds=3)
+    # A virtual machine that hands free pages back to its host is slow to give a new array.
+    again = {"tensord, back to back": ours, "Valkey into a new array, back to back": theirs_anew}
+    context = site.alternate(again, rounds=3)
+    return Figures.of(measured, context=context)
 
 
 LINES = [
@@ -78,7 +86,7 @@ LINES = [
         "tls.read",
         "TLS: read and sum 256 MiB",
         Target(0.8),
-        "Over TLS on loopback, NumPy sums the result of `values`, or an array that is kept between "
+        "Over TLS on loopback, NumPy sums the new array that `values` gives, or an array that is kept between "
         "rounds and filled by `GET`s of 1 MiB, singly or with 4 in flight.",
         read,
     ),

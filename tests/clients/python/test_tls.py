@@ -185,6 +185,16 @@ def test_forks_leave_the_parents_connections_whole(remote, script):
     assert remote.values("parent").tolist() == remote.values("children").tolist() == [*range(10)]
 
 
+def test_a_run_that_is_left_open_ends_with_its_process(remote, script):
+    script(f"""
+        run = tensord.connect({remote.address!r}).run("r")
+        for step in range(100):
+            run.log({{"loss": step}})
+    """)
+    assert remote.values("r/loss")["value"].tolist() == list(range(100))
+    assert [run["status"] for run in remote.call("runs")] == ["finished"]
+
+
 def test_threads_meet(remote):
     def join(rank):
         return remote.allreduce("g", np.full(50_000, rank), 4, rank=rank, timeout=60)
