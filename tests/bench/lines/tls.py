@@ -86,8 +86,8 @@ LINES = [
         "tls.read",
         "TLS: read and sum 256 MiB",
         Target(0.8),
-        "Over TLS on loopback, NumPy sums the new array that `values` gives, or an array that is kept between "
-        "rounds and filled by `GET`s of 1 MiB, singly or with 4 in flight.",
+        "Over TLS on loopback, NumPy sums the new array that `values` gives, or an array that "
+        "is kept between rounds and filled by `GET`s of 1 MiB, singly or with 4 in flight.",
         read,
     ),
 ]

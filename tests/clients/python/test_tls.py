@@ -161,6 +161,7 @@ def test_writes_count_once_across_a_kill(start_daemon, tls_address, pair):
         assert client.values("b").tolist() == list(range(200))
 
 
+@pytest.mark.unsanitized  # whose allocator may be locked at a fork
 def test_forks_leave_the_parents_connections_whole(remote, script):
     script(f"""
         import threading, warnings
@@ -187,7 +188,7 @@ def test_forks_leave_the_parents_connections_whole(remote, script):
 
 def test_a_run_that_is_left_open_ends_with_its_process(remote, script):
     script(f"""
-        run = tensord.connect({remote.address!r}).run("r")
+        run = tensord.connect({remote.address!r}).run("r").__enter__()
         for step in range(100):
             run.log({{"loss": step}})
     """)
