@@ -201,8 +201,9 @@ def test_three_settings_by_three_seeds_are_three_curves(page, dashboard, td, log
     table = saved_rows(page, "loss")
     assert table[0][:8] == ["lr", "metric", "step", "last step", "mean", "min", "max", "std"]
     assert table[-1] == ["10", "loss", "1", "1", "101", "100", "102", "1", "3", "0"]
-    td.log("r1-0", {"loss": 7}, step=2)
+    td.log("r1-0", {"loss": math.nan}, step=2)
     expect(card(page, "loss")).to_have_attribute("data-points", "7")
+    expect(legend(page, "loss", ".number")).to_have_text(["11.5", "21", "101"])
     page.evaluate("location.hash = 'group=seed&group=none&band=std'")
     expect(legend(page, "loss")).to_have_text([f"seed={seed}, no none" for seed in range(3)])
 

@@ -117,7 +117,8 @@ def _grouped(lines: Iterator[_Line], groups: dict[str, str], window: Window) -> 
     for (group, key, element), its in members.items():
         line = {"group": group, "key": key, "worker": None, "element": element}
         if element is not None:
-            line["last"] = sum(each["last"] for each in its) / len(its)
+            lasts = [each["last"] for each in its if math.isfinite(each["last"])]
+            line["last"] = sum(lasts) / len(lasts) if lasts else math.nan
         yield line | {"curve": curves.pooled([each["curve"] for each in its], window)}
 
 

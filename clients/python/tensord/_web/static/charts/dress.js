@@ -26,10 +26,11 @@ export function shownOwners() {
   }));
 }
 
-/** `which` is "last", "min" or "max". */
+/** `which` is "last", "min" or "max". As in the table, a mean is of the finite values, if any. */
 function summaryOf(runs, key, which) {
-  const values = runs.map((run) => run.metrics.get(key)?.[which] ?? null).filter((v) => v !== null);
-  return values.reduce((sum, value) => sum + Number(value), 0) / values.length;
+  const values = runs.flatMap((run) => run.metrics.get(key)?.[which] ?? []).map(Number);
+  const finite = values.filter(Number.isFinite);
+  return finite.length ? finite.reduce((sum, value) => sum + value) / finite.length : values[0];
 }
 
 /** The series of the shown owners, each as `{source, owner, label, colour, dash, last}`. */
