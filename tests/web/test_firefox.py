@@ -5,8 +5,10 @@ import os
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
+import tensord
 from support.daemon import wait_until
 
 marionette = pytest.importorskip("marionette_driver.marionette")
@@ -129,3 +131,21 @@ def test_media_and_buffers_are_shown(firefox, sweep):
     firefox.expect_ink('[data-name="d0/weights"] canvas')
     firefox.visit("view=buffers&buffer=points")
     firefox.expect(".rows tbody td", ["[1.5, 2.5]"])
+
+
+def test_markdown_sound_images_and_tables_are_shown(firefox, sweep):
+    sweep.td.run("voice").log(
+        {
+            "said/text": "**bold** <unk>",
+            "said/sound": tensord.Audio(np.zeros(4000), 8000),
+            "said/image": tensord.Image(np.eye(8)),
+            "said/table": tensord.Table(["n"], [[10], [9]]),
+        }
+    )
+    firefox.visit("view=media&media=said")
+    firefox.expect(".markdown :is(p, strong)", ["bold <unk>", "bold"])
+    firefox.expect('[data-name="voice/said/image"] .about', ["8 × 8 pixels"])
+    wait_until(lambda: firefox.find("audio").get_property("duration") == 0.5, "the sound")
+    firefox.find('[title="Sort by n"]').click()
+    firefox.expect(".logged td", ["9", "10"])
+    sweep.td.delete_run("voice")
