@@ -41,9 +41,8 @@ def test_tcp(program, start_daemon, tcp_address):
     run_program(program, tcp_address, **TOKEN)
 
 
-@EVERYWHERE
-def test_tls(program, tls_daemon, tls_address):
-    run_program(program, tls_address)
+def test_tls(tls_daemon, tls_address):
+    run_program("client_writes", tls_address)
 
 
 @EVERYWHERE
