@@ -104,6 +104,8 @@ def test_charts_are_drawn_grouped_zoomed_and_live(firefox, sweep):
     firefox.drag('[data-key="later loss"] .u-over', (-100, 0), (100, 0))
     wait_until(lambda: "from=" in firefox.driver.get_url(), "the zoom")
     sweep.td.delete("a0/later loss")
+    firefox.visit("keys=loss&filter=lr<1&group=lr")
+    firefox.expect(".legend li", ["lr=0.0011.1", "lr=0.012.1", "lr=0.13.1"])
 
 
 def test_the_table_sorts_saves_and_leads_to_a_run(firefox):

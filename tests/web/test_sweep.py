@@ -127,6 +127,8 @@ def test_a_run_has_a_page(visit):
     expect(page.get_by_label("Origin")).to_contain_text("Took1m30s")
     expect(page.get_by_label("Origin")).to_contain_text("Commandpython train.py --lr 1")
     expect(page.get_by_label("Results").locator("tbody th")).to_have_text(["acc", "loss"])
+    expect(page.locator(".curve")).to_have_attribute("data-key", "system/cpu_percent")
+    expect(page.locator(".legend li")).to_have_text(["d250"])
     page.get_by_role("link", name="Its charts").click()
     expect(page.locator('[data-key="acc"] .legend .name')).to_have_text(["d2"])
     page.evaluate("location.hash = 'view=runs&open=gone'")

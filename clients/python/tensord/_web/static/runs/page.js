@@ -1,11 +1,14 @@
 // The page for one run: how it began and ended, its settings, its results and its machine.
+import { curveCard } from "../charts/card.js";
 import { catalog, isCurve, isSystem, keysOf } from "../shell/catalog.js";
 import { el, keyedList, nameNode, setCells, setText } from "../shell/dom.js";
 import { duration, exact, moment, naturally, rounded, whole } from "../shell/format.js";
+import { cardGrid } from "../shell/grid.js";
 import * as state from "../shell/state.js";
 import { statusClass } from "./cells.js";
 
 const MOST_ROWS = 500;
+const NO_SYSTEM_METRICS = "To see its use of the machine here, open a run with system=True.";
 
 /** `rowsOf(run)` gives a Map from each row's name to its cells. With no rows it is hidden. */
 function panel(title, headings, rowsOf) {
@@ -69,6 +72,12 @@ function results(run) {
 const errorText = ({ type, message, worker }) =>
   [type, message].filter(Boolean).join(": ") + (worker ? ` (worker ${worker})` : "");
 
+/** By time, since a machine is sampled by the clock and not by the step. */
+function machineCard(key) {
+  const spec = { title: key, keys: [key], axis: "elapsed", summary: "last" };
+  return curveCard(key, () => spec, new Set());
+}
+
 export function runPage(name) {
   const [back, status, note] = [el("a", {}, "Runs"), el("span"), el("p.note")];
   const error = el("pre.error", { role: "note", "aria-label": "Error", dir: "auto" });
@@ -78,12 +87,14 @@ export function runPage(name) {
     panel("Results", ["", "Last", "Lowest", "Highest", "Step"], results),
     panel("Origin", [], origin),
   ];
+  const machine = cardGrid(machineCard);
   const body = el(
     "div",
     {},
     el("div.toolbar", {}, status, el("div.push", {}, charts, media)),
     error,
     el("div.panels", {}, ...panels.map((each) => each.node)),
+    machine.node,
   );
   const trail = el("h2.trail", {}, back, el("span", {}, nameNode(name, "bdi")));
 
@@ -93,6 +104,7 @@ export function runPage(name) {
     body.hidden = !run;
     note.hidden = Boolean(run);
     setText(note, catalog.complete ? "There is no such run." : "Reading the runs…");
+    machine.show(keysOf(run ? [run] : [], isCurve).filter(isSystem), NO_SYSTEM_METRICS);
     if (!run) return;
     const alone = { open: "", filter: "", group: [], picked: 1, run: name };
     charts.href = state.link({ ...alone, view: "" });
@@ -104,5 +116,9 @@ export function runPage(name) {
     for (const each of panels) each.update(run);
   }
 
-  return { node: el("div.content.detail.run-page", {}, trail, note, body), update };
+  return {
+    node: el("div.content.detail.run-page", {}, trail, note, body),
+    update,
+    destroy: machine.destroy,
+  };
 }

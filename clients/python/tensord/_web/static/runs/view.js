@@ -7,5 +7,5 @@ import { runTable } from "./table.js";
 export function mount() {
   const node = el("div");
   const show = keyedList(node, (name) => (name ? runPage(name) : runTable()));
-  return { node, update: () => show([state.get("open")]), destroy: () => show([]) };
+  return { node, update: () => show([state.openRun()]), destroy: () => show([]) };
 }

@@ -3,7 +3,7 @@ import { asNumber, exact, naturally } from "./format.js";
 import * as state from "./state.js";
 
 /** The attrs to group by. With none, runs are not grouped. */
-export const groupKeys = () => state.getAll("group");
+export const groupKeys = () => (state.openRun() ? [] : state.getAll("group"));
 
 const valuesOf = (run) => groupKeys().map((key) => run.attrs.get(key) ?? null);
 

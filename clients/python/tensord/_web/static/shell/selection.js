@@ -33,20 +33,24 @@ export function firstOf(runs) {
   return groups.flat().slice(0, mostShown());
 }
 
+function shownOf(matching) {
+  if (state.openRun()) return [catalog.runs.get(state.openRun())].filter(Boolean);
+  if (!isPicked()) return firstOf(matching);
+  const picked = new Set(state.getAll("run"));
+  return matching.filter((run) => picked.has(run.name)).slice(0, mostShown());
+}
+
 function compute() {
   const all = [...catalog.runs.values()];
   const matching = all.filter(({ name }) => filtered.names?.has(name) ?? true).sort(newestFirst);
-  const picked = new Set(state.getAll("run"));
-  const shown = isPicked()
-    ? matching.filter((run) => picked.has(run.name)).slice(0, mostShown())
-    : firstOf(matching);
+  const shown = shownOf(matching);
   paint(shown);
   return { matching, shown };
 }
 
 /** `matching` and `shown`, both newest first. */
 export function selection() {
-  const settings = [isPicked(), state.getAll("run"), groupKeys()];
+  const settings = [isPicked(), state.getAll("run"), groupKeys(), state.openRun()];
   const key = JSON.stringify([catalog.revision, filtered.revision, settings]);
   if (cached.key !== key) cached = { key, ...compute() };
   return cached;

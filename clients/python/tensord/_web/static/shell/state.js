@@ -11,6 +11,9 @@ const save = paced(() => history.replaceState(null, "", `#${params}`), 120);
 export const get = (key) => params.get(key) ?? "";
 export const getAll = (key) => params.getAll(key);
 
+/** The name of the run whose own page is open, or an empty string. */
+export const openRun = () => (get("view") === "runs" ? get("open") : "");
+
 function merged(changes) {
   const next = new URLSearchParams(params);
   for (const [key, value] of Object.entries(changes)) {
