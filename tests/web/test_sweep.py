@@ -68,7 +68,7 @@ def test_a_group_has_a_row_with_its_mean_and_spread(visit):
     page.get_by_label("Group by").select_option("lr")
     expect(page.locator("tbody .name")).to_have_text(["lr=0.001", "lr=0.01", "lr=0.1", "lr=1"])
     losses = ["1.1 ± 0.1", "2.1 ± 0.1", "3.1 ± 0.1", "4.05 ± 0.071 (2 of 3)"]
-    expect(page.locator("tbody td:nth-child(4)")).to_have_text(losses)
+    expect(page.locator("tbody td:nth-child(3)")).to_have_text(losses)
     expect(page.locator("tbody tr").first).to_contain_text("3 values")
     expect(page.get_by_role("link", name="Compare 12 runs")).to_be_visible()
 

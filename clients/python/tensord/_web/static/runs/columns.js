@@ -3,7 +3,7 @@ import { attrKeys, isCurve, isSystem, keysOf } from "../shell/catalog.js";
 import { choice } from "../shell/controls.js";
 import { filterKeys } from "../shell/filter.js";
 import { attr, moment, rounded, whole } from "../shell/format.js";
-import { compareValues, groupKeys } from "../shell/groups.js";
+import { compareValues } from "../shell/groups.js";
 import * as state from "../shell/state.js";
 
 const VALUES = [
@@ -61,22 +61,19 @@ export const metricKeys = (runs) => keysOf(runs, isCurve).sort((a, b) => isSyste
  * come before the metrics, so that those begin on the first screen.
  */
 export function columnsOf(runs, filter, { most = Infinity, leading = Infinity } = {}) {
-  const { differing, shared } = attrKeys(runs);
+  const { differing, long, shared } = attrKeys(runs);
   const kinds = [[...differing, ...shared], metricKeys(runs)].map((keys) =>
     filterKeys(keys, filter),
   );
   const [attrs, metrics] = kinds.map((keys) => keys.slice(0, most));
   const telling = attrs.filter((key) => differing.includes(key));
-  // A group's name already has the attrs that it is made by.
-  const first = telling
-    .filter((key) => !groupKeys().includes(key))
-    .slice(0, Math.max(1, leading - 1));
+  const first = telling.filter((key) => !long.includes(key)).slice(0, Math.max(0, leading - 1));
   return {
     columns: [
-      ...(leading > 1 ? [STATUS] : []),
+      ...(leading > 0 ? [STATUS] : []),
       ...first.map(attrColumn),
       ...metrics.filter((key) => !isSystem(key)).map(metricColumn),
-      ...(leading > 1 ? [] : [STATUS]),
+      ...(leading > 0 ? [] : [STATUS]),
       ...telling.filter((key) => !first.includes(key)).map(attrColumn),
       STEP,
       UPDATED,

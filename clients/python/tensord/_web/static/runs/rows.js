@@ -34,10 +34,9 @@ const lead = (box, name) =>
 export function runRow(name, columns) {
   const box = runCheckbox(name);
   const link = runLink(name, nameNode(name, "a"));
-  const node = el("tr", {}, lead(box.node, link.node));
+  const node = el("tr", {}, lead(box.node, link));
   const update = () => {
     box.update();
-    link.update();
     const cells = columns().map((column) => runCell(catalog.runs.get(name), column));
     setCells(node, cells, { skip: 1 });
   };

@@ -98,8 +98,9 @@ export function runTable() {
 
   function update() {
     const { runs, groups } = ranked();
-    const leading = Math.floor((innerWidth - NAME_AND_METRICS_PIXELS) / COLUMN_PIXELS);
-    const room = { most: MOST_OF_A_KIND, leading };
+    const fitting = Math.floor((innerWidth - NAME_AND_METRICS_PIXELS) / COLUMN_PIXELS);
+    // A group's name already has the attrs that matter.
+    const room = { most: MOST_OF_A_KIND, leading: groups ? Math.min(fitting, 1) : fitting };
     const sorter = columnOf(state.get("sort")) ?? NAME;
     const found = columnsOf(chosen.selection().matching, state.get("columns"), room);
     const items = groups?.flatMap((group) => [group, ...(isUnfolded(group) ? group.runs : [])]);

@@ -112,7 +112,7 @@ export function attrKeys(runs) {
       return values.some((value) => exact(value).length > LONG_TEXT) ? "long" : "short";
     };
     const { short = [], long = [], shared = [] } = Object.groupBy([...all].sort(naturally), kindOf);
-    knownAttrKeys.set(runs, { differing: [...short, ...long], shared });
+    knownAttrKeys.set(runs, { differing: [...short, ...long], long, shared });
   }
   return knownAttrKeys.get(runs);
 }

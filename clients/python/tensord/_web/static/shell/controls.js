@@ -103,10 +103,18 @@ export function runCheckbox(name) {
   return { node, update };
 }
 
-export const linkTo = (run) => state.link({ view: "runs", open: run });
-
-/** Makes the anchor `node` lead to a run's page. */
-export const runLink = (name, node) => ({ node, update: () => (node.href = linkTo(name)) });
+/** Makes the anchor `node` open a run's page. The address is short, as there may be thousands. */
+export function runLink(name, node) {
+  const place = { view: "runs", open: name };
+  node.setAttribute("href", `#${new URLSearchParams(place)}`);
+  node.onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    state.go(place);
+    scrollTo(0, 0);
+  };
+  return node;
+}
 
 /** The button that gives a card the page's full width. */
 export function widener(card, name) {

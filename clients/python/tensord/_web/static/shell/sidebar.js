@@ -13,12 +13,11 @@ function runItem(name, highlight) {
   const only = el("button.only", { tabIndex: -1, onclick: () => chosen.pick([name]) }, "only");
   const label = el("label", {}, box.node, nameNode(name));
   const link = runLink(name, el("a.open", { title: "Open this run" }));
-  const node = el("li", {}, label, only, status, link.node);
+  const node = el("li", {}, label, only, status, link);
   node.onmouseenter = () => highlight(chosen.isShown(name) ? name : null);
   node.onmouseleave = () => highlight(null);
   const update = () => {
     box.update();
-    link.update();
     status.title = status.dataset.status = attr(catalog.runs.get(name).status ?? "");
   };
   return { node, update };

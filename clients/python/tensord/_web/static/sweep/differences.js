@@ -27,7 +27,7 @@ export function differences() {
   const showNames = keyedList(names, (name) => {
     if (name === null) return { node: el("th") };
     const link = runLink(name, nameNode(name, "a"));
-    return { node: el("th", { scope: "col" }, link.node), update: link.update };
+    return { node: el("th", { scope: "col" }, link) };
   });
   const showRows = keyedList(body, (key) => {
     const node = el("tr", {}, el("th", { scope: "row" }, nameNode(titleOf(columns.get(key)))));

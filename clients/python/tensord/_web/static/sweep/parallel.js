@@ -1,5 +1,5 @@
 // Parallel coordinates: an upright axis for each column, and a line across them for each run.
-import { linkTo } from "../shell/controls.js";
+import { runLink } from "../shell/controls.js";
 import { el, keyedList, nameNode } from "../shell/dom.js";
 import { describe, mark, onDrag, plotCard, styled, svg, tickNodes } from "./parts.js";
 
@@ -32,7 +32,7 @@ function line(run, scene) {
   const points = axes.map((scale, index) => [(index + 0.5) / axes.length, 1 - scale.at(run)]);
   const shape = svg("polyline", { points: points.flat().map((share) => share * 1000) });
   const title = svg("title", {}, describe(run, axes));
-  return mark(svg("a", { href: linkTo(run.name), tabindex: -1 }, title, shape), run, scene);
+  return mark(runLink(run.name, svg("a", { tabindex: -1 }, title, shape)), run, scene);
 }
 
 export function parallelPlot(control) {

@@ -1,12 +1,12 @@
 // A dot for each run: the result against one other column.
-import { linkTo } from "../shell/controls.js";
+import { runLink } from "../shell/controls.js";
 import { el, nameNode } from "../shell/dom.js";
 import { describe, mark, onDrag, plotCard, styled, tickNodes } from "./parts.js";
 
 function dot(run, scene) {
   const { against, result } = scene;
   const title = describe(run, [against, result]);
-  const node = el("a", { href: linkTo(run.name), title, tabIndex: -1, draggable: false });
+  const node = runLink(run.name, el("a", { title, tabIndex: -1, draggable: false }));
   return styled(mark(node, run, scene), { at: against.at(run) });
 }
 
