@@ -224,6 +224,9 @@ static td_code read_setting(td_grants *self, td_str line, td_error *err)
             return td_fail(err, TD_ERR_INVALID,
                            "a value has no quotes or brackets, and a comment starts with #");
         }
+        if (memmem(word.data, word.size, "\xc2\xa0", 2)) {
+            return td_fail(err, TD_ERR_INVALID, "a value has a no-break space in it");
+        }
         TD_TRY(key->add(self, key->which, word, err));
     }
 }

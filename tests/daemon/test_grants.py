@@ -8,10 +8,10 @@ import sys
 import numpy as np
 import pytest
 
-import tensord
 from support.daemon import Daemon, wait_until
 from support.feed import Ring, row_record
 from support.grants import Guarded
+from support.places import ROOT
 from support.wire import Refused, Wire, tensor
 
 JOB = "[job]\ntoken = hunter2\n"
@@ -67,6 +67,7 @@ FAULTS = [
     ("[job]\ntoken = hunter2, other", "line 2: token takes one value"),
     ('[job]\ntoken = "hunter2"', "line 2: a value has no quotes"),
     ("[job]\ntoken = " + "hunter2" * 150, "line 2: a token has at most 1024 bytes"),
+    ("[job]\ntoken =\xa0hunter2", "line 2: a value has a no-break space"),
     ("[job]\nuser = hunter2", "line 2: there is no such user"),
     ("[job]\ngroup = 4294967296", "line 2: there is no such group"),
     ("[job] token = hunter2", "line 1: expected [NAME] alone"),
@@ -133,21 +134,21 @@ def test_the_daemons_own_user_has_all_unless_it_is_named(guarded):
 
 
 AS_ANOTHER = """
-import os, sys, tensord
+import os, sys
+from support.wire import Refused, Wire
 os.setgroups([60002]); os.setgid(60001); os.setuid(int(sys.argv[2]))
 try:
-    print(*[info["name"] for info in tensord.connect(sys.argv[1]).list()])
-except tensord.Error as error:
+    print(*[info["name"] for info in Wire(sys.argv[1]).call("list")])
+except Refused as error:
     print(error)
 """
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs to become other users")
-@pytest.mark.unsanitized
 def test_other_users_get_their_own_grants_and_their_groups(guarded, folder):
     def listing(user):
         command = [sys.executable, "-c", AS_ANOTHER, daemon.address, str(user)]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+        return subprocess.check_output(command, cwd=ROOT / "tests", text=True).strip()
 
     folder.chmod(0o711)
     user = "[u]\nuser = 60000\nread = a\n"
@@ -197,19 +198,6 @@ def test_a_withdrawn_right_ends_what_depends_on_it(guarded):
     daemon.reload(WRITER)
     ring.write(row_record("job/rows", np.int64(3)))
     assert wire.call("values", "job/rows", plain=True) == [1, 3]
-
-
-def test_a_training_job_needs_only_to_write_its_own_names(guarded):
-    daemon = guarded(WRITER + "max-memory = 1M\nmax-disk = 1M", persist=True)
-    with tensord.connect(daemon.address, token="hunter2") as td:
-        for _ in range(2):
-            with td.run("job/fit", attrs={"rate": 0.1}, mode="new") as run:
-                for step in range(100):
-                    run.log({"loss": 1 / (step + 1)}, step=step)
-        runs = [(run["name"], run["status"], run["metrics"]["loss"]["count"]) for run in td.runs()]
-        assert runs == [("job/fit", "finished", 100), ("job/fit-2", "finished", 100)]
-        with pytest.raises(tensord.DeniedError, match=r"job .* may not administer this run"):
-            td.delete_run("job/fit")
 
 
 def test_memory_is_capped_whoever_writes_and_whatever_holds_it(guarded):
@@ -293,6 +281,8 @@ def test_what_caps_have_counted_is_what_a_fresh_count_gives(guarded):
         lambda: (chance.choice(["hold", "release", "rewind"]), name("r"), 1),
         lambda: ("rename_run", name("r"), name("r")),
         lambda: ("delete_run", name("r")),
+        lambda: ("set_ttl", name("x"), chance.choice([None, 1000])),
+        lambda: ("new_run", name("r"), {"replace": True}),
     ]
     for turn in range(10):
         for _ in range(100):

@@ -86,11 +86,8 @@ def table_of_methods():
 
 @pytest.fixture
 def lab(folder):
-    daemon = Guarded(folder, GRANTS)
-    try:
-        yield daemon.start()
-    finally:
-        daemon.stop()
+    with Guarded(folder, GRANTS) as daemon:
+        yield daemon
 
 
 def fill(operator):

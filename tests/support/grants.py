@@ -34,3 +34,13 @@ class Guarded(Daemon):
     def stop(self):
         self.wires.close()
         super().stop()
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.kill()
+            raise
+
+    def __exit__(self, *_):
+        self.stop()

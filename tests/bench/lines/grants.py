@@ -36,9 +36,8 @@ def compare(site, work):
     """Several daemons on each side, since two that are alike differ by more than the target."""
     taken = []
     for _ in range(1 if site.quick else 5):
-        guarded = Guarded(site.folder(), TEAM + OWN, persist=True)
-        site.callback(guarded.stop)
-        clients = {OURS: site.connect(guarded.start()), "no grants": site.client(persist=True)}
+        guarded = site.enter_context(Guarded(site.folder(), TEAM + OWN, persist=True))
+        clients = {OURS: site.connect(guarded), "no grants": site.client(persist=True)}
         taken.append(site.alternate({name: partial(work, td) for name, td in clients.items()}))
     taken.sort(key=lambda pair: pair[OURS] / pair["no grants"])
     return Figures.of(taken[len(taken) // 2])
