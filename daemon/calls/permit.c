@@ -42,10 +42,22 @@ static td_right right_needed(const td_call *call)
 
 static bool is_on_run(const td_method *method)
 {
-    return method->arguments[0].name && strcmp(method->arguments[0].name, "run") == 0;
+    return strcmp(method->arguments[0].name, "run") == 0;
 }
 
-td_code td_permit_call(const td_call *call, td_error *err)
+/* Only for a method whose need does not depend on its other parameters. */
+static void set_precedent(const td_call *call)
+{
+    td_precedent *last = &call->connection->precedent;
+    td_str name = call->arguments[0].text;
+    if (name.size <= sizeof last->name && call->method->id != TD_METHOD_NEW_RUN) {
+        last->method = call->method;
+        last->size = name.size;
+        memcpy(last->name, name.data, name.size);
+    }
+}
+
+td_code td_permit_new_call(const td_call *call, td_error *err)
 {
     const td_method *method = call->method;
     if (method->needs == TD_NEEDS_NOTHING || method->needs == TD_SHOWS_READABLE) {
@@ -61,10 +73,11 @@ td_code td_permit_call(const td_call *call, td_error *err)
     td_right right = right_needed(call);
     bool on_run = is_on_run(method);
     TD_TRY(td_permit(call->connection, right, call->arguments[0].text, on_run, err));
-    bool names_another = method->arguments[1].name && method->arguments[1].type == TD_AS_NAME &&
-                         strcmp(method->arguments[1].name, "key") != 0;
-    return names_another ? td_permit(call->connection, right, call->arguments[1].text, on_run, err)
-                         : TD_OK;
+    if (method->arguments[1].type == TD_AS_NAME && strcmp(method->arguments[1].name, "key") != 0) {
+        return td_permit(call->connection, right, call->arguments[1].text, on_run, err);
+    }
+    set_precedent(call);
+    return TD_OK;
 }
 
 td_code td_permit_numbered_run(td_call *call, td_error *err)
@@ -128,6 +141,7 @@ static bool end_a_forbidden_wait(td_connection *connection)
 static void set_rights(td_connection *connection, td_rights rights)
 {
     connection->rights = rights;
+    connection->precedent.method = NULL;
     connection->trusted = !td_rights_are_none(&rights);
     while (end_a_forbidden_wait(connection)) {
     }

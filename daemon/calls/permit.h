@@ -9,8 +9,17 @@
 td_code td_permit(const td_connection *connection, td_right right, td_str name, bool is_run,
                   td_error *err);
 
+td_code td_permit_new_call(const td_call *call, td_error *err);
+
 /* The same for all that a call needs, once its parameters have been read. */
-td_code td_permit_call(const td_call *call, td_error *err);
+static inline td_code td_permit_call(const td_call *call, td_error *err)
+{
+    const td_precedent *last = &call->connection->precedent;
+    return last->method == call->method &&
+                   td_str_equal(call->arguments[0].text, (td_str){last->name, last->size})
+               ? TD_OK
+               : td_permit_new_call(call, err);
+}
 
 /* For a prepared `new_run`, which may have chosen the name RUN-2 or a later one. A refusal abandons
  * its change. */

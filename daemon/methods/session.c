@@ -133,6 +133,7 @@ td_code td_answer_stats(td_call *call, td_error *err)
         td_pack_call_figures(packer, server);
     }
     if (server->grants) {
+        td_store_settle_quotas(call->store);
         td_pack_caps(td_pack_key(packer, "caps"), server->grants, &call->connection->rights);
     }
     return TD_OK;

@@ -25,6 +25,13 @@ typedef struct td_steps {
     bool begun;
 } td_steps;
 
+/* The latest call that was permitted, if the same would be again. See calls/permit.h. */
+typedef struct td_precedent {
+    const void *method;
+    size_t size;
+    char name[80];
+} td_precedent;
+
 struct td_connection {
     td_server *server;
     uint64_t id;
@@ -44,6 +51,7 @@ struct td_connection {
     bool local, from_own_user;
     bool trusted; /* it has some right, as a local client or by its token */
     td_rights rights;
+    td_precedent precedent;
     bool wants_mapped, wants_files, wants_bundles;
     td_error_form error_form;
     bool readable;    /* a read may find bytes, or the end */

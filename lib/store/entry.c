@@ -245,7 +245,7 @@ void td_entry_reweigh(td_entry *entry)
         entry->store->persistent_bytes += bytes - entry->persistent_bytes;
         entry->persistent_bytes = bytes;
     }
-    if (entry->charge.end) {
+    if (entry->charge.end && entry != entry->store->on_credit) {
         td_entry_recharge(entry);
     }
 }

@@ -97,6 +97,17 @@ void td_entry_leave_quotas(td_entry *entry)
 {
     recharge(entry->store, entry_as_payer(entry), (td_usage){0});
     entry->charge = (td_charge){0};
+    if (entry->store->on_credit == entry) {
+        entry->store->on_credit = NULL;
+    }
+}
+
+void td_store_settle_quotas(td_store *store)
+{
+    if (store->on_credit) {
+        td_entry_recharge(store->on_credit);
+        store->on_credit = NULL;
+    }
 }
 
 void td_run_join_quotas(td_store *store, td_run *run)
@@ -119,6 +130,7 @@ void td_store_set_quotas(td_store *store, td_quota *quotas, size_t count)
     if (count == 0 && store->quota_count == 0) {
         return;
     }
+    store->on_credit = NULL;
     store->quotas = quotas;
     store->quota_count = count;
     for (size_t i = 0; i < count; i++) {
@@ -265,19 +277,64 @@ static td_code admit(td_store *store, const td_effect *effect, bool is_first, td
     return TD_OK;
 }
 
-td_code td_quotas_admit(td_change *change, td_error *err)
+/* NULL unless the change only adds rows to one entry, and takes no more than their bytes. */
+static inline td_entry *only_appended_to(const td_change *change)
 {
+    const td_effect *first = change->first;
+    if (!first || first->type != TD_EFFECT_APPEND ||
+        (first->next &&
+         (first->next != change->last || first->next->type != TD_EFFECT_WRITER_MARK))) {
+        return NULL;
+    }
+    td_entry *entry = first->target;
+    return entry->priorities ? NULL : entry;
+}
+
+static void give_credit(td_store *store, td_entry *entry)
+{
+    store->on_credit = entry;
+    store->credit = SIZE_MAX;
+    size_t at = entry->charge.first;
+    for (td_quota *quota = NULL; (quota = next_quota(store, entry_as_payer(entry), &at));) {
+        size_t left = entry->persist ? excess(quota->most.disk, quota->asked.disk)
+                                     : excess(quota->most.memory, quota->asked.memory);
+        store->credit = TD_MIN(store->credit, left);
+    }
+}
+
+__attribute__((noinline)) static td_code admit_in_full(td_change *change, td_error *err)
+{
+    td_store *store = change->store;
     if (td_change_only_frees(change)) {
         return TD_OK;
     }
-    change->store->admissions++;
+    td_store_settle_quotas(store);
+    store->admissions++;
     const void *previous = NULL;
     for (const td_effect *effect = change->first; effect; effect = effect->next) {
-        if (admit(change->store, effect, effect->target != previous, err) != TD_OK) {
+        if (admit(store, effect, effect->target != previous, err) != TD_OK) {
             td_change_abandon(change);
             return err->code;
         }
         previous = effect->target;
     }
+    td_entry *entry = only_appended_to(change);
+    if (entry) {
+        give_credit(store, entry);
+    }
     return TD_OK;
+}
+
+td_code td_quotas_admit(td_change *change, td_error *err)
+{
+    td_store *store = change->store;
+    const td_entry *entry = only_appended_to(change);
+    if (entry && entry == store->on_credit) {
+        size_t size = td_parts_size(change->first->reserved, entry->rows->forms.count);
+        if (size <= store->credit) {
+            store->credit -= size;
+            return TD_OK;
+        }
+    }
+    return admit_in_full(change, err);
 }

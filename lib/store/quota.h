@@ -23,6 +23,9 @@ typedef struct td_quota {
 /* Borrows fewer than 65,536, in place of the earlier ones, and counts all that is stored. */
 void td_store_set_quotas(td_store *store, td_quota *quotas, size_t count);
 
+/* Brings each one's `used` up to date. */
+void td_store_settle_quotas(td_store *store);
+
 /* `limit`, if a prepared change would add to a quota beyond its cap. It is then abandoned. */
 td_code td_quotas_admit(td_change *change, td_error *err);
 

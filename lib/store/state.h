@@ -66,6 +66,8 @@ struct td_store {
     struct td_quota *quotas;
     size_t quota_count;
     uint64_t admissions;
+    td_entry *on_credit; /* whose charge is out of date while it takes one append after another */
+    size_t credit;       /* the bytes that those may still add */
 
     td_disk disk;
     td_list resident; /* the entries with enough rows in memory to be worth spilling */

@@ -238,6 +238,16 @@ def test_memory_is_capped_whoever_writes_and_whatever_holds_it(guarded):
     assert wire.call("append", "job/rows", zeros(())) == 1
 
 
+@pytest.mark.parametrize("names", [["job/a"], ["job/a", "job/b"], ["job/a"] * 7 + ["job/b"]])
+@pytest.mark.parametrize("cap", ["memory", "disk"])
+def test_small_appends_stop_just_short_of_a_cap(guarded, names, cap):
+    wire = guarded(f"{WRITER}max-{cap} = 50K", persist=cap == "disk").enter("hunter2")
+    with pytest.raises(Refused, match="may take 51200"):
+        for name in names * 100:
+            wire.call("append", name, zeros(1000))
+    assert 50_200 < wire.call("stats")["caps"]["job"][cap] <= 51_200
+
+
 def test_disk_is_capped_at_rest_and_after_a_restart(guarded):
     grants = WRITER + "max-memory = 64K\nmax-disk = 1M"
     daemon = guarded(grants, "--idle-seconds", "1", persist=True)

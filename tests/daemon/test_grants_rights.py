@@ -238,6 +238,24 @@ def test_a_new_name_needs_the_right_too(lab):
     assert state_of(operator) == before
 
 
+def test_a_call_that_was_allowed_vouches_for_no_other(lab):
+    wire = lab.enter("write-token")
+    for allowed, denied in [
+        (("append", "lab/a", 1), ("append", "lob/a", 1)),
+        (("append", "lab/a", 1), ("append", "lab", 1)),
+        (("append", "lab/a", 1), ("delete", "lab/a")),
+        (("new_run", "lab/r"), ("new_run", "lab/r", {"replace": True})),
+        (("new_run", "own/a"), ("new_run", "own2")),
+    ]:
+        wire.call(*allowed)
+        assert refusal(wire, *denied).code == "denied"
+    assert refusal(wire, "rename", "own/x", "own/y").code == "not_found"
+    assert refusal(wire, "rename", "own/x", "lab/y").code == "denied"
+    wire.call("append", "lab/a", 1)
+    lab.reload(GRANTS.replace("write = lab", "read = lab"))
+    assert refusal(wire, "append", "lab/a", 1).code == "denied"
+
+
 def test_a_writer_cannot_give_a_ttl_to_what_exists(lab):
     operator, wire = lab.enter(), lab.enter("write-token")
     fill(operator)
