@@ -56,6 +56,8 @@ def difference(got, expected, rounds=False):
             values = [np.frombuffer(each["data"], each["dtype"]) for each in (got, expected)]
             if alike and np.allclose(*values, 64 * np.finfo(got["dtype"]).eps, 0, True):
                 return None
+        if "losses" in got:  # Rewinds that are sent at once may come in either order.
+            got, expected = ({**each, "losses": sorted(each["losses"])} for each in (got, expected))
         for key in got.keys() - UNLIKE:
             if found := difference(got[key], expected[key], rounds or key == "mean"):
                 return f"[{key!r}]{found}"
