@@ -15,7 +15,7 @@
 /* See calls/timing.h. */
 typedef struct td_latencies {
     uint64_t untimed; /* the small writes that `sample` has yet to stand for */
-    double sample, sampled_at;
+    double sample, sample_holds_until;
     uint64_t counts[TD_LATENCY_BOUNDS + 1];
     double seconds;
 } td_latencies;

@@ -3,6 +3,7 @@
 #include "base/name.h"
 
 #define TIMED_ELSEWHERE (-1)
+#define SAMPLE_SECONDS 1e-3
 
 const double td_latency_bounds[TD_LATENCY_BOUNDS] = {1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2,
                                                      3e-2, 0.1,  0.3,  1,    3,    10};
@@ -46,7 +47,7 @@ static void keep_slow(const td_stopwatch *stopwatch, const td_connection *connec
     }
 }
 
-static double stop(const td_stopwatch *stopwatch, const td_connection *connection)
+double td_stopwatch_stop(const td_stopwatch *stopwatch, const td_connection *connection)
 {
     td_server *server = connection->server;
     double seconds = td_monotonic_time() - stopwatch->began;
@@ -64,35 +65,37 @@ static td_stopwatch stopwatch_of(const td_call *call)
                           call->began};
 }
 
+static bool is_small_write(const td_call *call)
+{
+    td_method_id id = call->method->id;
+    return (id == TD_METHOD_APPEND || id == TD_METHOD_LOG || id == TD_METHOD_ACCUMULATE) &&
+           call->bytes.size + call->staged_size < TD_QUICK_MESSAGE_SIZE;
+}
+
 void td_timing_record(const td_call *call)
 {
     if (call->began == TIMED_ELSEWHERE || call->state == TD_CALL_WAITING) {
         return;
     }
     td_stopwatch stopwatch = stopwatch_of(call);
-    double seconds = stop(&stopwatch, call->connection);
+    double seconds = td_stopwatch_stop(&stopwatch, call->connection);
     td_latencies *kept = &call->server->figures.latencies[call->method->id];
-    if (td_call_is_small_write(call) && !call->connection->parcel) {
+    if (is_small_write(call)) {
         td_latencies_settle(kept);
         kept->sample = seconds;
-        kept->sampled_at = seconds < TD_SAMPLE_SECONDS ? call->server->now : 0;
+        kept->sample_holds_until =
+            seconds < SAMPLE_SECONDS ? call->server->now + SAMPLE_SECONDS : 0;
     }
 }
 
 td_stopwatch td_stopwatch_take(td_call *call)
 {
+    call->began = call->began > 0 ? call->began : td_monotonic_time(); /* it only looked small */
     td_stopwatch stopwatch = stopwatch_of(call);
     td_str *name = &stopwatch.name;
     name->data = name->data ? td_arena_copy(call->arena, name->data, name->size) : NULL;
-    call->began = call->began > 0 ? TIMED_ELSEWHERE : 0;
+    call->began = TIMED_ELSEWHERE;
     return stopwatch;
-}
-
-void td_stopwatch_stop(const td_stopwatch *stopwatch, td_connection *connection)
-{
-    if (stopwatch->began > 0) {
-        stop(stopwatch, connection);
-    }
 }
 
 void td_timing_end_turn(td_server *server)
