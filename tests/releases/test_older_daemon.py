@@ -111,6 +111,27 @@ def test_the_dashboard_shows_buffers_without_views_or_counts(td):
     assert buffers.row(td, {"name": "r/note"})["step"] == 7
 
 
+def test_a_chart_has_the_ends_of_its_points(td):
+    from starlette.datastructures import QueryParams
+
+    from tensord._web import series
+
+    for step in range(10):
+        td.log("r", {"loss": step}, step=step)
+    assert series.layouts(td, QueryParams("run=r")) == {"loss": {}}
+    (line,) = series.compare(td, QueryParams("run=r&key=loss&points=2"))["series"]
+    assert [line[name].tolist() for name in ("x", "end", "mean")] == [[0, 5], [4, 9], [2, 7]]
+
+
+def test_scalars_are_marked_for_one_chart(td, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    with tensord.SummaryWriter("r", client=td) as writer:
+        for step in range(2):
+            writer.add_scalars("loss", {"train": step}, step)
+    assert td["r/loss/train"].attrs["chart"] == "loss"
+    assert td["r/loss/train"]["value"].tolist() == [0, 1]
+
+
 def test_runs_are_shown_by_their_single_values(td):
     from tensord._web import listings
 

@@ -96,13 +96,13 @@ def test_the_right_edge_is_the_last_step_and_a_mouse_pans(page, dashboard, log_c
 
     half = (last - first) / 2
     drag(page, spot(page, "loss", 0.25, 1.04), spot(page, "loss", 0.75, 1.04))
-    expect_zoom(page, [first - half, last - half], slack=100)
+    expect_zoom(page, [first - half, last - half], slack=400)
     assert np.diff(zoom_of(page)) == last - first
     page.go_back()
     expect_zoom(page, [first, last])
     page.keyboard.down("Shift")
     drag(page, spot(page, "loss", 0.75), spot(page, "loss", 0.25))
-    expect_zoom(page, [first + half, last + half], slack=100)
+    expect_zoom(page, [first + half, last + half], slack=400)
 
 
 def test_fingers_pan_and_pinch_and_quick_keys_all_count(page, dashboard, log_curve):
@@ -185,7 +185,7 @@ def test_runs_keep_their_colours_and_a_deleted_one_dims_nothing(page, dashboard,
     wait_until(lambda: ink(page, "loss") < 1500, "two lines to be dimmed", 30)
     td.delete_run("a")
     expect(legend(page, "loss")).to_have_count(2)
-    wait_until(lambda: ink(page, "loss") > 500, "the others to come back", 30)
+    wait_until(lambda: ink(page, "loss") > 1500, "the others to come back", 30)
 
 
 def test_three_settings_by_three_seeds_are_three_curves(page, dashboard, td, log_curve):

@@ -89,6 +89,26 @@ def test_a_group_of_long_runs_follows_their_mean_to_the_last_step(ask, log_curve
     np.testing.assert_allclose(line["mean"], middles + 500 * (line["count"] - 1), atol=60)
 
 
+def test_a_group_of_any_curves_is_in_order_and_of_one_is_that_curve(ask, log_curve):
+    random = np.random.default_rng(2)
+    for case in range(60):
+        key, base = f"k{case}", random.choice([0, 2**62, 2**63 - 1001, -(2**63)]).item()
+        for run in "abc":
+            steps = base + random.integers(0, 1001, random.choice([1, 4, 300]))
+            odd = [1.0, -2.5, math.nan, math.inf, 1.7e308, -1.7e308]
+            log_curve(run, key, random.choice(odd, len(steps)), steps)
+        zoom = between(*sorted(base + each for each in random.integers(0, 1001, 2).tolist()))
+        query = {"key": key, "points": 16, **(zoom if case % 3 else {})}
+        for line in ask(run=[*"abc"], group=[*"ggg"], **query)["series"]:
+            assert (line["x"][1:] > line["x"][:-1]).all() and (line["end"] >= line["x"]).all()
+            assert (np.isfinite(line["mean"]) == (line["count"] > 0)).all()
+            assert not ((line["mean"] < line["min"]) | (line["mean"] > line["max"])).any()
+        pair = [ask(run="a", **query, **group)["series"] for group in ({}, {"group": "g"})]
+        for alone, grouped in zip(*pair, strict=True):
+            for name in ("x", "end", "mean", "nonfinite"):
+                np.testing.assert_array_equal(grouped[name], alone[name], name)
+
+
 def test_a_metric_as_the_axis_is_joined_by_step(ask, td, log_curve):
     log_curve("r", "loss", [9, 1, 2, 3, 4, 5], [0, 1, 2, 3, 4, 5])
     log_curve("r", "lr", [0.1, 0.1, 0.1, math.nan, 0.01], [1, 1, 1, 4, 5])

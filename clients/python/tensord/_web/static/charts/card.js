@@ -143,6 +143,7 @@ export function curveCard(title, spec, plots) {
   const want = api.resource("series", take, fail);
 
   function update() {
+    if (!node.isConnected) return;
     widen.update();
     pin.ariaPressed = state.getAll("pin").includes(title);
     const asked = query(50 * Math.ceil(host.clientWidth / PIXELS_PER_POINT / 50));

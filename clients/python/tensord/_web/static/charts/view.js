@@ -74,8 +74,11 @@ export function mount() {
   );
   const grid = cardGrid((item) => {
     const { section, title } = JSON.parse(item);
-    if (section) return heading(section, () => sections.get(section).length);
-    return curveCard(title, () => charts.get(title), plots);
+    if (section) return heading(section, () => sections.get(section)?.length);
+    const card = curveCard(title, () => charts.get(title), plots);
+    // The first need not wait a frame to hear that it is in view.
+    if (plots.size === 1) queueMicrotask(card.update);
+    return card;
   });
   const [workers, band] = [switchBox("workers", "By worker"), choice("band", "Band", BANDS)];
   const tools = toolbar(

@@ -1,7 +1,7 @@
 // A frame that shows one value, in whichever way the server chose for it.
+import { PALETTE } from "../shell/colours.js";
 import { el, nameNode } from "../shell/dom.js";
 import { count, whole } from "../shell/format.js";
-import { PALETTE } from "../shell/selection.js";
 import { barsFigure } from "./bars.js";
 import { FILE_KINDS } from "./files.js";
 import { describeGrid, heatmapFigure, pictureFigure } from "./grids.js";

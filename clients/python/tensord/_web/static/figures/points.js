@@ -1,8 +1,8 @@
 // Figures of points: a curve of precision against recall, and an embedding.
 import { padded } from "../charts/axes.js";
+import { PALETTE } from "../shell/colours.js";
 import { count, naturally, number, whole } from "../shell/format.js";
 import { el, nameNode, swatch } from "../shell/dom.js";
-import { PALETTE } from "../shell/selection.js";
 import { axesFigure } from "./axes.js";
 
 /** A `read` for axes, which describes the point that is nearest on the screen. */

@@ -10,8 +10,6 @@ export const SHOWN_BY_DEFAULT = 8;
 /** Grouped runs make few lines, so more of them fit. */
 export const mostShown = () => (groupKeys().length ? 500 : 100);
 
-export { PALETTE } from "./colours.js";
-
 let cached = {};
 let colours = new Map();
 
