@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/macros.h"
 
@@ -90,7 +91,7 @@ static size_t footprint(size_t size)
 static void *prefer_huge_pages(void *memory, size_t size)
 {
     if (memory && size >= 2 * TD_HUGE_PAGE) {
-        size_t lead = (uintptr_t)memory % (4 * TD_KIB);
+        size_t lead = (uintptr_t)memory % (size_t)getpagesize();
         madvise((char *)memory - lead, size + lead, MADV_HUGEPAGE);
     }
     return memory;

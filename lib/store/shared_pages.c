@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 #include <stdint.h>
+#include <unistd.h>
 
 #include "base/macros.h"
 
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25 /* in Linux 6.1, but only in glibc 2.37 */
 #endif
+
+#define LARGE_PAGE (64 * TD_KIB)
 
 void td_shared_pages_free(char *start, size_t size)
 {
@@ -32,6 +35,9 @@ char *td_reserve_for_huge_pages(size_t size)
  * to be there. */
 bool td_take_huge_page(char *start)
 {
+    if ((size_t)getpagesize() >= LARGE_PAGE) {
+        return madvise(start, TD_HUGE_PAGE, MADV_POPULATE_WRITE) == 0;
+    }
     return madvise(start, 1, MADV_POPULATE_WRITE) == 0 &&
            madvise(start, TD_HUGE_PAGE, MADV_COLLAPSE) == 0;
 }

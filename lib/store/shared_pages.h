@@ -19,7 +19,8 @@ void td_shared_pages_free(char *start, size_t size);
 char *td_reserve_for_huge_pages(size_t size);
 
 /* Makes the aligned span at `start` one huge page, which is quicker to fill, to map in a client and
- * to free. It fails before Linux 6.1, and when memory is fragmented. */
+ * to free. It fails before Linux 6.1, and when memory is fragmented. With pages of 64 KiB a huge
+ * one would be 512 MiB, and the span is only 32 pages, so it just takes those. */
 bool td_take_huge_page(char *start);
 
 #endif
