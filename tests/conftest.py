@@ -8,7 +8,7 @@ import pytest
 
 from support.certificates import Authority
 from support.daemon import Daemon
-from support.places import BIN, BUILD, sanitized
+from support.places import BIN, BUILD, emulated, sanitized
 from support.ports import reserved_port
 
 # The built package and programs, for the tests and for whatever they start.
@@ -27,6 +27,8 @@ os.environ["TENSORD_AUTOSTART"] = "0"
 def pytest_runtest_setup(item):
     if item.get_closest_marker("unsanitized") and sanitized():
         pytest.skip("needs a build without sanitizers")
+    if (native := item.get_closest_marker("native")) and emulated():
+        pytest.skip(native.args[0])
 
 
 @pytest.fixture

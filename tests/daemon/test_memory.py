@@ -24,6 +24,7 @@ def fill(wire, row):
     return wire.call("info", "queue")["size"]
 
 
+@pytest.mark.native("qemu-user has no MADV_REMOVE, and no mremap from a size of 0")
 def test_a_queue_that_stays_three_quarters_full_is_never_refused(start_daemon):
     wire, row = start_daemon("--max-memory", "32M").connect(), tensor(np.ones(MIB // 8, "u1"))
     most = fill(wire, row)

@@ -17,6 +17,10 @@ def sanitized():
     return "TENSORD_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 
 
+def emulated():
+    return "\nCMAKE_TOOLCHAIN_FILE:" in (BUILD / "CMakeCache.txt").read_text()
+
+
 def shared(name):
     """A file or folder beside the checkout. The test skips if it is missing."""
     path = ROOT.parent / "shared" / name

@@ -3,7 +3,9 @@
 add_library(test_support STATIC support/main.c)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC td_base PkgConfig::CHECK)
+target_compile_definitions(test_support PRIVATE TD_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>)
 
+add_custom_target(unit_tests)
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
 foreach(program ${programs})
   string(REGEX MATCH "^(.*)/test_(.*)\\.c$" _ ${program})
@@ -22,6 +24,7 @@ foreach(program ${programs})
   endif()
   add_executable(${name} ${program})
   target_link_libraries(${name} test_${room})
+  add_dependencies(unit_tests ${name})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 

@@ -322,6 +322,9 @@ static void fill(fixture *f, int64_t width)
 
 START_TEST(draining_a_sixteenth_of_a_full_queue_makes_room)
 {
+    if (skips_if_emulated(NO_TRIMMING)) {
+        return;
+    }
     const struct queue_case *c = &queue_cases[_i];
     fixture f;
     td_store_config config = usual_config();
@@ -359,6 +362,9 @@ static size_t bytes_in_files(const td_column *column)
 
 START_TEST(draining_nearly_all_gives_nearly_all_back)
 {
+    if (skips_if_emulated(NO_TRIMMING)) {
+        return;
+    }
     fixture f;
     open_store(&f, usual_config());
     for (int i = 0; i < 72; i++) {

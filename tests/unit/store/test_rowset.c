@@ -269,6 +269,9 @@ enum {
 
 START_TEST(removing_the_newest_rows_needs_no_room_for_the_rest)
 {
+    if (_i == PINNED && skips_if_emulated(NO_TRIMMING)) {
+        return;
+    }
     static const char row[TD_MIB];
     static const int64_t dims[] = {sizeof row};
     td_budget budget = {.limit = TD_GIB};

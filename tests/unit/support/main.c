@@ -1,7 +1,16 @@
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "support/suite.h"
+
+bool skips_if_emulated(const char *reason)
+{
+    if (TD_EMULATED) {
+        fprintf(stderr, "SKIPPED %s: %s\n", tcase_name(), reason);
+    }
+    return TD_EMULATED;
+}
 
 int main(void)
 {
