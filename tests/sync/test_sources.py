@@ -92,6 +92,14 @@ def test_a_directory_is_known_when_it_is_moved_or_copied(start_host, home, folde
     assert len(home["fit/loss"]) == 2
 
 
+def test_what_is_meant_for_this_daemon_does_not_reach_the_reader(start_host, home, monkeypatch):
+    source = start_host()
+    source.td.append("points", 1)
+    for name in ("GRANTS", "TLS_CERT", "TLS_KEY", "GROUP"):
+        monkeypatch.setenv(f"TENSORD_{name}", "no-such-thing")
+    assert home.sync(source.data_dir) == {str(source.data_dir): 1}
+
+
 def test_a_name_that_is_given_up_may_be_taken_again(start_host, home):
     source = start_host()
     for name in "ab":

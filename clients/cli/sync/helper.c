@@ -17,9 +17,10 @@
 
 static __attribute__((noreturn)) void become(const char *const *argv, int log, pid_t parent)
 {
-    static const char *const withheld[] = {"TENSORD_NO_PERSIST", "TENSORD_READ_ONLY",
-                                           "TENSORD_CHECK",      "TENSORD_REPAIR",
-                                           "TENSORD_GROUP",      "NOTIFY_SOCKET"};
+    static const char *const withheld[] = {
+        "TENSORD_NO_PERSIST", "TENSORD_READ_ONLY", "TENSORD_CHECK",
+        "TENSORD_REPAIR",     "TENSORD_GROUP",     "TENSORD_GRANTS",
+        "TENSORD_TLS_CERT",   "TENSORD_TLS_KEY",   "NOTIFY_SOCKET"};
     for (size_t i = 0; i < TD_COUNT(withheld); i++) {
         unsetenv(withheld[i]);
     }
