@@ -45,7 +45,7 @@ export function groupCell(group, column) {
   if (kinds) return { text: `${kinds} values`, className: "muted" };
   if (!n) return cellOf(value, column);
   const spread = std === null ? "" : ` ± ${rounded(std, 2)}`;
-  const share = n < group.runs.length ? ` (${n} of ${group.runs.length})` : "";
+  const share = n < group.runs.length ? `\n(${n} of ${group.runs.length})` : "";
   return { ...cellOf(value, column), text: rounded(value) + spread + share };
 }
 
