@@ -14,16 +14,20 @@
 #define DEFAULT_LEASE 120
 #define LONGEST_LEASE 3600
 
-#define LARGEST_PIECE TD_MIB
+/* A local client shares the processors, and holds up writers for as long as a piece takes it. For
+ * any other, each piece costs a round trip. */
+#define LOCAL_PIECE (256 * TD_KIB)
+#define REMOTE_PIECE TD_MIB
 #define PIECES_IN_MEMORY 32
 
 #define LISTED_AT_ONCE 1000
 #define LISTED_SIZE 64 /* at most, for each file */
 
-static size_t piece_size(const td_limits *limits)
+static size_t piece_size(const td_call *call)
 {
+    const td_limits *limits = call->limits;
     return TD_MIN(TD_MIN(limits->max_message / 2, limits->max_memory / PIECES_IN_MEMORY),
-                  LARGEST_PIECE);
+                  call->connection->local ? LOCAL_PIECE : REMOTE_PIECE);
 }
 
 static td_code check_has_files(const td_server *server, td_error *err)
@@ -59,7 +63,7 @@ td_code td_answer_open_backup(td_call *call, td_error *err)
     td_pack_map(packer, 3);
     td_pack_text(td_pack_key(packer, "lineage"), td_backup_lineage(backup));
     td_pack_uint(td_pack_key(packer, "files"), td_backup_file_count(backup));
-    td_pack_uint(td_pack_key(packer, "piece"), piece_size(call->limits));
+    td_pack_uint(td_pack_key(packer, "piece"), piece_size(call));
     return TD_OK;
 }
 
@@ -71,7 +75,7 @@ td_code td_answer_list_backup(td_call *call, td_error *err)
     TD_TRY(use_backup(call, &backup, err));
     TD_TRY(td_backup_describe(backup, first, &file, err));
     size_t count = TD_MIN(td_backup_file_count(backup) - (size_t)first,
-                          TD_MIN(piece_size(call->limits) / LISTED_SIZE, LISTED_AT_ONCE));
+                          TD_MIN(piece_size(call) / LISTED_SIZE, LISTED_AT_ONCE));
     td_packer *packer = td_call_reply(call);
     td_pack_array(packer, count);
     for (size_t i = 0; i < count; i++) {
@@ -157,7 +161,7 @@ static void respond(td_read_job *job)
 static td_code check_piece(const td_call *call, const td_backup_file *file, td_error *err)
 {
     int64_t offset = call->arguments[1].integer, size = call->arguments[2].integer;
-    size_t most = piece_size(call->limits);
+    size_t most = piece_size(call);
     if (call->notification) {
         return td_fail(err, TD_ERR_INVALID, "a backup is read by requests, not notifications");
     }

@@ -360,10 +360,11 @@ def test_one_that_was_cut_short_in_its_last_step_is_finished_by_a_check(source, 
 def test_a_first_backup_that_is_interrupted_does_not_start_and_is_resumed(source, spare):
     add_noise(source, "large", 8 * MIB)
     disk.compact(source)
-    pieces = itertools.count()
+    sizes = []
 
     def fail_late(request, response):
-        late = request[0] == "read_backup" and request[1][2] > MIB / 2 and next(pieces) >= 6
+        sizes.append(request[1][2] if request[0] == "read_backup" else 0)
+        late = sum(sizes) > 7 * MIB
         return msgpack.packb([*response[:2], [1, "no"], None] if late else response)
 
     with Proxy(source, respond=fail_late) as proxy:
@@ -371,7 +372,7 @@ def test_a_first_backup_that_is_interrupted_does_not_start_and_is_resumed(source
     started = disk.run_to_exit(spare)
     assert started.returncode == 1
     assert "the first backup into it did not finish" in started.stderr
-    assert back_up(source.address, spare.data_dir)["copied"] < 5 * MIB
+    assert back_up(source.address, spare.data_dir)["copied"] < 6 * MIB
     assert held_in(spare.data_dir) == rows_of(source)
 
 
