@@ -126,8 +126,7 @@ def browser():
         yield driver.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
 
 
-@pytest.fixture
-def open_page(browser):
+def page_opener(browser):
     """Opens a page for a dashboard, with the options of a browser's context.
 
     The test fails on a script's error, a breach of the policy, or a request to elsewhere.
@@ -147,6 +146,10 @@ def open_page(browser):
     with ExitStack() as stack:
         yield open_one
         assert faults == []
+
+
+open_page = pytest.fixture(page_opener, name="open_page")
+open_shared_page = pytest.fixture(page_opener, name="open_shared_page", scope="module")
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from tensord import wandb
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.heavy
 
+WIDE = {"width": 1500, "height": 1300}
 MARKDOWN = """# Report
 **bold** <unk> <script>alert(1)</script> <img src=x onerror=alert(1)> <b style="color: red">
 
@@ -49,25 +50,23 @@ def td(shared_dashboard):
     return shared_dashboard.td
 
 
-@pytest.fixture
-def page(open_page, shared_dashboard):
-    return open_page(shared_dashboard, viewport={"width": 1500, "height": 1300})
+@pytest.fixture(scope="module")
+def page(open_shared_page, shared_dashboard):
+    page = open_shared_page(shared_dashboard, viewport=WIDE, timezone_id="Asia/Tokyo")
+    page.goto(shared_dashboard.url)
+    expect(page.locator("#status")).to_have_text("live")
+    return page
 
 
-@pytest.fixture
-def show(page, shared_dashboard):
+def visit(page, settings, size=WIDE):
+    page.set_viewport_size(size)
+    page.evaluate("settings => { location.hash = settings }", settings)
+
+
+def show(page, run, size=WIDE):
     """Opens a run's media, and gives a function from a key to its card."""
-
-    def open_run(run, settings=""):
-        page.goto(f"{shared_dashboard.url}&view=media&picked=1&run={run}{settings}")
-        return lambda key: page.locator(f'[data-name="{run}/{key}"]')
-
-    return open_run
-
-
-@pytest.fixture
-def show_buffer(page, shared_dashboard):
-    return lambda name: page.goto(f"{shared_dashboard.url}&view=buffers&buffer={name}")
+    visit(page, f"view=media&picked=1&run={run}", size)
+    return lambda key: page.locator(f'[data-name="{run}/{key}"]')
 
 
 @pytest.fixture(scope="module")
@@ -99,8 +98,8 @@ def panel(page, title):
     return page.locator(".card", has=page.get_by_role("heading", name=title, exact=True))
 
 
-def test_everything_that_a_summary_writer_logs_is_shown(everything, page, show):
-    card = show("p/all")
+def test_everything_that_a_summary_writer_logs_is_shown(everything, page):
+    card = show(page, "p/all")
     expect(card("image")).to_contain_text("20 × 4 pixels")
     expect(card("sound").locator("audio")).to_have_js_property("duration", 0.5)
     expect(card("pr")).to_contain_text("Average precision 0.833")
@@ -118,8 +117,8 @@ def test_everything_that_a_summary_writer_logs_is_shown(everything, page, show):
     expect(card("text").locator("pre")).to_have_text(MARKDOWN)
 
 
-def test_everything_that_wandb_logs_is_shown(everything, page, show):
-    card = show("p/wandb")
+def test_everything_that_wandb_logs_is_shown(everything, page):
+    card = show(page, "p/wandb")
     expect(card("samples").locator("li")).to_have_text(["<b>8", "<b>16", "<b>24"])
     expect(card("film").locator("video")).to_have_js_property("videoWidth", 32)
     expect(card("gif")).to_contain_text("10 × 6 pixels")
@@ -138,21 +137,21 @@ def test_everything_that_wandb_logs_is_shown(everything, page, show):
         expect(card("scores").locator("td:first-child")).to_have_text(words)
 
 
-def test_text_that_is_too_hard_as_markdown_stays_plain(show, td):
+def test_text_that_is_too_hard_as_markdown_stays_plain(page, td):
     texts = {"deep": ">" * 40_000, "stars": "**a* " * 10_000}
     td.log("babble", texts)
-    card = show("babble")
+    card = show(page, "babble")
     for key, text in texts.items():
         expect(card(key).locator("pre")).to_have_text(text)
 
 
-def test_a_table_keeps_its_order_from_step_to_step_and_can_be_saved(page, show, td):
+def test_a_table_keeps_its_order_from_step_to_step_and_can_be_saved(page, td):
     def log(count):
         rows = [[f"={n}", n] for n in range(count)]
         td.run("tables").log({"t": tensord.Table(["formula", "n"], rows)})
 
     log(2)
-    card = show("tables")("t")
+    card = show(page, "tables")("t")
     card.get_by_role("button", name="n", exact=True).dblclick()
     log(150)
     expect(card.locator("td:last-child")).to_have_text([str(n) for n in range(149, 49, -1)])
@@ -164,15 +163,16 @@ def test_a_table_keeps_its_order_from_step_to_step_and_can_be_saved(page, show, 
     assert (len(lines), lines[:2]) == (151, ['"formula","n"', '"\'=149",149'])
 
 
-def test_the_slider_goes_by_step_and_follows_the_last(page, show, td):
+def test_the_slider_goes_by_step_and_follows_the_last(page, td):
     for step in (20, 30, 10):
         td.log("late", {"note": f"text {step}"}, step=step)
-    card = show("late")("note")
+    card = show(page, "late")("note")
     expect(card).to_contain_text("text 30 step 30")
     for key, step in [("ArrowLeft", 20), ("ArrowLeft", 10), ("ArrowRight", 20)]:
         card.get_by_role("slider").press(key)
         expect(card).to_contain_text(f"text {step} step {step}")
     td.log("late", {"note": "text 5"}, step=5)
+    expect(page).to_have_url(re.compile("note=0"))
     page.reload()
     expect(card.get_by_role("slider")).to_have_value("2")
     expect(card).to_contain_text("text 20 step 20")
@@ -181,7 +181,7 @@ def test_the_slider_goes_by_step_and_follows_the_last(page, show, td):
     expect(card).to_contain_text("text 40 step 40")
 
 
-def test_arrays_show_their_shape_range_and_frames_with_names_in_full_on_a_phone(page, show, td):
+def test_arrays_show_their_shape_range_and_frames_with_names_in_full_on_a_phone(page, td):
     long = "validation/" + "long_name_" * 6
     matrix = np.zeros((1000, 1000), np.float32)
     matrix[333, 777], matrix[1, 1] = -123456.7, math.nan
@@ -189,8 +189,7 @@ def test_arrays_show_their_shape_range_and_frames_with_names_in_full_on_a_phone(
         for step, width in enumerate([100, 10, 1]):
             run.log({"weights": tensord.Histogram(np.linspace(-width, width, 640))}, step=step)
         run.log({f"{long}1": matrix, f"{long}2": np.arange(4).repeat(84 * 84).reshape(4, 84, 84)})
-    page.set_viewport_size({"width": 360, "height": 1600})
-    card = show("arrays")
+    card = show(page, "arrays", {"width": 360, "height": 1600})
     bars = card("weights").locator("canvas")
     wait_until(lambda: bars.evaluate(BARS_WIDTH) > 0.5, "bars across the plot", 30)
     expect(card(f"{long}1").locator(".scale")).to_have_text("-1234570")
@@ -202,19 +201,20 @@ def test_arrays_show_their_shape_range_and_frames_with_names_in_full_on_a_phone(
     assert page.locator("html, .card :is(h2, figcaption)").evaluate_all(overflowing) == []
 
 
-def test_media_that_cannot_be_reached_are_not_said_to_be_missing(page, show, td):
+def test_media_that_cannot_be_reached_are_not_said_to_be_missing(open_page, shared_dashboard, td):
+    page = open_page(shared_dashboard)
     td.log("away", {"note": "here"})
     page.route(re.compile("/api/"), lambda route: route.abort())
-    card = show("away")
+    page.goto(f"{shared_dashboard.url}&view=media&picked=1&run=away")
     expect(page.locator("#status")).to_have_text("offline")
     expect(page.locator(".content .note")).to_have_text("Reading the runs…")
     page.unroute_all()
-    expect(card("note")).to_contain_text("here")
+    expect(page.locator(".markdown")).to_have_text("here")
 
 
-def test_buffers_follow_their_rows_and_go_to_any(page, shared_dashboard, td):
+def test_buffers_follow_their_rows_and_go_to_any(page, td):
     name = "matrices"
-    page.goto(f"{shared_dashboard.url}&view=buffers&names={name}")
+    visit(page, f"view=buffers&names={name}")
     expect(page.locator("main")).to_contain_text("No name matches")
     td.append(name, np.eye(2))
     page.get_by_role("link", name=name).click()
@@ -231,11 +231,11 @@ def test_buffers_follow_their_rows_and_go_to_any(page, shared_dashboard, td):
     expect(page.locator(".card:visible, .rows:visible")).to_have_count(0)
 
 
-def test_a_histogram_has_all_rows_of_the_chosen_field_and_no_other(page, show_buffer, td):
+def test_a_histogram_has_all_rows_of_the_chosen_field_and_no_other(page, td):
     for at in range(267):
         row = {"r": math.nan if at < 2 else 1.0, "close": 1 + at % 2 * 2e-16}
         td.append("replay", row | {"x": np.zeros(1 << 20, np.uint8)})
-    show_buffer("replay&column=0")
+    visit(page, "view=buffers&buffer=replay&column=0")
     expect(panel(page, "Histogram of r").locator(".about > *")).to_have_text(
         ["267 values", "2 not finite"]
     )
@@ -252,12 +252,13 @@ def test_a_histogram_has_all_rows_of_the_chosen_field_and_no_other(page, show_bu
     expect(chosen.locator(".about > *")).to_have_text(["267 values", "Distance from 1"])
     chosen.locator(".u-over").hover(position={"x": 100, "y": 50})
     expect(chosen.locator(".pointed")).to_have_text("1 to 1.0000000000000002: 134")
+    page.unroute_all(behavior="wait")
     td.delete("replay")
 
 
-def test_an_accumulator_shows_values_or_that_it_is_empty(page, show_buffer, td):
+def test_an_accumulator_shows_values_or_that_it_is_empty(page, td):
     td.accumulate("grad", [1.0, 3.0], op="mean")
-    show_buffer("grad")
+    visit(page, "view=buffers&buffer=grad")
     expect(page.locator(".rows td")).to_have_text("[1, 3]")
     expect(panel(page, "Histogram")).to_contain_text("2 values")
     td.take("grad")
@@ -265,10 +266,10 @@ def test_an_accumulator_shows_values_or_that_it_is_empty(page, show_buffer, td):
     expect(page.locator(".card:visible, .rows:visible")).to_have_count(0)
 
 
-def test_right_to_left_words_keep_their_order_in_a_buffers_name(page, shared_dashboard, td):
+def test_right_to_left_words_keep_their_order_in_a_buffers_name(page, td):
     first, last = "خسارة", "التدريب"
     td.append(f"rtl/{first} loss {last}", 1)
-    page.goto(f"{shared_dashboard.url}&view=buffers&names=rtl/")
+    visit(page, "view=buffers&names=rtl/")
     left_of = """(link, word) => {
         const texts = document.createNodeIterator(link, NodeFilter.SHOW_TEXT);
         let text, range = new Range();
@@ -281,10 +282,9 @@ def test_right_to_left_words_keep_their_order_in_a_buffers_name(page, shared_das
     assert lefts == sorted(lefts)
 
 
-def test_a_metrics_times_are_dates(open_page, shared_dashboard, td):
+def test_a_metrics_times_are_dates(page, td):
     for seconds in 1_700_000_000.25, 1_700_000_600:
         td.log("timed", {"loss": 1}, time=seconds)
-    page = open_page(shared_dashboard, timezone_id="Asia/Tokyo")
-    page.goto(f"{shared_dashboard.url}&view=buffers&buffer=timed/loss&column=1")
+    visit(page, "view=buffers&buffer=timed/loss&column=1")
     expect(page.locator(".rows td").nth(1)).to_have_text("2023-11-15 07:13:20.250")
     expect(panel(page, "Histogram of time")).to_contain_text("Time since 2023-11-15 07:13:20")
