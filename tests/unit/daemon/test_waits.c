@@ -109,6 +109,7 @@ START_TEST(a_pattern_meets_each_name_once)
     ck_assert(td_server_open(&server, &config, &err) == TD_OK);
     set_run("a", "1");
     td_retry watcher = {.pattern = TD_STR_INIT("b"), .with_runs = true, .serial = 1};
+    watcher.waiting.connection = &(td_connection){.rights.on_all = TD_ADMINISTER};
     td_waiter_init(&watcher.waiting.waiter, do_nothing, do_nothing);
     td_waiter_park(&watcher.waiting.waiter, &server.watchers, 0);
     set_run("a", "2");
