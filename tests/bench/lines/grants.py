@@ -33,14 +33,13 @@ def write_rows(job, count, td):
 
 
 def compare(site, work):
-    """Several daemons on each side, since two that are alike differ by more than the target."""
-    taken = []
-    for _ in range(1 if site.quick else 5):
+    """The best of many rounds, since two daemons that are alike differ by more than the target."""
+    sides = []
+    for _ in range(3):
         guarded = site.enter_context(Guarded(site.folder(), TEAM + OWN, persist=True))
-        clients = {OURS: site.connect(guarded), "no grants": site.client(persist=True)}
-        taken.append(site.alternate({name: partial(work, td) for name, td in clients.items()}))
-    taken.sort(key=lambda pair: pair[OURS] / pair["no grants"])
-    return Figures.of(taken[len(taken) // 2])
+        sides += [(OURS, site.connect(guarded)), ("no grants", site.client(persist=True))]
+    taken = [(work(td), name) for _ in range(1 if site.quick else 10) for name, td in sides]
+    return Figures.of({name: seconds for seconds, name in sorted(taken, reverse=True)})
 
 
 def line(name, title, load, work):
@@ -49,7 +48,7 @@ def line(name, title, load, work):
         f"Grants: {title}",
         Target(1.03),
         f"{load}, with the journal on, as a user with three patterns and both caps among 100 other "
-        "grants, or to a daemon with none. Both time their calls. The median of five pairs.",
+        "grants, or to a daemon with none. Both time their calls. The best of 30 rounds each.",
         lambda site: compare(site, partial(work, site)),
     )
 
