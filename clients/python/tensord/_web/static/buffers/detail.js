@@ -5,7 +5,7 @@ import { versionOf } from "../shell/catalog.js";
 import { el, keyedList, nameNode, setText } from "../shell/dom.js";
 import { attr, bytes, moment, whole } from "../shell/format.js";
 import * as state from "../shell/state.js";
-import { kindOf, pathParts } from "./list.js";
+import { kindOf } from "./list.js";
 import { rowTable } from "./rows.js";
 
 function factsOf(info) {
@@ -142,7 +142,7 @@ export function bufferDetail(name) {
   const node = el(
     "div.content.detail",
     {},
-    el("h2.trail", {}, back, el("span", {}, ...pathParts(name))),
+    el("h2.trail", {}, back, el("span", {}, nameNode(name, "bdi"))),
     problem,
     body,
   );

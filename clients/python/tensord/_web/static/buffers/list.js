@@ -15,12 +15,8 @@ const HOW_TO =
 
 export const kindOf = (info) => (info.op ? `${info.op} accumulator` : info.kind);
 
-/** Each part has its own direction, so a key in Arabic stays in order after a run in English. */
-export const pathParts = (name) =>
-  name.split("/").flatMap((part, at) => [at ? "/" : "", el("wbr"), nameNode(part, "bdi")]);
-
 function bufferRow(name, infos) {
-  const link = el("a.name", {}, ...pathParts(name));
+  const link = nameNode(name, "a");
   const node = el("tr", {}, el("th", { scope: "row" }, link));
   const update = () => {
     const info = infos().get(name);

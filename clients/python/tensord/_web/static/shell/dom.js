@@ -18,13 +18,20 @@ export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
+const withBreaks = (text) =>
+  text
+    .split(/(?<=[_,])/)
+    .flatMap((part) => [el("wbr"), part])
+    .slice(1);
+
 /**
  * The one way to show a name. It wraps, by choice after a separator, and is never cut, so it needs
- * no pointer to be read. Its direction is that of its own first letter.
+ * no pointer to be read. Each part between slashes has the direction of its own first letter.
  */
 export function nameNode(text, tag = "span", props = {}) {
-  const parts = text.split(/(?<=[/_,])/).flatMap((part) => [el("wbr"), part]);
-  return el(`${tag}.name`, { dir: "auto", ...props }, ...parts.slice(1));
+  const [first, ...later] = text.split("/").map(withBreaks);
+  const rest = later.flatMap((part) => ["/", el("wbr"), el("bdi", {}, ...part)]);
+  return el(`${tag}.name`, { dir: "auto", ...props }, ...first, ...rest);
 }
 
 export function swatch(colour) {
