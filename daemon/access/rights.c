@@ -26,7 +26,7 @@ static void read_groups(int fd, td_bytes *groups)
 {
     socklen_t size = 0;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, &(gid_t){0}, &size) != 0 && errno == ERANGE &&
-        td_bytes_reserve(groups, size) &&
+        td_bytes_resize(groups, size) &&
         getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups->data, &size) == 0) {
         groups->size = size;
     }

@@ -33,13 +33,14 @@ def write_rows(job, count, td):
 
 
 def compare(site, work):
-    """The best of many rounds, since two daemons that are alike differ by more than the target."""
+    """Many rounds on several daemons, since two that are alike differ by more than the target."""
     sides = []
     for _ in range(3):
         guarded = site.enter_context(Guarded(site.folder(), TEAM + OWN, persist=True))
         sides += [(OURS, site.connect(guarded)), ("no grants", site.client(persist=True))]
     taken = [(work(td), name) for _ in range(1 if site.quick else 10) for name, td in sides]
-    return Figures.of({name: seconds for seconds, name in sorted(taken, reverse=True)})
+    ranked = {name: sorted(each for each, side in taken if side == name) for name, _ in sides}
+    return Figures.of({name: seconds[len(seconds) // 4] for name, seconds in ranked.items()})
 
 
 def line(name, title, load, work):
@@ -48,7 +49,7 @@ def line(name, title, load, work):
         f"Grants: {title}",
         Target(1.03),
         f"{load}, with the journal on, as a user with three patterns and both caps among 100 other "
-        "grants, or to a daemon with none. Both time their calls. The best of 30 rounds each.",
+        "grants, or to a daemon with none. Both time their calls. Lower quartiles of 30 rounds.",
         lambda site: compare(site, partial(work, site)),
     )
 
