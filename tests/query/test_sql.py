@@ -10,6 +10,7 @@ import duckdb
 import pytest
 
 import tensord
+from support.grants import Guarded
 from tensord._query import cli
 
 TEXTS = ["=1+1", "\x1b[31m\x9b\u202e", 'a";=b\n', "語", "-1"]
@@ -116,3 +117,19 @@ def test_tensorctl(daemon, losses):
     assert (failed.returncode, failed.stdout) == (1, "")
     assert failed.stderr.startswith("tensorctl: Conversion Error")
     assert failed.stderr.count("\n") == 1
+
+
+def test_a_grant_of_some_names_is_enough_and_hides_the_rest(folder):
+    grants = "[job]\ntoken = t\nwrite = job/*"
+    with Guarded(folder, grants) as daemon, tensord.connect(daemon.address, token="t") as td:
+        daemon.enter().call("log", "other", {"loss": 9})
+        td.extend("job/rows", [1, 2])
+        with td.run("job/fit") as run:
+            run.log({"loss": 0.5})
+        assert td.sql('select sum(value) from "job/rows"').fetchall() == [(3,)]
+        assert td.sql("select run, value from metrics").fetchall() == [("job/fit", 0.5)]
+        with pytest.raises(duckdb.CatalogException):
+            td.sql('from "other/loss"')
+        daemon.reload(grants.replace("= t", "= new"))
+        with pytest.raises(tensord.DeniedError, match="token"):
+            td.sql('from "job/rows"')

@@ -50,7 +50,7 @@ class TimeoutError(Error, builtins.TimeoutError):
 
 
 class DeniedError(Error, PermissionError):
-    """The token or the daemon's certificate is wrong, or the socket is not open to this user."""
+    """A right is lacking, a token or certificate is wrong, or the socket is not this user's."""
 
 
 class StorageError(Error, OSError):

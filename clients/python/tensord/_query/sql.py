@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import duckdb
 
 from tensord._client import Client
-from tensord._errors import InvalidError, NotFoundError
+from tensord._errors import DeniedError, InvalidError, NotFoundError
 from tensord._query import streams
 
 _WORD = re.compile(rb""""((?:[^"]|"")*)"|'((?:[^']|'')*)'|([\w$\x80-\xff]+)""")
@@ -43,9 +42,14 @@ def _words(query: str) -> Iterator[str]:
 
 def _find(client: Client, word: str) -> dict[str, Any] | None:
     for name in dict.fromkeys([word, word.lower()]):
-        with suppress(NotFoundError, InvalidError):
+        try:
             if (info := client.info(name))["kind"] != "accumulator":
                 return info
+        except (NotFoundError, InvalidError):
+            pass
+        except DeniedError as error:
+            if "right" not in error.data:  # Most words are no name that a grant covers.
+                raise
     return None
 
 
