@@ -101,5 +101,9 @@ void td_expiry_on_ttl(void *context, double due)
 
 void td_expiry_watch(td_server *server)
 {
+    /* Whoever restores a backup wants what is in it, and it may be the only copy. */
+    if (server->serves_backup) {
+        td_store_put_off_expiries(server->store, td_unix_time());
+    }
     look(&server->expiry_timer);
 }

@@ -175,6 +175,16 @@ void td_abandon_run_ttl(td_store *store, const td_effect *effect)
     td_expiry_free(store, effect->reserved);
 }
 
+void td_store_put_off_expiries(td_store *store, double now)
+{
+    TD_LIST_FOREACH (link, &store->families[TD_ENTRIES].list) {
+        td_expiry_start(store, TD_OWNER(link, td_entry, tracked.link)->expiry, now);
+    }
+    TD_LIST_FOREACH (link, &store->families[TD_RUNS].list) {
+        td_expiry_start(store, TD_OWNER(link, td_run, tracked.link)->expiry, now);
+    }
+}
+
 bool td_store_is_idle(td_store *store, td_str name, bool is_run, double since)
 {
     if (is_run) {

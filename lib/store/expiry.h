@@ -9,6 +9,9 @@
 td_code td_prepare_set_ttl(td_change *change, td_entry *entry, double ttl, td_error *err);
 td_code td_prepare_set_run_ttl(td_change *change, td_str run, double ttl, td_error *err);
 
+/* Nothing that has a ttl now expires until all of it has passed again. */
+void td_store_put_off_expiries(td_store *store, double now);
+
 /* Whether it is there, has not been written after that time, and is no part of a held run. */
 bool td_store_is_idle(td_store *store, td_str name, bool is_run, double since);
 

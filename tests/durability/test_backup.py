@@ -9,6 +9,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -527,3 +528,21 @@ def test_a_listed_name_cannot_lead_out_of_the_directory(source, spare):
     with Proxy(source, respond=rename) as proxy:
         assert "makes no sense" in refusal(proxy.address, spare.data_dir)
     assert not list(spare.folder.iterdir())
+
+
+@pytest.mark.parametrize("is_run", [False, True])
+def test_what_has_passed_its_ttl_has_all_of_it_again_after_a_restore(source, spare, is_run):
+    ttl = 0.5
+    with source.connect() as wire:
+        if is_run:
+            wire.call("log", "run", {"loss": 1})
+            wire.call("set_run_ttl", "run", ttl)
+        else:
+            wire.call("append", "rows", 1, create={"ttl": ttl})
+        back_up(source.address, spare.data_dir)
+        in_time = bool(wire.call("list"))
+        wait_until(lambda: not wire.call("list"))
+    started = time.time()
+    with spare.start().connect() as wire:
+        wait_until(lambda: not wire.call("list"))
+    assert time.time() >= started + ttl or not in_time
