@@ -5,6 +5,7 @@
 #include "cli/display/numbers.h"
 #include "cli/display/terminal.h"
 #include "cli/json/write.h"
+#include "relay/relay.h"
 
 static bool add_name(void *context, const msgpack_object *item)
 {
@@ -27,6 +28,7 @@ td_code find_names(session *self, const char *method, const char *pattern, name_
 typedef struct idle_search {
     name_list *list;
     json_object *running; /* has their names as its keys */
+    bool spares_own;      /* without their notes, sync and the bridge would copy everything again */
 } idle_search;
 
 static bool is_running(const msgpack_object *run)
@@ -54,6 +56,7 @@ static bool add_if_idle(void *context, const msgpack_object *item)
     idle_search *search = context;
     char *run = copy_of(get_text(item, "run"));
     if (get_number(item, "updated") <= search->list->until && !is_running(item) &&
+        !(search->spares_own && starts_with(get_text(item, "name"), OWN_PREFIX)) &&
         !json_object_object_get_ex(search->running, run, NULL)) {
         add_name(search->list, item);
     }
@@ -66,7 +69,8 @@ td_code find_idle_names(session *self, const char *method, const char *pattern, 
 {
     bool of_runs = strcmp(method, "runs") == 0;
     *list = (name_list){.noun = of_runs ? "run" : "buffer", .is_idle = true, .until = until};
-    idle_search search = {list, checked(json_object_new_object())};
+    idle_search search = {list, checked(json_object_new_object()),
+                          !starts_with(td_str_from(pattern), OWN_PREFIX)};
     td_code code =
         of_runs ? TD_OK : for_each(self, "runs", NULL, note_if_running, search.running, err);
     code = code == TD_OK ? for_each(self, method, pattern, add_if_idle, &search, err) : code;

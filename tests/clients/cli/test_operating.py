@@ -50,6 +50,19 @@ def test_older_than_spares_the_new_and_the_held_and_a_dry_run_all(ctl, wire):
     assert listed(ctl) == ["held/loss"]
 
 
+def test_older_than_does_not_make_sync_bring_back_what_it_cleared(ctl, start_daemon):
+    source = start_daemon()
+    with source.connect() as wire:
+        wire.call("append", "old", 1)
+    ctl("sync", source.address)
+    grow_older()
+    assert ctl.json("rm", "--older-than", "0.01") == ["old"]
+    ctl("sync", source.address)
+    assert listed(ctl) == ["_bridge/notes/sync"]
+    grow_older()
+    assert ctl.json("rm", "--older-than", "0.01", "_bridge/*") == ["_bridge/notes/sync"]
+
+
 def test_what_is_written_while_rm_asks_stays(ctl, tty, wire):
     for name in "abc":
         wire.call("append", name, 1)
