@@ -23,7 +23,7 @@ function drawBand({ ctx: context }, line, place) {
   const alpha = context.globalAlpha;
   context.beginPath();
   traceBand(context, line.trace, place);
-  context.globalAlpha = alpha * (line.source.group ? 0.18 : 0.13);
+  context.globalAlpha = alpha * 0.13;
   context.fill();
   if (line.source.group) return;
   // The outline keeps a spike visible where the band is thinner than a pixel.

@@ -5,6 +5,7 @@ import { el, nameNode, setText } from "../shell/dom.js";
 import { whole } from "../shell/format.js";
 import { cardGrid } from "../shell/grid.js";
 import { groupKeys } from "../shell/groups.js";
+import { sleep } from "../shell/pace.js";
 import { isShown, selection } from "../shell/selection.js";
 import { sidebar } from "../shell/sidebar.js";
 import * as state from "../shell/state.js";
@@ -12,6 +13,7 @@ import { curveCard } from "./card.js";
 import { chartsOf, isFolded, layoutReader, sectionsOf } from "./layout.js";
 import { chosenAxis, currentZoom, metricAxis, metricOf, NO_ZOOM, resetZoom } from "./zoom.js";
 
+const LIST_PATIENCE_MS = 300;
 const AXES = [
   ["", "Automatic"],
   ["step", "Step"],
@@ -22,6 +24,8 @@ const BANDS = [
   ["", "Min to max"],
   ["std", "± std. dev."],
 ];
+
+let listsRuns = false;
 
 function axisControl() {
   const control = choice("x", "X axis", AXES, NO_ZOOM);
@@ -117,7 +121,7 @@ export function mount() {
     const layouts = layoutsOf(shown);
     charts = chartsOf(shown, layouts ?? new Map());
     sections = sectionsOf(charts);
-    runs.update();
+    if (listsRuns) runs.update();
     tools.update();
     workers.node.hidden = groupKeys().length > 0;
     band.node.hidden = !workers.node.hidden;
@@ -136,5 +140,12 @@ export function mount() {
   }
 
   const node = el("div.split", {}, runs.node, el("div.content", {}, tools.node, grid.node));
+  // The list of runs takes long to lay out, so the page's first chart goes before it.
+  const drawn = new Promise((resolve) => node.addEventListener("chartdrawn", resolve));
+  Promise.race([drawn, sleep(LIST_PATIENCE_MS)]).then(() => {
+    if (listsRuns) return;
+    listsRuns = true;
+    state.refresh();
+  });
   return { node, update, destroy: grid.destroy };
 }
