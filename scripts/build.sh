@@ -13,7 +13,7 @@ configure() {
     tsan) flags+=(-DTENSORD_SANITIZE=thread) ;;
     fuzz) flags+=(-DTENSORD_FUZZ=ON -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++) ;;
     arm64) flags+=(-DCMAKE_BUILD_TYPE=Release --toolchain cmake/Arm64.cmake
-        -DCMAKE_SYSROOT="${sysroot:?}") ;;
+        -DCMAKE_SYSROOT="${sysroot:?}" --no-warn-unused-cli) ;;
     coverage) flags=(-DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS=--coverage -fprofile-update=atomic"
         -DCMAKE_CXX_FLAGS=--coverage) ;;
     esac

@@ -145,6 +145,7 @@ except Refused as error:
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs to become other users")
+@pytest.mark.native("qemu-user does not pass on the groups of a peer")
 def test_other_users_get_their_own_grants_and_their_groups(guarded, folder):
     def listing(user):
         command = [sys.executable, "-c", AS_ANOTHER, daemon.address, str(user)]
