@@ -5,11 +5,13 @@ import shutil
 import struct
 import subprocess
 
+import msgpack
 import numpy as np
 import pytest
 
 import tensord
 from support.daemon import wait_until
+from support.proxy import Proxy
 from support.sync import files_in, names_in, rows_of
 
 
@@ -43,6 +45,30 @@ def test_the_copy_follows_its_source_through_anything(start_host, home, seed):
             for name in names_in(td):
                 assert rows_of(home, name) == rows_of(td, name)
     assert len(home.runs()) == 1
+
+
+@pytest.mark.parametrize("change", ["resume", "rename"])
+def test_a_metric_that_changes_during_a_pass_comes_in_that_pass(start_host, home, change):
+    source = start_host()
+    for step in range(10):
+        source.td.call("log", "run", {"loss": step}, step=step)
+    changes = [
+        {
+            "resume": lambda: source.td.run("run", resume_step=8).flush(),
+            "rename": lambda: source.td.rename("run/loss", "run/error"),
+        }[change]
+    ]
+
+    def change_once_listed(request, response):
+        if request[0] == "list" and changes:
+            changes.pop()()
+        return msgpack.packb(response)
+
+    with Proxy(source, respond=change_once_listed) as proxy:
+        home.sync(proxy.address)
+    (name,) = names_in(source.td)
+    assert not changes and names_in(home) == [name]
+    assert rows_of(home, name) == rows_of(source.td, name)
 
 
 def test_buffers_come_with_their_rows_at_rest_and_nothing_is_written(start_host, home):

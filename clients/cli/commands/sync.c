@@ -107,7 +107,10 @@ static td_code copy_source(syncing *self, const source *from, bool first, bool *
                 ? self
                 : NULL);
     td_code code = open_source(self, from, first, &reader, err);
-    copying job = {from, from->kind == LOG ? self->run : NULL, reader.client, &into, "", false};
+    copying job = {.source = from,
+                   .run = from->kind == LOG ? self->run : NULL,
+                   .from = reader.client,
+                   .to = &into};
     code = code ? code : copy_all(&job, err);
     *is_own = job.is_own;
     helper_stop(&reader);

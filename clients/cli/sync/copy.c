@@ -11,6 +11,7 @@
 #include "relay/runs.h"
 
 #define PAGE_ITEMS 200
+#define MOST_LISTINGS 4
 #define ENTRY_BYTES (4 * TD_MIB)
 
 /* All that `list` or `runs` gives. */
@@ -207,7 +208,7 @@ static buffer_name text_of(td_str name)
     return copy;
 }
 
-/* A buffer that is rewound, drained or deleted under our hands is left for the next time. */
+/* A buffer that is rewound, drained or deleted under our hands is left for the next listing. */
 static td_code copy_buffers(copying *self, const listing *buffers, td_error *err)
 {
     td_error first = {0};
@@ -218,7 +219,9 @@ static td_code copy_buffers(copying *self, const listing *buffers, td_error *err
         if (code >= TD_ERR_CONNECTION) {
             return code;
         }
-        if (code && code != TD_ERR_NOT_FOUND && code != TD_ERR_TIMEOUT && !first.code) {
+        bool has_changed = code == TD_ERR_NOT_FOUND || code == TD_ERR_TIMEOUT;
+        self->is_stale |= has_changed;
+        if (code && !has_changed && !first.code) {
             first = *err;
         }
     }
@@ -315,9 +318,14 @@ static td_code read_and_copy(copying *self, listing *runs, listing *buffers, td_
 
 td_code copy_all(copying *self, td_error *err)
 {
-    listing runs = {0}, buffers = {0};
-    td_code code = read_and_copy(self, &runs, &buffers, err);
-    listing_free(&runs);
-    listing_free(&buffers);
+    td_code code = TD_OK;
+    int listings = 0;
+    do {
+        listing runs = {0}, buffers = {0};
+        self->is_stale = false;
+        code = read_and_copy(self, &runs, &buffers, err);
+        listing_free(&runs);
+        listing_free(&buffers);
+    } while (code == TD_OK && self->is_stale && ++listings < MOST_LISTINGS);
     return code;
 }

@@ -13,6 +13,7 @@ typedef struct copying {
     sink *to;
     char host[LABEL_MAX + 1]; /* the sink's name for the source */
     bool is_own;              /* it has the sink's own data, and nothing was copied */
+    bool is_stale;            /* a buffer changed between its listing and its copy */
 } copying;
 
 /* A buffer that cannot be read or stored is reported, and the others go on. */
