@@ -40,7 +40,7 @@ need_sysroot() {
 run_arm64() {
     [[ $(uname -m) != aarch64 ]] || fail "this machine is arm64, so ./run test is all that it needs"
     need_build_tools
-    need_packages systemd iproute2
+    need_packages systemd iproute2 libnats-dev
     need_python_packages test
     need_sysroot
     # For the compiler and the emulator.
@@ -52,7 +52,7 @@ run_arm64() {
     sed -n '/^SKIPPED /p' build/arm64/Testing/Temporary/LastTest.log | uniq
     system_tests arm64 -m 'not heavy' tests/daemon
 
-    build release tensord-daemon tensorctl large_pages
+    build release tensord-daemon tensorctl tensord-bridge large_pages
     say "Testing this machine's build with pages that seem to be 64 KiB"
     LD_PRELOAD=$PWD/build/release/bin/large_pages.so system_tests release -m 'not heavy' tests/daemon
     say "All passed"
