@@ -162,26 +162,22 @@ def test_draining_a_queue_gives_its_room_back(start_on_faulty_disk):
 
 @pytest.mark.parametrize(("size", "memory", "slack"), [(32, 16, 4), (32, 1024, 4), (3, 1024, 16)])
 def test_a_capped_buffer_turns_over_in_bounded_room(start_on_faulty_disk, size, memory, slack):
-    daemon = start_on_faulty_disk(f"--max-memory={memory}M", f"--compact-slack={slack}M", peak=0)
+    """Even while a sync stalls, which costs a second slack."""
+    daemon = start_on_faulty_disk(f"--max-memory={memory}M", f"--compact-slack={slack}M")
+    settled = 2 * size * PER_MIB
     with daemon.connect() as wire:
         wire.call("create", "ring", {}, max_rows=size * PER_MIB)
-        extend(wire, "ring", 0, 11 * size * PER_MIB)
-        check_rows(wire, "ring")
-    assert disk.peak_usage(daemon) <= (1.5 * size + slack) * MIB
-
-
-def test_a_writer_does_not_outrun_a_sync_that_stalls(start_on_faulty_disk):
-    daemon = start_on_faulty_disk("--compact-slack=2M", peak=0)
-    with daemon.connect() as wire:
-        wire.call("create", "ring", {}, max_rows=16 * PER_MIB)
+        extend(wire, "ring", 0, settled)
+        disk.set_fault(daemon, "peak", 0)
         disk.set_fault(daemon, "hold_sync")
-        writer = threading.Thread(target=extend, args=(wire, "ring", 0, 64 * PER_MIB))
+        writer = threading.Thread(target=extend, args=(wire, "ring", settled, 160 * PER_MIB))
         writer.start()
         writer.join(1)
         disk.clear_fault(daemon, "hold_sync")
         writer.join()
+        assert wire.call("info", "ring")["total"] == 160 * PER_MIB
         check_rows(wire, "ring")
-    assert disk.peak_usage(daemon) <= (1.5 * 16 + 2) * MIB
+    assert size * MIB < disk.peak_usage(daemon) <= (1.5 * size + 2 * slack) * MIB
 
 
 def test_a_capped_buffer_that_fits_max_disk_is_never_refused(start_on_faulty_disk):

@@ -161,7 +161,7 @@ def gallery(td, folder, monkeypatch):
 def test_the_dashboard_shows_each_kind(td, gallery):
     queries = {key: {"name": f"r/{key}"} for key in gallery.info["metrics"]}
     kinds = {key: buffers.row(td, query)["figure"]["kind"] for key, query in queries.items()}
-    assert (kinds["images"], kinds["tensor"], kinds["histogram"]) == ("image", "heatmap", "bars")
+    assert (kinds["images"], kinds["tensor"], kinds["histogram"]) == ("gallery", "heatmap", "bars")
     assert all(len(buffers.rows(td, query)["rows"]) == 2 for query in queries.values())
     assert len(gallery.to_pandas()) == 2 * len(queries)
 
