@@ -5,7 +5,9 @@
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 
 configure() {
-    local flags=(-DTENSORD_WERROR=ON -DTENSORD_PYTHON=OFF -DCMAKE_BUILD_TYPE=Debug)
+    # A sanitizer needs only line numbers, which compile sooner than all of -g.
+    local flags=(-DTENSORD_WERROR=ON -DTENSORD_PYTHON=OFF -DCMAKE_BUILD_TYPE=Debug
+        -DCMAKE_{C,CXX}_FLAGS_DEBUG=-g1)
     case $1 in
     # A newer compiler's new warning must not stop someone who only wants to try it.
     release) flags=(-DTENSORD_WERROR="${CI:-OFF}") ;;
