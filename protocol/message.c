@@ -11,7 +11,14 @@ static bool is_at_most(const msgpack_object *object, uint64_t most)
 /* Takes the type, and the id if there is one, from a message's first `count` elements. */
 static bool read_start(const msgpack_object *parts, size_t count, td_message *message)
 {
-    *message = (td_message){0};
+    /* One by one, since compilers clear this much with an instruction that is slow to start. */
+    message->type = TD_REQUEST;
+    message->has_id = false;
+    message->id = 0;
+    message->method = (td_str){0};
+    message->params = (msgpack_object_array){0};
+    message->error = (msgpack_object){0};
+    message->result = (msgpack_object){0};
     if (count == 0 || !is_at_most(&parts[0], TD_NOTIFICATION)) {
         return false;
     }

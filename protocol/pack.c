@@ -6,7 +6,9 @@
 static inline bool fits(td_packer *packer, size_t size)
 {
     size_t used = packer->out->size - packer->start + packer->elsewhere;
-    packer->too_large |= used > packer->max_size || size > packer->max_size - used;
+    if (TD_UNLIKELY(used > packer->max_size || size > packer->max_size - used)) {
+        packer->too_large = true; /* storing it every time would stall the read below */
+    }
     return !td_packer_failed(packer);
 }
 

@@ -6,7 +6,7 @@ void td_scanner_start(td_scanner *scanner, size_t max_size)
 {
     scanner->max_size = max_size;
     scanner->max_depth = TD_NESTING_MAX;
-    scanner->size = scanner->objects = scanner->skip = 0;
+    scanner->size = scanner->objects = scanner->skip = scanner->last_body = 0;
     scanner->least = scanner->left[0] = 1;
     scanner->complete = false;
     scanner->depth = 0;
@@ -35,6 +35,7 @@ static td_code scan_values(td_scanner *scanner, const uint8_t **cursor, const ui
         at += head.size;
         least += head.size - 1 + head.body + head.children;
         left--;
+        scanner->last_body = head.body;
         if (TD_UNLIKELY(least > max_size)) {
             return td_fail_limit(err, "max_message", max_size, least,
                                  "a message of at least %zu bytes is past max_message, %zu", least,
@@ -110,4 +111,24 @@ td_code td_scanner_feed(td_scanner *scanner, const char *data, size_t size, size
     scanner->size += *used;
     scanner->complete = !more_values && scanner->skip == 0;
     return TD_OK;
+}
+
+/* The bytes of "[0, id", or 0 if it starts otherwise. */
+static size_t request_start_size(const uint8_t *at)
+{
+    if (at[0] != 0x94 || at[1] != 0) {
+        return 0;
+    }
+    return at[2] < 0x80 ? 3 : at[2] >= 0xcc && at[2] <= 0xce ? 3 + (1U << (at[2] - 0xcc)) : 0;
+}
+
+bool td_scanner_fits_next(const td_scanner *scanner, const char *data, size_t size)
+{
+    if (scanner->size < 3 || size / 2 < scanner->size) {
+        return false;
+    }
+    const uint8_t *first = (const uint8_t *)data, *next = first + scanner->size;
+    size_t start = request_start_size(first), end = scanner->size - scanner->last_body;
+    return start > 0 && start == request_start_size(next) &&
+           memcmp(first + start, next + start, end - start) == 0;
 }

@@ -19,7 +19,7 @@ typedef struct td_scanner {
     bool complete;
 
     /* Private. */
-    size_t skip;
+    size_t skip, last_body;
     int depth, max_depth;
     uint64_t left[TD_RESPONSE_NESTING_MAX + 1];
     uint8_t header[5], header_size;
@@ -34,5 +34,10 @@ void td_scanner_start_response(td_scanner *scanner, size_t max_size);
  * `max_size` or nested too deep. */
 td_code td_scanner_feed(td_scanner *scanner, const char *data, size_t size, size_t *used,
                         td_error *err);
+
+/* Requests in a pipeline often differ only in their id and their last value's body, such as a row's
+ * data. The scanner has passed the whole message at `data`, where there are `size` bytes. Returns
+ * whether such a request follows it in full, in which case the scanner describes that one too. */
+bool td_scanner_fits_next(const td_scanner *scanner, const char *data, size_t size);
 
 #endif

@@ -184,7 +184,8 @@ static td_code read_numpy(const td_map_keys *keys, td_arena *arena, td_array *ar
 td_code td_unpack_tensor(const td_unpacker *unpacker, const td_map_keys *keys, td_array *array,
                          td_error *err)
 {
-    *array = (td_array){0};
+    static const td_array empty; /* at this size, copying is quicker than clearing */
+    memcpy(array, &empty, sizeof empty);
     TD_TRY(keys->form == TD_MAP_TENSOR ? read_tensor(unpacker, keys, array, err)
                                        : read_numpy(keys, unpacker->arena, array, err));
     return td_array_check(array, err);

@@ -204,7 +204,10 @@ static td_code read_value(const td_unpacker *unpacker, const msgpack_object *obj
     td_map_keys keys;
     td_map_keys_read(object, &keys);
     if (keys.form == TD_MAP_TENSOR || keys.form == TD_MAP_NUMPY) {
-        *value = (td_value){0};
+        value->structure = TD_ARRAY; /* clearing all of it would clear the array twice */
+        value->count = 0;
+        value->members = NULL;
+        value->names = NULL;
         td_code code = td_unpack_tensor(unpacker, &keys, &value->array, err);
         /* td_unpack_nested meets the same error, and keeps it for later. */
         return code == TD_ERR_DTYPE ? read_array(unpacker, object, hint, holds, value, err) : code;

@@ -150,7 +150,7 @@ static bool work(td_connection *connection)
         }
         td_inbox_next(inbox, connection->trusted ? limits->max_message : inbox->scanner.max_size);
         effort += outcome == TD_CALL_WAS_QUICK ? 1 : WRITES_PER_CLOCK;
-        if (effort >= WRITES_PER_CLOCK && inbox->scanned < inbox->bytes.size) {
+        if (effort >= WRITES_PER_CLOCK && inbox->start < inbox->bytes.size) {
             effort = 0;
             if (td_monotonic_time() > deadline) {
                 break;

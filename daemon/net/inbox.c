@@ -114,9 +114,17 @@ bool td_inbox_add(td_inbox *inbox, const char *data, size_t size)
 
 void td_inbox_next(td_inbox *inbox, size_t max_message)
 {
+    td_scanner *scanner = &inbox->scanner;
+    td_str rest = td_inbox_rest(inbox);
+    bool is_held = !inbox->skipping && inbox->scanned - inbox->start == scanner->size;
     inbox->start = inbox->scanned;
     inbox->skipping = false;
-    td_scanner_start(&inbox->scanner, max_message);
+    if (is_held && scanner->size <= TD_MIN(max_message, FIRST_SIZE) &&
+        td_scanner_fits_next(scanner, rest.data, rest.size)) {
+        inbox->scanned += scanner->size;
+    } else {
+        td_scanner_start(scanner, max_message);
+    }
     shrink(inbox);
 }
 

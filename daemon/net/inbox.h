@@ -52,7 +52,7 @@ static inline td_str td_inbox_rest(const td_inbox *inbox)
     return (td_str){inbox->bytes.data + inbox->start, inbox->bytes.size - inbox->start};
 }
 
-/* Moves on from a whole message. */
+/* Moves on from a whole message. The next may be known to be whole at once. */
 void td_inbox_next(td_inbox *inbox, size_t max_message);
 
 /* Gives the caller the memory that holds the current message, which is whole, unless there is none

@@ -174,9 +174,10 @@ static bool take_as_it_is(const td_value *value, const td_spec *spec, td_arena *
                           td_rows *rows)
 {
     const td_array *row = &value->array;
-    if (value->structure != TD_ARRAY || spec->structure != TD_ARRAY || row->dtype != spec->dtype ||
-        row->dtype < TD_INT8 || row->dtype > TD_COMPLEX128 || row->rank != spec->shape.rank ||
-        row->rank < 0 || row->split_count > 0 || row->layout || spec->layout || row->refusal) {
+    if (TD_UNLIKELY(value->structure != TD_ARRAY || spec->structure != TD_ARRAY ||
+                    row->dtype != spec->dtype || row->dtype < TD_INT8 ||
+                    row->dtype > TD_COMPLEX128 || row->rank != spec->shape.rank || row->rank < 0 ||
+                    row->split_count > 0 || row->layout || spec->layout || row->refusal)) {
         return false;
     }
     int64_t *dims = TD_ARENA_NEW(arena, int64_t, (size_t)row->rank + 1);

@@ -90,6 +90,59 @@ START_TEST(agrees_with_msgpack_c_however_it_is_cut)
 }
 END_TEST
 
+static td_scanner scan_whole(const char *data, size_t size)
+{
+    td_error err = {0};
+    td_scanner scanner;
+    size_t used = 0;
+    td_scanner_start(&scanner, TD_GIB);
+    bool passed = td_scanner_feed(&scanner, data, size, &used, &err) == TD_OK;
+    scanner.complete &= passed;
+    return scanner;
+}
+
+/* The second of two equal requests gets each other value at each of its bytes. */
+START_TEST(a_request_that_fits_the_last_scan_scans_the_same)
+{
+    static const uint32_t ids[] = {5, 200, 300, 70000};
+    for (int round = 0; round < 100; round++, td_arena_reset(&arena)) {
+        td_packer *packer = start_packing();
+        td_pack_request(packer, ids[round % 4], "append", 2);
+        pack_random(packer, round % 3);
+        bool ends_in_data = round % 5 == 0;
+        if (ends_in_data) {
+            td_pack_bin(packer, "row", 3);
+        } else {
+            pack_random(packer, round % 2);
+        }
+        td_str request = packed(packer);
+        size_t size = request.size;
+        char *both = td_arena_alloc(&arena, 2 * size), *next = both + size;
+        memcpy(both, request.data, size);
+        memcpy(next, request.data, size);
+        td_scanner first = scan_whole(both, 2 * size);
+        ck_assert(first.complete && td_scanner_fits_next(&first, both, 2 * size));
+        ck_assert(!td_scanner_fits_next(&first, both, 2 * size - 1));
+
+        bool ok = true;
+        for (size_t at = 0; at < size; next[at] = both[at], at++) {
+            for (int byte = 0; byte < 256; byte++) {
+                next[at] = (char)byte;
+                if (td_scanner_fits_next(&first, both, 2 * size)) {
+                    td_scanner own = scan_whole(next, size);
+                    ok &= own.complete && own.size == size && own.least == first.least &&
+                          own.objects == first.objects && own.last_body == first.last_body;
+                } else {
+                    bool is_id = round % 4 == 0 ? at == 2 && byte < 0x80 : at == 3;
+                    ok &= !is_id && !(ends_in_data && at >= size - 3);
+                }
+            }
+        }
+        ck_assert_msg(ok, "round %d", round);
+    }
+}
+END_TEST
+
 static td_code scan(td_str bytes, size_t max_size, td_error *err)
 {
     td_scanner scanner;
@@ -206,6 +259,7 @@ void add_tests(TCase *tc)
 {
     add_arena_fixture(tc);
     tcase_add_test(tc, agrees_with_msgpack_c_however_it_is_cut);
+    tcase_add_test(tc, a_request_that_fits_the_last_scan_scans_the_same);
     tcase_add_test(tc, headers_are_refused_at_once);
     tcase_add_loop_test(tc, messages_are_told_apart, 0, TD_COUNT(message_cases));
     tcase_add_test(tc, errors_cross_the_wire);
