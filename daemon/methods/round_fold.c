@@ -1,4 +1,6 @@
 /* The result of allreduce. */
+#include <stdalign.h>
+
 #include "daemon/methods/round.h"
 #include "query/fold.h"
 
@@ -30,16 +32,29 @@ static td_code fold_slice(const td_round *round, size_t offset, td_arena *arena,
     return TD_OK;
 }
 
+/* On a thread's stack. Memory from malloc would pass from one core's cache to another's. */
+typedef struct part_memory {
+    td_arena arena;
+    alignas(64) char result[PART_SIZE];
+} part_memory;
+
+static void *place_part(td_arena *arena, size_t size, td_filling filling)
+{
+    (void)filling;
+    return size <= PART_SIZE ? ((part_memory *)arena)->result : NULL;
+}
+
 static void fold_part(td_job *job, size_t part)
 {
     td_round *round = (td_round *)job;
-    td_arena arena = {.budget = round->arena.budget};
+    part_memory memory;
+    memory.arena = (td_arena){.budget = round->arena.budget, .place_result = place_part};
     td_error err;
-    if (fold_slice(round, part * PART_SIZE, &arena, &err) != TD_OK &&
+    if (fold_slice(round, part * PART_SIZE, &memory.arena, &err) != TD_OK &&
         !atomic_exchange(&round->failed, true)) {
         round->error = err;
     }
-    td_arena_free(&arena);
+    td_arena_free(&memory.arena);
 }
 
 static td_code pack_in_place(td_round *round, td_error *err)
