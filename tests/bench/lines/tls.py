@@ -52,25 +52,23 @@ def read(site):
     (td, valkey), values = start_both(site), matrix(site.size(256 * MIB))
     td.extend("large", values)
     valkey.set_pieces("large", values)
-    scratch, check = np.empty_like(values), partial(np.isclose, values.sum())
+    kept, check = np.empty_like(values), partial(np.isclose, values.sum())
 
     def theirs(depth):
-        scratch.fill(0)
-        return timed(lambda: valkey.get_pieces("large", scratch, depth).sum(), check)
+        return timed(lambda: valkey.get_pieces("large", np.empty_like(values), depth).sum(), check)
 
-    def theirs_anew():
-        return timed(lambda: valkey.get_pieces("large", np.empty_like(values), 4).sum(), check)
+    def theirs_in_place():
+        kept.fill(0)
+        return timed(lambda: valkey.get_pieces("large", kept, 4).sum(), check)
 
-    ours = partial(timed, lambda: td.values("large").sum(), check)
     sides = {
-        OURS: ours,
+        OURS: partial(timed, lambda: td.values("large").sum(), check),
         "Valkey": partial(theirs, 1),
         "Valkey pipelined": partial(theirs, 4),
     }
-    measured = site.alternate(sides, rounds=3)
+    measured = site.alternate(sides)
     # A virtual machine that hands free pages back to its host is slow to give a new array.
-    again = {"tensord, back to back": ours, "Valkey into a new array, back to back": theirs_anew}
-    context = site.alternate(again, rounds=3)
+    context = site.alternate({"Valkey into an array that is kept": theirs_in_place}, rounds=3)
     return Figures.of(measured, context=context)
 
 
@@ -86,8 +84,8 @@ LINES = [
         "tls.read",
         "TLS: read and sum 256 MiB",
         Target(0.8),
-        "Over TLS on loopback, NumPy sums the new array that `values` gives, or an array that "
-        "is kept between rounds and filled by `GET`s of 1 MiB, singly or with 4 in flight.",
+        "Over TLS on loopback, NumPy sums a new array: the one that `values` gives, or one that "
+        "is filled by `GET`s of 1 MiB, singly or with 4 in flight.",
         read,
     ),
 ]
