@@ -10,11 +10,9 @@
 #endif
 
 #define LEAST_MAPPED (256 * TD_KIB)
-#define STEP_BLOCKS                                                                                \
-    ((size_t)1024) /* checked at a time, while they are in the processor's cache                   \
-                    */
+#define STEP_BLOCKS ((size_t)256) /* checked at a time, while the disk reads on */
 #define COPIED_BLOCKS ((size_t)64)
-#define READ_AHEAD (32 * TD_MIB)
+#define LONG_READ (16 * TD_MIB)
 
 typedef struct reading {
     const td_source *source;
@@ -135,6 +133,22 @@ static td_code copy_bytes(const reading *at, uint64_t begin, uint64_t end, char 
     return TD_OK;
 }
 
+/* Pages that are asked for come one by one, which costs more than the disk does. A long read leaves
+ * it to the kernel's read-ahead, which takes huge ones, but goes a few MiB past the end. */
+static void announce(int fd, const td_stream_file *file, const char *data, uint64_t begin,
+                     uint64_t end)
+{
+    if (end - begin >= LONG_READ) {
+        madvise((char *)data + begin, end - begin, MADV_SEQUENTIAL);
+        madvise((char *)data + begin, end - begin, MADV_HUGEPAGE);
+        return;
+    }
+    for (uint64_t next = begin; next < end; next += TD_MIB) {
+        posix_fadvise(fd, (off_t)(td_stream_file_data_offset(file) + next),
+                      (off_t)TD_MIN(end - next, TD_MIB), POSIX_FADV_WILLNEED);
+    }
+}
+
 /* Loading pages ahead is faster than faulting them in, and turns a bad sector into an error where a
  * fault would be SIGBUS. `begin` and `end` count from the start of the file's data, which is at
  * `data`. Each read checks afresh, since a disk may rot between two. */
@@ -144,12 +158,9 @@ static td_code load_and_check(td_fetch *fetch, const td_stream_file *file, const
     uint64_t page = (uint64_t)getpagesize();
     int fd = -1;
     TD_TRY(td_fetch_open(fetch, file->id, &fd, err));
-    for (uint64_t next = begin, asked = begin, size = 0; next < end; next += size) {
+    announce(fd, file, data, begin, end);
+    for (uint64_t next = begin, size = 0; next < end; next += size) {
         size = TD_MIN(end - next, STEP_BLOCKS * TD_BLOCK_SIZE);
-        for (; asked < TD_MIN(end, next + READ_AHEAD); asked += TD_MIB) {
-            posix_fadvise(fd, (off_t)(td_stream_file_data_offset(file) + asked),
-                          (off_t)TD_MIN(end - asked, TD_MIB), POSIX_FADV_WILLNEED);
-        }
         if (madvise((char *)data + next - next % page, next % page + size, MADV_POPULATE_READ) !=
                 0 &&
             errno != EINVAL) {
