@@ -27,19 +27,8 @@ static td_code list_leaves(td_metric_reader *reader, size_t section, const td_di
     const td_memory_reader *self = TD_OWNER(reader, td_memory_reader, reader);
     size_t rows = self->starts[section + 1] - self->starts[section];
     *digests = section == DIGESTED ? self->digests : NULL;
-    *count = section == DIGESTED ? self->digest_count : (rows + TD_LEAF_ROWS - 1) / TD_LEAF_ROWS;
+    *count = (rows + TD_LEAF_ROWS - 1) / TD_LEAF_ROWS;
     return TD_OK;
-}
-
-static size_t seek_leaf(td_memory_reader *self, size_t leaf)
-{
-    while (self->leaf < leaf) {
-        self->leaf_start += (size_t)self->digests[self->leaf++].rows;
-    }
-    while (self->leaf > leaf) {
-        self->leaf_start -= (size_t)self->digests[--self->leaf].rows;
-    }
-    return self->leaf_start;
 }
 
 static td_code read_leaf(td_metric_reader *reader, size_t section, size_t leaf, unsigned members,
@@ -47,11 +36,9 @@ static td_code read_leaf(td_metric_reader *reader, size_t section, size_t leaf, 
 {
     (void)members;
     (void)err;
-    td_memory_reader *self = TD_OWNER(reader, td_memory_reader, reader);
-    size_t start =
-        section == DIGESTED ? seek_leaf(self, leaf) : self->starts[section] + leaf * TD_LEAF_ROWS;
-    size_t count = section == DIGESTED ? (size_t)self->digests[leaf].rows
-                                       : TD_MIN(TD_LEAF_ROWS, self->starts[section + 1] - start);
+    const td_memory_reader *self = TD_OWNER(reader, td_memory_reader, reader);
+    size_t start = self->starts[section] + leaf * TD_LEAF_ROWS;
+    size_t count = TD_MIN(TD_LEAF_ROWS, self->starts[section + 1] - start);
     const td_metric_rows *all = &self->rows;
     *rows = (td_metric_rows){all->steps + start, all->times + start, all->workers + start,
                              all->values ? all->values + start : NULL, count};
@@ -74,11 +61,9 @@ void td_memory_reader_start(td_memory_reader *self, const td_value *metric_rows,
 {
     td_metric_rows rows = columns_of(metric_rows->members);
     size_t start = digest_count > 0 ? (size_t)lead : 0;
-    *self = (td_memory_reader){.reader = {TD_MEMORY_SECTIONS, no_digest, list_leaves, read_leaf},
-                               .rows = rows,
-                               .starts = {0, start, start, rows.count},
-                               .digests = digests,
-                               .digest_count = digest_count,
-                               .leaf_start = start};
-    self->starts[DIGESTED + 1] = seek_leaf(self, digest_count);
+    *self =
+        (td_memory_reader){.reader = {TD_MEMORY_SECTIONS, no_digest, list_leaves, read_leaf},
+                           .rows = rows,
+                           .starts = {0, start, start + digest_count * TD_LEAF_ROWS, rows.count},
+                           .digests = digests};
 }

@@ -47,11 +47,9 @@ typedef struct td_memory_reader {
     td_metric_rows rows;
     size_t starts[TD_MEMORY_SECTIONS + 1];
     const td_digest *digests;
-    size_t digest_count;
-    size_t leaf, leaf_start; /* the digested leaf that was read last */
 } td_memory_reader;
 
-/* Borrows the columns, which are aligned, and the digests. These cover consecutive leaves, of up to
+/* Borrows the columns, which are aligned, and the digests. These cover consecutive leaves, of
  * TD_LEAF_ROWS rows each, that start `lead` rows in. */
 void td_memory_reader_start(td_memory_reader *self, const td_value *metric_rows, int64_t lead,
                             const td_digest *digests, size_t digest_count);

@@ -24,6 +24,8 @@ typedef struct filling {
     td_series_walk walk;
     td_series_groups groups;
     td_digest *points;
+    size_t group; /* of the latest stretch, since the next one mostly has the same */
+    td_key_range group_keys;
 } filling;
 
 /* Counts the keys at the front that are within `bounds`, and widens `seen` to hold them. */
@@ -88,15 +90,19 @@ static td_code add_batch(td_series_walk *walk, td_series_batch batch, td_error *
 
 static bool add_stretch(td_series_walk *walk, const td_series_stretch *stretch)
 {
-    const filling *self = TD_OWNER(walk, filling, walk);
-    if (!stretch->whole || !has_group(&self->groups, stretch->keys.least)) {
+    filling *self = TD_OWNER(walk, filling, walk);
+    td_key_range keys = stretch->keys;
+    if (!stretch->whole || !has_group(&self->groups, keys.least)) {
         return false;
     }
-    size_t group = td_series_group_of(&self->groups, stretch->keys.least);
-    if (stretch->keys.greatest > td_series_group_keys(&self->groups, group).greatest) {
+    if (keys.least < self->group_keys.least || keys.least > self->group_keys.greatest) {
+        self->group = td_series_group_of(&self->groups, keys.least);
+        self->group_keys = td_series_group_keys(&self->groups, self->group);
+    }
+    if (keys.greatest > self->group_keys.greatest) {
         return false;
     }
-    td_digest_merge(&self->points[group], stretch->digest);
+    td_digest_merge(&self->points[self->group], stretch->digest);
     return true;
 }
 
@@ -201,7 +207,8 @@ td_code td_series_compute(td_metric_reader *reader, const td_series_options *opt
                              .arena = arena,
                              .with_values = true,
                              .take_stretch = add_stretch,
-                             .take_batch = add_batch}};
+                             .take_batch = add_batch},
+                    .group_keys = {INT64_MAX, INT64_MIN}};
     TD_TRY(check_options(options, max_size, err));
     TD_TRY(td_series_groups_find(reader, options, arena, &self.groups, err));
     self.points = TD_ARENA_NEW(arena, td_digest, self.groups.count);

@@ -279,17 +279,21 @@ START_TEST(rows_in_memory_may_have_digests_for_any_of_their_leaves)
 {
     for (int trial = 0; trial < 100; trial++) {
         make_random_rows(below(6000));
-        grow_tree(trial % 2 ? 100 : TD_LEAF_ROWS, 6, true);
         int64_t count = (int64_t)row_count;
         td_value members[] = {td_value_dense(TD_INT64, 1, &count, steps),
                               td_value_dense(TD_FLOAT64, 1, &count, times),
                               td_value_dense(TD_INT32, 1, &count, workers),
                               td_value_dense(TD_FLOAT64, 1, &count, values)};
         td_value rows = {.structure = TD_RECORD, .count = TD_COUNT(members), .members = members};
-        size_t first = below(tree.leaf_count + 1);
+        td_digest digests[6000 / TD_LEAF_ROWS];
+        size_t lead = below(row_count / 2 + 1),
+               digested = below((row_count - lead) / TD_LEAF_ROWS + 1);
+        for (size_t i = 0, at = lead; i < digested; i++, at += TD_LEAF_ROWS) {
+            digests[i] = td_digest_of(
+                (td_metric_rows){steps + at, times + at, workers + at, values + at, TD_LEAF_ROWS});
+        }
         td_memory_reader memory;
-        td_memory_reader_start(&memory, &rows, (int64_t)tree.leaf_starts[first],
-                               &tree.leaves[first], below(tree.leaf_count - first + 1));
+        td_memory_reader_start(&memory, &rows, (int64_t)lead, digests, digested);
         for (int query = 0; query < 4; query++) {
             td_series_options options = random_options();
             ck_assert_msg(is_right(&memory.reader, &options), "trial %d, query %d", trial, query);
