@@ -10,8 +10,14 @@
 
 static inline td_change td_change_begin(td_server *server)
 {
-    return (td_change){
-        .store = server->store, .arena = &server->workspace->arena, .now = server->now};
+    td_change change; /* field by field, or compilers build it aside and stall copying it */
+    change.store = server->store;
+    change.arena = &server->workspace->arena;
+    change.now = server->now;
+    change.outcome = 0;
+    change.first = change.last = NULL;
+    change.left_out = NULL;
+    return change;
 }
 
 /* Whether writers must wait for the condition `disk`. A stop takes what they have left. */

@@ -48,8 +48,8 @@ static td_code write_rows(td_call *call, td_form form, td_error *err)
     options.unpaced = !td_option_flag(&call->options, TD_OPT_PACED, true);
     TD_TRY(read_priorities(call, &options.priorities, err));
     td_value value;
-    TD_TRY(
-        td_call_attrs(call, td_option_object(&call->options, TD_OPT_ATTRS), &options.attrs, err));
+    const msgpack_object *attrs = td_option_object(&call->options, TD_OPT_ATTRS);
+    TD_TRY(attrs ? td_call_attrs(call, attrs, &options.attrs, err) : TD_OK);
     TD_TRY(td_call_value(call, call->arguments[1].object,
                          entry ? td_entry_spec(entry) : creation.spec, form, &value, err));
     TD_TRY(td_creation_prepare(&call->change, name, &creation, &value, form, &entry, err));
