@@ -2,6 +2,7 @@
 #ifndef TD_DAEMON_FEED_H
 #define TD_DAEMON_FEED_H
 
+#include "daemon/calls/call.h"
 #include "daemon/net/shared_memory.h"
 #include "protocol/ring.h"
 
@@ -37,6 +38,12 @@ void td_feed_wake(td_feed_reader *feed);
 
 /* The end of all that has been written by now. */
 uint64_t td_feed_head(const td_feed_reader *feed);
+
+/* Whether a client that has gone left records that are still to be applied. It wakes that feed. */
+bool td_feeds_have_leftovers(td_server *server);
+
+/* Holds a call back for a moment, after which it comes again. */
+void td_feeds_go_before(td_call *call);
 
 /* Aims for all that has been written by now. */
 td_code td_feed_set_goal(td_feed_reader *feed, td_error *err);

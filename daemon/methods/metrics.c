@@ -2,6 +2,7 @@
 #include "base/name.h"
 #include "daemon/calls/attrs.h"
 #include "daemon/calls/parameters.h"
+#include "daemon/feeds/feed.h"
 #include "daemon/filter/choose.h"
 #include "daemon/methods/life.h"
 #include "daemon/methods/methods.h"
@@ -46,8 +47,24 @@ td_code td_answer_run_attrs(td_call *call, td_error *err)
     return TD_OK;
 }
 
+/* A resume must not overtake the last rows of the job that died, or they would outlive it. */
+static td_code follow_leftovers(td_call *call, td_error *err)
+{
+    const td_durability *durability = call->server->durability;
+    if (durability && td_durability_state(durability) == TD_DISK_FAILING) {
+        return td_fail(err, TD_ERR_IO,
+                       "a client that has ended left no-wait writes, which wait for the disk and "
+                       "must come before a rewind; make room by deleting or draining");
+    }
+    td_feeds_go_before(call);
+    return TD_OK;
+}
+
 td_code td_write_rewind(td_call *call, td_error *err)
 {
+    if (!call->notification && !call->server->stopping && td_feeds_have_leftovers(call->server)) {
+        return follow_leftovers(call, err);
+    }
     int32_t worker = (int32_t)td_option_int(&call->options, TD_OPT_WORKER, 0);
     double time = td_option_number(&call->options, TD_OPT_TIME, 0);
     double until = td_option_number(&call->options, TD_OPT_UNTIL, 0);

@@ -4,7 +4,6 @@
 #include "daemon/feeds/feed.h"
 #include "daemon/methods/methods.h"
 
-#define LOOK_SECONDS 0.001
 #define PATIENCE_SECONDS 2.0 /* with a feed that is held up, since that may be for good */
 
 static bool waits_for_feeds(td_call *call)
@@ -27,8 +26,7 @@ static bool waits_for_feeds(td_call *call)
         own->awaits_feeds_until = 0;
         return false;
     }
-    td_connection_park(own, &call->server->room, 0, LOOK_SECONDS);
-    call->state = TD_CALL_HELD_BACK;
+    td_feeds_go_before(call);
     return true;
 }
 

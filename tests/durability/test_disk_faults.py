@@ -78,6 +78,19 @@ def test_ring_writer_waits_for_room(stuck_writer):
         stuck_writer.check(wire)
 
 
+def test_a_resume_does_not_overtake_what_a_dead_worker_left(stuck_writer):
+    daemon = stuck_writer.daemon
+    stuck_writer.wire.send("flush")
+    assert is_unanswered(stuck_writer.wire)
+    stuck_writer.close()
+    with daemon.connect() as wire:
+        with pytest.raises(Refused, match="io: a client that has ended"):
+            wire.call("rewind", "w", 2)
+        disk.clear_fault(daemon, "quota")
+        wait_until(lambda: is_accepted(wire, "rewind", "w", 2))
+        assert wire.call("values", "w/a", plain=True, fields=["step"]) == {"step": [0, 1]}
+
+
 def test_a_stop_says_when_a_full_disk_leaves_records_in_a_ring(stuck_writer):
     daemon = stuck_writer.daemon
     daemon.process.terminate()
