@@ -12,7 +12,7 @@ td_handler td_write_create, td_write_append, td_write_extend, td_write_set_shape
 td_handler td_answer_outcome, td_answer_existed, td_answer_info, td_answer_attrs, td_answer_shape,
     td_answer_list;
 
-/* rows.c */
+/* rows.c, gather.c, sample.c and pin.c */
 td_handler td_answer_values, td_answer_drain, td_write_drain, td_answer_gather, td_answer_sample,
     td_answer_pin, td_answer_unpin;
 

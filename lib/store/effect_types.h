@@ -26,7 +26,8 @@ typedef enum td_effect_growth {
 } td_effect_growth;
 
 /* X(name, number, subject, growth, apply, abandon, replay). The numbers are stored on disk, and
- * never change. store/change.c calls the first two functions, and store/replay.c has the third. */
+ * never change. store/change.c calls the first two functions; store/replay_stage.c has the third.
+ */
 /* clang-format off */
 #define TD_EFFECT_TYPES(X)                                                                         \
     X(CREATE, 1, TD_ON_UNUSED_KEY, TD_MAY_ADD, td_apply_create, td_abandon_create, replay_create)  \
