@@ -5,6 +5,7 @@
 #include "daemon/calls/audit.h"
 #include "daemon/calls/commit.h"
 #include "daemon/calls/large_write.h"
+#include "daemon/calls/like_appends.h"
 #include "daemon/calls/permit.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/refuse.h"
@@ -299,6 +300,10 @@ static td_call_outcome dispatch(td_call *call, const td_scanner *scanner)
         td_call_refuse(connection, &message, &err);
     }
     call->server->request_count++;
+    if (code == TD_OK && call->method->id == TD_METHOD_APPEND &&
+        td_like_appends_follow(call, &message)) {
+        return TD_CALL_TOOK_TIME;
+    }
     bool writes = call->method->resend == TD_RESEND_NUMBERED;
     return writes && call->bytes.size < TD_QUICK_MESSAGE_SIZE ? TD_CALL_WAS_QUICK
                                                               : TD_CALL_TOOK_TIME;

@@ -88,6 +88,12 @@ void td_timing_record(const td_call *call)
     }
 }
 
+void td_timing_share(const td_call *call, double began, size_t count)
+{
+    add(&call->server->figures.latencies[call->method->id],
+        (td_monotonic_time() - began) / (double)count, count);
+}
+
 td_stopwatch td_stopwatch_take(td_call *call)
 {
     call->began = call->began > 0 ? call->began : td_monotonic_time(); /* it only looked small */

@@ -37,6 +37,9 @@ static inline void td_timing_end(const td_call *call)
     }
 }
 
+/* For `count` more calls of the same method, which were carried out together since `began`. */
+void td_timing_share(const td_call *call, double began, size_t count);
+
 /* For a job that finishes the call, and whose time counts too. The name is in the call's arena. */
 typedef struct td_stopwatch {
     const td_method *method;

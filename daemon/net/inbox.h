@@ -55,6 +55,13 @@ static inline td_str td_inbox_rest(const td_inbox *inbox)
 /* Moves on from a whole message. The next may be known to be whole at once. */
 void td_inbox_next(td_inbox *inbox, size_t max_message);
 
+/* Moves on by `count` messages that td_scanner_fits_next has found to be like the current one. */
+static inline void td_inbox_pass(td_inbox *inbox, size_t count)
+{
+    inbox->start += count * inbox->scanner.size;
+    inbox->scanned += count * inbox->scanner.size;
+}
+
 /* Gives the caller the memory that holds the current message, which is whole, unless there is none
  * for what follows it. td_inbox_next comes next. */
 bool td_inbox_take_message(td_inbox *inbox, td_bytes *taken);

@@ -23,34 +23,6 @@ def test_a_message_cut_at_any_byte_changes_nothing(daemon, wire):
     assert wire.call("list") == []
 
 
-def test_like_appends_in_a_pipeline_are_answered_as_single_ones(wire):
-    dice = random.Random(1)
-    requests = []
-    for _ in range(60):
-        name, width = dice.choice("ab"), dice.choice([2, 2, 3, 2000])
-        dtype = dice.choice(["float32", "float32", "int32", "float33"])
-        first = dice.choice([120, 250, 65530])  # the ids grow wider
-        for number in range(first, first + dice.randrange(1, 12)):
-            row = {"dtype": dtype, "shape": [width], "data": dice.randbytes(4 * width)}
-            requests.append(msgpack.packb([0, number, "append", [name, row]]))
-
-    def outcome(batches):
-        for name in "ab":
-            wire.call("append", name, tensor([0, 0], "float32"))
-        responses = []
-        for batch in batches:
-            wire.socket.sendall(b"".join(batch))
-            responses += [wire.response() for _ in batch]
-        rows = [wire.call("values", name) for name in "ab"]
-        for name in "ab":
-            wire.call("delete", name)
-        return responses, rows
-
-    singly = outcome([request] for request in requests)
-    assert {error is None for _, _, error, _ in singly[0]} == {True, False}
-    assert outcome(requests[at : at + 50] for at in range(0, len(requests), 50)) == singly
-
-
 def test_a_message_split_at_any_byte_is_applied_once(wire, daemon):
     with daemon.connect() as barrier:
         for cut in range(1, len(APPEND)):

@@ -78,6 +78,9 @@ def requests(session):
 def wire():
     for session in SESSIONS:
         yield b"".join(requests(session))
+    for row in ({"dtype": "int16", "shape": [2], "data": b"\1\0\2\0"}, b"\1\0\2\0"):
+        capped = ("create", "b", {"dtype": "int16", "shape": [2]}, {"max_rows": 3})
+        yield b"".join(requests([capped, *6 * [("append", "b", row)]]))
     for records in RECORDS:
         yield msgpack.packb([0, 1, "open_feed", [1]]) + msgpack.packb([2, "feed", [0, records]])
 

@@ -100,7 +100,7 @@ LINES = [
     *small_write_lines(
         "c.pipelined",
         "C: 50 clients, 64 in flight",
-        Target(1.5, unit=RATE),
+        Target(3, unit=RATE),
         "One epoll loop, the same for both servers, drives 50 connections that each send 64 "
         "appends of 16 float32 and wait for their replies",
         pipelined,
