@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <poll.h>
 
 #include "base/clock.h"
 #include "daemon/calls/binding.h"
@@ -12,7 +11,6 @@
 
 #define AWAKE_MS 1000
 #define SLOWEST_POLL_MS 8
-#define LOOK_SECONDS 0.001
 
 static td_ring_header *header_of(const td_feed_reader *feed)
 {
@@ -160,35 +158,6 @@ td_code td_feed_receive(td_feed_reader *feed, uint64_t position, td_str records,
 uint64_t td_feed_head(const td_feed_reader *feed)
 {
     return feed->ring ? atomic_load(&header_of(feed)->head) : feed->sent_end;
-}
-
-/* Records behind a request do not count, or two requests could wait for each other. The socket is
- * asked, since a connection that is parked is not watched. */
-static bool has_leftovers(const td_connection *connection)
-{
-    const td_feed_reader *feed = connection->feed;
-    struct pollfd ending = {.fd = connection->fd, .events = POLLRDHUP};
-    return feed && !connection->finished &&
-           feed->position < (connection->goal_is_for_message ? feed->goal : td_feed_head(feed)) &&
-           poll(&ending, 1, 0) == 1;
-}
-
-bool td_feeds_have_leftovers(td_server *server)
-{
-    TD_LIST_FOREACH (link, &server->connections) {
-        td_connection *each = TD_OWNER(link, td_connection, link);
-        if (has_leftovers(each)) {
-            td_feed_wake(each->feed);
-            return true;
-        }
-    }
-    return false;
-}
-
-void td_feeds_go_before(td_call *call)
-{
-    td_connection_park(call->connection, &call->server->room, 0, LOOK_SECONDS);
-    call->state = TD_CALL_HELD_BACK;
 }
 
 td_code td_feed_set_goal(td_feed_reader *feed, td_error *err)

@@ -13,7 +13,7 @@ typedef struct td_feed_reader {
     td_connection *connection;
     td_binding binding;
     uint64_t position, goal; /* applied so far, and to be applied before the next request */
-    uint64_t awaited;        /* by another connection's rename */
+    uint64_t awaited;        /* by another connection's call; see order.h */
 
     td_shared_memory *ring; /* or else: */
     td_bytes sent;          /* the records up to `sent_end` that have not been applied */
@@ -38,12 +38,6 @@ void td_feed_wake(td_feed_reader *feed);
 
 /* The end of all that has been written by now. */
 uint64_t td_feed_head(const td_feed_reader *feed);
-
-/* Whether a client that has gone left records that are still to be applied. It wakes that feed. */
-bool td_feeds_have_leftovers(td_server *server);
-
-/* Holds a call back for a moment, after which it comes again. */
-void td_feeds_go_before(td_call *call);
 
 /* Aims for all that has been written by now. */
 td_code td_feed_set_goal(td_feed_reader *feed, td_error *err);

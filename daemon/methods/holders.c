@@ -11,6 +11,7 @@
 #include "daemon/calls/commit.h"
 #include "daemon/calls/permit.h"
 #include "daemon/calls/put_off.h"
+#include "daemon/feeds/order.h"
 #include "daemon/methods/life.h"
 #include "daemon/methods/methods.h"
 
@@ -182,7 +183,7 @@ td_code td_write_release(td_call *call, td_error *err)
     return td_prepare_release(&call->change, call->arguments[0].text, &holding, err);
 }
 
-td_code td_write_new_run(td_call *call, td_error *err)
+static td_code new_run(td_call *call, td_error *err)
 {
     const td_options *given = &call->options;
     td_opening opening = {td_option_flag(given, TD_OPT_REPLACE, false),
@@ -191,4 +192,11 @@ td_code td_write_new_run(td_call *call, td_error *err)
     TD_TRY(td_prepare_new_run(&call->change, call->arguments[0].text, &opening, err));
     call->is_audited = call->change.first && call->change.first->type == TD_EFFECT_DELETE;
     return td_permit_numbered_run(call, err);
+}
+
+td_code td_write_new_run(td_call *call, td_error *err)
+{
+    return td_option_flag(&call->options, TD_OPT_REPLACE, false)
+               ? td_prepare_after_feeds(call, new_run, TD_STAY_BEHIND, err)
+               : new_run(call, err);
 }

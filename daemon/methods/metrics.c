@@ -2,7 +2,7 @@
 #include "base/name.h"
 #include "daemon/calls/attrs.h"
 #include "daemon/calls/parameters.h"
-#include "daemon/feeds/feed.h"
+#include "daemon/feeds/order.h"
 #include "daemon/filter/choose.h"
 #include "daemon/methods/life.h"
 #include "daemon/methods/methods.h"
@@ -47,24 +47,8 @@ td_code td_answer_run_attrs(td_call *call, td_error *err)
     return TD_OK;
 }
 
-/* A resume must not overtake the last rows of the job that died, or they would outlive it. */
-static td_code follow_leftovers(td_call *call, td_error *err)
+static td_code rewind_run(td_call *call, td_error *err)
 {
-    const td_durability *durability = call->server->durability;
-    if (durability && td_durability_state(durability) == TD_DISK_FAILING) {
-        return td_fail(err, TD_ERR_IO,
-                       "a client that has ended left no-wait writes, which wait for the disk and "
-                       "must come before a rewind; make room by deleting or draining");
-    }
-    td_feeds_go_before(call);
-    return TD_OK;
-}
-
-td_code td_write_rewind(td_call *call, td_error *err)
-{
-    if (!call->notification && !call->server->stopping && td_feeds_have_leftovers(call->server)) {
-        return follow_leftovers(call, err);
-    }
     int32_t worker = (int32_t)td_option_int(&call->options, TD_OPT_WORKER, 0);
     double time = td_option_number(&call->options, TD_OPT_TIME, 0);
     double until = td_option_number(&call->options, TD_OPT_UNTIL, 0);
@@ -78,13 +62,25 @@ td_code td_write_rewind(td_call *call, td_error *err)
     return TD_OK;
 }
 
-td_code td_write_delete_run(td_call *call, td_error *err)
+/* A resume must not overtake the last rows of the job that died, or they would outlive it. */
+td_code td_write_rewind(td_call *call, td_error *err)
+{
+    return td_prepare_after_feeds(call, rewind_run, TD_STAY_BEHIND, err);
+}
+
+static td_code delete_run(td_call *call, td_error *err)
 {
     if (!td_call_spares(call, true)) {
         TD_TRY(td_prepare_delete_run(&call->change, call->arguments[0].text, err));
     }
     call->is_audited = call->change.outcome > 0;
     return TD_OK;
+}
+
+/* It goes ahead, since it is how room is made on a full disk. */
+td_code td_write_delete_run(td_call *call, td_error *err)
+{
+    return td_prepare_after_feeds(call, delete_run, TD_GO_AHEAD, err);
 }
 
 static void pack_number_if(td_packer *packer, bool applies, double number)

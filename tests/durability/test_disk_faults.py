@@ -86,6 +86,9 @@ def test_a_resume_does_not_overtake_what_a_dead_worker_left(stuck_writer):
     with daemon.connect() as wire:
         with pytest.raises(Refused, match="io: a client that has ended"):
             wire.call("rewind", "w", 2)
+        with pytest.raises(Refused, match="io: a client that has ended"):
+            wire.call("new_run", "w", replace=True)
+        assert not wire.call("delete_run", "another")
         disk.clear_fault(daemon, "quota")
         wait_until(lambda: is_accepted(wire, "rewind", "w", 2))
         assert wire.call("values", "w/a", plain=True, fields=["step"]) == {"step": [0, 1]}
