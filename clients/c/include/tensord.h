@@ -26,11 +26,14 @@ TD_API const char *td_version(void);
 typedef struct td_client td_client;
 
 /* `address` is a socket's path, tcp://HOST:PORT or tls://HOST:PORT. NULL means TENSORD_ADDRESS,
- * else the default socket, and only there is a missing daemon started. The options are: token text;
- * else TENSORD_TOKEN retry      seconds for which a lost daemon is retried (30) deadline   seconds
- * of the daemon's silence after which any call fails with TD_ERR_CONNECTION (none). A daemon that
- * holds a wait or works on a query is not silent. autostart  false forbids starting a daemon, as
- * TENSORD_AUTOSTART=0 does With no daemon to reach, it fails at once with TD_ERR_CONNECTION. */
+ * else the default socket, and only there is a missing daemon started. The options are:
+ *   token      text; else TENSORD_TOKEN
+ *   retry      seconds for which a lost daemon is retried (30)
+ *   deadline   seconds of the daemon's silence after which a call fails (none)
+ *   autostart  false forbids starting a daemon, as TENSORD_AUTOSTART=0 does
+ *
+ * A daemon that holds a wait or works on a query is not silent. A deadline that runs out is
+ * TD_ERR_CONNECTION, and so, at once, is having no daemon to reach. */
 TD_API td_code td_client_connect(const char *address, const td_arg *options, td_client **client,
                                  td_error *err);
 
@@ -229,6 +232,12 @@ TD_API td_code td_client_hello(td_client *client, const td_arg *options, td_repl
 TD_API td_code td_client_flush(td_client *client, const td_arg *options, td_error *err);
 TD_API td_code td_client_stats(td_client *client, const td_arg *options, td_reply **stats,
                                td_error *err);
+
+/* A list of the connections, and a map of the latest slow `calls` and long `turns`. */
+TD_API td_code td_client_clients(td_client *client, const td_arg *options, td_reply **clients,
+                                 td_error *err);
+TD_API td_code td_client_slow(td_client *client, const td_arg *options, td_reply **slow,
+                              td_error *err);
 TD_API td_code td_client_shutdown(td_client *client, const td_arg *options, td_error *err);
 
 /* ---- No-wait writes ----

@@ -82,6 +82,17 @@ td_code td_client_stats(td_client *client, const td_arg *options, td_reply **sta
     return td_client_call(client, "stats", NULL, options, stats, err);
 }
 
+td_code td_client_clients(td_client *client, const td_arg *options, td_reply **clients,
+                          td_error *err)
+{
+    return td_client_call(client, "clients", NULL, options, clients, err);
+}
+
+td_code td_client_slow(td_client *client, const td_arg *options, td_reply **slow, td_error *err)
+{
+    return td_client_call(client, "slow", NULL, options, slow, err);
+}
+
 td_code td_client_shutdown(td_client *client, const td_arg *options, td_error *err)
 {
     return td_client_call(client, "shutdown", NULL, options, NULL, err);

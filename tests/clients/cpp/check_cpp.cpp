@@ -79,6 +79,7 @@ START_TEST(misuse_throws)
     expect(throws(TD_ERR_INVALID, "NUL", [&] { td.remove(std::string("m\0x", 3)); }));
     expect(throws(TD_ERR_DTYPE, "not text", [&] { td.stats()["buffers"].as_string(); }));
     expect(throws(TD_ERR_NOT_FOUND, "colour", [&] { td.stats()["colour"]; }));
+    expect(td.clients()[0].contains("who") && td.slow().contains("turns"));
     td.append_nowait("missing", 1, {{"create", false}});
     expect(throws(TD_ERR_NOT_FOUND, "no-wait", [&] { td.close(); }));
 }

@@ -10,11 +10,6 @@ namespace tensord
 class claimed
 {
 public:
-    // Takes over the claim, and one reference to its reply.
-    claimed(td_client *owner, std::string name, std::int64_t number, td_reply *lent) noexcept
-        : owner_(td_client_retain(owner)), name_(std::move(name)), number_(number), lent_(lent)
-    {
-    }
     claimed(claimed &&) noexcept = default;
     claimed &operator=(claimed &&) = delete;
     ~claimed()
@@ -47,6 +42,14 @@ public:
     }
 
 private:
+    friend class client;
+
+    // Takes over the claim, and one reference to its reply.
+    claimed(td_client *owner, std::string name, std::int64_t number, td_reply *lent) noexcept
+        : owner_(td_client_retain(owner)), name_(std::move(name)), number_(number), lent_(lent)
+    {
+    }
+
     detail::reference<td_client, td_client_retain, td_client_release> owner_;
     std::string name_;
     std::int64_t number_;

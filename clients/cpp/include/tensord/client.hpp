@@ -331,6 +331,16 @@ public:
         return reply(detail::get<td_reply *>(td_client_stats, held(), options.views()));
     }
 
+    reply clients(const map &options = {}) const
+    {
+        return reply(detail::get<td_reply *>(td_client_clients, held(), options.views()));
+    }
+
+    reply slow(const map &options = {}) const
+    {
+        return reply(detail::get<td_reply *>(td_client_slow, held(), options.views()));
+    }
+
     void shutdown(const map &options = {}) const
     {
         detail::check(td_client_shutdown, held(), options.views());
