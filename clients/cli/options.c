@@ -233,7 +233,7 @@ const option_info option_table[OPTION_COUNT] = {
     [OPT_ORDER] = {"order", 0, "FIELDS", as_terms, "sort by these; -FIELD has the greatest first"},
     [OPT_COLUMNS] = {"columns", 0, "FIELDS", as_terms, "show only these, as in 'lr,min(loss)'"},
     [OPT_LIMIT] = {"limit", 0, "N", as_integer, "at most this many"},
-    [OPT_SORT] = {"sort", 0, "KEY", as_sort_key, "name, size, rows, memory, disk or age"},
+    [OPT_SORT] = {"order", 0, "FIELD", as_sort_key, "name, size, rows, memory, disk or age"},
     [OPT_OLDER_THAN] = {"older-than", 0, "TIME", parse_time_span,
                         "only those not written for this long"},
     [OPT_DRY_RUN] = {"dry-run", 0, NULL, NULL, "print the names, and delete nothing"},

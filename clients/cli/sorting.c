@@ -20,11 +20,11 @@ typedef struct sorting {
 static double rank_of(const sorting *self, const msgpack_object *info)
 {
     return strcmp(self->key, "name") == 0     ? (double)self->items.size
-           : strcmp(self->key, "age") == 0    ? get_number(info, "updated")
-           : strcmp(self->key, "rows") == 0   ? -get_number(info, "size")
-           : strcmp(self->key, "memory") == 0 ? -memory_of(info)
-           : strcmp(self->key, "disk") == 0   ? -(double)get_integer(info, "disk")
-                                              : -get_number(info, "bytes");
+           : strcmp(self->key, "age") == 0    ? -get_number(info, "updated")
+           : strcmp(self->key, "rows") == 0   ? get_number(info, "size")
+           : strcmp(self->key, "memory") == 0 ? memory_of(info)
+           : strcmp(self->key, "disk") == 0   ? (double)get_integer(info, "disk")
+                                              : get_number(info, "bytes");
 }
 
 static bool keep(void *context, const msgpack_object *info)

@@ -1,4 +1,4 @@
-/* The order of `ls --sort`. */
+/* The order of `ls --order`. */
 #ifndef TD_CLI_SORTING_H
 #define TD_CLI_SORTING_H
 

@@ -29,7 +29,8 @@ td_code run_sample(session *self, td_error *err)
         request_free(&question);
         return err->code;
     }
-    request_forward(&question, self->args, OPT(WINDOW) | OPT(EDGE) | OPT(PRIORITIZED) | OPT(SEED));
+    request_forward(&question, self->args,
+                    OPT(WINDOW) | OPT(EDGE) | OPT(PRIORITIZED) | OPT(SEED) | OPT(TIMEOUT));
     const msgpack_object *result = NULL;
     td_value value;
     TD_TRY(ask(self, question, &result, err));

@@ -104,6 +104,8 @@ def test_completion_of_values_and_names(offers, ctl, wire, folder):
     wire.call("append", "$(date)", 1)
     assert offers("tensord --fsync ") == {"always", "second", "never"}
     assert offers("tensorctl create x --dtype fl") == {"float16", "float32", "float64"}
+    assert offers("tensorctl tail x --on-gap ") == {"skip", "raise"}
+    assert offers("tensorctl ls --order -s") == {"-size"}
     assert offers("tensorctl reduce x arg") == {"argmin", "argmax"}
     assert offers("tensorctl tail -n 5 -f ") == {"run/loss", r"\$\(date\)"}
     assert offers("tensorctl rm --runs ") == {"run"}

@@ -18,16 +18,17 @@ def test_ls_sorts_all_its_pages_before_it_cuts(ctl, wire):
     for n in range(1100):
         wire.notify("create", f"empty{n}", {})
     wire.call("append", "z/wide", [0.5] * 5000)
-    assert listed(ctl, "--sort", "size", "--limit", "2") == ["z/wide", "z/many"]
-    assert listed(ctl, "--sort", "rows", "--limit", "3") == ["z/many", "z/wide", "empty0"]
-    assert listed(ctl, "--sort", "age", "z/*") == ["z/many", "z/wide"]
-    assert listed(ctl, "--sort", "-age", "z/*") == ["z/wide", "z/many"]
-    assert listed(ctl, "--sort", "-name", "--limit", "1") == ["z/wide"]
+    assert listed(ctl, "--order", "-size", "--limit", "2") == ["z/wide", "z/many"]
+    assert listed(ctl, "--order", "-rows", "--limit", "3") == ["z/many", "z/wide", "empty0"]
+    assert listed(ctl, "--order", "-age", "z/*") == ["z/many", "z/wide"]
+    assert listed(ctl, "--order", "age", "z/*") == ["z/wide", "z/many"]
+    assert listed(ctl, "--order", "-name", "--limit", "1") == ["z/wide"]
+    assert listed(ctl, "--order", "size", "z/*") == ["z/many", "z/wide"]
     assert listed(ctl, "--limit", "1") == ["empty0"]
-    assert listed(ctl, "--sort", "disk", "none") == []
-    lines = ctl("ls", "--sort", "memory").splitlines()
+    assert listed(ctl, "--order", "disk", "none") == []
+    lines = ctl("ls", "--order", "-memory").splitlines()
     assert (len(lines), lines[1].split()[0]) == (1103, "z/wide")
-    assert "expected name, size, rows" in ctl("ls", "--sort", "colour", status=2)
+    assert "expected name, size, rows" in ctl("ls", "--order", "colour", status=2)
 
 
 def grow_older(seconds=0.01):

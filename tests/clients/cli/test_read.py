@@ -253,3 +253,11 @@ def test_sample_and_gather_take_windows(ctl, wire):
     assert (drawn["rows"], drawn["mask"]) == ([[11, 12, 12]], [[True, True, False]])
     line = ctl("gather", "x", "0", "--window", "-1:1", "--edge", "zero", "--mask")
     assert json.loads(line) == {"rows": [0, 10], "mask": [False, True]}
+
+
+def test_a_paced_sample_gives_up_at_its_timeout(ctl, wire):
+    wire.call("create", "x", {}, sample_after=2)
+    wire.call("append", "x", 7)
+    ctl("sample", "x", "1", "--timeout", "0.01", status=1)
+    wire.call("append", "x", 7)
+    assert ctl("sample", "x", "1", "--timeout", "60") == "7\n"
