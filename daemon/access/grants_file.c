@@ -122,7 +122,8 @@ static td_code set_cap(td_grants *self, int is_disk, td_str word, td_error *err)
         return td_fail(err, TD_ERR_INVALID, "the grant has this cap already");
     }
     if (!td_size_read(terminate(word, text), cap) || *cap == SIZE_MAX) {
-        return td_fail(err, TD_ERR_INVALID, "expected a whole number, with K, M or G if you like");
+        return td_fail(err, TD_ERR_INVALID,
+                       "expected a whole number, with K, M, G or T if you like");
     }
     return TD_OK;
 }

@@ -30,7 +30,7 @@ static td_code set_switch(const flag *self, const char *text, td_config *config,
 
 bool td_size_read(const char *text, size_t *size)
 {
-    static const char units[] = "KMG";
+    static const char units[] = "KMGT";
     char *end = NULL;
     *size = strtoull(text, &end, 10);
     const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
@@ -43,7 +43,7 @@ static td_code set_size(const flag *self, const char *text, td_config *config, t
     size_t size = 0;
     if (!td_size_read(text, &size)) {
         return td_fail(err, TD_ERR_INVALID,
-                       "expected a whole number, with K, M or G if you like, got \"%s\"", text);
+                       "expected a whole number, with K, M, G or T if you like, got \"%s\"", text);
     }
     if (size < self->least || size > self->most) {
         return td_fail(err, TD_ERR_INVALID, "expected %zu to %zu, got %s", self->least, self->most,
@@ -186,7 +186,7 @@ void td_config_print_help(FILE *stream)
         fprintf(stream, "%*s%s\n", 24 - width, "", flags[i].help);
     }
     fputs("\nThe default socket is /tmp/tensord-UID/tensord.sock, and the default data directory\n"
-          "$XDG_STATE_HOME/tensord/HOSTNAME. Sizes take K, M and G, which are powers of 1024.\n"
+          "$XDG_STATE_HOME/tensord/HOSTNAME. Sizes take K, M, G and T, as powers of 1024.\n"
           "The environment can give any setting: TENSORD_MAX_MEMORY=8G is --max-memory 8G.\n",
           stream);
 }

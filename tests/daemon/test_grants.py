@@ -270,6 +270,12 @@ def test_disk_is_capped_at_rest_and_after_a_restart(guarded):
     assert wire.call("extend", "job/rows", noise) == 3
 
 
+def test_sizes_take_each_unit(guarded):
+    wire = guarded(WRITER + "max-memory = 3g\nmax-disk = 2T").enter("hunter2")
+    caps = wire.call("stats")["caps"]["job"]
+    assert (caps["max_memory"], caps["max_disk"]) == (3 << 30, 2 << 40)
+
+
 def test_what_caps_have_counted_is_what_a_fresh_count_gives(guarded):
     patterns = {"all": "*", "a": "a/*", "b": "b/*", "ones": "*1 *1/*", "c": "?/*"}
     grants = "".join(f"[{k}]\nwrite = {v}\nmax-memory = 300K\n" for k, v in patterns.items())

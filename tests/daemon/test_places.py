@@ -56,6 +56,7 @@ def test_help_and_version():
         (["--max-memory", "1.5G"], "--max-memory: expected a whole number"),
         (["--max-memory", "-1"], "--max-memory: expected a whole number"),
         (["--max-memory", "99999999999999G"], "--max-memory: expected 4194304 to"),
+        (["--max-message", "2T"], "--max-message: expected 1024 to 4294967295, got 2T"),
         (["--max-rank", "100"], "--max-rank: expected 0 to 62, got 100"),
         (["--fsync", "often"], "expected always, second or never"),
         (["--listen", "/" + "x" * 200], "at most 107 bytes"),
