@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import pkgutil
 import re
 from pathlib import Path
 
@@ -60,3 +61,13 @@ def test_the_client_names_each_option_of_the_wire():
         and option not in inspect.signature(getattr(tensord.Client, method)).parameters
     ]
     assert not unnamed, "see _keywords.py"
+
+
+def test_each_public_module_is_an_attribute_of_the_package(monkeypatch):
+    modules = pkgutil.iter_modules(tensord.__path__)
+    lazy = [
+        each.name for each in modules if each.name[0] != "_" and each.name not in tensord.__all__
+    ]
+    monkeypatch.setattr(importlib, "import_module", lambda name: name)
+    assert "keras" in lazy
+    assert [tensord.__getattr__(name) for name in lazy] == [f"tensord.{name}" for name in lazy]

@@ -1,14 +1,17 @@
 """Everything that users' programs may rely on, held to the record beside this file."""
 
+import ast
 import importlib
 import inspect
 import os
 import re
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
 
+import tensord
 from support.places import BIN, BUILD, ROOT
 from support.wire import Refused
 
@@ -96,6 +99,33 @@ def test_python_names():
         for name in ("tensord", "tensord.aio", "tensord.wandb")
     )
     hold_to_record("python", (line for lines in found for line in lines))
+
+
+def integration_names(name):
+    """From its source, since its library is slow to import and may be missing."""
+    module = ast.parse((ROOT / f"clients/python/tensord/{name}.py").read_text())
+    for node in module.body:
+        if isinstance(node, ast.ClassDef | ast.FunctionDef) and not node.name.startswith("_"):
+            parts = {getattr(part, "name", None): part for part in node.body}
+            takes = parts.get("__init__", node).args
+            for parameter in (*takes.args, *takes.kwonlyargs):
+                parameter.annotation = None
+            yield f"tensord.{name}.{node.name}({ast.unparse(takes).removeprefix('self, ')})"
+
+
+def test_extras_and_what_they_bring(daemon):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lines = [f"extra {extra}" for extra in project["optional-dependencies"]]
+    for name in ("huggingface", "keras", "lightning", "torch"):
+        lines += integration_names(name)
+    with tensord.connect(daemon.address) as td:
+        runs = td.runs()
+    lines += [
+        f"runs().{name}{parameters(getattr(runs, name))}"
+        for name in dir(runs)
+        if name.startswith("to_")
+    ]
+    hold_to_record("extras", lines)
 
 
 def wire_parameters(wire, method):

@@ -68,7 +68,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """These need extras, and are slow to import, so they come on first use."""
-    if name not in ("aio", "torch"):
+    """These need extras or are slow to import, so they come on first use."""
+    if name not in ("aio", "huggingface", "keras", "lightning", "torch", "wandb"):
         raise AttributeError(f"module 'tensord' has no attribute {name!r}")
     return _importlib.import_module(f"tensord.{name}")

@@ -110,16 +110,16 @@ class Buffer(_native.Appender, Exchange):
         """The rows of one batch of PyTorch's DataLoader, in one request."""
         return list(split_rows(self[indices]))
 
-    def pages(self, rows: int | None = None, **options: Unpack[_keywords.Rows]) -> Iterator[Any]:
-        """Yields the rows held when the loop begins, `rows` at a time, whatever is written later.
+    def pages(self, limit: int | None = None, **options: Unpack[_keywords.Rows]) -> Iterator[Any]:
+        """Yields the rows held when the loop begins, `limit` at a time, whatever comes later.
 
         By default a page is some megabytes.
         """
-        if rows is not None and operator.index(rows) < 1:
-            raise InvalidError(f"a page has at least 1 row, got {rows}")
+        if limit is not None and operator.index(limit) < 1:
+            raise InvalidError(f"a page has at least 1 row, got {limit}")
         with closing(HeldRows(self._client, self._name)) as held:
             size = held.info["size"]
-            yield from held.pages(size, rows or rows_per_page(held.info["bytes"], size), options)
+            yield from held.pages(size, limit or rows_per_page(held.info["bytes"], size), options)
 
     def set_shape(
         self, shape: Sequence[int | str | None] | None, **options: Unpack[_keywords.Member]
@@ -174,10 +174,10 @@ class Buffer(_native.Appender, Exchange):
         return found.pop("rows"), found
 
     def set_priorities(
-        self, positions: Any, priorities: Any, **options: Unpack[_keywords.BufferSetPriorities]
+        self, positions: Any, priorities: Any, *, wait: bool = True, **options: Unpack[_keywords.Id]
     ) -> None:
         """Sets how likely `sample(prioritized=True)` is to draw the rows at these positions."""
-        self._client.set_priorities(self._name, positions, priorities, **options)
+        self._client.set_priorities(self._name, positions, priorities, wait=wait, **options)
 
     def priorities(self, positions: Any = None, **options: Unpack[_keywords.Priorities]) -> Any:
         """Of the rows at these positions, or of all that are held. One that has gone gives NaN."""

@@ -10,7 +10,7 @@ from tensord import _frames, _holding, _keywords, _native, _reprs, _spec, _sync
 from tensord._accumulator import Accumulator
 from tensord._buffer import Buffer
 from tensord._definition import Definition
-from tensord._errors import ExistsError, InvalidError, NotFoundError
+from tensord._errors import DeniedError, ExistsError, InvalidError, NotFoundError
 from tensord._extras import need
 from tensord._methods import Methods
 from tensord._patterns import escape
@@ -126,7 +126,7 @@ class Client(Methods):
 
     def history(
         self,
-        pattern: str | None,
+        pattern: str | None = None,
         keys: str | Iterable[str] | None = None,
         attrs: str | Iterable[str] | None = None,
         *,
@@ -183,6 +183,10 @@ class Client(Methods):
             self._call("info", (name,), {})
         except (NotFoundError, InvalidError):
             return False
+        except DeniedError as error:
+            if "right" not in error.data:  # a wrong token, say
+                raise
+            return False  # as iterating leaves it out
         return True
 
     def __setitem__(self, name: str, value: Never) -> Never:

@@ -5,7 +5,7 @@ as they came, which costs nothing, and leaves it to the daemon to refuse one tha
 """
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_args, get_origin
 
 _Class = TypeVar("_Class", bound=type)
@@ -80,10 +80,9 @@ class Lasting(TypedDict, total=False):
     ttl: float | None
 
 
-class Create(Lasting, total=False):
+class BufferSettings(Lasting, total=False):
     capacity: int | None
     max_rows: int | None
-    op: str | None
     episode: str | None
     new_priority: float | Literal["held"] | None
     on_full: Literal["evict", "wait", "refuse"] | None
@@ -92,7 +91,11 @@ class Create(Lasting, total=False):
     sample_slack: float | None
 
 
-class OpenBuffer(Layout, Create, total=False):
+class Create(BufferSettings, total=False):
+    op: str | None
+
+
+class OpenBuffer(Layout, BufferSettings, total=False):
     pass
 
 
@@ -166,10 +169,6 @@ class Sample(Rows, Window, Timeout, total=False):
 
 class Priorities(Id, Plain, total=False):
     pass
-
-
-class BufferSetPriorities(Id, total=False):
-    wait: bool
 
 
 class Elements(Member, Span, Plain, total=False):
@@ -295,20 +294,15 @@ class Stats(TypedDict, total=False):
     calls: bool | None
 
 
-class Hello(TypedDict, total=False):
-    token: str | None
-    errors: Literal["pair", "data", "text"] | None
-    writer: int | None
-    mapped: bool | None
-    files: bool | None
-    bundles: bool | None
-
-
-class Export(TypedDict, total=False):
+class Format(TypedDict, total=False):
     format: str | None
 
 
-class Import(Export, total=False):
+class Export(Format, total=False):
+    attrs: str | Iterable[str] | None
+
+
+class Import(Format, total=False):
     step_column: str | None
     delimiter: str | None
     decimal: str | None

@@ -359,7 +359,7 @@ class Methods(Connection):
         self._settled.clear()
         self._call("rename_run", (run, new), options)
 
-    def hello(self, **options: Unpack[_keywords.Hello]) -> _Map:
+    def hello(self, **options: Unpack[_keywords.Nothing]) -> _Map:
         """The daemon's `version`, `features` and `limits`."""
         return self._ask("hello", (), options)
 

@@ -29,6 +29,13 @@ def test_tracking_needs_only_the_right_to_write(job):
         td.delete_run("job/fit")
 
 
+def test_a_name_outside_the_grant_is_not_in_the_client(job):
+    daemon, td = job
+    daemon.enter().call("append", "theirs", 1)
+    td.append("job/rows", 1)
+    assert [name in td for name in ("job/rows", "theirs", "nobodys")] == [True, False, False]
+
+
 def test_a_withdrawn_token_is_told_so_and_its_writes_stop(job):
     daemon, td = job
     td.append("job/rows", 1, wait=False)
@@ -39,6 +46,8 @@ def test_a_withdrawn_token_is_told_so_and_its_writes_stop(job):
         td.flush()
     with pytest.raises(tensord.DeniedError, match="token"):
         td.values("job/rows")
+    with pytest.raises(tensord.DeniedError, match="token"):
+        _ = "job/rows" in td
     assert daemon.enter().call("values", "job/rows", plain=True) == [1]
     with pytest.raises(tensord.DeniedError, match="no-wait write was refused"):
         td.close()

@@ -80,7 +80,7 @@ def export(
     path: _Path,
     *,
     format: str | None = None,
-    attrs: str | Iterable[str] = (),
+    attrs: str | Iterable[str] | None = None,
 ) -> dict[str, int]:
     """Returns the rows written of each buffer. After a failure the old file is still there."""
     file = Path(path)
@@ -90,7 +90,8 @@ def export(
         if format in _ONLY_IMPORTED:
             raise InvalidError("this format is only imported; for JSON, export to .jsonl")
         module = _load(_known(format, _EXPORTED))
-        options = Options(format, attrs=attrs.split(",") if isinstance(attrs, str) else list(attrs))
+        names = attrs.split(",") if isinstance(attrs, str) else [] if attrs is None else list(attrs)
+        options = Options(format, attrs=names)
         if format == "tensorboard":
             is_folder = module.writes_folder(file, is_folder)
         elif is_folder:
