@@ -242,6 +242,11 @@ uint64_t td_durability_synced(const td_durability *self)
     return self->synced;
 }
 
+bool td_durability_is_full(const td_durability *self)
+{
+    return self->broken ? td_error_is_full_disk(&self->cause) : self->full;
+}
+
 td_disk_state td_durability_state(const td_durability *self)
 {
     /* Writers wait for the first try at a cure that is likely to work. */

@@ -64,6 +64,9 @@ typedef enum td_disk_state {
 
 td_disk_state td_durability_state(const td_durability *durability);
 
+/* Whether a disk that is failing only lacks room. */
+bool td_durability_is_full(const td_durability *durability);
+
 /* The bytes that the data directory takes, and the most that it may now take: max_disk, or what its
  * file system can spare. Neither makes a system call. */
 uint64_t td_durability_disk_used(const td_durability *durability);

@@ -30,6 +30,18 @@ static earlier_writes wake_earlier_writes(const td_connection *own, bool starts)
     return found;
 }
 
+static td_code refuse_to_overtake(const td_durability *durability, td_error *err)
+{
+    td_error_set(err, TD_ERR_IO,
+                 "a client that has ended left no-wait writes, which wait for the disk and must "
+                 "come before this call");
+    if (td_durability_is_full(durability)) {
+        td_error_append(err, "; make room by deleting or draining");
+        td_error_add_text(err, "limit", "disk");
+    }
+    return TD_ERR_IO;
+}
+
 td_code td_prepare_after_feeds(td_call *call, td_handler *prepare, td_if_held_up if_held_up,
                                td_error *err)
 {
@@ -45,9 +57,7 @@ td_code td_prepare_after_feeds(td_call *call, td_handler *prepare, td_if_held_up
         server->durability && td_durability_state(server->durability) == TD_DISK_FAILING;
     bool stays_behind = if_held_up == TD_STAY_BEHIND && writes.are_orphans && !call->notification;
     if (stays_behind && disk_fails) {
-        return td_fail(err, TD_ERR_IO,
-                       "a client that has ended left no-wait writes, which wait for the disk and "
-                       "must come before this call; make room by deleting or draining");
+        return refuse_to_overtake(server->durability, err);
     }
     if (!stays_behind && !writes.can_go_on && !(writes.remain && now < until && !disk_fails)) {
         return prepare(call, err);

@@ -84,8 +84,10 @@ def test_a_resume_does_not_overtake_what_a_dead_worker_left(stuck_writer):
     assert is_unanswered(stuck_writer.wire)
     stuck_writer.close()
     with daemon.connect() as wire:
-        with pytest.raises(Refused, match="io: a client that has ended"):
+        wire.call("hello", errors="data")
+        with pytest.raises(Refused, match="io: a client that has ended") as refusal:
             wire.call("rewind", "w", 2)
+        assert refusal.value.data == {"limit": "disk"}
         with pytest.raises(Refused, match="io: a client that has ended"):
             wire.call("new_run", "w", replace=True)
         assert not wire.call("delete_run", "another")
