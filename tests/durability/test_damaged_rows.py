@@ -6,10 +6,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import msgpack
 import numpy as np
 import pytest
 
-from durability import disk
+from durability import disk, everything
 from support.daemon import Daemon, wait_until
 from support.resting import SOON_IDLE, row_files, wait_until_at_rest
 from support.wire import Refused, array, tensor
@@ -242,8 +243,10 @@ def test_check_refuses_what_it_cannot_judge(daemon):
     assert not daemon.data_dir.exists()
 
 
-def test_check_of_format_1(folder):
-    daemon = Daemon(folder, persist=True)
+def test_check_and_repair_of_format_1(start_daemon):
+    daemon = start_daemon(persist=True)
+    daemon.stop()
+    shutil.rmtree(daemon.data_dir)
     shutil.copytree(Path(__file__).parent / "format-1", daemon.data_dir)
     before = tree(daemon.data_dir)
     assert disk.run_to_exit(daemon, "--check").returncode == 0
@@ -252,6 +255,11 @@ def test_check_of_format_1(folder):
     flip(snapshot, snapshot.stat().st_size // 2)
     check = disk.run_to_exit(daemon, "--check")
     assert check.returncode == 1 and f"{snapshot} has lost" in check.stderr
+    assert disk.run_to_exit(daemon, "--repair").returncode == 0
+    sound, _ = msgpack.unpackb((Path(__file__).parent / "format-1.msgpack").read_bytes())
+    kept, _ = everything.read_everything(daemon.start())
+    later = [name for name in sound if name.startswith("journal/")]
+    assert later and all(kept[name][1] == sound[name][1] for name in later)
 
 
 @pytest.mark.parametrize("how", ["flip", "cut"])
