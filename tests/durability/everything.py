@@ -256,6 +256,33 @@ def write_places_and_sketches(daemon, p):
         wire.call("accumulate", f"{p}/sketch", [-0.1, 5e-324, 1e300, 1001.0, float("inf")])
 
 
+CENTURIES = 1e10  # a ttl that no sample outlives
+
+
+def write_settings(daemon, p):
+    with daemon.connect() as wire:
+        settings = {"episode": "game", "new_priority": "held", "ttl": CENTURIES}
+        wire.call("extend", f"{p}/steps", {"game": [1, 1, 2]}, create=settings)
+        wire.call("set_max_rows", f"{p}/steps", 2)
+        wire.call("accumulate", f"{p}/brief", 1)
+        wire.call("set_ttl", f"{p}/brief", 2 * CENTURIES)
+        for step in range(3):
+            wire.call("log", f"{p}/trial", {"a": 1}, step=step, time=1.0 + step)
+        wire.call("rewind", f"{p}/trial", 1)
+        wire.call("set_run_ttl", f"{p}/trial", 3 * CENTURIES)
+
+
+def check_settings(daemon, p):
+    with daemon.connect() as wire:
+        steps = wire.call("info", f"{p}/steps")
+        assert steps["settings"] == {"episode": "game", "new_priority": "held", "ttl": CENTURIES}
+        assert (steps["max_rows"], steps["size"], steps["total"]) == (2, 2, 3)
+        assert wire.call("info", f"{p}/brief")["settings"] == {"ttl": 2 * CENTURIES}
+        assert wire.call("runs", pattern=f"{p}/trial")[0]["ttl"] == 3 * CENTURIES
+        rewound = wire.call("info", f"{p}/trial/a")["rewound"]
+        assert (rewound["gaps"], rewound["losses"]) == ([[1, 3]], [[1, 0, 2.0, 3.0]])
+
+
 def add_to_rest(wire, name, rows):
     before = wire.call("info", name)["disk"]
     wire.call("extend", name, rows)
@@ -271,6 +298,7 @@ def make_sample(destination):
         write_lives(daemon, "snapshot")
         write_queues(daemon, "snapshot")
         write_places_and_sketches(daemon, "snapshot")
+        write_settings(daemon, "snapshot")
         disk.compact(daemon)
         daemon.stop()
         with disk.last_journal(daemon).open("ab") as journal:
@@ -280,6 +308,7 @@ def make_sample(destination):
         write_lives(daemon, "journal")
         write_queues(daemon, "journal")
         write_places_and_sketches(daemon, "journal")
+        write_settings(daemon, "journal")
         with daemon.connect() as wire:
             wire.call("rewind", "snapshot/old", 1090, worker=0)
             add_to_rest(wire, "snapshot/queue", tensor(np.arange(1024, dtype=np.uint32)))

@@ -22,6 +22,7 @@ def test_every_kind_of_state_survives(start_daemon, how):
     everything.write_lives(daemon, "p")
     everything.write_queues(daemon, "p")
     everything.write_places_and_sketches(daemon, "p")
+    everything.write_settings(daemon, "p")
     before = everything.read_everything(daemon)
     if how == "compaction":
         disk.compact(daemon)
@@ -33,6 +34,7 @@ def test_every_kind_of_state_survives(start_daemon, how):
     everything.check_queues(daemon, "p")
     everything.check_rows_at_rest(daemon, "p")
     everything.check_lives(daemon, "p")
+    everything.check_settings(daemon, "p")
 
 
 def random_write(rng, n):
@@ -89,6 +91,7 @@ def test_the_sample_of_each_format_opens(start_daemon, name):
     for prefix in ["snapshot", "journal"] * (name == "format-2"):
         everything.check_lives(daemon, prefix)
         everything.check_queues(daemon, prefix)
+        everything.check_settings(daemon, prefix)
 
 
 @pytest.mark.parametrize("compacted", [False, True])
