@@ -1,5 +1,6 @@
 #include "protocol/places.h"
 
+#include "base/system.h"
 #include <errno.h>
 #include <pwd.h>
 #include <stdarg.h>
@@ -12,13 +13,6 @@
 
 #define TCP_PREFIX "tcp://"
 #define TLS_PREFIX "tls://"
-
-/* An empty variable counts as unset. */
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
 
 TD_PRINTF(3) static bool format_fits(char *text, size_t room, const char *format, ...)
 {
@@ -79,7 +73,7 @@ td_code td_address_parse(const char *text, td_address *address, td_error *err)
 /* Only digits count, so that the variable cannot lead out of the directory. */
 static const char *slurm_job(void)
 {
-    const char *job = variable("SLURM_JOB_ID");
+    const char *job = td_getenv("SLURM_JOB_ID");
     return job && !job[strspn(job, "0123456789")] ? job : NULL;
 }
 
@@ -103,7 +97,7 @@ static td_code name_default_address(char base[PATH_MAX], char directory[PATH_MAX
                                     td_address *address, td_error *err)
 {
     char path[PATH_MAX];
-    const char *chosen = variable("TENSORD_RUNTIME_DIR"), *job = slurm_job();
+    const char *chosen = td_getenv("TENSORD_RUNTIME_DIR"), *job = slurm_job();
     bool fits = chosen ? format_fits(base, PATH_MAX, "%s", chosen)
                        : format_fits(base, PATH_MAX, "/tmp/tensord-%u", geteuid());
     if (!fits ||
@@ -133,7 +127,7 @@ bool td_address_is_default(const td_address *address)
 
 static const char *home_directory(struct passwd *entry, char *memory, size_t size)
 {
-    const char *home = variable("HOME");
+    const char *home = td_getenv("HOME");
     struct passwd *found = NULL;
     if (!home && getpwuid_r(geteuid(), entry, memory, size, &found) == 0 && found) {
         return found->pw_dir;
@@ -150,7 +144,7 @@ td_code td_default_data_root(char path[PATH_MAX], td_error *err)
 {
     struct passwd entry;
     char entry_memory[4096];
-    const char *state = variable("XDG_STATE_HOME");
+    const char *state = td_getenv("XDG_STATE_HOME");
     const char *base = state ? state : home_directory(&entry, entry_memory, sizeof entry_memory);
     if (!base) {
         return td_fail(err, TD_ERR_INVALID, "there is no home directory; set TENSORD_DATA_DIR");
@@ -161,7 +155,7 @@ td_code td_default_data_root(char path[PATH_MAX], td_error *err)
 
 td_code td_default_data_dir(char path[PATH_MAX], td_error *err)
 {
-    const char *chosen = variable("TENSORD_DATA_DIR"), *job = slurm_job();
+    const char *chosen = td_getenv("TENSORD_DATA_DIR"), *job = slurm_job();
     if (chosen) {
         return fail_unless_fits(format_fits(path, PATH_MAX, "%s", chosen), err);
     }

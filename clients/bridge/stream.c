@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "base/system.h"
 #include "bridge/vetting.h"
 #include "relay/report.h"
 #include "relay/stop.h"
@@ -74,12 +75,12 @@ static td_code check_key_file(const char *flag, const char *path, bool needs_jwt
 
 static natsStatus set_credentials(natsOptions *options, const settings *s)
 {
-    const char *user = getenv("NATS_USER"), *token = getenv("NATS_TOKEN");
+    const char *user = td_getenv("NATS_USER"), *token = td_getenv("NATS_TOKEN");
     natsStatus status = NATS_OK;
-    if (user && *user) {
+    if (user) {
         status = natsOptions_SetUserInfo(options, user, getenv("NATS_PASSWORD"));
     }
-    if (!status && token && *token) {
+    if (!status && token) {
         status = natsOptions_SetToken(options, token);
     }
     if (!status && s->creds) {

@@ -1,11 +1,11 @@
 #include "daemon/process/reclaim.h"
 
-#include <fcntl.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "base/system.h"
 
 #define LOOK_MS 250
 #define WORTH_A_TRIM ((int64_t)(4 * TD_MIB))
@@ -54,18 +54,13 @@ static int64_t in_use(const td_reclaim *reclaim)
 /* Resident memory, less that of files. Negative if it cannot be read. */
 static int64_t resident(void)
 {
-    char text[128] = "", *next = text;
-    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
-        return -1;
-    }
-    bool was_read = read(fd, text, sizeof text - 1) > 0;
-    close(fd);
+    char text[128], *next = text;
+    td_read_short_file("/proc/self/statm", text, sizeof text);
     int64_t pages[3]; /* all, resident, and of files */
     for (size_t i = 0; i < TD_COUNT(pages); i++) {
         pages[i] = strtoll(next, &next, 10);
     }
-    return was_read ? (pages[1] - pages[2]) * getpagesize() : -1;
+    return text[0] ? (pages[1] - pages[2]) * getpagesize() : -1;
 }
 
 /* The trim may have missed what was freed while it ran, so that does not count as settled. */

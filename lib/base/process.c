@@ -1,10 +1,10 @@
 #include "base/process.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+
+#include "base/system.h"
 
 /* Fields of /proc/PID/stat, by their numbers in proc(5). */
 enum {
@@ -13,26 +13,16 @@ enum {
     START_TIME = 22
 };
 
-static void read_text(const char *path, char *text, size_t most)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd >= 0 ? read(fd, text, most) : 0;
-    text[size > 0 ? size : 0] = '\0';
-    if (fd >= 0) {
-        close(fd);
-    }
-}
-
 void td_read_boot_id(char boot_id[TD_BOOT_ID_SIZE + 1])
 {
-    read_text("/proc/sys/kernel/random/boot_id", boot_id, TD_BOOT_ID_SIZE);
+    td_read_short_file("/proc/sys/kernel/random/boot_id", boot_id, TD_BOOT_ID_SIZE + 1);
 }
 
 bool td_process_look(int32_t pid, td_process *process)
 {
     char path[32], text[1024];
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    read_text(path, text, sizeof text - 1);
+    td_read_short_file(path, text, sizeof text);
     const char *fields[START_TIME + 1], *at = strrchr(text, ')'); /* a name may hold anything */
     for (int i = STATE; at && i <= START_TIME; i++) {
         at = strchr(at, ' ');

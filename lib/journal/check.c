@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/backup_dir.h"
+#include "base/system.h"
 #include "journal/audit.h"
 #include "journal/reader.h"
 #include "journal/repair.h"
@@ -118,9 +119,8 @@ static td_code check_within_memory(const td_directory *directory, td_limits limi
                                    td_reporter report, td_error *err)
 {
     char folder[PATH_MAX], rows[PATH_MAX + sizeof TD_ROWS_FOLDER];
-    const char *parent = getenv("TMPDIR");
-    snprintf(folder, sizeof folder, "%s/tensord-check-XXXXXX",
-             parent && *parent ? parent : "/var/tmp");
+    const char *parent = td_getenv("TMPDIR");
+    snprintf(folder, sizeof folder, "%s/tensord-check-XXXXXX", parent ? parent : "/var/tmp");
     if (may_have_rows_at_rest(directory) || !mkdtemp(folder)) {
         limits.max_memory = SIZE_MAX / 2;
         return check(directory, directory->path, &limits, report, err);

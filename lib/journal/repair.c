@@ -17,16 +17,14 @@
 /* -1 on failure. */
 static int make_folder(int parent, const char *name)
 {
-    return mkdirat(parent, name, 0700) == 0
-               ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-               : -1;
+    return mkdirat(parent, name, 0700) == 0 ? td_folder_open(parent, name) : -1;
 }
 
 /* All of them, since only the lost part of the journal may say which are in use, and the next start
  * removes those that the repaired one does not name. */
 static bool link_rows(const td_directory *directory, int folder)
 {
-    int from = openat(directory->fd, TD_ROWS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int from = td_folder_open(directory->fd, TD_ROWS_FOLDER);
     if (from < 0) {
         return errno == ENOENT;
     }

@@ -1,15 +1,14 @@
 #include "store/block.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "store/chores.h"
 #include "store/shared_pages.h"
 
-#define DEFAULT_MAX_MAP_COUNT 65530
 #define CHORE_SIZE (32 * TD_MIB)
 
 /* A response carries 64 descriptors. This leaves half for a column's smaller, first segments. */
@@ -18,18 +17,6 @@
 /* Blocks are charged here and not by td_alloc, so that the budget has its bytes back at once even
  * when another thread does the freeing. This is for the header, ours and malloc's. */
 #define OVERHEAD (sizeof(td_block) + 16)
-
-static size_t max_map_count(void)
-{
-    char text[32] = "";
-    FILE *file = fopen("/proc/sys/vm/max_map_count", "re");
-    if (!file) {
-        return DEFAULT_MAX_MAP_COUNT;
-    }
-    size_t count = fgets(text, sizeof text, file) ? strtoul(text, NULL, 10) : DEFAULT_MAX_MAP_COUNT;
-    fclose(file);
-    return count;
-}
 
 td_block_pool td_block_pool_make(td_budget *budget, size_t max_descriptors)
 {
@@ -40,7 +27,7 @@ td_block_pool td_block_pool_make(td_budget *budget, size_t max_descriptors)
                            .largest_segment = (root ? root->limit : SIZE_MAX) / SEGMENTS_IN_MEMORY,
                            .heap.is_managed = max_descriptors > 0,
                            .descriptors_left = max_descriptors,
-                           .mappings_left = max_descriptors ? max_map_count() / 2 : 0};
+                           .mappings_left = max_descriptors ? td_max_map_count() / 2 : 0};
 }
 
 td_block *td_block_resize(td_block_pool *pool, td_block *block, size_t size)

@@ -3,14 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/system.h"
 #include "client/abandoned.h"
 #include "client/kept.h"
-
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
 
 static bool copy_text(const char *text, char **copy)
 {
@@ -28,10 +23,10 @@ static td_code configure(td_client *client, const td_client_config *config, td_e
         return td_fail(err, TD_ERR_INVALID, "deadline must be more than 0 seconds, got %g",
                        config->deadline);
     }
-    const char *address = config->address ? config->address : variable("TENSORD_ADDRESS");
+    const char *address = config->address ? config->address : td_getenv("TENSORD_ADDRESS");
     TD_TRY(address ? td_address_parse(address, &client->address, err)
                    : td_default_address(&client->address, err));
-    bool forbidden = td_str_is(td_str_from(variable("TENSORD_AUTOSTART")), "0");
+    bool forbidden = td_str_is(td_str_from(td_getenv("TENSORD_AUTOSTART")), "0");
     client->is_default = !address;
     client->autostart = config->start_anywhere ? !client->address.tcp
                                                : !address && !config->no_autostart && !forbidden;
@@ -40,8 +35,8 @@ static td_code configure(td_client *client, const td_client_config *config, td_e
     client->interrupted = config->interrupted;
     client->context = config->context;
     bool copied =
-        copy_text(config->token ? config->token : variable("TENSORD_TOKEN"), &client->token) &&
-        copy_text(variable("TENSORD_TLS_CA"), &client->tls_ca) &&
+        copy_text(config->token ? config->token : td_getenv("TENSORD_TOKEN"), &client->token) &&
+        copy_text(td_getenv("TENSORD_TLS_CA"), &client->tls_ca) &&
         copy_text(config->daemon_program, &client->daemon_program);
     return copied ? TD_OK : td_fail_memory(err);
 }

@@ -1,9 +1,8 @@
 #include "client/parcel.h"
 
-#include <errno.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
+#include "base/files.h"
 #include "client/client.h"
 
 #define LEAST_PARCEL (16 * TD_MIB)
@@ -16,20 +15,8 @@ static bool pays(const td_link *link, const td_draft *draft, const td_wait *wait
            getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
 }
 
-/* With no mapping there are no page tables to fill, and none for a forked child to keep. */
-static bool write_at(int fd, const char *data, size_t size, size_t offset)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t written = pwrite(fd, data + done, size - done, (off_t)(offset + done));
-        if (written <= 0 && errno != EINTR) {
-            return false;
-        }
-        done += (size_t)TD_MAX(written, 0);
-    }
-    return true;
-}
-
-/* Memory that runs out is no failure, and leaves `filled` false. */
+/* It writes and does not map, so there are no page tables to fill, and none for a forked child to
+ * keep. Memory that runs out is no failure, and leaves `filled` false. */
 static td_code fill(int fd, const td_draft *draft, td_wait *wait, bool *filled, td_error *err)
 {
     size_t count = 0, end = 0;
@@ -38,8 +25,8 @@ static td_code fill(int fd, const td_draft *draft, td_wait *wait, bool *filled, 
         size_t offset = td_scratch_offset(end);
         for (size_t done = 0; done < borrowed[i].size; done += TD_COPY_STEP) {
             TD_TRY(td_wait_yield(wait, err));
-            if (!write_at(fd, (const char *)borrowed[i].data + done,
-                          TD_MIN(borrowed[i].size - done, TD_COPY_STEP), offset + done)) {
+            if (!td_write_at(fd, (const char *)borrowed[i].data + done,
+                             TD_MIN(borrowed[i].size - done, TD_COPY_STEP), offset + done)) {
                 return TD_OK;
             }
         }

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "client/mappings.h"
 #include "client/reply.h"
 
@@ -100,14 +101,11 @@ static td_code read_pieces(td_reply *reply, td_region *region, const msgpack_obj
     }
     region->data.data = next;
     for (size_t i = 0; i < count; i++) {
-        for (td_span left = span_at(ext, i); left.size > 0;) {
-            ssize_t size = pread(descriptors[i], next, left.size, (off_t)left.offset);
-            if (size <= 0) {
-                return td_fail(err, TD_ERR_PROTOCOL, "the result can be neither mapped nor read");
-            }
-            next += size;
-            left = (td_span){left.offset + (size_t)size, left.size - (size_t)size};
+        td_span piece = span_at(ext, i);
+        if (!td_read_at(descriptors[i], next, piece.size, piece.offset)) {
+            return td_fail(err, TD_ERR_PROTOCOL, "the result can be neither mapped nor read");
         }
+        next += piece.size;
     }
     return TD_OK;
 }

@@ -1,5 +1,6 @@
 #include "cli/display/terminal.h"
 
+#include "base/system.h"
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -34,7 +35,7 @@ screen_size terminal_size(void)
 
 bool in_colour(void)
 {
-    return on_terminal() && td_str_from(getenv("NO_COLOR")).size == 0 &&
+    return on_terminal() && !td_getenv("NO_COLOR") &&
            !td_str_is(td_str_from(getenv("TERM")), "dumb");
 }
 
