@@ -11,8 +11,7 @@ static void read_grants_again(td_server *server)
     td_error err;
     if (td_grants_read(server->config->grants, &server->memory, &grants, &err) != TD_OK) {
         td_log("%s; the old grants stay in force", err.message);
-    } else if (td_str_equal((td_str){grants->text.data, grants->text.size},
-                            (td_str){old->text.data, old->text.size})) {
+    } else if (td_str_equal(td_bytes_view(&grants->text), td_bytes_view(&old->text))) {
         td_grants_free(grants);
         td_log("the grants have not changed");
     } else {

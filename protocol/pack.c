@@ -127,6 +127,33 @@ void td_pack_map(td_packer *packer, size_t count)
     }
 }
 
+void td_pack_int_if(td_packer *packer, bool applies, int64_t value)
+{
+    if (applies) {
+        td_pack_int(packer, value);
+    } else {
+        td_pack_nil(packer);
+    }
+}
+
+void td_pack_double_if(td_packer *packer, bool applies, double value)
+{
+    if (applies) {
+        td_pack_double(packer, value);
+    } else {
+        td_pack_nil(packer);
+    }
+}
+
+void td_pack_str_if(td_packer *packer, bool applies, td_str text)
+{
+    if (applies) {
+        td_pack_str(packer, text);
+    } else {
+        td_pack_nil(packer);
+    }
+}
+
 void td_pack_raw(td_packer *packer, const void *data, size_t size)
 {
     write_bytes(packer, data, size);

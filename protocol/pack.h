@@ -63,6 +63,11 @@ static inline td_packer *td_pack_key(td_packer *packer, const char *key)
     return packer;
 }
 
+/* The value if it applies, and otherwise nil. */
+void td_pack_int_if(td_packer *packer, bool applies, int64_t value);
+void td_pack_double_if(td_packer *packer, bool applies, double value);
+void td_pack_str_if(td_packer *packer, bool applies, td_str text);
+
 /* Bytes that are MessagePack already. */
 void td_pack_raw(td_packer *packer, const void *data, size_t size);
 void td_pack_object(td_packer *packer, const msgpack_object *object);

@@ -237,7 +237,7 @@ static td_code publish(forwarder *self, td_error *err)
         td_code code = stream_reach(to, err);
         if (code == TD_OK) {
             double since = td_monotonic_time();
-            parcel batch = {{self->batch.data, self->batch.size}, self->receipts.stamp};
+            parcel batch = {td_bytes_view(&self->batch), self->receipts.stamp};
             code = batch.bytes.size > 0 ? parts_send(to, &batch, timeout, err) : TD_OK;
             if (1000 * (td_monotonic_time() - since) >= (double)timeout) { /* a slow server? */
                 timeout = TD_MIN(2 * timeout, LAST_TIMEOUT_MILLISECONDS);

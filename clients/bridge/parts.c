@@ -51,9 +51,9 @@ td_code parts_send(stream *to, const parcel *batch, int64_t timeout_milliseconds
         td_pack_uint(&packer, batch->stamp.forwarder);
         td_pack_uint(&packer, batch->stamp.session);
         td_pack_uint(&packer, batch->stamp.number);
-        code = td_packer_failed(&packer) ? stream_fail(to, "publish to", NATS_NO_MEMORY, err)
-                                         : stream_publish(to, (td_str){message.data, message.size},
-                                                          timeout_milliseconds, err);
+        code = td_packer_failed(&packer)
+                   ? stream_fail(to, "publish to", NATS_NO_MEMORY, err)
+                   : stream_publish(to, td_bytes_view(&message), timeout_milliseconds, err);
         double now = td_clock_seconds(CLOCK_BOOTTIME);
         if (code == TD_OK && now - stored_at > GIVE_UP_SECONDS) {
             code = stream_fail(to, "publish to", NATS_TIMEOUT, err);
@@ -172,7 +172,7 @@ td_code assembler_add(assembler *self, td_str message, spot before, int64_t time
         self->whole = found->bytes;
         found->bytes = (td_bytes){0};
         discard(self, found);
-        *batch = (parcel){{self->whole.data, self->whole.size}, mark};
+        *batch = (parcel){td_bytes_view(&self->whole), mark};
     }
     return TD_OK;
 }

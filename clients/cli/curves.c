@@ -179,7 +179,7 @@ td_code fetch_curves(session *self, size_t most, int points, curve_set *set, td_
     td_code code = find_matches(self, &search, err);
     set->curves = checked(TD_ARENA_NEW(&self->arena, curve, set->count));
     for (size_t i = 0; i < set->count; i++) {
-        const match *found = (match *)search.matches.data + i;
+        const match *found = TD_ITEMS(search.matches, match) + i;
         if (code == TD_OK) {
             code = fetch_curve(self, found, points, &set->curves[i], err);
         }

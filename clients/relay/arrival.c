@@ -64,10 +64,8 @@ static td_code write_rows(const arrival *a, const td_value *rows, int64_t left, 
     int64_t max_rows = td_item_int(field(a, "max_rows"));
     if (!run_size) {
         td_pack_bool(td_pack_key(packer, "create"), false);
-    } else if (max_rows > 0) {
-        td_pack_int(td_pack_key(packer, "max_rows"), max_rows);
     } else {
-        td_pack_nil(td_pack_key(packer, "max_rows"));
+        td_pack_int_if(td_pack_key(packer, "max_rows"), max_rows > 0, max_rows);
     }
     pack_attrs(td_pack_key(packer, "attrs"), a, field(a, "attrs"), left);
     *too_large = td_value_row_count(rows) > 1 && td_draft_size(draft) > a->client->max_message;

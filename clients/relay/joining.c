@@ -265,7 +265,7 @@ td_code joining_add(sink *self, const char *run, const char *host, const td_item
     td_pack_object(&packer, td_object_of(entry));
     td_code code =
         *host ? td_packer_finish(&packer, err) : td_fail(err, TD_ERR_INVALID, "it has no host");
-    news got = {run, host, entry, .packed = {packed.data, packed.size}};
+    news got = {run, host, entry, .packed = td_bytes_view(&packed)};
     note_key key = note_key_of(NOTE_RECORD, td_str_from(run), host);
     if (code == TD_OK &&
         !(self->config.mirror && td_str_equal(notes_get(self->config.notes, &key), got.packed))) {

@@ -23,7 +23,7 @@ static td_str text_of(const note_key *key)
 
 static td_str value_of(const named *note)
 {
-    return note ? (td_str){note->value.data, note->value.size} : (td_str){0};
+    return note ? td_bytes_view(&note->value) : (td_str){0};
 }
 
 td_str notes_get(const notes *self, const note_key *key)

@@ -51,9 +51,6 @@ typedef struct td_grants {
     td_bytes grants, rules, grantees, quotas; /* arrays; the last has the grants with a cap */
 } td_grants;
 
-#define TD_ITEMS(bytes, type) ((type *)(bytes).data)
-#define TD_ITEM_COUNT(bytes, type) ((bytes).size / sizeof(type))
-
 /* An error gives the line, but none of its text, since any of that may be a token. */
 td_code td_grants_parse(td_str text, td_budget *budget, td_grants **grants, td_error *err);
 td_code td_grants_read(const char *path, td_budget *budget, td_grants **grants, td_error *err);

@@ -331,7 +331,7 @@ td_code td_grants_read(const char *path, td_budget *budget, td_grants **grants, 
     td_bytes text = {.budget = budget};
     td_code code = read_file(path, &text, err);
     if (code == TD_OK) {
-        code = td_grants_parse((td_str){text.data, text.size}, budget, grants, err);
+        code = td_grants_parse(td_bytes_view(&text), budget, grants, err);
     }
     td_bytes_free(&text);
     return code == TD_OK ? TD_OK : td_error_prefix(err, "the grants in %s", path);

@@ -81,7 +81,7 @@ static void look_at(void *context, td_str run)
     td_server *server = context;
     td_change change = td_change_begin(server);
     td_error ignored;
-    if (td_prepare_losses(&change, run, is_overdue, NULL, &ignored) == TD_OK && change.first &&
+    if (td_prepare_losses(&change, run, is_overdue, &ignored) == TD_OK && change.first &&
         td_commit(server, &change, &ignored) == TD_POSTPONED) {
         td_put_off_nothing(server);
     }
@@ -113,7 +113,7 @@ static void give_up_on(void *context, td_str run)
     td_server *server = context;
     td_change change = td_change_begin(server);
     td_error ignored;
-    if (td_prepare_losses(&change, run, is_lost, NULL, &ignored) == TD_OK) {
+    if (td_prepare_losses(&change, run, is_lost, &ignored) == TD_OK) {
         td_commit_regardless(server, &change);
     }
     td_workspace_reset(server->workspace);

@@ -2,22 +2,9 @@
 
 #include <math.h>
 
-static void pack_text_if(td_packer *packer, td_str text)
+static void pack_unless_empty(td_packer *packer, const char *key, td_str text)
 {
-    if (text.size) {
-        td_pack_str(packer, text);
-    } else {
-        td_pack_nil(packer);
-    }
-}
-
-static void pack_int_if(td_packer *packer, bool applies, int64_t number)
-{
-    if (applies) {
-        td_pack_int(packer, number);
-    } else {
-        td_pack_nil(packer);
-    }
+    td_pack_str_if(td_pack_key(packer, key), text.size > 0, text);
 }
 
 static void pack_error(td_packer *packer, const td_run_life *life)
@@ -39,22 +26,17 @@ static void pack_origin(td_packer *packer, const td_run_life *life)
         return;
     }
     td_pack_map(packer, 6);
-    pack_text_if(td_pack_key(packer, "host"), life->texts[TD_ORIGIN_HOST]);
-    pack_int_if(td_pack_key(packer, "pid"), life->figures.pid != 0, life->figures.pid);
-    pack_text_if(td_pack_key(packer, "command"), life->texts[TD_ORIGIN_COMMAND]);
-    pack_text_if(td_pack_key(packer, "commit"), life->texts[TD_ORIGIN_COMMIT]);
+    pack_unless_empty(packer, "host", life->texts[TD_ORIGIN_HOST]);
+    td_pack_int_if(td_pack_key(packer, "pid"), life->figures.pid != 0, life->figures.pid);
+    pack_unless_empty(packer, "command", life->texts[TD_ORIGIN_COMMAND]);
+    pack_unless_empty(packer, "commit", life->texts[TD_ORIGIN_COMMIT]);
     td_pack_double(td_pack_key(packer, "start"), life->figures.start);
-    if (life->figures.end != 0) {
-        td_pack_double(td_pack_key(packer, "end"), life->figures.end);
-    } else {
-        td_pack_nil(td_pack_key(packer, "end"));
-    }
+    td_pack_double_if(td_pack_key(packer, "end"), life->figures.end != 0, life->figures.end);
 }
 
 void td_pack_run_life(td_packer *packer, const td_run_life *life)
 {
-    pack_text_if(td_pack_key(packer, "status"),
-                 td_str_from(td_run_status_name(life->figures.status)));
+    pack_unless_empty(packer, "status", td_str_from(td_run_status_name(life->figures.status)));
     pack_error(td_pack_key(packer, "error"), life);
     pack_origin(td_pack_key(packer, "origin"), life);
     const td_resume *resumes = life->lists[TD_RESUMES].items;
@@ -62,7 +44,7 @@ void td_pack_run_life(td_packer *packer, const td_run_life *life)
     for (size_t i = 0; i < life->lists[TD_RESUMES].count; i++) {
         td_pack_map(packer, 3);
         td_pack_int(td_pack_key(packer, "step"), resumes[i].step);
-        pack_int_if(td_pack_key(packer, "worker"), resumes[i].has_worker, resumes[i].worker);
+        td_pack_int_if(td_pack_key(packer, "worker"), resumes[i].has_worker, resumes[i].worker);
         td_pack_double(td_pack_key(packer, "time"), resumes[i].time);
     }
 }

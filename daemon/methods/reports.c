@@ -15,11 +15,7 @@
 
 static void pack_name(td_packer *packer, td_str name)
 {
-    if (name.size > 0) {
-        td_pack_str(td_pack_key(packer, "name"), name);
-    } else {
-        td_pack_nil(td_pack_key(packer, "name"));
-    }
+    td_pack_str_if(td_pack_key(packer, "name"), name.size > 0, name);
 }
 
 static const char *state_of(const td_connection *connection)
@@ -128,11 +124,7 @@ static void pack_client(td_packer *packer, const td_connection *connection)
     td_pack_map(packer, 13);
     td_pack_uint(td_pack_key(packer, "id"), connection->id);
     td_pack_text(td_pack_key(packer, "who"), who);
-    if (connection->peer.pid > 0) {
-        td_pack_int(td_pack_key(packer, "pid"), connection->peer.pid);
-    } else {
-        td_pack_nil(td_pack_key(packer, "pid"));
-    }
+    td_pack_int_if(td_pack_key(packer, "pid"), connection->peer.pid > 0, connection->peer.pid);
     td_pack_double(td_pack_key(packer, "age"), age);
     td_pack_double(td_pack_key(packer, "idle"),
                    TD_MAX(TD_MIN(server->now - connection->last_served, age), 0));

@@ -2,10 +2,8 @@
 #ifndef TD_BASE_BYTES_H
 #define TD_BASE_BYTES_H
 
-#include <string.h>
-
-#include "base/macros.h"
 #include "base/memory.h"
+#include "base/str.h"
 
 /* {.budget = b} is empty. A growth that fails leaves the contents as they were. */
 typedef struct td_bytes {
@@ -13,6 +11,16 @@ typedef struct td_bytes {
     char *data;
     size_t size, capacity;
 } td_bytes;
+
+/* For bytes that hold an array of `type`. */
+#define TD_ITEMS(bytes, type) ((type *)(bytes).data)
+#define TD_ITEM_COUNT(bytes, type) ((bytes).size / sizeof(type))
+
+/* It lasts until the bytes next change. */
+static inline td_str td_bytes_view(const td_bytes *bytes)
+{
+    return (td_str){bytes->data, bytes->size};
+}
 
 /* Sets the capacity, which is at least `size`. */
 bool td_bytes_resize(td_bytes *bytes, size_t capacity);

@@ -11,8 +11,8 @@ typedef struct record {
 
 static const record *records_of(const td_inventory *inventory, size_t *count)
 {
-    *count = inventory->records.size / sizeof(record);
-    return (const record *)inventory->records.data;
+    *count = TD_ITEM_COUNT(inventory->records, record);
+    return TD_ITEMS(inventory->records, record);
 }
 
 static record record_of(const td_outfile *file)

@@ -19,7 +19,7 @@ typedef struct leaf {
 static leaf leaf_of(const td_spec *spec, td_op op)
 {
     size_t count = td_size_product(spec->shape.dims, spec->shape.rank);
-    return (leaf){op, td_dtype_component(spec->dtype),
+    return (leaf){op, td_dtype_part(spec->dtype),
                   td_size_multiply(count, td_dtype_is_complex(spec->dtype) ? 2 : 1)};
 }
 

@@ -25,7 +25,7 @@ static td_summary summary_of_chunk(const td_reduction *plan, size_t chunk, size_
 
 static char *target_of(const td_reduction *plan, size_t cell)
 {
-    return plan->target + cell * td_dtype_size(td_dtype_component(plan->result.dtype));
+    return plan->target + cell * td_dtype_size(td_dtype_part(plan->result.dtype));
 }
 
 static void store(td_reduction *plan, const td_summary *summary, size_t cell, size_t count)

@@ -40,7 +40,7 @@ static void view_ragged_axis(const td_array *rows, int axis, td_cell_block *whol
 
 static td_cell_block view(const td_array *rows, bool all_axes, int axis)
 {
-    td_cell_block whole = {.dtype = td_dtype_component(rows->dtype),
+    td_cell_block whole = {.dtype = td_dtype_part(rows->dtype),
                            .data = rows->data ? rows->data : "",
                            .groups = 1,
                            .width = 1};
@@ -110,7 +110,7 @@ static td_code allocate_result(td_reduction *plan, size_t max_size, td_error *er
     td_array *result = &plan->result;
     size_t reals = td_size_multiply(plan->cells, op == TD_OP_QUANTILE ? plan->quantiles.count : 1);
     result->dtype = td_result_dtype(op, plan->rows.dtype);
-    size_t size = td_size_multiply(reals, td_dtype_size(td_dtype_component(result->dtype)));
+    size_t size = td_size_multiply(reals, td_dtype_size(td_dtype_part(result->dtype)));
     TD_TRY(td_result_check_size(size, max_size, "reduce fewer rows, or another axis", err));
     result->count = (int64_t)(plan->statistic.paired ? reals / 2 : reals);
     if (result->count == 0 || changes_nothing(plan)) {

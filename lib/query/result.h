@@ -25,12 +25,6 @@ td_code td_result_check_dtype(td_op op, td_dtype dtype, td_error *err);
 
 td_dtype td_result_dtype(td_op op, td_dtype dtype);
 
-/* The dtype of each half of a complex number. Any other is its own. */
-static inline td_dtype td_dtype_component(td_dtype dtype)
-{
-    return dtype == TD_COMPLEX64 ? TD_FLOAT32 : dtype == TD_COMPLEX128 ? TD_FLOAT64 : dtype;
-}
-
 /* Stores values[i] / divisor as a real `dtype`. Only float32 and float64 round, or take a divisor
  * other than 1: the others must hold each value exactly. */
 void td_result_store_reals(const double *values, double divisor, size_t count, td_dtype dtype,

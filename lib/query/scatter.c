@@ -58,7 +58,7 @@ static void start(walk *along, const td_spec *spec, td_op op, const td_array *in
     size_t place_steps[TD_RANK_CEILING] = {0}, source_steps[TD_RANK_CEILING] = {0};
     find_steps(shape->dims, spec->layout, shape->rank, halves, place_steps);
     find_steps(values->dims, values->layout, values->rank, halves, source_steps);
-    *along = (walk){.tally = {op, td_dtype_component(spec->dtype),
+    *along = (walk){.tally = {op, td_dtype_part(spec->dtype),
                               td_size_product(shape->dims, shape->rank) * halves, *state},
                     .values = values->data,
                     .indices = indices->data,

@@ -213,16 +213,14 @@ td_code td_prepare_release(td_change *change, td_str run, const td_holding *hold
     return found ? td_prepared(change, run, release(change, found, holding, err), err) : TD_OK;
 }
 
-td_code td_prepare_losses(td_change *change, td_str run, td_holder_judge *is_gone, void *context,
-                          td_error *err)
+td_code td_prepare_losses(td_change *change, td_str run, td_holder_judge *is_gone, td_error *err)
 {
     draft next;
     TD_TRY(begin(change, td_run_find(change->store, run), &next, err));
     bool lost = false;
     for (size_t i = 0; i < next.count; i++) {
         td_run_holder *holder = &next.holders[i];
-        if (holder->state == TD_HOLDER_LIVE &&
-            is_gone(context, holder, &next.run->life->signs[i])) {
+        if (holder->state == TD_HOLDER_LIVE && is_gone(NULL, holder, &next.run->life->signs[i])) {
             holder->state = TD_HOLDER_LOST;
             lost = true;
         }

@@ -115,8 +115,7 @@ td_code td_prepare_hold(td_change *change, td_str run, const td_holding *holding
 td_code td_prepare_release(td_change *change, td_str run, const td_holding *holding, td_error *err);
 
 /* Marks the run's holders that are gone as lost. */
-td_code td_prepare_losses(td_change *change, td_str run, td_holder_judge *is_gone, void *context,
-                          td_error *err);
+td_code td_prepare_losses(td_change *change, td_str run, td_holder_judge *is_gone, td_error *err);
 
 /* Calls `visit`, which may change that run's life, for each that is held. False if none is. */
 bool td_store_visit_held(td_store *store, void (*visit)(void *context, td_str run), void *context);

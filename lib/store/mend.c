@@ -97,7 +97,8 @@ static td_code copy_sound_rows(mending *self, td_resting **resting, td_error *er
         last = td_last_row_of(td_metric_rows_of(row.parts, source->kind));
     }
     td_store *store = self->entry->store;
-    td_chunk_list chunks = {(td_chunk *)self->chunks.data, self->chunks.size / sizeof(td_chunk)};
+    td_chunk_list chunks = {TD_ITEMS(self->chunks, td_chunk),
+                            TD_ITEM_COUNT(self->chunks, td_chunk)};
     *resting = self->streams ? td_resting_of_streams(store, self->streams)
                              : td_resting_of_chunks(store, &chunks, 1, last);
     return *resting ? td_pack_file_next(&self->pack, err) : td_fail_memory(err);
@@ -171,8 +172,8 @@ static td_code inspect_rows(mending *self, td_row_scan *scan, td_error *err)
 {
     td_inspection *inspection = self->inspection;
     TD_TRY(td_source_scan(self->source, self->pack.fetch, scan, err));
-    size_t count = scan->sound.size / sizeof(td_row_range);
-    self->sound = (const td_row_range *)scan->sound.data;
+    size_t count = TD_ITEM_COUNT(scan->sound, td_row_range);
+    self->sound = TD_ITEMS(scan->sound, td_row_range);
     self->sound_end = count ? self->sound + count : self->sound;
     int64_t rows = self->source->end - self->source->first, lost = rows;
     for (size_t i = 0; i < count; i++) {

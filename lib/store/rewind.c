@@ -276,7 +276,7 @@ static td_code work_out(plan *self, const td_source *source, td_pack_file *pack,
     td_fetch *fetch = pack ? pack->fetch : NULL;
     TD_TRY(search(self, source, fetch, fetch ? fetch->arena : arena, err));
     *remove = (td_remove_effect){.id = self->asked.id,
-                                 .range_count = self->ranges.size / sizeof(td_row_range),
+                                 .range_count = TD_ITEM_COUNT(self->ranges, td_row_range),
                                  .least_time = td_time_of_key(self->least_time),
                                  .greatest_time = td_time_of_key(self->greatest_time)};
     if (remove->range_count == 0) {
@@ -294,7 +294,7 @@ static td_code work_out(plan *self, const td_source *source, td_pack_file *pack,
         return td_fail(err, TD_NEEDS_DISK, "its chunks have to change");
     }
     TD_TRY(rewrite_chunks(self, source, pack, remove, err));
-    remove->chunks.count = self->chunks.size / sizeof(td_chunk);
+    remove->chunks.count = TD_ITEM_COUNT(self->chunks, td_chunk);
     remove->chunks.items = td_arena_copy(arena, self->chunks.data, self->chunks.size);
     return remove->chunks.items ? TD_OK : td_fail_memory(err);
 }

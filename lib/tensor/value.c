@@ -151,29 +151,3 @@ td_code td_value_find_field(const td_value *value, td_member_keys path, const td
     *found = value;
     return TD_OK;
 }
-
-td_code td_value_select(const td_value *value, td_member_keys fields, td_arena *arena,
-                        td_value *selected, td_error *err)
-{
-    if (!fields.keys) {
-        *selected = *value;
-        return TD_OK;
-    }
-    const size_t *indices = NULL;
-    TD_TRY(td_members_choose(TD_MEMBERS(value), fields, arena, &indices, err));
-    td_value *members = TD_ARENA_NEW(arena, td_value, fields.count);
-    td_str *names = TD_ARENA_NEW(arena, td_str, fields.count);
-    if (!members || !names) {
-        return td_fail_memory(err);
-    }
-    bool named = value->structure == TD_RECORD;
-    for (size_t i = 0; i < fields.count; i++) {
-        members[i] = value->members[indices[i]];
-        names[i] = named ? value->names[indices[i]] : (td_str){0};
-    }
-    *selected = (td_value){.structure = value->structure,
-                           .count = fields.count,
-                           .members = members,
-                           .names = named ? names : NULL};
-    return TD_OK;
-}

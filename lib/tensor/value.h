@@ -84,10 +84,8 @@ td_code td_value_copy_except(const td_value *value, td_array_test *leaves_data, 
 td_code td_value_slice(const td_value *rows, int64_t start, int64_t stop, td_arena *arena,
                        td_value *slice, td_error *err);
 
-/* Both borrow, and fail with `invalid`. An absent path or choice gives the value itself. */
+/* It borrows, and fails with `invalid`. An absent path gives the value itself. */
 td_code td_value_find_field(const td_value *value, td_member_keys path, const td_value **found,
                             td_error *err);
-td_code td_value_select(const td_value *value, td_member_keys fields, td_arena *arena,
-                        td_value *selected, td_error *err);
 
 #endif

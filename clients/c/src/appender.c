@@ -94,7 +94,7 @@ td_code td_appender_append_nowait(td_appender *appender, const void *row, td_err
 {
     TD_TRY(check_row(appender, row, err));
     TD_TRY(td_row_record_check(appender->rank, err));
-    td_str key = {appender->key.data, appender->key.size};
+    td_str key = td_bytes_view(&appender->key);
     return td_client_post_record(appender->client, TD_RECORD_ROW, key, row, appender->row_size,
                                  TD_WAIT, err);
 }

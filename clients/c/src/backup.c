@@ -41,7 +41,7 @@ static td_code ask(backing_up *self, const char *method, const td_arg *args, td_
                    td_error *err)
 {
     td_draft *draft = NULL;
-    TD_TRY(td_wait_check(&self->wait, td_monotonic_time(), false, err));
+    TD_TRY(td_wait_check(&self->wait, td_monotonic_time(), err));
     TD_TRY(td_draft_of_args(self->wait.client, method, args, NULL, NULL, &draft, err));
     return td_request_and_end(draft, &self->wait, (td_answer){.reply = reply}, err);
 }
@@ -72,7 +72,7 @@ static void read_name(const td_item *item, char *name, size_t room)
 
 static td_code add_listed(backing_up *self, const td_item *item, td_error *err)
 {
-    td_listed_file file = {.index = (int64_t)(self->listed.size / sizeof file),
+    td_listed_file file = {.index = (int64_t)TD_ITEM_COUNT(self->listed, td_listed_file),
                            .size = td_item_uint(td_item_at(item, 1)),
                            .blocks = td_item_uint(td_item_at(item, 2))};
     read_name(td_item_at(item, 0), file.name, sizeof file.name);
@@ -86,7 +86,7 @@ static td_code add_listed(backing_up *self, const td_item *item, td_error *err)
 static td_code list_page(backing_up *self, td_error *err)
 {
     td_reply *reply = NULL;
-    size_t first = self->listed.size / sizeof(td_listed_file);
+    size_t first = TD_ITEM_COUNT(self->listed, td_listed_file);
     TD_TRY(ask(self, "list_backup", TD_ARGS(td_uint(NULL, first)), &reply, err));
     const td_item *page = td_reply_root(reply);
     td_code code = td_item_count(page) ? TD_OK : fail_answer("list_backup", err);
@@ -114,7 +114,7 @@ static td_code open_backup(backing_up *self, td_lineage *lineage, td_error *err)
     if (!(self->held = malloc(self->piece))) {
         return td_fail_memory(err);
     }
-    for (self->listed.size = 0; self->listed.size / sizeof(td_listed_file) < count;) {
+    for (self->listed.size = 0; TD_ITEM_COUNT(self->listed, td_listed_file) < count;) {
         TD_TRY(list_page(self, err));
     }
     return TD_OK;
@@ -324,8 +324,8 @@ static td_code update(backing_up *self, const td_listed_file *file, td_error *er
 
 static td_code update_all(backing_up *self, td_backup_report *report, td_error *err)
 {
-    const td_listed_file *files = (const td_listed_file *)self->listed.data;
-    *report = (td_backup_report){.files = self->listed.size / sizeof *files};
+    const td_listed_file *files = TD_ITEMS(self->listed, td_listed_file);
+    *report = (td_backup_report){.files = TD_ITEM_COUNT(self->listed, td_listed_file)};
     TD_TRY(td_target_expect(&self->target, files, report->files, err));
     for (const td_listed_file *file = files; file < files + report->files; file++) {
         TD_TRY(update(self, file, err));

@@ -27,8 +27,8 @@ void td_draft_free_spares(td_client *client);
 
 static inline const td_borrowed *td_draft_borrowed(const td_draft *draft, size_t *count)
 {
-    *count = draft->borrowed.size / sizeof(td_borrowed);
-    return (const td_borrowed *)draft->borrowed.data;
+    *count = TD_ITEM_COUNT(draft->borrowed, td_borrowed);
+    return TD_ITEMS(draft->borrowed, td_borrowed);
 }
 
 /* As a request, with its borrowed data in bins. */

@@ -67,7 +67,7 @@ td_code td_feed_enter(td_feed *feed, td_wait *wait, td_error *err)
                            "take its no-wait writes");
         }
         if (failure) {
-            TD_TRY(td_wait_check(wait, since, false, err));
+            TD_TRY(td_wait_check(wait, since, err));
         }
     }
     wait->holds_feed = true;

@@ -37,7 +37,7 @@ static td_code encode(td_logger *logger, const char *run, const char *const *key
         td_packer packer;
         td_packer_start(&packer, &logger->key, TD_UNLIMITED);
         td_pack_scalars_key(&packer, td_str_from(run), texts, logger->count,
-                            (td_str){packed.data, packed.size});
+                            td_bytes_view(&packed));
         code = td_packer_finish(&packer, err);
     }
     free(texts);
@@ -92,7 +92,7 @@ td_code td_logger_log_nowait(td_logger *logger, int64_t step, const double *valu
     memcpy(body, &stamp, sizeof stamp);
     memcpy(body + sizeof stamp, values, size - sizeof stamp);
     td_record_type type = step == TD_NEXT_STEP ? TD_RECORD_SCALARS_NO_STEP : TD_RECORD_SCALARS;
-    td_str key = {logger->key.data, logger->key.size};
+    td_str key = td_bytes_view(&logger->key);
     td_code code = td_client_post_record(logger->client, type, key, body, size, TD_WAIT, err);
     if (body != small) {
         free(body);

@@ -125,9 +125,9 @@ static td_code check(td_wait *wait, double since, bool signalled, td_awaited awa
     return TD_ERR_CONNECTION;
 }
 
-td_code td_wait_check(td_wait *wait, double since, bool signalled, td_error *err)
+td_code td_wait_check(td_wait *wait, double since, td_error *err)
 {
-    return check(wait, since, signalled, another_thread, err);
+    return check(wait, since, false, another_thread, err);
 }
 
 static td_code sleep_slice(td_wait *wait, double since, double seconds, td_awaited awaited,

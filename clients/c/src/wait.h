@@ -42,7 +42,7 @@ static inline void td_wait_heard(td_wait *wait)
  * so (TD_ERR_INTERRUPTED), or if a brief wait has gone on too long (TD_WOULD_WAIT). */
 
 /* For a wait that began at `since`, after each slice of at most a tick. */
-td_code td_wait_check(td_wait *wait, double since, bool signalled, td_error *err);
+td_code td_wait_check(td_wait *wait, double since, td_error *err);
 
 /* One slice of a wait for the daemon to listen. */
 td_code td_wait_sleep(td_wait *wait, double since, double seconds, td_error *err);

@@ -100,8 +100,9 @@ static td_code send_or_halve(appender *self, const pending_row *rows, size_t cou
 
 static td_code send_pending(appender *self, td_error *err)
 {
-    size_t count = self->rows.size / sizeof(pending_row);
-    td_code code = count ? send_or_halve(self, (pending_row *)self->rows.data, count, err) : TD_OK;
+    size_t count = TD_ITEM_COUNT(self->rows, pending_row);
+    td_code code =
+        count ? send_or_halve(self, TD_ITEMS(self->rows, pending_row), count, err) : TD_OK;
     self->rows.size = self->packed.size = 0;
     return code;
 }

@@ -97,10 +97,10 @@ static void print_row(const table *self, const cell *row, const int *widths, siz
 
 void table_print(table *self)
 {
-    size_t count = self->cells.size / sizeof(cell);
+    size_t count = TD_ITEM_COUNT(self->cells, cell);
     table_cell(self, LEFT, INK_PLAIN); /* marks the end of the last */
     checked(fflush(self->stream) == 0 ? self : NULL);
-    const cell *cells = (const cell *)self->cells.data;
+    const cell *cells = TD_ITEMS(self->cells, cell);
 
     int *widths = checked(calloc(self->columns, sizeof *widths));
     for (size_t i = 0; i < count; i++) {

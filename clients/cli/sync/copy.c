@@ -21,8 +21,9 @@ typedef struct listing {
 
 static const td_item *listed(const listing *all, size_t index)
 {
-    const td_item *const *items = (const td_item *const *)all->items.data;
-    return index < all->items.size / sizeof *items ? items[index] : NULL;
+    return index < TD_ITEM_COUNT(all->items, td_item *)
+               ? TD_ITEMS(all->items, const td_item *)[index]
+               : NULL;
 }
 
 static td_code list_all(td_client *client, const char *method, listing *all, td_error *err)
@@ -45,8 +46,8 @@ static td_code list_all(td_client *client, const char *method, listing *all, td_
 
 static void listing_free(listing *all)
 {
-    for (size_t i = 0; i < all->pages.size / sizeof(td_reply *); i++) {
-        td_reply_release(((td_reply **)all->pages.data)[i]);
+    for (size_t i = 0; i < TD_ITEM_COUNT(all->pages, td_reply *); i++) {
+        td_reply_release(TD_ITEMS(all->pages, td_reply *)[i]);
     }
     td_bytes_free(&all->pages);
     td_bytes_free(&all->items);
@@ -108,9 +109,8 @@ static bool is_here(const copying *self, const char *name)
 static td_code store(copying *self, td_bytes *batch, td_code packing, bool *refused, td_error *err)
 {
     const double *errors = &self->to->config.report->figures[ERRORS], before = *errors;
-    td_code code = packing ? packing
-                           : sink_store(self->to, self->host, (spot){0},
-                                        (td_str){batch->data, batch->size}, err);
+    td_code code =
+        packing ? packing : sink_store(self->to, self->host, (spot){0}, td_bytes_view(batch), err);
     *refused = *errors > before;
     td_bytes_free(batch);
     return code;

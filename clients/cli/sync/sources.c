@@ -120,7 +120,7 @@ td_code sources_find(sources *self, const arguments *args, td_error *err)
         add_named(self, args->words[i]);
     }
     if (self->list.size > 0) {
-        qsort(self->list.data, self->list.size / sizeof(source), sizeof(source), by_age);
+        qsort(self->list.data, TD_ITEM_COUNT(self->list, source), sizeof(source), by_age);
     }
     return TD_OK;
 }

@@ -36,7 +36,7 @@ bool source_has_changed(source *self);
 
 static inline source *sources_at(const sources *self, size_t index)
 {
-    return index < self->list.size / sizeof(source) ? (source *)self->list.data + index : NULL;
+    return index < TD_ITEM_COUNT(self->list, source) ? TD_ITEMS(self->list, source) + index : NULL;
 }
 
 #endif

@@ -1,5 +1,6 @@
 /* Specs, fields and the other arguments, written as they come over the wire. */
 #include "literal.h"
+#include "tensor/members.h"
 
 static const td_limits small = {.max_rank = 2, .max_depth = 2, .max_fields = 3};
 
@@ -106,20 +107,22 @@ END_TEST
 START_TEST(members_are_picked)
 {
     td_error err = {0};
-    td_value value, picked;
+    td_value value;
+    const size_t *picked = NULL;
     const td_value *found = NULL;
     assert_ok(td_unpack_value(&(td_unpacker){.arena = &arena},
                               literal("{a: 1, b: {tuple: [2, 3]}}"), NULL, TD_ONE_ROW, &value,
                               &err));
-    assert_ok(td_value_select(&value, keys_of("[b, 0]"), &arena, &picked, &err));
-    assert_same(packed_value(&picked, true), literal_bytes("{b: [2, 3], a: 1}"), "fields");
+    assert_ok(td_members_choose(TD_MEMBERS(&value), keys_of("[b, 0]"), &arena, &picked, &err));
+    ck_assert_uint_eq(picked[0], 1);
+    ck_assert_uint_eq(picked[1], 0);
     assert_ok(td_value_find_field(&value, keys_of("[b, 1]"), &found, &err));
     assert_same(packed_value(found, true), literal_bytes("3"), "field");
     assert_fails(td_value_find_field(&value, keys_of("[a, 0]"), &found, &err), TD_ERR_INVALID,
                  "an array");
     const char *const bad[] = {"[]", "c", "-1", "2", "[a, 0]"};
     for (size_t i = 0; i < TD_COUNT(bad); i++) {
-        assert_fails(td_value_select(&value, keys_of(bad[i]), &arena, &picked, &err),
+        assert_fails(td_members_choose(TD_MEMBERS(&value), keys_of(bad[i]), &arena, &picked, &err),
                      TD_ERR_INVALID, "field");
     }
 }

@@ -38,7 +38,7 @@ td_value random_array(td_dtype dtype, int rank, const int64_t *dims)
     td_value value = td_value_dense(dtype, rank, dims, NULL);
     size_t bytes = td_array_data_size(&value.array);
     char *data = (char *)td_arena_alloc(&arena, bytes + 1) + 1;
-    td_dtype component = td_dtype_component(dtype);
+    td_dtype component = td_dtype_part(dtype);
     size_t size = td_dtype_size(component);
     for (size_t at = 0; at < bytes; at += size) {
         if (td_dtype_is_float(component)) {
