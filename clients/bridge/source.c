@@ -307,7 +307,7 @@ static td_code visit(bridge *self, const char *name, wish *wanted, td_bytes *bat
     }
     if (code == TD_OK && examine(&s, td_reply_root(info))) {
         code = batch ? take(&s, wanted, batch, outcome, err) : mark_start(&s, err);
-        /* It was rewound, drained or deleted under our hands. */
+        /* It was rewound, drained or deleted meanwhile. */
         outcome->more |= code == TD_ERR_NOT_FOUND || code == TD_ERR_TIMEOUT;
     } else if (batch && wanted->asked) {
         wanted->asked = false;

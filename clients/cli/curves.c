@@ -49,7 +49,7 @@ static bool note_match(void *context, const msgpack_object *info)
     } else {
         size_t key_size = metric ? name.size - td_info_run_size(info) - 1 : 0;
         match found = {checked(strndup(name.data, name.size)), TD_MIN(key_size, name.size), metric};
-        checked(td_bytes_append(&self->matches, &found, sizeof found) ? self : NULL);
+        check_memory(td_bytes_append(&self->matches, &found, sizeof found));
         self->set->count++;
     }
     return true;

@@ -13,7 +13,7 @@ static bool add_name(void *context, const msgpack_object *item)
     td_str name = get_text(item, "name");
     bool added =
         td_bytes_append(&list->names, name.data, name.size) && td_bytes_append(&list->names, "", 1);
-    checked(added ? list : NULL);
+    check_memory(added);
     list->count++;
     return true;
 }
@@ -45,7 +45,7 @@ static bool note_if_running(void *context, const msgpack_object *run)
 {
     if (is_running(run)) {
         char *name = copy_of(get_text(run, "name"));
-        checked(json_object_object_add(context, name, NULL) == 0 ? context : NULL);
+        check_memory(json_object_object_add(context, name, NULL) == 0);
         free(name);
     }
     return true;
@@ -105,6 +105,23 @@ td_code call_on_names(session *self, name_list *list, const char *method, json_o
         name += size;
     }
     return TD_OK;
+}
+
+td_code call_on_buffer_or_run(session *self, const char *of_buffer, const char *of_run,
+                              json_object *argument, td_error *err)
+{
+    const msgpack_object *nothing = NULL;
+    td_code code = TD_ERR_NOT_FOUND;
+    bool only_runs = self->args->options[OPT_RUNS] != NULL;
+    for (int is_run = only_runs; is_run <= 1 && code == TD_ERR_NOT_FOUND; is_run++) {
+        request question = request_new(is_run ? of_run : of_buffer, subject(self));
+        request_add(&question, json_object_get(argument));
+        code = ask(self, question, &nothing, err);
+    }
+    json_object_put(argument);
+    return code == TD_ERR_NOT_FOUND && !only_runs
+               ? td_fail(err, code, "there is no buffer or run \"%.200s\"", self->args->words[0])
+               : code;
 }
 
 void print_names(const name_list *list, const char *done, bool json)

@@ -8,7 +8,7 @@ typedef struct name_list {
     const char *noun;
     td_bytes names; /* each ends in a NUL */
     int64_t count;
-    bool is_idle; /* they were not written after `until`, and any that is since is left alone */
+    bool is_idle; /* none was written after `until`; one that is written meanwhile is spared */
     double until;
 } name_list;
 
@@ -23,6 +23,11 @@ td_code find_idle_names(session *self, const char *method, const char *pattern, 
 /* With each name, and then `argument` unless it is NULL. A failure says how far `doing` got. */
 td_code call_on_names(session *self, name_list *list, const char *method, json_object *argument,
                       const char *doing, td_error *err);
+
+/* Calls `of_buffer` with the command's first word and `argument`, which it frees. With --runs, or
+ * if there is no such buffer, it calls `of_run`. */
+td_code call_on_buffer_or_run(session *self, const char *of_buffer, const char *of_run,
+                              json_object *argument, td_error *err);
 
 void print_names(const name_list *list, const char *done, bool json);
 

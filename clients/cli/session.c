@@ -5,9 +5,10 @@
 #include "base/name.h"
 
 #define PAGE_ITEMS 1000
-#define ORDERED_PAGE_ITEMS                                                                         \
-    64000 /* each page is sorted anew, and a live run may move between two                         \
-           */
+
+/* With --order each page is sorted anew, and a live run may move between two, so pages are large.
+ */
+#define ORDERED_PAGE_ITEMS 64000
 
 session session_new(const arguments *args)
 {
@@ -91,7 +92,7 @@ request request_new(const char *method, td_str name)
 
 void request_add(request *self, json_object *argument)
 {
-    checked(json_object_array_add(self->params, argument) == 0 ? self : NULL);
+    check_memory(json_object_array_add(self->params, argument) == 0);
 }
 
 void request_set(request *self, const char *option, json_object *value)
@@ -99,7 +100,7 @@ void request_set(request *self, const char *option, json_object *value)
     if (!self->options) {
         self->options = checked(json_object_new_object());
     }
-    checked(json_object_object_add(self->options, option, value) == 0 ? self : NULL);
+    check_memory(json_object_object_add(self->options, option, value) == 0);
 }
 
 void request_forward(request *self, const arguments *args, option_set options)
@@ -133,7 +134,7 @@ static td_code send_params(session *self, const char *method, json_object *param
     }
     td_reply *reply = NULL;
     TD_TRY(td_draft_call(draft, &reply, err));
-    checked(td_bytes_append(&self->replies, &reply, sizeof reply) ? self : NULL);
+    check_memory(td_bytes_append(&self->replies, &reply, sizeof reply));
     *result = td_reply_object(reply);
     return TD_OK;
 }

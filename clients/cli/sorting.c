@@ -36,7 +36,7 @@ static bool keep(void *context, const msgpack_object *info)
     td_pack_object(&packer, info);
     kept.size = self->packed.size - kept.start;
     bool added = !td_packer_failed(&packer) && td_bytes_append(&self->items, &kept, sizeof kept);
-    checked(added ? self : NULL);
+    check_memory(added);
     return true;
 }
 

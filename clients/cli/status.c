@@ -8,12 +8,17 @@
 
 #include "cli/display/terminal.h"
 
-void *checked(void *memory)
+void check_memory(bool sufficed)
 {
-    if (!memory) {
+    if (!sufficed) {
         fputs("tensorctl: out of memory\n", stderr);
         exit(EXIT_REFUSED);
     }
+}
+
+void *checked(void *memory)
+{
+    check_memory(memory != NULL);
     return memory;
 }
 

@@ -15,6 +15,9 @@ enum {
     EXIT_NO_DAEMON = 3,
 };
 
+/* Ends the program after a step that failed for lack of memory. */
+void check_memory(bool sufficed);
+
 /* Passes on the result of an allocation, and ends the program if there is none. */
 void *checked(void *memory) __attribute__((returns_nonnull));
 

@@ -166,7 +166,7 @@ static td_code append_input(appender *self, td_error *err)
     td_bytes input = {0};
     td_code code = TD_OK;
     for (bool ended = false; code == TD_OK && !ended;) {
-        checked(td_bytes_reserve(&input, READ_SIZE) ? self : NULL);
+        check_memory(td_bytes_reserve(&input, READ_SIZE));
         size_t fresh = input.size;
         ssize_t size = read(STDIN_FILENO, input.data + fresh, READ_SIZE);
         if (size < 0) {

@@ -1,4 +1,4 @@
-/* drain and claim. */
+/* drain and claim. They print every row, even on a terminal, since none will be seen again. */
 #include <errno.h>
 #include <stdio_ext.h>
 #include <sys/wait.h>
@@ -6,7 +6,6 @@
 
 #include "cli/commands.h"
 #include "cli/display/rows.h"
-#include "cli/display/tensor.h"
 
 static request ask_for_rows(session *self, const char *method)
 {
@@ -15,33 +14,23 @@ static request ask_for_rows(session *self, const char *method)
     return question;
 }
 
-/* Every row, even on a terminal, since they will not be seen again. */
-static void print_all(const session *self, const td_value *rows)
-{
-    if (self->json) {
-        print_tensor(rows, true);
-    } else {
-        print_json_rows(rows);
-    }
-}
-
 td_code run_drain(session *self, td_error *err)
 {
     td_value rows;
     TD_TRY(ask_value(self, ask_for_rows(self, "drain"), &rows, err));
-    print_all(self, &rows);
+    print_all_rows(&rows, self->json);
     return TD_OK;
 }
 
 static td_code hand_to_output(const session *self, const td_value *rows, td_error *err)
 {
-    print_all(self, rows);
+    print_all_rows(rows, self->json);
     return fflush(stdout) == 0 && !ferror(stdout)
                ? TD_OK
                : td_fail(err, TD_ERR_IO, "cannot write the output: %s", strerror(errno));
 }
 
-/* Its status alone counts, since it need not read them all. */
+/* Only the command's exit status counts, since it need not read all the rows. */
 static td_code hand_to_command(const session *self, const td_value *rows, const char *script,
                                td_error *err)
 {
@@ -52,7 +41,7 @@ static td_code hand_to_command(const session *self, const td_value *rows, const 
     int output = dup(STDOUT_FILENO);
     if (output >= 0) {
         dup2(fileno(input), STDOUT_FILENO);
-        print_all(self, rows);
+        print_all_rows(rows, self->json);
         fflush(stdout);
         __fpurge(stdout);
         clearerr(stdout);

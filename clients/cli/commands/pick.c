@@ -1,7 +1,6 @@
 /* sample and gather. */
 #include "cli/commands.h"
 #include "cli/display/rows.h"
-#include "cli/display/tensor.h"
 
 static td_code add_integer(json_object *list, const char *word, td_error *err)
 {
@@ -11,15 +10,6 @@ static td_code add_integer(json_object *list, const char *word, td_error *err)
     }
     json_object_array_add(list, json_integer(number));
     return TD_OK;
-}
-
-static void print_picks(const session *self, const td_value *picks)
-{
-    if (self->json) {
-        print_tensor(picks, true);
-    } else {
-        print_json_rows(picks);
-    }
 }
 
 td_code run_sample(session *self, td_error *err)
@@ -35,7 +25,7 @@ td_code run_sample(session *self, td_error *err)
     td_value value;
     TD_TRY(ask(self, question, &result, err));
     TD_TRY(read_value(self, self->json ? result : get(result, "rows"), &value, err));
-    print_picks(self, &value);
+    print_all_rows(&value, self->json);
     return TD_OK;
 }
 
@@ -53,6 +43,6 @@ td_code run_gather(session *self, td_error *err)
     request_forward(&question, self->args, OPT(WINDOW) | OPT(EDGE) | OPT(MASK));
     td_value rows;
     TD_TRY(ask_value(self, question, &rows, err));
-    print_picks(self, &rows);
+    print_all_rows(&rows, self->json);
     return TD_OK;
 }

@@ -132,7 +132,7 @@ static td_code redraw(session *self, view *shown, td_error *err)
     shown->size = terminal_size();
     FILE *out = checked(open_memstream(&frame, &size));
     td_code code = write_frame(self, out, err);
-    checked(fclose(out) == 0 ? frame : NULL);
+    check_memory(fclose(out) == 0);
     if (code != TD_OK) {
         free(frame);
         return code;

@@ -73,18 +73,7 @@ td_code run_ttl(session *self, td_error *err)
     if (strcmp(word, "none") != 0 && parse_time_span(word, &ttl, err) != TD_OK) {
         return err->code;
     }
-    const msgpack_object *nothing = NULL;
-    td_code code = TD_ERR_NOT_FOUND;
-    bool only_runs = self->args->options[OPT_RUNS] != NULL;
-    for (int is_run = only_runs; is_run <= 1 && code == TD_ERR_NOT_FOUND; is_run++) {
-        request question = request_new(is_run ? "set_run_ttl" : "set_ttl", subject(self));
-        request_add(&question, json_object_get(ttl));
-        code = ask(self, question, &nothing, err);
-    }
-    json_object_put(ttl);
-    return code == TD_ERR_NOT_FOUND && !only_runs
-               ? td_fail(err, code, "there is no buffer or run \"%.200s\"", self->args->words[0])
-               : code;
+    return call_on_buffer_or_run(self, "set_ttl", "set_run_ttl", ttl, err);
 }
 
 td_code run_rm(session *self, td_error *err)

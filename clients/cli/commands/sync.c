@@ -304,7 +304,7 @@ td_code run_sync(session *self, td_error *err)
     syncing state = {self, json_object_get_string(self->args->options[OPT_RUN]),
                      json_object_object_length(given) ? json_object_to_json_string(given) : "",
                      .failures = 0};
-    checked(names_init(&state.seen) ? self : NULL);
+    check_memory(names_init(&state.seen));
     td_code code = self->args->options[OPT_FOLLOW] ? follow(&state, err) : pass(&state, err);
     notes_close(&state.notes);
     names_free(&state.seen);

@@ -69,11 +69,7 @@ static td_code print_range(session *self, const msgpack_object *info, td_slice r
     }
     td_value rows;
     TD_TRY(fetch(self, info, range, &rows, err));
-    if (self->json) {
-        print_tensor(&rows, true);
-    } else {
-        print_json_rows(&rows);
-    }
+    print_all_rows(&rows, self->json);
     return TD_OK;
 }
 

@@ -19,6 +19,15 @@ void print_json_rows(const td_value *rows)
     }
 }
 
+void print_all_rows(const td_value *rows, bool as_one)
+{
+    if (as_one) {
+        print_tensor(rows, true);
+    } else {
+        print_json_rows(rows);
+    }
+}
+
 static int64_t row_number(const numbered_rows *rows, int64_t row)
 {
     return rows->first + row * rows->step;

@@ -13,6 +13,9 @@ typedef struct numbered_rows {
 /* One line of JSON for each. */
 void print_json_rows(const td_value *rows);
 
+/* Every row, even on a terminal: as one JSON value, or else as print_json_rows does. */
+void print_all_rows(const td_value *rows, bool as_one);
+
 /* For people. An ellipsis stands between the parts. A metric's `time` is shown as a date. */
 void print_rows(const numbered_rows *parts, size_t count, bool metric);
 

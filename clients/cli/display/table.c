@@ -23,7 +23,7 @@ void table_start(table *self, size_t columns)
 FILE *table_cell(table *self, alignment side, ink colour)
 {
     cell next = {(size_t)ftell(self->stream), side, colour};
-    checked(td_bytes_append(&self->cells, &next, sizeof next) ? self : NULL);
+    check_memory(td_bytes_append(&self->cells, &next, sizeof next));
     return self->stream;
 }
 
@@ -99,7 +99,7 @@ void table_print(table *self)
 {
     size_t count = TD_ITEM_COUNT(self->cells, cell);
     table_cell(self, LEFT, INK_PLAIN); /* marks the end of the last */
-    checked(fflush(self->stream) == 0 ? self : NULL);
+    check_memory(fflush(self->stream) == 0);
     const cell *cells = TD_ITEMS(self->cells, cell);
 
     int *widths = checked(calloc(self->columns, sizeof *widths));

@@ -33,7 +33,7 @@ screen_size terminal_size(void)
                          screen_side(window.ws_row, "LINES", 24)};
 }
 
-bool in_colour(void)
+static bool in_colour(void)
 {
     return on_terminal() && !td_getenv("NO_COLOR") &&
            !td_str_is(td_str_from(getenv("TERM")), "dumb");

@@ -27,8 +27,7 @@ bool on_terminal(void);
 /* The terminal's size. Without one, COLUMNS and LINES, or else 80 by 24. */
 screen_size terminal_size(void);
 
-/* Whether standard output takes colour. The two functions below write none unless it does. */
-bool in_colour(void);
+/* These write no colour unless standard output takes it. */
 void set_ink(FILE *out, ink colour);
 void print_in(FILE *out, ink colour, const char *format, ...) TD_PRINTF(3);
 

@@ -34,10 +34,10 @@ static td_code list_all(td_client *client, const char *method, listing *all, td_
         TD_TRY(td_client_call(client, method, NULL,
                               TD_ARGS(td_int("limit", PAGE_ITEMS), td_item_arg("after", after)),
                               &page, err));
-        checked(td_bytes_append(&all->pages, &page, sizeof page) ? all : NULL);
+        check_memory(td_bytes_append(&all->pages, &page, sizeof page));
         for (size_t i = 0; i < td_item_count(td_reply_root(page)); i++) {
             const td_item *item = td_item_at(td_reply_root(page), i);
-            checked(td_bytes_append(&all->items, &item, sizeof item) ? all : NULL);
+            check_memory(td_bytes_append(&all->items, &item, sizeof item));
         }
         after = td_item_get(td_item_at(td_reply_root(page), PAGE_ITEMS - 1), "name");
     } while (after);
@@ -63,7 +63,8 @@ static bool is_collected(const td_item *info)
     return td_item_get(td_item_get(info, "attrs"), COLLECTED_ATTR) != NULL;
 }
 
-/* What a directory got from others is left out, unless it was named: those are beside it. */
+/* Rows that a directory collected are left out, since their own directories are among the sources.
+ * A source that the user named is copied whole. */
 static bool is_wanted(const copying *self, const td_item *info)
 {
     return !starts_with(name_of(info), OWN_PREFIX) &&
@@ -79,7 +80,7 @@ static uint64_t lineage_of(const td_item *info)
     return XXH3_64bits_withSeed(id.data, id.size, XXH3_64bits(&created, sizeof created)) >> 32 | 1;
 }
 
-/* Whether it has rows that went there from its namesake here, and would come back. */
+/* Whether the source got its rows from our own buffer of that name, so a copy would double them. */
 static bool is_echo(const copying *self, const td_item *info, const char *name)
 {
     td_reply *here = NULL;
@@ -158,7 +159,7 @@ static uint64_t hash_of_rest(const td_item *info)
 {
     td_bytes packed = {0};
     td_error err;
-    checked(entry_pack_attrs(info, &packed, &err) == TD_OK ? &packed : NULL);
+    check_memory(entry_pack_attrs(info, &packed, &err) == TD_OK);
     uint64_t hash = XXH3_64bits(packed.data, packed.size);
     td_bytes_free(&packed);
     return hash;
@@ -208,7 +209,7 @@ static buffer_name text_of(td_str name)
     return copy;
 }
 
-/* A buffer that is rewound, drained or deleted under our hands is left for the next listing. */
+/* A buffer that is rewound, drained or deleted meanwhile is left for the next listing. */
 static td_code copy_buffers(copying *self, const listing *buffers, td_error *err)
 {
     td_error first = {0};
@@ -229,7 +230,7 @@ static td_code copy_buffers(copying *self, const listing *buffers, td_error *err
     return first.code;
 }
 
-/* Likewise, a sink's run is its own only if one of its metrics is. */
+/* As is_wanted. In a source that has collected from others, a run is its own if a metric is. */
 static bool is_run_wanted(const copying *self, const td_item *run, const names *with_own_rows)
 {
     return !starts_with(name_of(run), OWN_PREFIX) &&
@@ -239,13 +240,13 @@ static bool is_run_wanted(const copying *self, const td_item *run, const names *
 static td_code copy_runs(copying *self, const listing *runs, const listing *buffers, td_error *err)
 {
     names own;
-    checked(names_init(&own) ? self : NULL);
+    check_memory(names_init(&own));
     bool is_sink = false;
     const td_item *item = NULL;
     for (size_t i = 0; (item = listed(buffers, i)); i++) {
         td_str run = item_str(td_item_get(item, "run"));
         is_sink |= starts_with(name_of(item), NOTES_PREFIX);
-        checked(!run.data || is_collected(item) || names_add(&own, run) ? self : NULL);
+        check_memory(!run.data || is_collected(item) || names_add(&own, run));
     }
     td_code code = TD_OK;
     for (size_t i = 0; code == TD_OK && (item = listed(runs, i)); i++) {
@@ -259,7 +260,7 @@ static td_code copy_runs(copying *self, const listing *runs, const listing *buff
     return code;
 }
 
-/* First, and until none is left, since one may take the name that another has given up. */
+/* Renames go before rows. It repeats, since one buffer may take the name that another gives up. */
 static td_code copy_renames(copying *self, const listing *buffers, td_error *err)
 {
     for (bool any = true; any;) {

@@ -53,7 +53,7 @@ static void add(sources *self, source one)
         }
     }
     one.path = checked(td_arena_copy(&self->arena, one.path, strlen(one.path) + 1));
-    checked(td_bytes_append(&self->list, &one, sizeof one) ? self : NULL);
+    check_memory(td_bytes_append(&self->list, &one, sizeof one));
 }
 
 /* Returns whether it has any. */
