@@ -182,9 +182,7 @@ static PyObject *append(tdpy_connection *connection, tdpy_row_key *key, PyObject
 
 static bool call_method(appender *self, const char *name)
 {
-    PyObject *none = PyObject_CallMethod(&self->base, name, NULL);
-    Py_XDECREF(none);
-    return none != NULL;
+    return tdpy_discard(PyObject_CallMethod(&self->base, name, NULL));
 }
 
 static bool clear_not_found(void)

@@ -56,9 +56,7 @@ static bool pack_message(logger *self, const tdpy_metrics *metrics, size_t first
 
 static bool post(const logger *self, tdpy_packer *packer)
 {
-    PyObject *none = tdpy_request_post(packer, self->patience);
-    Py_XDECREF(none);
-    return none != NULL;
+    return tdpy_discard(tdpy_request_post(packer, self->patience));
 }
 
 /* Moves the pending exception to the list of the call's failures, if the run drops those. */
@@ -104,8 +102,7 @@ static bool drop_failures(const logger *self, PyObject **failures, bool own)
     PyObject *none =
         PyObject_CallFunctionObjArgs(self->drop, *failures, own ? Py_True : Py_False, NULL);
     Py_CLEAR(*failures);
-    Py_XDECREF(none);
-    return none != NULL;
+    return tdpy_discard(none);
 }
 
 /* The daemon counts each message that it refuses, so this call's are told apart from the others'.
@@ -151,9 +148,7 @@ static bool make_way(logger *self, const tdpy_metrics *metrics)
     if (!metrics->definitions || !self->logged_empty_list) {
         return true;
     }
-    PyObject *none = PyObject_CallMethod(&self->base, "_make_way", "(O)", metrics->definitions);
-    Py_XDECREF(none);
-    return none != NULL;
+    return tdpy_discard(PyObject_CallMethod(&self->base, "_make_way", "(O)", metrics->definitions));
 }
 
 /* The first release's daemon takes no definitions, so _older.py makes the metrics beforehand. */
@@ -166,8 +161,7 @@ static bool define_if_outdated(logger *self, tdpy_metrics *metrics)
     if (done == Py_True) {
         Py_CLEAR(metrics->definitions);
     }
-    Py_XDECREF(done);
-    return done != NULL;
+    return tdpy_discard(done);
 }
 
 static bool post_metrics(logger *self, tdpy_metrics *metrics, bool has_step, PyObject **failures)

@@ -37,6 +37,13 @@ bool tdpy_utf8(PyObject *text, td_code code, td_str *utf8);
 /* Anything with __index__ that fits. Otherwise it raises `code`, naming `what`. */
 bool tdpy_int64(PyObject *number, td_code code, const char *what, int64_t *value);
 
+/* Releases the result of a call that was made only for its effect. False if that raised. */
+static inline bool tdpy_discard(PyObject *result)
+{
+    Py_XDECREF(result);
+    return result != NULL;
+}
+
 /* Makes a type, adds it to the module, and returns it borrowed. */
 PyTypeObject *tdpy_add_type(PyObject *module, PyType_Spec *spec);
 

@@ -62,8 +62,7 @@ static bool call_pause_function(const struct pollfd *watched, size_t count, doub
                                                     for_others ? Py_True : Py_False)
                             : NULL;
     Py_XDECREF(events);
-    Py_XDECREF(none);
-    return none != NULL;
+    return tdpy_discard(none);
 }
 
 /* What the function raises is left set, for tdpy_wait_end. */
