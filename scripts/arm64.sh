@@ -7,31 +7,16 @@ cross_tools=(gcc-aarch64-linux-gnu g++-aarch64-linux-gnu qemu-user)
 cross_libraries=(libc6-dev libstdc++6 libuv1-dev libmsgpack-dev libjson-c-dev libzstd-dev
     libxxhash-dev libdlpack-dev libssl-dev check)
 
-# unpack_packages ARCHITECTURE STATUS PACKAGE...: with all that they need, and that dpkg's STATUS
-# file does not list.
-unpack_packages() {
-    local state=$sysroot/apt package
-    local apt=(apt-get -qq -o "APT::Architecture=$1" -o "APT::Architectures=$1"
-        -o "Dir::State::status=$2" -o "Dir::State=$state" -o "Dir::Cache=$state"
-        -o Debug::NoLocking=true -o "APT::Sandbox::User=$(id -un)")
-    mkdir -p "$state"/{lists,archives}/partial
-    "${apt[@]}" update
-    "${apt[@]}" install --yes --download-only --no-install-recommends "${@:3}"
-    for package in "$state"/archives/*.deb; do
-        dpkg-deb --extract "$package" "$sysroot"
-    done
-    rm -r "$state"
-}
-
 need_sysroot() {
     local wanted="${cross_tools[*]} ${cross_libraries[*]}"
     [[ -f $sysroot/unpacked && $(<"$sysroot/unpacked") == "$wanted" ]] && return
     say "Unpacking with apt, in $sysroot: $wanted"
     rm -rf "$sysroot"
-    unpack_packages arm64 /dev/null "${cross_libraries[@]}"
+    unpack_packages "$sysroot" arm64 /dev/null install "${cross_libraries[@]}"
     # The compiler looks for its parts beside itself, so any that are installed do not count.
     awk -v RS= -v ORS='\n\n' '$2 !~ /aarch64|arm64|qemu/' /var/lib/dpkg/status >"$sysroot/status"
-    unpack_packages "$(dpkg --print-architecture)" "$sysroot/status" "${cross_tools[@]}"
+    unpack_packages "$sysroot" "$(dpkg --print-architecture)" "$sysroot/status" \
+        install "${cross_tools[@]}"
     # An absolute link would lead to the system's own file.
     find "$sysroot" -lname '/*' -printf "$sysroot%l\0%p\0" | xargs -0 -r -n 2 ln -sfnr
     echo "$wanted" >"$sysroot/unpacked"

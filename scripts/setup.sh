@@ -31,6 +31,24 @@ need_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# unpack_packages FOLDER ARCHITECTURE STATUS VERB PACKAGE...: installs nothing, and keeps its own apt
+# lists, so it needs no root. The VERB `download` gets only those packages, and `install` also all
+# that they need and that dpkg's STATUS file does not list.
+unpack_packages() {
+    local state=$1/apt package
+    local apt=(apt-get -qq -o "APT::Architecture=$2" -o "APT::Architectures=$2"
+        -o "Dir::State::status=$3" -o "Dir::State=$state" -o "Dir::Cache=$state"
+        -o Debug::NoLocking=true -o "APT::Sandbox::User=$(id -un)"
+        -o APT::Get::Download-Only=true -o APT::Install-Recommends=false)
+    mkdir -p "$state"/{lists,archives}/partial
+    "${apt[@]}" update
+    (cd "$state/archives" && "${apt[@]}" "${@:4}")
+    for package in "$state"/archives/*.deb; do
+        dpkg-deb --extract "$package" "$1"
+    done
+    rm -r "$state"
+}
+
 # The environment keeps a copy of each list that it has installed, so a changed list is noticed.
 need_python_packages() {
     local list=scripts/requirements/$1.txt installed=$venv/installed-$1.txt
@@ -83,9 +101,9 @@ need_prometheus() {
     PATH=$PATH:$cache/prometheus/usr/bin
     command -v prometheus >/dev/null && return
     say "Unpacking with apt, in $cache/prometheus: prometheus"
-    rm -rf "$cache/prometheus" && mkdir -p "$cache/prometheus"
-    ((EUID != 0)) || apt-get update -qq
-    (cd "$cache/prometheus" && apt-get download -qq prometheus && dpkg-deb -x ./*.deb . && rm ./*.deb)
+    rm -rf "$cache/prometheus"
+    unpack_packages "$cache/prometheus" "$(dpkg --print-architecture)" /var/lib/dpkg/status \
+        download prometheus
 }
 
 # The environment has NumPy 2, so the other major version gets a directory of its own.
