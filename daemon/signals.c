@@ -2,7 +2,6 @@
 
 #include "daemon/calls/permit.h"
 #include "daemon/log.h"
-#include "daemon/loop/lifecycle.h"
 #include "daemon/net/certificate.h"
 
 static void read_grants_again(td_server *server)

@@ -1,7 +1,6 @@
 #include "bridge/parts.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"

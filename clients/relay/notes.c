@@ -2,7 +2,6 @@
 #include "relay/notes.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #define PAGE_ROWS 10000
 #define SPARE_ROWS 1000

@@ -3,7 +3,6 @@
 #include "client/backup.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <xxhash.h>
 

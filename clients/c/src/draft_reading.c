@@ -1,5 +1,4 @@
 /* Reading a draft back, to make others from it. */
-#include "client/client.h"
 #include "client/draft.h"
 #include "client/reply.h"
 

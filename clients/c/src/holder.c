@@ -18,7 +18,7 @@
 
 struct td_holder {
     td_list node;
-    td_holder *ended_before; /* by the process's exit */
+    td_holder *ended_before; /* keeps reachable those that end_all has ended */
     td_client *client;
     uint64_t id;
     pid_t pid;

@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 
 #include "base/files.h"
-#include "client/client.h"
 
 #define LEAST_PARCEL (16 * TD_MIB)
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "cli/display/numbers.h"
-#include "cli/display/terminal.h"
 #include "protocol/unpack.h"
 
 void write_json_string(FILE *out, td_str text)
