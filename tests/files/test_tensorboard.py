@@ -12,9 +12,6 @@ from tensorboard.util.tensor_util import make_ndarray, make_tensor_proto
 
 import tensord
 from tensord._files import projector, records
-from tensord._files.events import Logs
-from tensord._files.progress import Progress
-from tensord._files.sink import Sink
 
 HISTOGRAM = {"histo": {"min": 0, "max": 2, "bucket_limit": [1, 2], "bucket": [3, 4]}}
 
@@ -39,15 +36,14 @@ def write(folder, events, number=0):
     return path
 
 
-def test_a_file_is_read_on_from_any_cut(folder):
+def test_a_file_that_is_cut_anywhere_gives_its_whole_records(folder):
     path = write(folder, [scalar("x", step) for step in (1, 2)])
-    whole, offset, steps = path.read_bytes(), 0, []
-    for size in range(len(whole) + 1):
+    whole = path.read_bytes()
+    steps, ends = zip(*((e.step, end) for e, end in records.read(path, len(whole))), strict=True)
+    assert (steps, ends[-1]) == ((0, 1, 2), len(whole))
+    for size in range(len(whole)):
         path.write_bytes(whole[:size])
-        for event, end in records.read(path, offset):
-            steps.append(event.step)
-            offset = end
-    assert (steps, offset) == ([0, 1, 2], len(whole))
+        assert [end for _, end in records.read(path, size)] == [e for e in ends if e <= size]
 
 
 def test_every_tag_gets_a_key_of_its_own(td, folder):
@@ -69,14 +65,14 @@ def test_histograms_keep_their_digits_and_their_key(td, folder, plain):
     assert plain(td.values("r/h")["value"]) == expected
 
 
-def test_a_log_is_followed_through_a_purge(td, folder):
-    logs, rewinds = Logs(folder / "r"), []
-    with Sink(td, folder, None, "r", Progress("")) as sink:
-        for number, start in enumerate([0, 1]):
-            opening = Event(step=start, session_log={"status": "START"})
-            write(folder / "r", [opening, scalar("x", start), scalar("x", start + 1)], number)
-            logs.read(sink, lambda *where: rewinds.append(where))
-    assert (rewinds, list(td.values("r/x")["step"])) == ([("r", 1)], [0, 1, 1, 2])
+@pytest.mark.filterwarnings("ignore:.*purge_step")
+def test_a_log_is_followed_through_a_purge(td, folder, plain):
+    for start in 0, 1:
+        opening = Event(step=start, session_log={"status": "START"})
+        write(folder / "r", [opening, *(scalar("x", start + n, start) for n in (0, 1))], start)
+        td.sync(folder / "r")
+    rows = td.values("r/x", fields=["step", "value"])
+    assert plain(rows) == {"step": [0, 1, 2], "value": [0, 1, 1]}
 
 
 def test_what_has_no_form_is_named(td, folder):

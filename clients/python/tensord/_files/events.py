@@ -4,7 +4,7 @@ import json
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from tensord._files.options import Options
 from tensord._files.output import DRAFT_PREFIX
 from tensord._files.sink import Sink
 
-__all__ = ["Logs", "read", "write", "writes_folder"]
+__all__ = ["read", "write", "writes_folder"]
 
 _START = SessionLog(status=SessionLog.START).SerializeToString()
 _PLAIN = {float: {"spec": _tags.SCALAR, "attrs": {}}, str: {"spec": _tags.TEXT, "attrs": {}}}
@@ -28,63 +28,43 @@ _GRAPHS = ("graph_def", "meta_graph_def", "tagged_run_metadata")
 
 
 def read(path: Path, sink: Sink, options: Options) -> None:
-    logs = Logs(path)
-    logs.read(sink)
-    if not logs.files:
+    folders = dict(_find(path, sink))
+    if not folders:
         raise InvalidError(f"expected a log directory, but no file in it is named *{MARK}*")
+    sizes = {each: each.stat().st_size for paths in folders.values() for each in paths}
+    sink.progress.start(sum(sizes.values()))
+    skipped: Counter[str] = Counter()
+    # By buffer name, since the run a with the tag b/c has that of the run a/b with the tag c.
+    owners: dict[str, Any] = {}
+    every_file: list[_File] = []
+    for within, paths in folders.items():
+        name = os.fsencode("/".join(within)).decode(errors="replace")
+        run = f"{sink.base}/{_tags.without_controls(name)}" if within else sink.base
+        files = [_File(each, sizes[each], run, not within, owners) for each in paths]
+        every_file += files
+        first = math.inf
+        for file in reversed(files):
+            first = file.find_purges(first)
+        for file in files:
+            with manifest.trusting():
+                file.read(sink, skipped)
+        if path.is_dir() and not any(file.recorded for file in files):
+            _read_embeddings(files[-1], sink, skipped)
+    for what, count in skipped.items():
+        sink.note(f"skipped {what}: {count:,}")
     if not sink.made:
-        for file in logs.files.values():
+        for file in every_file:
             if file.offset:
                 sink.run_attrs(file.run, {})
 
 
-class Logs:
-    """A log directory or an event file. Each `read` goes on from where the last one stopped."""
-
-    def __init__(self, path: Path) -> None:
-        self.files: dict[Path, _File] = {}
-        self._path = path
-        # By buffer name, since the run a with the tag b/c has that of the run a/b with the tag c.
-        self._owners: dict[str, Any] = {}
-        self._embeddings: set[tuple[Path, str]] = set()
-
-    def read(self, sink: Sink, rewind: Callable[[str, int], object] | None = None) -> None:
-        """`rewind` is told the step from which a run has abandoned rows of an earlier call."""
-        folders = dict(_find(self._path, sink))
-        sizes = {path: path.stat().st_size for paths in folders.values() for path in paths}
-        known = (self.files[path].offset for path in sizes if path in self.files)
-        sink.progress.start(sum(sizes.values()) - sum(known))
-        skipped: Counter[str] = Counter()
-        for within, paths in folders.items():
-            name = os.fsencode("/".join(within)).decode(errors="replace")
-            run = f"{sink.base}/{_tags.without_controls(name)}" if within else sink.base
-            was_read = any(path in self.files for path in paths)
-            for path in paths:
-                if path not in self.files:
-                    self.files[path] = _File(path, run, not within, self._owners)
-            files = [self.files[path] for path in paths]
-            first = math.inf
-            for file in reversed(files):
-                first = file.find_purges(sizes[file.path], first)
-            if rewind and was_read and first < math.inf:
-                rewind(files[0].run, int(first))
-            for file in files:
-                with manifest.trusting():
-                    file.read(sizes[file.path], sink, skipped)
-            if self._path.is_dir() and not any(file.recorded for file in files):
-                self._read_embeddings(files[-1], sink, skipped)
-        for what, count in skipped.items():
-            sink.note(f"skipped {what}: {count:,}")
-
-    def _read_embeddings(self, file: "_File", sink: Sink, skipped: Counter[str]) -> None:
-        folder = file.path.parent
-        for info in projector.listed(folder, skipped):
-            if (folder, info.tensor_name) not in self._embeddings and (
-                row := projector.read(folder, info, skipped)
-            ):
-                self._embeddings.add((folder, info.tensor_name))
-                file.add(*row)
-                file.send(sink)
+def _read_embeddings(file: "_File", sink: Sink, skipped: Counter[str]) -> None:
+    folder, seen = file.path.parent, set()
+    for info in projector.listed(folder, skipped):
+        if info.tensor_name not in seen and (row := projector.read(folder, info, skipped)):
+            seen.add(info.tensor_name)
+            file.add(*row)
+            file.send(sink)
 
 
 def _find(path: Path, sink: Sink) -> Iterator[tuple[tuple[str, ...], list[Path]]]:
@@ -127,10 +107,12 @@ def _is_log(file: Path) -> bool:
 class _File:
     """`recorded` has the manifest's entry for each key, if an export wrote the file."""
 
-    def __init__(self, path: Path, run: str, alone: bool, owners: dict[str, Any]) -> None:
+    def __init__(
+        self, path: Path, size: int, run: str, alone: bool, owners: dict[str, Any]
+    ) -> None:
         self.path, self.run, self.offset = path, run, 0
         self.recorded: dict[str, manifest.Entry] = {}
-        self._alone, self._owners = alone, owners
+        self._size, self._alone, self._owners = size, alone, owners
         self._reader = summaries.Reader()
         # Up to each offset, the step from which rows are abandoned later on. The nearest is last.
         self._purges: list[tuple[float, float]] = []
@@ -139,11 +121,11 @@ class _File:
         self._rows: dict[str, list[tuple[int, float, int, Any]]] = {}
         self._priorities: dict[tuple[str, float], list[Any]] = {}
 
-    def find_purges(self, size: int, first: float) -> float:
+    def find_purges(self, first: float) -> float:
         """Takes the first step that the later files abandon, and gives it with this one's too."""
         starts = [
             (end, event.step)
-            for event, end in records.read(self.path, self.offset, size, holding=_START)
+            for event, end in records.read(self.path, self._size, holding=_START)
             if event.session_log.status == SessionLog.START
         ]
         self._purges = [(math.inf, first)]
@@ -151,10 +133,10 @@ class _File:
             self._purges.append((end, first := min(first, step)))
         return first
 
-    def read(self, size: int, sink: Sink, skipped: Counter[str]) -> None:
+    def read(self, sink: Sink, skipped: Counter[str]) -> None:
         self._reader.skipped = skipped
-        sent, (until, abandoned) = self.offset, self._purges.pop()
-        for event, end in records.read(self.path, self.offset, size):
+        sent, (until, abandoned) = 0, self._purges.pop()
+        for event, end in records.read(self.path, self._size):
             if end > until:
                 until, abandoned = self._purges.pop()
             if (what := event.WhichOneof("what")) == "summary":

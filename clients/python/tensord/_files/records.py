@@ -1,6 +1,5 @@
 """The framing of TensorBoard's event files: a length, its checksum, an event, and its checksum."""
 
-import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,16 +27,13 @@ def framed(event: Any) -> bytes:
     return header + data + _CHECKSUM.pack(_checksum(data))
 
 
-def read(
-    file: Path, offset: int = 0, size: int | None = None, holding: bytes = b""
-) -> Iterator[tuple[Any, int]]:
-    """Each event from `offset` on, with the offset after it, up to a record that is cut short.
+def read(file: Path, size: int, holding: bytes = b"") -> Iterator[tuple[Any, int]]:
+    """Each event, with the offset after it, up to a record that is cut short.
 
     The file counts as `size` bytes long. Records without the bytes `holding` are passed over.
     """
     with file.open("rb") as raw:
-        size = os.fstat(raw.fileno()).st_size if size is None else size
-        raw.seek(offset)
+        offset = 0
         # Most records are of a few lengths, so most headers have been checked before.
         lengths: dict[bytes, int] = {}
         while len(header := raw.read(_HEADER.size)) == _HEADER.size:
