@@ -3,7 +3,6 @@
 import io
 import math
 import struct
-import sys
 import zlib
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensord._errors import InvalidError, ShapeError
+from tensord._extras import how_to_install, is_instance
 
 Pixels = NDArray[np.uint8]
 
@@ -24,9 +24,7 @@ def pillow(purpose: str) -> Any:
         import PIL.Image
         import PIL.ImageDraw
     except ImportError as error:
-        raise ImportError(
-            f"{purpose} needs Pillow; in tensord's source directory, run: pip install '.[media]'"
-        ) from error
+        raise ImportError(f"{purpose} needs Pillow; {how_to_install('media')}") from error
     return PIL
 
 
@@ -60,7 +58,7 @@ def grid(batch: Pixels, columns: int = _GRID_COLUMNS) -> Pixels:
 
 
 def is_pil(value: Any) -> bool:
-    return isinstance(value, getattr(sys.modules.get("PIL.Image"), "Image", ()))
+    return is_instance(value, "PIL.Image", "Image")
 
 
 def from_pil(image: Any) -> Pixels:
@@ -75,8 +73,7 @@ def figure_of(value: Any) -> Any:
     if getattr(value, "__name__", None) == "matplotlib.pyplot":
         return value.gcf()
     figure = getattr(value, "figure", None)
-    is_figure = isinstance(figure, getattr(sys.modules.get("matplotlib.figure"), "Figure", ()))
-    return figure if is_figure else None
+    return figure if is_instance(figure, "matplotlib.figure", "Figure") else None
 
 
 def from_figure(figure: Any) -> Pixels:

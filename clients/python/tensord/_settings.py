@@ -13,6 +13,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from tensord._errors import Error, InvalidError
+from tensord._extras import is_instance
 from tensord._values import to_plain
 
 # All attrs share 64 KiB, and the text of one model, say, should not crowd out the rest.
@@ -54,7 +55,7 @@ def to_text(value: Any) -> str:
 
 
 def _members(value: Any) -> Mapping[Any, Any] | None:
-    if isinstance(value, getattr(sys.modules.get("omegaconf"), "DictConfig", ())):
+    if is_instance(value, "omegaconf", "DictConfig"):
         return _resolved(value)
     if isinstance(value, Mapping):
         return value

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from tensord._dropping import warn_once
 from tensord._errors import Error
+from tensord._extras import how_to_install
 from tensord._methods import Methods
 from tensord._patterns import escape
 
@@ -70,10 +71,7 @@ class Monitor:
 
 
 def _missing(purpose: str, package: str) -> None:
-    warn_once(
-        f"{purpose} is not logged without {package}; "
-        "in tensord's source directory, run: pip install '.[system]'"
-    )
+    warn_once(f"{purpose} is not logged without {package}; {how_to_install('system')}")
 
 
 def _processor() -> _Source | None:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from tensord import _dlpack, _dtypes
 from tensord._errors import DTypeError, Error, ShapeError
+from tensord._extras import is_instance
 
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 
@@ -131,7 +132,7 @@ def is_torch(value: Any) -> bool:
 
 
 def _is_mixed_frame(value: Any) -> bool:
-    is_frame = isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+    is_frame = is_instance(value, "pandas", "DataFrame")
     first_row = value.head(1).to_numpy().ravel() if is_frame else ()
     return len({isinstance(cell, str) for cell in first_row}) > 1
 

@@ -5,13 +5,10 @@ from typing import Any
 
 from tensord import _training
 from tensord._client import Client
+from tensord._extras import needing
 
-try:
+with needing("huggingface"):
     from transformers import TrainerCallback
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"{error}; in tensord's source directory, run: pip install '.[huggingface]'"
-    ) from error
 
 __all__ = ["Callback"]
 

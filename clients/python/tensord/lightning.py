@@ -12,6 +12,7 @@ from typing import Any
 from tensord import _training
 from tensord._client import Client
 from tensord._errors import InvalidError
+from tensord._extras import how_to_install
 from tensord._run import Run
 from tensord._summary import SummaryWriter
 
@@ -24,10 +25,7 @@ def _packages() -> list[Any]:
     found = [name for name in names if name in sys.modules]
     found = found or [name for name in names if importlib.util.find_spec(name.split(".")[0])]
     if not found:
-        raise ModuleNotFoundError(
-            "No module named 'lightning'; "
-            "in tensord's source directory, run: pip install '.[lightning]'"
-        )
+        raise ModuleNotFoundError(f"No module named 'lightning'; {how_to_install('lightning')}")
     return [importlib.import_module(name) for name in found]
 
 

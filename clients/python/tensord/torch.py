@@ -4,15 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from tensord._extras import needing
 from tensord._ragged_value import Ragged
 
-try:
+with needing("torch"):
     import ml_dtypes  # Without it, bfloat16 is read as float32.
     import torch
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"{error}; in tensord's source directory, run: pip install '.[torch]'"
-    ) from error
 
 __all__ = ["tensors"]
 

@@ -11,6 +11,7 @@ from types import ModuleType
 
 from tensord._client import Client
 from tensord._errors import ConnectionError, Error, InvalidError, NotFoundError, StorageError
+from tensord._extras import how_to_install
 from tensord._files import parquet_folder
 from tensord._files.options import Options
 from tensord._files.output import filling, replacing
@@ -168,10 +169,7 @@ def _blaming(file: Path) -> Iterator[None]:
     except ModuleNotFoundError as error:
         module = (error.name or "").partition(".")[0]
         package = _PACKAGES.get(module, module)
-        raise Error(
-            f"{file}: this needs {package}; "
-            "in tensord's source directory, run: pip install '.[files]'"
-        ) from None
+        raise Error(f"{file}: this needs {package}; {how_to_install('files')}") from None
     except UnicodeDecodeError as error:
         raise InvalidError(
             f"{file}: this is not UTF-8 text ({error.reason}); save it so, or first decompress it"

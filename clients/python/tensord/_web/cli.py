@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tensord import Client, Error
+from tensord._extras import how_to_install
 
 _HOST = "127.0.0.1"
 _DEFAULT_PORTS = range(6116, 6126)
@@ -24,10 +25,7 @@ def main(client: Client, arguments: list[str], as_json: bool) -> int:
     """`arguments` begin with the command's name."""
     given = _parse(arguments[1:])
     if missing := [name for name in _NEEDED if importlib.util.find_spec(name) is None]:
-        raise Error(
-            f"the dashboard needs {', '.join(missing)}; "
-            "in tensord's source directory, run: pip install '.[web]'"
-        )
+        raise Error(f"the dashboard needs {', '.join(missing)}; {how_to_install('web')}")
     client.hello()
     token = _kept_token(given.token_file) if given.token_file else _new_token()
     try:

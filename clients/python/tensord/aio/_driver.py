@@ -11,13 +11,10 @@ from time import monotonic
 from typing import Any
 
 from tensord import _native
+from tensord._extras import needing
 
-try:
+with needing("aio"):
     from greenlet import getcurrent, greenlet
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"{error}; in tensord's source directory, run: pip install '.[aio]'", name=error.name
-    ) from error
 
 # Most small calls are answered before they pause, so they let other tasks run after this long.
 _SLICE_SECONDS = 0.0002

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,7 @@ import tensord
 from tensord import _pictures, _system
 from tensord._dropping import warn_once
 from tensord._errors import Error, NotFoundError
+from tensord._extras import is_instance
 from tensord._media import Image, Table
 from tensord._settings import to_text
 from tensord._values import Media
@@ -295,7 +295,7 @@ def _is_nothing(value: Any) -> bool:
 def _loggable(value: Any) -> Any:
     """W&B reads an array of one number as that number, and takes bare figures and frames."""
     shape = getattr(value, "shape", None)
-    if isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+    if is_instance(value, "pandas", "DataFrame"):
         return Table(dataframe=value)
     if isinstance(shape, tuple) and all(size == 1 for size in shape):
         with suppress(AttributeError, RuntimeError):
