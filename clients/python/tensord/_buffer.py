@@ -131,9 +131,7 @@ class Buffer(_native.Appender, Exchange):
         """Changes the cap, or with None lifts it. Returns how many rows gave way."""
         removed = self._client.set_max_rows(self._name, max_rows, **options)
         self._cap = None, None
-        if (known := self._definition) or max_rows:
-            spec, kept = (known.spec, known.options) if known else ({}, {})
-            self._define(Definition.of(spec, {**kept, "max_rows": max_rows}))
+        self._amend("max_rows", max_rows)
         return removed
 
     def drain(self, limit: int | None = None, **options: Unpack[_keywords.BufferDrain]) -> Any:

@@ -13,7 +13,6 @@ from tensord._definition import Definition
 from tensord._errors import DeniedError, ExistsError, InvalidError, NotFoundError
 from tensord._extras import need
 from tensord._methods import Methods
-from tensord._patterns import escape
 from tensord._run import Run, open_run
 from tensord._settings import to_attrs
 
@@ -197,7 +196,7 @@ class Client(Methods):
     def __delitem__(self, name: str) -> None:
         if self.delete(name):
             return
-        is_run = self.runs(escape(name), limit=1)
+        is_run = self._run_named(name)
         advice = f", but a run of that name; use delete_run({name!r})" if is_run else ""
         raise NotFoundError(f"there is no buffer {name!r}{advice}")
 

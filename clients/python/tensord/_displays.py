@@ -92,6 +92,24 @@ def pr_curve(columns: Sequence[Any]) -> Defined:
     return _record("pr_curve", **{name: (array, _ragged("float64")) for name, array in members})
 
 
+def count_by_threshold(
+    labels: Any, predictions: Any, weights: Any, count: int
+) -> tuple[Any, Any, Any, Any, Any, Any]:
+    """The columns of `PR_CURVE`, for `count` thresholds that are evenly spaced from 0 to 1."""
+    truth = as_array(labels).astype(np.float64)
+    weight = as_array(1 if weights is None else weights)
+    passed = np.floor(as_array(predictions) * (count - 1)).astype(np.float64)
+
+    def at_or_above(share: NDArray[Any]) -> NDArray[Any]:
+        counts, _ = np.histogram(passed, np.arange(count + 1), weights=share * weight)
+        return counts[::-1].cumsum()[::-1]
+
+    tp, fp = at_or_above(truth), at_or_above(1 - truth)
+    tn, fn = fp[0] - fp, tp[0] - tp
+    precision, recall = (tp / np.maximum(tp + other, 1e-7) for other in (fp, fn))
+    return tp, fp, tn, fn, precision, recall
+
+
 def embedding(
     vectors: NDArray[Any], header: list[str], metadata: list[list[str]], images: list[bytes]
 ) -> Defined:

@@ -9,7 +9,7 @@ import numpy as np
 from tensord import _older
 from tensord._errors import InvalidError, NotFoundError
 from tensord._extras import need
-from tensord._pages import split_rows
+from tensord._pages import named_columns, split_rows
 from tensord._showing import Listing
 
 if TYPE_CHECKING:
@@ -23,13 +23,6 @@ ROW_DTYPES = {"step": "int64", "time": "float64", "worker": "int32", "value": "f
 
 def import_pandas() -> Any:
     return need("pandas", "pandas")
-
-
-def named_columns(rows: Any) -> _Map:
-    """A table's: a record's members, a tuple's by their indices, or an array as `value`."""
-    if isinstance(rows, tuple):
-        return {str(index): part for index, part in enumerate(rows)}
-    return rows if isinstance(rows, dict) else {"value": rows}
 
 
 def as_column(values: Any) -> Any:

@@ -39,6 +39,11 @@ class Handle(Shown):
         if definition and definition.options.get("temporary"):
             self._client._has_temporaries = True
 
+    def _amend(self, option: str, value: Any) -> None:
+        if (known := self._definition) or value:
+            spec, kept = (known.spec, known.options) if known else ({}, {})
+            self._define(Definition.of(spec, {**kept, option: value}))
+
     def _restore(self) -> None:
         if definition := self._definition:
             with suppress(ExistsError):  # Another has made it again first.
@@ -102,9 +107,7 @@ class Handle(Shown):
     def set_ttl(self, ttl: float | None) -> None:
         """Has it deleted `ttl` seconds after its last write, or with None, never."""
         self._client.set_ttl(self._name, ttl)
-        if (known := self._definition) or ttl:
-            spec, kept = (known.spec, known.options) if known else ({}, {})
-            self._define(Definition.of(spec, {**kept, "ttl": ttl}))
+        self._amend("ttl", ttl)
 
     @property
     def shape(self) -> Any:

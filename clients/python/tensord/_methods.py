@@ -11,6 +11,7 @@ from tensord._connection import Connection
 from tensord._definition import DefinedName
 from tensord._errors import InvalidError, LimitError, NotFoundError, ShapeError
 from tensord._frames import Runs
+from tensord._patterns import escape
 from tensord._reprs import Infos
 from tensord._values import as_array
 
@@ -339,6 +340,9 @@ class Methods(Connection):
         `where="lr<0.01 -tags=junk"` filters them, and `order="-max(acc)"` ranks them.
         """
         return Runs(self._pages("runs", limit, {"pattern": pattern, **options}))
+
+    def _run_named(self, name: str) -> _Map | None:
+        return next(iter(self.runs(escape(name), limit=1)), None)
 
     def rewind(self, run: str, step: int, **options: Unpack[_keywords.Rewind]) -> int:
         """Removes a run's rows at or past `step`, and returns how many there were."""

@@ -98,7 +98,7 @@ def claim_free_name(client: "Methods", name: str) -> str:
 
 
 def _create_if_unlisted(client: "Methods", run: str) -> bool:
-    if client.runs(escape(run), limit=1):
+    if client._run_named(run):
         return False
     client.set_run(run, {})
     return True
@@ -125,7 +125,7 @@ def run_and_key(client: "Methods", info: dict[str, Any]) -> tuple[str, str]:
     if (labels := (info["attrs"].get("run"), info["attrs"].get("key"))) in splits:
         return labels
     for run, key in splits:
-        if any(key in found["metrics"] for found in client.runs(escape(run), limit=1)):
+        if (found := client._run_named(run)) and key in found["metrics"]:
             return run, key
     return splits[-1]
 

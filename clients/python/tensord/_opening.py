@@ -10,9 +10,11 @@ from tensord import _native, _older
 from tensord._errors import DTypeError, InvalidError, LimitError
 from tensord._launch import Rank
 from tensord._methods import Methods
-from tensord._patterns import escape
+from tensord._settings import differ
+from tensord._showing import shorten
 
 _MOST_NAMED = 10
+_LETTERS = 40
 
 # A launch may open one name again and again, and its ranks need not keep step.
 _openings: defaultdict[tuple[str, str], "itertools.count[int]"] = defaultdict(itertools.count)
@@ -39,16 +41,16 @@ def make_afresh(client: Methods, name: str, rank: Rank | None, *, replace: bool)
 def warn_of_rerun(client: Methods, name: str, attrs: Mapping[str, Any], stacklevel: int) -> None:
     """If the run has rows that were logged under other values of these attrs."""
     try:
-        found = client.runs(escape(name), limit=1)
+        found = client._run_named(name)
         given = _native.unpack(_native.pack_options(dict(attrs)))  # as they will read back
     except (InvalidError, DTypeError, LimitError):
         return  # If the attrs are at fault, writing them says so.
-    if not found or not any(metric["count"] for metric in found[0]["metrics"].values()):
+    if not found or not any(metric["count"] for metric in found["metrics"].values()):
         return
     changes = [
-        f"{key} ({_brief(old)} -> {_brief(new)})"
-        for key, old in found[0]["attrs"].items()
-        if key in attrs and key != "status" and _differ(old, new := given.get(key))
+        f"{key} ({shorten(repr(old), _LETTERS)} -> {shorten(repr(new), _LETTERS)})"
+        for key, old in found["attrs"].items()
+        if key in attrs and key != "status" and differ(old, new := given.get(key))
     ]
     if changes:
         more = f" and {len(changes) - _MOST_NAMED} more" if len(changes) > _MOST_NAMED else ""
@@ -59,12 +61,3 @@ def warn_of_rerun(client: Methods, name: str, attrs: Mapping[str, Any], stacklev
             RuntimeWarning,
             stacklevel + 1,
         )
-
-
-def _differ(old: Any, new: Any) -> bool:
-    return old != new and repr(old) != repr(new)  # NaN is not equal to itself
-
-
-def _brief(value: Any) -> str:
-    text = repr(value)
-    return text if len(text) <= 40 else f"{text[:37]}..."

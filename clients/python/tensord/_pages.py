@@ -35,6 +35,13 @@ def split_rows(rows: Any) -> Iterator[Any]:
     return each
 
 
+def named_columns(rows: Any) -> dict[str, Any]:
+    """A table's: a record's members, a tuple's by their indices, or an array as `value`."""
+    if isinstance(rows, tuple):
+        return {str(index): part for index, part in enumerate(rows)}
+    return rows if isinstance(rows, dict) else {"value": rows}
+
+
 class HeldRows:
     """A view keeps them. Where none can be had, or it ends, they are read while they last."""
 

@@ -131,3 +131,12 @@ def assemble(flat_values: NDArray[Any], nested_row_splits: tuple[NDArray[np.int6
     ragged = Ragged.__new__(Ragged)
     ragged.flat_values, ragged.nested_row_splits = flat_values, nested_row_splits
     return ragged
+
+
+def to_dense(ragged: Ragged) -> NDArray[Any] | None:
+    """None unless each ragged dimension has just one length."""
+    lengths = [np.unique(np.diff(splits)) for splits in ragged.nested_row_splits]
+    if any(len(each) != 1 for each in lengths):
+        return None
+    flat = ragged.flat_values
+    return flat.reshape(len(ragged), *(each[0] for each in lengths), *flat.shape[1:])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tensord import _frames, _older
 from tensord._errors import Error, NotFoundError
-from tensord._patterns import escape
+from tensord._pages import named_columns
 from tensord._showing import SHOWN_ROWS, Listing, as_html, counted, shorten
 
 if TYPE_CHECKING:
@@ -71,11 +71,11 @@ class Shown:
             return None
         if info["op"]:
             value = client.values(self._name)
-            cells = _frames.named_columns(value)
+            cells = named_columns(value)
             return list(cells), [list(cells.values())]
         half = SHOWN_ROWS // 2
         indices = [*range(size)] if size <= SHOWN_ROWS else [*range(half), *range(size)[-half:]]
-        columns = _frames.named_columns(client.gather(self._name, indices))
+        columns = named_columns(client.gather(self._name, indices))
         rows = list(zip(indices, *map(_frames.as_column, columns.values()), strict=True))
         if size > SHOWN_ROWS:
             rows.insert(half, ("...",) * len(rows[0]))
@@ -98,9 +98,9 @@ class Shown:
 
 class ShownRun(Shown):
     def _entry(self, client: "Client") -> _Map:
-        if not (found := client.runs(escape(self._name), limit=1)):
+        if not (found := client._run_named(self._name)):
             raise NotFoundError(self._name)
-        return found[0]
+        return found
 
     def _describe(self, client: "Client") -> str:
         entry = self._entry(client)

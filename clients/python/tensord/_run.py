@@ -23,7 +23,6 @@ from tensord import (
 )
 from tensord._buffer import Buffer
 from tensord._errors import ConnectionError, Error, InvalidError, NotFoundError
-from tensord._patterns import escape
 from tensord._reprs import ShownRun
 
 if TYPE_CHECKING:
@@ -103,9 +102,9 @@ class Run(_native.Logger, ShownRun):
     @property
     def info(self) -> dict[str, Any]:
         """Its entry in `Client.runs`."""
-        if not (found := self._client.runs(escape(self._name), limit=1)):
+        if not (found := self._client._run_named(self._name)):
             raise NotFoundError(f"there is no run {self._name!r}")
-        return found[0]
+        return found
 
     @property
     def attrs(self) -> dict[str, Any]:

@@ -54,6 +54,13 @@ def to_text(value: Any) -> str:
         return type(value).__name__
 
 
+def differ(old: Any, new: Any) -> bool:
+    """NaN is the same setting as NaN, and a tuple comes back as a list."""
+    if isinstance(old, list | tuple) and isinstance(new, list | tuple):
+        return len(old) != len(new) or any(map(differ, old, new))
+    return bool(old != new) and repr(old) != repr(new)
+
+
 def _members(value: Any) -> Mapping[Any, Any] | None:
     if is_instance(value, "omegaconf", "DictConfig"):
         return _resolved(value)

@@ -268,22 +268,8 @@ class SummaryWriter(WriterBase):
         count = min(num_thresholds, _MOST_THRESHOLDS)
         if count < 1:
             raise InvalidError(f"expected at least one threshold, got {num_thresholds}")
-        truth, weight = (
-            as_array(labels).astype(np.float64),
-            as_array(1 if weights is None else weights),
-        )
-        passed = np.floor(as_array(predictions) * (count - 1)).astype(np.float64)
-        tp, fp = (
-            np.histogram(passed, np.arange(count + 1), weights=share * weight)[0][::-1].cumsum()[
-                ::-1
-            ]
-            for share in (truth, 1 - truth)
-        )
-        tn, fn = fp[0] - fp, tp[0] - tp
-        precision, recall = (tp / np.maximum(tp + other, 1e-7) for other in (fp, fn))
-        self.add_pr_curve_raw(
-            tag, tp, fp, tn, fn, precision, recall, global_step, walltime=walltime
-        )
+        curve = _displays.count_by_threshold(labels, predictions, weights, count)
+        self.add_pr_curve_raw(tag, *curve, global_step, walltime=walltime)
 
     def add_pr_curve_raw(
         self,

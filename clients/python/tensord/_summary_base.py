@@ -131,7 +131,9 @@ class WriterBase:
         if not (run := self._run) or not self._tags:
             return
         attrs, held = _settings.to_attrs(settings), self._tags.attrs
-        if not name and not any(_differ(held.get(key, new), new) for key, new in attrs.items()):
+        if not name and not any(
+            _settings.differ(held.get(key, new), new) for key, new in attrs.items()
+        ):
             held.update({key: value for key, value in attrs.items() if value is not None})
             run.set_attrs(attrs)
             self._log({self._scalar_key(tag): each for tag, each in scores.items()}, step, None)
@@ -224,13 +226,6 @@ class FileWriter:
 
 def to_step(step: Any) -> int | None:
     return None if step is None else int(step)
-
-
-def _differ(old: Any, new: Any) -> bool:
-    """NaN is the same setting as NaN, and a tuple comes back as a list."""
-    if isinstance(old, list | tuple) and isinstance(new, list | tuple):
-        return len(old) != len(new) or any(map(_differ, old, new))
-    return bool(old != new) and repr(old) != repr(new)
 
 
 def _flush_if_forgotten(run: Run) -> None:

@@ -12,7 +12,6 @@ from tensord._dropping import warn_once
 from tensord._errors import Error
 from tensord._extras import how_to_install
 from tensord._methods import Methods
-from tensord._patterns import escape
 
 if TYPE_CHECKING:
     from tensord._run import Run
@@ -64,7 +63,7 @@ class Monitor:
 
     def _log(self, client: Methods, values: dict[str, float]) -> None:
         """At the training's step, so that charts line up and a resume removes the right rows."""
-        for run in client.runs(escape(self._name), limit=1):
+        if run := client._run_named(self._name):
             own = (each for key, each in run["metrics"].items() if not key.startswith(PREFIX))
             step = max((each["step"] or 0 for each in own), default=0)
             client.log(self._name, values, step=step, **self._options)

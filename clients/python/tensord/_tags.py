@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from tensord._errors import NotFoundError
-from tensord._patterns import escape
 from tensord._run import Run
 from tensord._settings import to_text
 
@@ -29,7 +28,7 @@ class Tags:
         run._attempt(self._read_run)
 
     def _read_run(self) -> None:
-        for info in self._run._writer.runs(escape(self._run.name), limit=1):
+        if info := self._run._writer._run_named(self._run.name):
             self._held = dict.fromkeys(info["metrics"])
             self.attrs = info["attrs"]
 

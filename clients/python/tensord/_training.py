@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,6 +13,10 @@ from tensord._errors import Error
 from tensord._run import Run
 
 _CUT_SHORT = "the training did not reach its end"
+
+
+def launch_stamp() -> str:
+    return f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{os.getpid()}"
 
 
 def open_run(client: Client | None, name: str, system: bool = False) -> Run:

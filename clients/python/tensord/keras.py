@@ -1,7 +1,5 @@
 """A callback for Keras 3."""
 
-import os
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -28,7 +26,7 @@ class Callback(_training.Hook, keras.callbacks.Callback):
     ) -> None:
         keras.callbacks.Callback.__init__(self)
         _training.Hook.__init__(self, client, system)
-        self._name = name or f"keras/{time.strftime('%Y-%m-%d_%H-%M-%S')}_{os.getpid()}"
+        self._name = name or f"keras/{_training.launch_stamp()}"
         self._is_first_epoch = True
 
     def on_train_begin(self, logs: Any = None) -> None:

@@ -50,7 +50,7 @@ class Logger(_Logger):
         client: Client | None = None,
     ) -> None:
         super().__init__()
-        launch = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{os.getpid()}"
+        launch = _training.launch_stamp()
         self._name = name or f"lightning/{launch}"
         self._save_dir = save_dir and os.fspath(save_dir)
         self._log_dir = os.path.join(save_dir or "", self._name, launch if name else "")

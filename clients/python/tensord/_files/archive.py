@@ -179,8 +179,7 @@ def _pages(entry: manifest.Entry, groups: list[list[Stored]]) -> Iterator[Any]:
     leaves = [leaf for _, leaf in columns.leaves(entry["spec"])]
     readers = [_LeafReader(leaf, group) for leaf, group in zip(leaves, groups, strict=True)]
     size = sum(array.nbytes for group in groups for array in group)
-    has_text = any(leaf["dtype"] in columns.TEXT for leaf in leaves)
-    budget = columns.TEXT_PAGE_BYTES if has_text else columns.PAGE_BYTES
+    budget = columns.TEXT_PAGE_BYTES if columns.has_text(entry["spec"]) else columns.PAGE_BYTES
     for count in page_lengths(entry["rows"], size, budget) if entry["rows"] else [0]:
         yield _assemble(entry["spec"], iter([reader.take(count) for reader in readers]))
 

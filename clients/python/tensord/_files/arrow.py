@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from tensord._files import columns
+from tensord._pages import named_columns
 
 _STAND_INS = {"bfloat16": "float32", "complex64": "float32", "complex128": "float64"}
 _TEXT_TYPES = {"string": pa.string(), "bytes": pa.binary()}
@@ -43,13 +44,27 @@ def is_shared(leaf: columns.Spec) -> bool:
 def to_arrow(page: Any, kind: Any) -> Any:
     """An array of a type that `type_of` gave for the page's spec."""
     if pa.types.is_struct(kind):
-        parts = columns.parts(page)
+        parts = named_columns(page)
         arrays = [to_arrow(parts[field.name], field.type) for field in kind]
         return pa.StructArray.from_arrays(arrays, fields=list(kind))
     flat, splits = columns.unwrap(page)
     if flat.dtype.kind == "c":
         flat = np.ascontiguousarray(flat)[..., None].view(_STAND_INS[flat.dtype.name])
     return _nest(flat, splits, kind)
+
+
+def to_arrays(page: dict[str, Any], fields: Any) -> list[Any]:
+    """A field that the page lacks is all nulls."""
+    return [
+        to_arrow(page[field.name], field.type)
+        if field.name in page
+        else pa.nulls(columns.length(page), field.type)
+        for field in fields
+    ]
+
+
+def to_batch(page: dict[str, Any], schema: Any) -> Any:
+    return pa.RecordBatch.from_arrays(to_arrays(page, schema), schema=schema)
 
 
 def _nest(flat: Any, splits: tuple[Any, ...], kind: Any) -> Any:

@@ -8,8 +8,6 @@ from tensord._errors import NotFoundError
 from tensord._files import columns, headings
 from tensord._frames import flatten
 
-_EXACT_IN_FLOAT = 1 << 53
-
 
 class AttrColumns:
     """`cells` has each run's, without those that it lacks."""
@@ -43,6 +41,7 @@ def _dtype(values: list[Any]) -> str:
     types = set(map(type, values))
     if types == {bool}:
         return "bool"
-    if types - {int, float} or any(type(v) is int and abs(v) > _EXACT_IN_FLOAT for v in values):
+    is_huge = any(type(v) is int and abs(v) > columns.EXACT_IN_FLOAT for v in values)
+    if types - {int, float} or is_huge:
         return "string"
     return "float64" if float in types else "int64"

@@ -7,7 +7,7 @@ import sys
 import warnings
 
 from tensord._client import Client
-from tensord._showing import printable
+from tensord._showing import counted, printable
 
 
 def _parser(command: str) -> argparse.ArgumentParser:
@@ -45,5 +45,5 @@ def main(client: Client, arguments: list[str], as_json: bool) -> int:
         return 0
     width = max(map(len, rows), default=0)
     for name, count in rows.items():
-        print(f"{printable(name):{width}}  {count:,} {'row' if count == 1 else 'rows'}")
+        print(f"{printable(name):{width}}  {counted(count, 'row')}")
     return 0

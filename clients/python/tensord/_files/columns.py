@@ -17,6 +17,7 @@ PAGE_BYTES = _pages.PAGE_BYTES
 # Where each element becomes a Python object, a page takes many times its size.
 TEXT_PAGE_BYTES = 1 << 20
 TEXT = ("string", "bytes")
+EXACT_IN_FLOAT = 1 << 53
 
 
 rows_per_page = _pages.rows_per_page
@@ -29,6 +30,11 @@ def members(spec: Spec) -> dict[str, Spec] | None:
     return spec.get("record")
 
 
+def named_specs(spec: Spec) -> dict[str, Spec]:
+    """Those of a table's columns, under the names that `named_columns` gives a page's."""
+    return members(spec) or {"value": spec}
+
+
 def settled(spec: Spec) -> Spec:
     """As a buffer that has had no row reads."""
     if "tuple" in spec:
@@ -36,11 +42,6 @@ def settled(spec: Spec) -> Spec:
     if "record" in spec:
         return {"record": {name: settled(member) for name, member in spec["record"].items()}}
     return {"dtype": "float64", "shape": [], **spec}
-
-
-def parts(page: Any) -> dict[str, Any]:
-    """The columns of a record's or tuple's page, named as `members` names them."""
-    return page if isinstance(page, dict) else {str(i): part for i, part in enumerate(page)}
 
 
 def join(spec: Spec, columns: dict[str, Any]) -> Any:
@@ -55,10 +56,14 @@ def leaves(spec: Spec, route: Route = ()) -> Iterator[tuple[Route, Spec]]:
         yield from leaves(member, (*route, name))
 
 
+def has_text(spec: Spec) -> bool:
+    return any(leaf["dtype"] in TEXT for _, leaf in leaves(spec))
+
+
 def leaf_columns(page: Any) -> Iterator[Any]:
     """In the order of `leaves`."""
     if isinstance(page, dict | tuple):
-        for part in parts(page).values():
+        for part in _pages.named_columns(page).values():
             yield from leaf_columns(part)
     else:
         yield page
@@ -127,6 +132,12 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
         dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
         return dtype
     return np.dtype(object if name in TEXT else name)
+
+
+def integer_dtype(low: int, high: int) -> str | None:
+    """One that holds both, if any does."""
+    limits = {name: np.iinfo(name) for name in ("int64", "uint64")}
+    return next((name for name, it in limits.items() if it.min <= low and high <= it.max), None)
 
 
 def as_dtype(flat: NDArray[Any], name: str) -> NDArray[Any]:

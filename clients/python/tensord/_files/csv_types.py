@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tensord._errors import InvalidError
-from tensord._files import csv_cells, headings
+from tensord._files import columns, csv_cells, headings
 from tensord._files.csv_cells import Cell
 from tensord._files.csv_layout import Row
 
@@ -115,10 +115,9 @@ class Survey:
         if not counts[_GAPS].any():
             if not counts[Cell.INTEGER]:
                 return "bool"
-            for dtype in ("int64", "uint64"):
-                if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
-                    return dtype
-        if max(-low, high) > 1 << 53:
+            if dtype := columns.integer_dtype(low, high):
+                return dtype
+        if max(-low, high) > columns.EXACT_IN_FLOAT:
             raise InvalidError(
                 f"column {self._labels[column]!r}: no dtype holds {max(low, high, key=abs)} "
                 "exactly beside its other cells"

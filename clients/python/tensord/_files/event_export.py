@@ -21,7 +21,7 @@ from tensord._files.output import contained
 from tensord._files.source import Selection, Source
 from tensord._media import Audio
 from tensord._pages import split_rows
-from tensord._ragged_value import Ragged
+from tensord._ragged_value import Ragged, to_dense
 
 MARK = "tfevents"
 _LOG_PREFIX = f"events.out.{MARK}."
@@ -236,14 +236,8 @@ def _pr_curve(value: dict[str, Any]) -> _Shown:
 
 
 def _tensor(value: Any) -> _Shown:
-    if isinstance(value, Ragged):
-        flat, splits = columns.unwrap(value)
-        sizes = [np.unique(np.diff(each)) for each in splits]
-        if any(len(each) != 1 for each in sizes):
-            return None, False
-        value = flat.reshape(len(value), *(each[0] for each in sizes), *flat.shape[1:])
-    array = np.asarray(value)
-    if array.dtype.name not in _CODES:
+    array = to_dense(value) if isinstance(value, Ragged) else np.asarray(value)
+    if array is None or array.dtype.name not in _CODES:
         return None, False
     return _fields("tensor", array), array.ndim > 0
 

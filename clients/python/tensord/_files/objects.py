@@ -12,11 +12,11 @@ from tensord._errors import InvalidError
 from tensord._files import columns, table
 from tensord._files.options import Options
 from tensord._files.sink import Sink
+from tensord._pages import named_columns
 
 # Rows, each after its line's number.
 Batch = list[tuple[int, Any]]
 _NAMES: dict[type, str] = {dict: "an object", list: "an array", str: "text"}
-_EXACT_IN_FLOAT = 1 << 53
 
 
 class _Kind:
@@ -92,10 +92,9 @@ class _Kind:
         if self.types and self.types <= {bool, int} and not has_gaps:
             if int not in self.types:
                 return "bool"
-            for dtype in ("int64", "uint64"):
-                if np.iinfo(dtype).min <= self.low and self.high <= np.iinfo(dtype).max:
-                    return dtype
-        if float not in self.types and max(-self.low, self.high) > _EXACT_IN_FLOAT:
+            if dtype := columns.integer_dtype(self.low, self.high):
+                return dtype
+        if float not in self.types and max(-self.low, self.high) > columns.EXACT_IN_FLOAT:
             raise InvalidError(f"no dtype holds all the integers at {self.route!r} exactly")
         return "float64"
 
@@ -163,7 +162,7 @@ def _page(batch: Batch, specs: dict[str, columns.Spec], flatten: bool, unit: str
 def to_objects(page: Any) -> list[Any]:
     """A page's rows, as `json` writes them."""
     if isinstance(page, dict | tuple):
-        parts = columns.parts(page)
+        parts = named_columns(page)
         rows = zip(*map(to_objects, parts.values()), strict=True)
         return [dict(zip(parts, row, strict=True)) for row in rows]
     listed: list[Any] = page.tolist() if isinstance(page, np.ndarray) else page.to_list()

@@ -81,7 +81,7 @@ def _has_columns(found: Table, described: manifest.Manifest) -> bool:
             specs[table.VALUE] = {"dtype": "float64", "shape": []}
         if "priorities" in entry:
             specs[entry["priorities"]] = {"dtype": "float64", "shape": []}
-        members = columns.members(entry["spec"]) or {table.VALUE: entry["spec"]}
+        members = columns.named_specs(entry["spec"])
         specs |= {_column_of(name, entry): spec for name, spec in members.items()}
     written = {name: outline(arrow.type_of(spec, for_file=True)) for name, spec in specs.items()}
     present = found.types.keys() - set(described.attr_columns)
@@ -154,23 +154,13 @@ def write(path: Path, sources: Selection, options: Options) -> None:
             for page in layout.pages_of(index, PAGE_BYTES):
                 if source.has_priorities:
                     page = {**page, priority: source.priorities(page)}
-                file.write_batch(_batch(page, schema), row_group_size=columns.length(page))
+                file.write_batch(arrow.to_batch(page, schema), row_group_size=columns.length(page))
                 groups += 1
             holder = layout.holders[index] if layout.is_long else None
             extras.append({"row_groups": [first, groups], "column": holder})
             if source.has_priorities:
                 extras[-1]["priorities"] = priority
         for page in layout.bare_pages():
-            file.write_batch(_batch(page, schema))
+            file.write_batch(arrow.to_batch(page, schema))
         text = manifest.dump(layout.sources, extras, attr_columns=layout.attr_columns)
         file.add_key_value_metadata({manifest.KEY: text})
-
-
-def _batch(page: dict[str, Any], schema: Any) -> Any:
-    arrays = [
-        arrow.to_arrow(page[field.name], field.type)
-        if field.name in page
-        else pa.nulls(columns.length(page), field.type)
-        for field in schema
-    ]
-    return pa.RecordBatch.from_arrays(arrays, schema=schema)

@@ -13,7 +13,6 @@ from tensord._dropping import warn
 from tensord._errors import ConnectionError, Error, ExistsError, InvalidError
 from tensord._files.columns import Spec
 from tensord._files.progress import Progress
-from tensord._patterns import escape
 
 _LISTED = 10
 
@@ -117,7 +116,7 @@ class Sink:
 
     def _note_run(self, run: str) -> None:
         if run not in self._run_is_new:
-            self._run_is_new[run] = not self._client.runs(escape(run), limit=1)
+            self._run_is_new[run] = not self._client._run_named(run)
 
     def _finish(self) -> None:
         if not self.made and not self._run_attrs:
@@ -140,8 +139,8 @@ class Sink:
                 if name in self._client:
                     self._client.delete(name)
             for run, is_new in self._run_is_new.items():
-                found = self._client.runs(escape(run), limit=1) if is_new else []
-                if found and not found[0]["metrics"]:
+                found = self._client._run_named(run) if is_new else None
+                if found and not found["metrics"]:
                     self._client.delete_run(run)
         except Error as error:
             if self.made:

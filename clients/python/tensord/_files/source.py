@@ -15,7 +15,6 @@ from tensord._errors import InvalidError, NotFoundError
 from tensord._files import columns
 from tensord._files.progress import Progress
 from tensord._pages import HeldRows
-from tensord._patterns import escape
 
 _TEXT_OBJECT_COST = 8
 _PRIORITIES_AT_ONCE = 1 << 15
@@ -92,7 +91,7 @@ class Source:
         return np.concatenate(pieces)
 
     def _read(self, budget: int) -> Iterator[Any]:
-        if any(leaf["dtype"] in columns.TEXT for _, leaf in columns.leaves(self.spec)):
+        if columns.has_text(self.spec):
             budget //= _TEXT_OBJECT_COST
         limit = columns.rows_per_page(self.info["bytes"], self.most, budget)
         return self._rows.pages(self.size, limit, {}) if self.most else iter(())
@@ -121,7 +120,7 @@ def select(client: Client, pattern: str, progress: Progress, pinned: ExitStack) 
     sources = [Source(client, info, progress, pinned) for info in infos]
     progress.start(sum(source.most for source in sources), " rows")
     owners = dict.fromkeys(source.run for source in sources if source.is_metric)
-    runs = [run for name in owners for run in client.runs(escape(name), limit=1)]
+    runs = [run for name in owners if (run := client._run_named(name))]
     runs += [run for run in named if not run["metrics"]]
     return Selection(sources, {run["name"]: run["attrs"] for run in runs})
 

@@ -13,6 +13,7 @@ from tensord._files.headings import LONG_COLUMNS, TEXT
 from tensord._files.options import Options
 from tensord._files.sink import Sink
 from tensord._files.source import Selection, only
+from tensord._pages import named_columns
 
 VALUE = headings.VALUE
 Page = table_metrics.Page
@@ -59,7 +60,7 @@ class Layout:
                 raise InvalidError("attrs are columns only in an export of metrics alone")
             spec = only(sources, f"{format} holds one buffer or any number of metrics").spec
             self.sources = Selection(sources, {})
-            self.specs = columns.members(spec) or {VALUE: spec}
+            self.specs = columns.named_specs(spec)
             return
         self.specs = long_specs()
         known = {'{"dtype": "float64", "shape": []}': VALUE}
@@ -100,7 +101,7 @@ class Layout:
             repeated += sum(8 + len(str(c)) for c in self._attrs.cells.get(source.run, {}).values())
         for page in source.pages(budget * 32 // (32 + repeated)):
             if not self.is_long:
-                yield columns.parts(page) if columns.members(source.spec) else {VALUE: page}
+                yield named_columns(page)
                 continue
             count = columns.length(page)
             yield {

@@ -13,8 +13,8 @@ from tensord._client import Client
 from tensord._errors import NotFoundError
 from tensord._files import arrow, columns
 from tensord._files.table import VALUE
-from tensord._frames import ROW_DTYPES, named_columns
-from tensord._pages import HeldRows
+from tensord._frames import ROW_DTYPES
+from tensord._pages import HeldRows, named_columns
 
 # Each mapping has a price, and one of a local daemon's memory takes no more of the machine's.
 _MAPPED_PAGE_BYTES = 256 << 20
@@ -25,19 +25,15 @@ _BATCH_ROWS = 1 << 20
 METRICS = pa.schema({"run": "string", "key": "string", **ROW_DTYPES, "text": "string"})
 
 
-def _columns_of(spec: columns.Spec) -> dict[str, columns.Spec]:
-    spec = columns.settled(spec)
-    return columns.members(spec) or {VALUE: spec}
-
-
 def schema_of(spec: columns.Spec) -> Any:
-    return pa.schema({name: arrow.type_of(each) for name, each in _columns_of(spec).items()})
+    specs = columns.named_specs(columns.settled(spec))
+    return pa.schema({name: arrow.type_of(each) for name, each in specs.items()})
 
 
 def _page_bytes(client: Client, name: str, spec: columns.Spec) -> int:
-    leaves = [leaf for _, leaf in columns.leaves(columns.settled(spec))]
-    if any(leaf["dtype"] in columns.TEXT for leaf in leaves):
+    if columns.has_text(spec := columns.settled(spec)):
         return columns.TEXT_PAGE_BYTES
+    leaves = [leaf for _, leaf in columns.leaves(spec)]
     is_local = not client.address.startswith(("tcp://", "tls://"))
     if is_local and len(leaves) <= _MOST_MAPPED_COLUMNS and all(map(arrow.is_shared, leaves)):
         with suppress(NotFoundError):
@@ -96,10 +92,5 @@ def _metric_batches(client: Client, info: dict[str, Any]) -> Iterator[Any]:
             values = page.pop(VALUE).reshape(-1)
             page[holder] = values.astype(np.float64, copy=False) if holder == VALUE else values
             arrays = [pa.repeat(run, len(values)), pa.repeat(key, len(values))]
-            arrays += [
-                arrow.to_arrow(page[field.name], field.type)
-                if field.name in page
-                else pa.nulls(len(values), field.type)
-                for field in list(METRICS)[len(arrays) :]
-            ]
+            arrays += arrow.to_arrays(page, list(METRICS)[len(arrays) :])
             yield pa.RecordBatch.from_arrays(arrays, schema=METRICS)

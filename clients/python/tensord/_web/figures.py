@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tensord import Ragged
 from tensord._displays import PR_CURVE
+from tensord._ragged_value import to_dense
 from tensord._web import drawings
 from tensord._web.drawings import Figure
 
@@ -141,13 +142,8 @@ def _plain(value: Any) -> Any:
     """A scalar for an array of rank 0, and a dense array for a ragged one whose rows are even."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         return value[()]
-    if not isinstance(value, Ragged):
-        return value
-    lengths = [np.unique(np.diff(splits)) for splits in value.nested_row_splits]
-    if any(len(each) != 1 for each in lengths):
-        return value
-    flat = value.flat_values
-    return flat.reshape(len(value), *(each[0] for each in lengths), *flat.shape[1:])
+    dense = to_dense(value) if isinstance(value, Ragged) else None
+    return value if dense is None else dense
 
 
 def _is_real(value: Any) -> bool:
