@@ -1,18 +1,15 @@
 """The protocol's methods. Options are keywords, and docs/protocol.md lists them."""
 
 import builtins
-import functools
-import time
 from collections.abc import Mapping
 from typing import Any, Unpack
 
 from tensord import _keywords, _native, _spec
-from tensord._connection import Connection
-from tensord._definition import DefinedName
-from tensord._errors import InvalidError, LimitError, NotFoundError, ShapeError
+from tensord._errors import InvalidError, LimitError
 from tensord._frames import Runs
 from tensord._patterns import escape
 from tensord._reprs import Infos
+from tensord._tuples import TupleRows
 from tensord._values import as_array
 
 _Map = dict[str, Any]
@@ -21,13 +18,9 @@ _PAGE = 1000
 _ORDERED_PAGE = 64_000  # Each page is sorted anew, and a live run may move between two.
 _LONG_LIST = 4096
 
-# Another process may delete a buffer, so what is known of one is soon asked again.
-_REMEMBER_SECONDS = 1.0
-_REMEMBER_NAMES = 1024
-
 
 @_keywords.spell_out
-class Methods(Connection):
+class Methods(TupleRows):
     _deletes = 0
     _has_temporaries = False
 
@@ -45,10 +38,6 @@ class Methods(Connection):
         if not self._has_temporaries:
             _native.rest(self)
 
-    @functools.cached_property
-    def _settled(self) -> dict[str, tuple[float, _Map]]:
-        return {}
-
     def _ask(self, method: str, arguments: tuple[Any, ...], options: _Options) -> _Map:
         result: _Map = self._call(method, arguments, options)
         return result
@@ -58,24 +47,6 @@ class Methods(Connection):
     ) -> int | None:
         count: int | None = self._call(method, arguments, options, wait)
         return count
-
-    def _settled_spec(self, name: str) -> _Map | None:
-        """The buffer's spec, once its nesting is settled.
-
-        The extension asks on meeting a tuple, which is a tuple unless the spec says array.
-        """
-        if (known := self._settled.get(name)) and time.monotonic() < known[0]:
-            return known[1]
-        try:
-            spec: _Map = self.info(name)["spec"]
-        except NotFoundError:
-            return (name.spec or None) if isinstance(name, DefinedName) else None
-        if not spec:
-            return None
-        if len(self._settled) >= _REMEMBER_NAMES:
-            self._settled.clear()
-        self._settled[name] = time.monotonic() + _REMEMBER_SECONDS, spec
-        return spec
 
     def _pages(self, method: str, limit: int | None, options: _Map) -> builtins.list[_Map]:
         found: builtins.list[_Map] = []
@@ -129,13 +100,6 @@ class Methods(Connection):
     ) -> int | None:
         """Takes rows with the row axis first, or a list of rows. Returns the new size."""
         return self._write("extend", (name, self._as_columns(name, rows)), options, wait)
-
-    def _as_columns(self, name: str, rows: Any) -> Any:
-        if type(rows) is builtins.list and rows and isinstance(rows[0], tuple):
-            spec = self._settled_spec(name)
-            if spec is None or "tuple" in spec:
-                return _columns(rows, spec)
-        return rows
 
     def values(self, name: str, **options: Unpack[_keywords.Values]) -> Any:
         """The rows held, or a slice of them. `fields` picks members of a record."""
@@ -388,16 +352,3 @@ def _packed(vector: Any) -> Any:
     """A long list holds the daemon up, and an array does not."""
     is_long = isinstance(vector, list | range) and len(vector) > _LONG_LIST
     return as_array(vector) if is_long else vector
-
-
-def _columns(rows: list[Any], spec: _Map | None) -> tuple[Any, ...]:
-    """Rows that are tuples, as the tuple of columns that the protocol takes."""
-    width = len(spec["tuple"] if spec else rows[0])
-    if any(not isinstance(row, tuple | list) or len(row) != width for row in rows):
-        raise ShapeError(f"inconsistent shape: expected every row to be a tuple of {width}")
-    columns: list[Any] = [list(column) for column in zip(*rows, strict=True)]
-    for index, column in enumerate(columns):
-        member = spec["tuple"][index] if spec else None
-        if "tuple" in member if member else isinstance(column[0], tuple):
-            columns[index] = _columns(column, member)
-    return tuple(columns)
