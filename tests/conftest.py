@@ -101,3 +101,11 @@ def daemon(start_daemon):
 def wire(daemon):
     with daemon.connect() as connection:
         yield connection
+
+
+@pytest.fixture
+def td(daemon):
+    import tensord  # only here, as a build may have no Python package
+
+    with tensord.connect(daemon.address) as client:
+        yield client

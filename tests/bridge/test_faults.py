@@ -163,17 +163,15 @@ def test_credentials(site, a, folder, config, variable):
     assert SECRET not in a.forward(url=f"nats://me:{SECRET}@127.0.0.1:port").wait(1).log
 
 
-def test_tls_with_a_client_certificate(site, a, hub, folder):
-    cert, key = str(folder / "cert.pem"), str(folder / "key.pem")
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1,DNS:127.0.0.1"]
-    subprocess.run([*make.split(), *names, "-out", cert, "-keyout", key], check=True)
+def test_tls_with_a_client_certificate(site, a, hub, folder, authority):
+    pair = authority.issue("IP:127.0.0.1,DNS:127.0.0.1")
+    ca, cert, key = authority.cert, pair.cert, pair.key
     assert "TLS with NATS failed" in a.forward("--tls").wait(1).log
-    config = f'tls {{ cert_file: "{cert}", key_file: "{key}", ca_file: "{cert}", verify: true }}'
+    config = f'tls {{ cert_file: "{cert}", key_file: "{key}", ca_file: "{ca}", verify: true }}'
     with Nats(folder, config=config) as secure:
         site.url = secure.url
         assert "TLS with NATS failed" in a.forward("--tls").wait(1).log
-        flags = ["--once", "--tls-ca", cert, "--tls-cert", cert, "--tls-key", key]
+        flags = ["--once", "--tls-ca", ca, *pair.flags]
         a("append", "b", 1)
         a.forward(*flags).wait()
         hub.collect(*flags, url=secure.url.replace("nats:", "tls:")).wait()

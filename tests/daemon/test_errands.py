@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.wire import Refused, array, tensor
+from support.wire import Refused, array, metric_rows, tensor
 
 ROWS = 200_000
 
@@ -32,12 +32,7 @@ def test_rows_that_go_while_windows_are_indexed(wire, other, method):
 def test_a_row_that_comes_while_a_summary_is_searched_for(wire, other):
     chance = np.random.default_rng(0)
     for run in "abc":
-        rows = {
-            "step": tensor(chance.permutation(ROWS)),
-            "time": tensor(np.ones(ROWS)),
-            "worker": tensor(np.zeros(ROWS, np.int32)),
-            "value": tensor(chance.random(ROWS)),
-        }
+        rows = metric_rows(chance.permutation(ROWS), chance.random(ROWS), times=1)
         wire.call("log_rows", run, "loss", rows)
         wire.send("runs", pattern=run)
         other.call("log", run, {"loss": 5}, step=ROWS)

@@ -5,13 +5,7 @@ import numpy as np
 import pytest
 
 from support.feed import Ring, row_record
-from support.wire import Refused, tensor
-
-
-def refusal(wire, *arguments, **options):
-    with pytest.raises(Refused) as caught:
-        wire.call(*arguments, **options)
-    return caught.value
+from support.wire import Refused, refusal, tensor
 
 
 def asking_for_data(daemon):

@@ -8,15 +8,9 @@ import pytest
 from support.daemon import wait_until
 from support.feed import Ring, message_record, row_record
 from support.resting import SOON_IDLE, wait_until_at_rest
-from support.wire import Refused, array, tensor
+from support.wire import Refused, array, refusal, start_waiting, tensor
 
 INT = {"dtype": "int64", "shape": []}
-
-
-def start_waiting(wire, *arguments, **options):
-    sent = wire.send(*arguments, **options)
-    assert "buffers" in wire.call("stats")  # which overtook it
-    return sent
 
 
 @pytest.fixture
@@ -42,12 +36,6 @@ def claim(wire, limit=None, **options):
     return wire.call("claim", "q", limit=limit, plain=True, **options)
 
 
-def refusal(wire, *arguments, **options):
-    with pytest.raises(Refused) as refused:
-        wire.call(*arguments, **options)
-    return refused.value.code
-
-
 def test_writers_go_in_order_of_arrival_even_if_a_later_one_would_fit(wire, waiter):
     wire.call("create", "q", INT, max_rows=3, on_full="wait")
     wire.call("extend", "q", [0, 1])
@@ -65,8 +53,8 @@ def test_a_write_that_gives_up_changes_nothing_and_lets_the_next_go(wire, waiter
     wire.call("create", "q", INT, max_rows=2, on_full="wait")
     wire.call("append", "q", 0)
     if ending == "timeout":
-        assert refusal(wire, "extend", "q", [1, 2], timeout=0.01) == "timeout"
-        assert refusal(wire, "extend", "q", [1, 2], timeout=0) == "timeout"
+        assert refusal(wire, "extend", "q", [1, 2], timeout=0.01).code == "timeout"
+        assert refusal(wire, "extend", "q", [1, 2], timeout=0).code == "timeout"
         wire.call("append", "q", 3)
     else:
         first, second = waiter("extend", "q", [1, 2]), waiter("append", "q", 3)
@@ -79,15 +67,15 @@ def test_what_could_never_fit_is_invalid_and_what_cannot_wait_is_full(wire):
     for on_full in "wait", "refuse":
         wire.call("create", on_full, INT, max_rows=2, on_full=on_full)
         wire.call("extend", on_full, [0, 1])
-        assert refusal(wire, "extend", on_full, [0, 1, 2]) == "invalid"
-        assert refusal(wire, "append", on_full, "text") == "dtype"
+        assert refusal(wire, "extend", on_full, [0, 1, 2]).code == "invalid"
+        assert refusal(wire, "append", on_full, "text").code == "dtype"
         for method in "drain", "claim":
-            assert refusal(wire, method, on_full, min_rows=3) == "invalid"
-            assert refusal(wire, method, on_full, min_rows=2, limit=1) == "invalid"
+            assert refusal(wire, method, on_full, min_rows=3).code == "invalid"
+            assert refusal(wire, method, on_full, min_rows=2, limit=1).code == "invalid"
         wire.notify("append", on_full, 2)
-        assert refusal(wire, "flush") == "full"
-    assert refusal(wire, "append", "refuse", 2, timeout=60) == "full"
-    assert refusal(wire, "claim", "wait", lease=0) == "invalid"
+        assert refusal(wire, "flush").code == "full"
+    assert refusal(wire, "append", "refuse", 2, timeout=60).code == "full"
+    assert refusal(wire, "claim", "wait", lease=0).code == "invalid"
     assert held(wire, "wait") == held(wire, "refuse") == [0, 1]
 
 
@@ -142,7 +130,7 @@ def test_deleting_a_buffer_ends_its_consumers_waits_and_claims(wire, waiter):
         with pytest.raises(Refused, match="not_found"):
             each.result()
     wire.call("append", "q", 1)
-    assert refusal(wire, "confirm", "q", lent["claim"]) == "not_found"
+    assert refusal(wire, "confirm", "q", lent["claim"]).code == "not_found"
     assert held(wire) == [1]
 
 
@@ -158,7 +146,7 @@ def test_a_void_claims_rows_go_to_the_next(daemon, wire, ending):
             first.close()
         again = wire.result()
     assert (again["positions"], again["deliveries"]) == ([0, 1, 2], [2, 2, 1])
-    assert refusal(wire, "confirm", "q", lent["claim"]) == "not_found"
+    assert refusal(wire, "confirm", "q", lent["claim"]).code == "not_found"
     assert not wire.call("unclaim", "q", lent["claim"])
 
 
@@ -177,7 +165,7 @@ def test_a_claim_that_cannot_be_answered_lends_nothing(start_daemon, rows):
     with start_daemon("--max-message", "4M").connect() as wire:
         for _ in range(8):
             wire.call("extend", "q", tensor(np.ones((rows // 8, 800_000 // rows))))
-        assert refusal(wire, "claim", "q", plain=rows > 20_000) == "limit"
+        assert refusal(wire, "claim", "q", plain=rows > 20_000).code == "limit"
         assert claim(wire, 1)["deliveries"] == [1]
 
 
@@ -277,8 +265,8 @@ def test_a_write_that_waited_also_waits_for_rows_to_leave_memory(start_daemon):
 def test_sample_waits_only_when_given_a_timeout(wire, waiter):
     before_it_exists = waiter("sample", "q", 2, timeout=60, replace=False, plain=True)
     wire.call("create", "q", INT)
-    assert refusal(wire, "sample", "q", 1) == "range"
-    assert refusal(wire, "sample", "q", 1, timeout=0.01) == "timeout"
+    assert refusal(wire, "sample", "q", 1).code == "range"
+    assert refusal(wire, "sample", "q", 1, timeout=0.01).code == "timeout"
     for n in range(2):
         wire.call("append", "q", n)
     assert sorted(before_it_exists.result()["rows"]) == [0, 1]
@@ -332,11 +320,11 @@ def test_each_side_wakes_the_other_and_a_failed_sample_is_not_counted(wire, wait
     assert sampler.result()["rows"] == [7, 7]
     wire.call("append", "q", 7)
     writer = waiter("append", "q", 7)
-    assert refusal(wire, "sample", "q", 1, fields=["none"]) != "timeout"
+    assert refusal(wire, "sample", "q", 1, fields=["none"]).code != "timeout"
     assert held(wire) == [7, 7]
     wire.call("sample", "q", 2)
     assert writer.result() == 3
-    assert refusal(wire, "sample", "q", 2**40) == "limit"
+    assert refusal(wire, "sample", "q", 2**40).code == "limit"
     wait_until(lambda: tries(wire, "sample", "q", 1))
 
 
@@ -369,7 +357,7 @@ def test_a_tail_can_refuse_to_pass_a_gap(wire, waiter):
     assert refused.value.data == {"missed": 1, "first": 1}
     assert wire.call("tail", "q", -9, on_gap="raise", plain=True)["rows"] == [1, 2]
     assert wire.call("tail", "q", 0, on_gap="skip", plain=True)["rows"] == [1, 2]
-    assert refusal(wire, "tail", "q", 0, on_gap="warn") == "invalid"
+    assert refusal(wire, "tail", "q", 0, on_gap="warn").code == "invalid"
     follower = waiter("tail", "q", 3, on_gap="raise")
     wire.call("extend", "q", [3, 4, 5])
     with pytest.raises(Refused, match="range"):
@@ -400,7 +388,7 @@ def test_renaming_a_buffer_voids_its_claims(wire):
     lent = claim(wire)
     wire.call("rename", "q", "other")
     wire.call("rename", "other", "q")
-    assert refusal(wire, "confirm", "q", lent["claim"]) == "not_found"
+    assert refusal(wire, "confirm", "q", lent["claim"]).code == "not_found"
     assert claim(wire)["deliveries"] == [2]
 
 
@@ -410,6 +398,6 @@ def test_a_buffer_has_a_limit_of_claims(wire):
         for _ in range(100):
             wire.send("claim", "q", limit=1)
         newest = [wire.result() for _ in range(100)][-1]
-    assert refusal(wire, "claim", "q") == "limit"
+    assert refusal(wire, "claim", "q").code == "limit"
     wire.call("confirm", "q", newest["claim"])
     assert claim(wire)["rows"] == [10_000]

@@ -9,7 +9,7 @@ import pytest
 from support import feed
 from support.grants import Guarded
 from support.places import ROOT
-from support.wire import Refused
+from support.wire import refusal
 
 RIGHTS = ["nothing", "read", "write", "administer"]
 GRANTS = "".join(
@@ -103,12 +103,6 @@ def fill(operator):
 
 def state_of(operator):
     return operator.call("list"), operator.call("runs"), operator.call("changes", None, runs=True)
-
-
-def refusal(wire, *call, **options):
-    with pytest.raises(Refused) as caught:
-        wire.call(*call, **options)
-    return caught.value
 
 
 def test_every_method_and_kind_of_record_has_a_case():

@@ -6,15 +6,10 @@ import numpy as np
 import pytest
 
 from support.daemon import wait_until
-from support.process import status_number
+from support.process import own_memory
 from support.wire import Refused, array, tensor
 
 MIB = 1 << 20
-
-
-def own_memory(daemon):
-    path = f"/proc/{daemon.process.pid}/status"
-    return 1024 * (status_number(path, "RssAnon") + status_number(path, "RssShmem"))
 
 
 def fill(wire, row):
@@ -46,28 +41,28 @@ def add_rows(wire, names, count):
 
 @pytest.mark.unsanitized
 def test_deleted_buffers_leave_resident_memory(daemon, wire):
-    empty, names = own_memory(daemon), [f"b{index}" for index in range(50_000)]
+    empty, names = own_memory(daemon.process.pid), [f"b{index}" for index in range(50_000)]
     add_rows(wire, names, 16)
-    full = own_memory(daemon) - empty
+    full = own_memory(daemon.process.pid) - empty
     assert full > 20 * MIB
     for name in names[:-1]:
         wire.notify("delete", name)
     wire.call("flush")
-    wait_until(lambda: own_memory(daemon) - empty < full / 3, "memory to go back")
+    wait_until(lambda: own_memory(daemon.process.pid) - empty < full / 3, "memory to go back")
     assert np.array_equal(array(wire.call("values", names[-1])), np.arange(16))
 
 
 @pytest.mark.unsanitized
 def test_entries_that_stay_do_not_keep_the_memory_of_their_rows(daemon, wire):
     names = [f"b{index}" for index in range(10_000)]
-    empty = own_memory(daemon)
+    empty = own_memory(daemon.process.pid)
     add_rows(wire, names, 600)
-    assert own_memory(daemon) - empty > 45 * MIB
+    assert own_memory(daemon.process.pid) - empty > 45 * MIB
     for name in names:
         wire.call("drain", name)
     used = wire.call("stats")["memory"]
     assert used < 15 * MIB
-    wait_until(lambda: own_memory(daemon) - empty < used + 6 * MIB, "memory to go back")
+    wait_until(lambda: own_memory(daemon.process.pid) - empty < used + 6 * MIB, "memory to go back")
 
 
 def test_rows_take_no_more_memory_after_a_restart(start_daemon):

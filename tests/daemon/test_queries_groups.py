@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from support.reference import REALS, random_array
-from support.wire import Refused, array, tensor
+from support.wire import Refused, array, metric_rows, tensor
 
 
 def check_histogram(wire, name, data, bins, span=None):
@@ -92,12 +92,7 @@ def expected_series(xs, values, points):
 
 
 def log(wire, steps, times, workers, values):
-    rows = {
-        "step": tensor(steps, "int64"),
-        "time": tensor(times, "float64"),
-        "worker": tensor(workers, "int32"),
-        "value": tensor(values, "float64"),
-    }
+    rows = metric_rows(steps, np.asarray(values, "float64"), times, workers)
     wire.call("log_rows", "run", "loss", rows)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.wire import Refused, tensor
+from support.wire import refusal, tensor
 
 SETTINGS = {
     "episode": "e",
@@ -13,12 +13,6 @@ SETTINGS = {
     "samples_per_insert": 0.5,
     "sample_slack": 8.0,
 }
-
-
-def refusal(wire, *params, **options):
-    with pytest.raises(Refused) as raised:
-        wire.call(*params, **options)
-    return raised.value
 
 
 @pytest.mark.parametrize(

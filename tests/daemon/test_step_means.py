@@ -5,16 +5,11 @@ import pytest
 
 from support.means import MEAN_KEYS, step_means
 from support.resting import SOON_IDLE, wait_until_at_rest
-from support.wire import Refused, array, tensor
+from support.wire import Refused, array, metric_rows, tensor
 
 
 def log_rows(wire, key, steps, values, worker=0, run="r", **options):
-    rows = {
-        "step": tensor(np.array(steps, "int64")),
-        "time": tensor(np.zeros(len(steps))),
-        "worker": tensor(np.full(len(steps), worker, "int32")),
-        "value": tensor(values),
-    }
+    rows = metric_rows(steps, values, workers=worker)
     wire.call("log_rows", run, key, rows, **options)
 
 

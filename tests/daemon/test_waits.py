@@ -11,12 +11,7 @@ import pytest
 
 from support.daemon import wait_until
 from support.feed import sealed_memfd
-from support.wire import Refused, array, tensor
-
-
-def start_waiting(wire, *arguments, **options):
-    wire.send(*arguments, **options)
-    assert "buffers" in wire.call("stats")  # which overtook it
+from support.wire import Refused, array, start_waiting, tensor
 
 
 def test_a_waiter_that_left_in_the_same_turn_takes_nothing(daemon, wire):

@@ -9,7 +9,7 @@ import pytest
 
 from support.daemon import wait_until
 from support.resting import SOON_IDLE, is_at_rest
-from support.wire import Refused, array, tensor
+from support.wire import array, refusal, tensor
 
 WINDOWS = [(0, 1), (0, 3), (-3, 1), (-3, 2), (-1, 6), (-9, 9)]
 EDGES = ["skip", "repeat", "zero"]
@@ -124,12 +124,6 @@ class Reference:
     def write(self, most):
         change = self.random.choice([self.extend] * 4 + [self.drain, self.set_priorities])
         change(round(most ** self.random.random()))
-
-
-def refusal(wire, *request, **options):
-    with pytest.raises(Refused) as caught:
-        wire.call(*request, **options)
-    return caught.value
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -131,3 +131,15 @@ def cut_power(daemon, rng):
                     stale = os.pread(file.fileno(), PAGE, 0) if fate < 0.15 else bytes(PAGE)
                     os.pwrite(file.fileno(), stale[start - page :], start)
             file.truncate(rng.choice([size, rng.randint(synced, size)]))
+
+
+def tree(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def flip(path, offset):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        byte = file.read(1)[0]
+        file.seek(offset)
+        file.write(bytes([byte ^ 0x10]))

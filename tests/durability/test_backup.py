@@ -20,10 +20,11 @@ import numpy as np
 import pytest
 
 from durability import disk, everything
-from durability.disk import MIB
+from durability.disk import MIB, tree
 from durability.writers import Churner, RequestWriter
 from support.daemon import Daemon, wait_until
 from support.places import BIN
+from support.process import open_files
 from support.proxy import Proxy
 from support.resting import row_files
 from support.wire import Refused, array, tensor
@@ -106,15 +107,6 @@ def add_noise(daemon, name, size, seed=0):
 def call(daemon, *request, **options):
     with daemon.connect() as wire:
         return wire.call(*request, **options)
-
-
-def tree(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
-
-
-def open_files(daemon):
-    links = Path(f"/proc/{daemon.process.pid}/fd").iterdir()
-    return [os.path.realpath(link) for link in links]
 
 
 @contextmanager
@@ -473,7 +465,8 @@ def test_a_client_that_stalls_or_dies_keeps_no_file(source, ending):
             wire.send("read_backup", 0, 0, 40)
             wire.close()
         wait_until(lambda: not row_files(source), "the files to go")
-        wait_until(lambda: not any(".journal (deleted)" in each for each in open_files(source)))
+        pid = source.process.pid
+        wait_until(lambda: not any(".journal (deleted)" in each for each in open_files(pid)))
         if ending == "stalls":
             with pytest.raises(Refused, match=r"not_found: .*stalled"):
                 wire.call("read_backup", 0, 0, 40)

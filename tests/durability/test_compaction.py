@@ -9,7 +9,7 @@ from durability import disk
 from durability.disk import MIB
 from support.daemon import wait_until
 from support.resting import SOON_IDLE
-from support.wire import Refused, array, tensor
+from support.wire import Refused, array, metric_rows, tensor
 
 TIGHT = ("--max-memory", "32M", "--compact-slack", "256K", "--fsync", "never")
 
@@ -130,12 +130,7 @@ def test_a_snapshot_grows_with_entries_and_not_with_rows(start_daemon):
     steps = np.arange(50_000)
     with daemon.connect() as wire:
         for key in range(20):
-            rows = {
-                "step": tensor(steps),
-                "time": tensor(steps * 1.0),
-                "worker": tensor(steps * 0, "int32"),
-                "value": tensor(np.sin(steps)),
-            }
+            rows = metric_rows(steps, np.sin(steps), times=steps)
             wire.call("log_rows", "run", f"m{key}", rows)
 
     def is_small():

@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 
 from durability import disk, everything
+from durability.disk import flip, tree
 from support.daemon import Daemon, wait_until
 from support.resting import SOON_IDLE, row_files, wait_until_at_rest
-from support.wire import Refused, array, tensor
+from support.wire import Refused, array, metric_rows, tensor
 
 FIRST = 700  # of the buffers that have been drained
 LOSS = re.compile(r"rows/(\S+) is (\w+): (\S+) \D+ (\d+) rows, at positions (\d+) to (\d+)")
@@ -40,12 +41,7 @@ def held(name):
 
 def log_rows(wire, key, values, first_step=0):
     count = len(values)
-    rows = {
-        "step": tensor(np.arange(count) + first_step),
-        "time": tensor(np.ones(count)),
-        "worker": tensor(np.zeros(count, np.int32)),
-        "value": tensor(values),
-    }
+    rows = metric_rows(np.arange(count) + first_step, values, times=1)
     wire.call("log_rows", "run", key, rows)
 
 
@@ -73,10 +69,6 @@ def pick(rows, indices):
     return [rows[i] for i in indices] if isinstance(rows, list) else rows[indices]
 
 
-def tree(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
 @pytest.fixture(scope="module")
 def original():
     with tempfile.TemporaryDirectory() as folder:
@@ -101,14 +93,6 @@ def daemon(original, folder):
     shutil.copytree(original, copy.data_dir)
     yield copy
     copy.stop()
-
-
-def flip(path, offset):
-    with path.open("r+b") as file:
-        file.seek(offset)
-        byte = file.read(1)[0]
-        file.seek(offset)
-        file.write(bytes([byte ^ 0x10]))
 
 
 def damage(daemon, how, kind, chance):

@@ -12,10 +12,11 @@ import numpy as np
 import pytest
 
 from durability import disk
+from durability.disk import flip
 from support.daemon import Daemon
 from support.places import FULL_SIZE
 from support.resting import SOON_IDLE, row_files, wait_until_at_rest
-from support.wire import Refused, array, tensor
+from support.wire import Refused, array, metric_rows, tensor
 
 FILE_HEADER, FRAME_HEADER, EFFECTS = 40, 32, 1
 BATCH = 600
@@ -27,12 +28,7 @@ def numbered(first, count, width):
 
 
 def log_rows(wire, first_step, first, count):
-    rows = {
-        "step": tensor(np.arange(count) + first_step),
-        "time": tensor(np.ones(count)),
-        "worker": tensor(np.zeros(count, np.int32)),
-        "value": tensor(np.arange(count) + float(first)),
-    }
+    rows = metric_rows(np.arange(count) + first_step, np.arange(count) + float(first), times=1)
     wire.call("log_rows", "run", "loss", rows)
 
 
@@ -56,11 +52,6 @@ def frames(path):
         if word & 0xFF == EFFECTS:
             yield offset
         offset += FRAME_HEADER + (word >> 8)
-
-
-def flip(path, offset):
-    with path.open("r+b") as file:
-        os.pwrite(file.fileno(), bytes([os.pread(file.fileno(), 1, offset)[0] ^ 1]), offset)
 
 
 @pytest.fixture(scope="module")

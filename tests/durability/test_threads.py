@@ -9,7 +9,7 @@ import numpy as np
 from durability import disk
 from support.daemon import wait_until
 from support.resting import SOON_IDLE, row_files, wait_until_at_rest
-from support.wire import array, tensor
+from support.wire import array, metric_rows, tensor
 
 STEPS = 3000
 FRAME = 64 << 10
@@ -18,12 +18,7 @@ OLD_RUNS = [f"old{number}" for number in range(8)]
 
 def log_steps(wire, run, key, start=0):
     steps = np.arange(start, STEPS)
-    rows = {
-        "step": tensor(steps),
-        "time": tensor(steps * 1.0),
-        "worker": tensor(steps * 0, "int32"),
-        "value": tensor(np.sin(steps)),
-    }
+    rows = metric_rows(steps, np.sin(steps), times=steps)
     wire.call("log_rows", run, key, rows)
 
 

@@ -4,12 +4,6 @@ import tensord
 
 
 @pytest.fixture
-def td(daemon):
-    with tensord.connect(daemon.address) as client:
-        yield client
-
-
-@pytest.fixture
 def plain():
     """A result as nested lists, in which NaN equals NaN."""
 

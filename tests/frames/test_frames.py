@@ -10,17 +10,16 @@ import tensord
 
 
 @pytest.fixture
-def td(daemon):
-    with tensord.connect(daemon.address) as client:
-        for lr in 0.1, 0.2:
-            for seed in 0, 1:
-                name = f"sweep/{lr}-{seed}"
-                client.set_run(name, {"lr": lr, "seed": seed, "net": {"widths": [8, 4]}})
-                for step, loss in enumerate([3, lr + seed, 2]):
-                    client.log(name, {"loss": loss, "lr": np.float32([0.5])}, step=step)
-        client.log(name, {"note": "done", "picture": np.zeros((2, 2))})
-        client.set_run(name, {"id": 2**60 + 1, "step": "big"})
-        yield client
+def td(td):
+    for lr in 0.1, 0.2:
+        for seed in 0, 1:
+            name = f"sweep/{lr}-{seed}"
+            td.set_run(name, {"lr": lr, "seed": seed, "net": {"widths": [8, 4]}})
+            for step, loss in enumerate([3, lr + seed, 2]):
+                td.log(name, {"loss": loss, "lr": np.float32([0.5])}, step=step)
+    td.log(name, {"note": "done", "picture": np.zeros((2, 2))})
+    td.set_run(name, {"id": 2**60 + 1, "step": "big"})
+    return td
 
 
 def test_runs_stay_a_list(td):

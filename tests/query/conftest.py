@@ -1,13 +1,5 @@
 import pytest
 
-import tensord
-
-
-@pytest.fixture
-def td(daemon):
-    with tensord.connect(daemon.address) as client:
-        yield client
-
 
 @pytest.fixture
 def losses(td):

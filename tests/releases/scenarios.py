@@ -23,12 +23,6 @@ def daemon(start_daemon, tcp_address):
     return start_daemon("--listen", tcp_address, persist=True, env={"TENSORD_TOKEN": TOKEN})
 
 
-@pytest.fixture
-def td(daemon):
-    with tensord.connect(daemon.address) as client:
-        yield client
-
-
 @pytest.fixture(params=["local", "tcp"])
 def anywhere(request, daemon, tcp_address):
     address = daemon.address if request.param == "local" else tcp_address

@@ -19,7 +19,7 @@ from durability import disk, everything
 from durability.disk import MIB
 from support.daemon import Daemon, wait_until
 from support.places import FULL_SIZE, sanitized
-from support.process import status_number
+from support.process import own_memory
 from support.resting import row_files
 from support.wire import tensor
 
@@ -116,14 +116,13 @@ def peak_of_own_memory(daemon):
 
     def is_upgraded():
         nonlocal peak
-        status = f"/proc/{daemon.process.pid}/status"
-        peak = max(peak, sum(status_number(status, key) for key in ("RssAnon", "RssShmem")))
+        peak = max(peak, own_memory(daemon.process.pid))
         with suppress(FileNotFoundError):
             return 1 not in formats(daemon)
         return False
 
     wait_until(is_upgraded, "the upgrade")
-    return peak << 10
+    return peak
 
 
 @pytest.mark.parametrize("compacted", [False, True], ids=["journal", "snapshot"])

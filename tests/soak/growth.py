@@ -1,11 +1,10 @@
 """What a daemon uses over time, and the rule that only its data may grow."""
 
-from pathlib import Path
 from statistics import median
 
 from durability.disk import MIB, disk_usage
 from support.daemon import Daemon
-from support.process import descriptor_count, status_number
+from support.process import descriptor_count, mappings, own_memory
 
 from .model import expect
 
@@ -22,13 +21,12 @@ Sample = dict[str, float]
 def measure(daemon: Daemon, counted: int, data: int) -> Sample:
     """Sizes are in MiB."""
     pid = daemon.process.pid
-    status = f"/proc/{pid}/status"
-    memory = 1024 * (status_number(status, "RssAnon") + status_number(status, "RssShmem"))
+    memory = own_memory(pid)
     return {
         "memory": memory / MIB,
         "untracked": max(0, memory - counted) / MIB,
         "descriptors": descriptor_count(pid),
-        "mappings": len(Path(f"/proc/{pid}/maps").read_text().splitlines()),
+        "mappings": len(mappings(pid)),
         "disk": disk_usage(daemon) / MIB,
         "data": data / MIB,
     }

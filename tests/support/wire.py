@@ -4,6 +4,7 @@ import socket
 
 import msgpack
 import numpy as np
+import pytest
 
 CODES = [
     "ok", "invalid", "unknown_method", "not_found", "exists", "shape", "dtype", "limit", "timeout",
@@ -28,6 +29,16 @@ def array(value):
     flat = np.frombuffer(value["data"], value["dtype"])
     order = value.get("layout", range(len(value["shape"]))[::-1])[::-1]
     return flat.reshape([value["shape"][axis] for axis in order]).transpose(np.argsort(order))
+
+
+def metric_rows(steps, values, times=0, workers=0):
+    """For `log_rows`. One time, or one worker, stands for all."""
+    return {
+        "step": tensor(steps, "int64"),
+        "time": tensor(np.broadcast_to(times, len(steps)), "float64"),
+        "worker": tensor(np.broadcast_to(workers, len(steps)), "int32"),
+        "value": tensor(values),
+    }
 
 
 def params(arguments, options):
@@ -97,3 +108,15 @@ class Wire:
 
     def __exit__(self, *_):
         self.close()
+
+
+def refusal(wire, /, *arguments, **options):
+    with pytest.raises(Refused) as caught:
+        wire.call(*arguments, **options)
+    return caught.value
+
+
+def start_waiting(wire, /, *arguments, **options):
+    sent = wire.send(*arguments, **options)
+    assert "buffers" in wire.call("stats")  # which overtook it
+    return sent

@@ -18,12 +18,6 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (6, 5, 3), np.uint8)
 MP4 = b"\0\0\0\x18ftypmp42"
 
 
-@pytest.fixture
-def td(daemon):
-    with tensord.connect(daemon.address) as client:
-        yield client
-
-
 def decoded(data):
     return np.asarray(PIL.Image.open(io.BytesIO(data)))
 

@@ -36,24 +36,18 @@ class Unprintable:
         raise RuntimeError
 
 
-@pytest.fixture
-def client(daemon):
-    with tensord.connect(daemon.address) as td:
-        yield td
-
-
-def test_each_holder_of_settings(client):
+def test_each_holder_of_settings(td):
     holders = [Namespace(depth=2), SimpleNamespace(depth=2), Net(), Plain]
     holders += [namedtuple("Net", "depth")(2), OmegaConf.create({"depth": 2})]
     for number, settings in enumerate(holders):
-        assert client.run(f"opened{number}", attrs=settings).attrs == {"depth": 2}
-        (run := client.run(f"set{number}")).set_attrs(settings)
+        assert td.run(f"opened{number}", attrs=settings).attrs == {"depth": 2}
+        (run := td.run(f"set{number}")).set_attrs(settings)
         assert run.attrs == {"depth": 2}
     with pytest.raises(tensord.InvalidError, match=r"a Namespace or a dataclass, got .* list"):
-        client.run("r", attrs=[1])
+        td.run("r", attrs=[1])
 
 
-def test_each_kind_of_value(client):
+def test_each_kind_of_value(td):
     looped = [1]
     looped += [looped, looped]
     deep = 0
@@ -82,30 +76,30 @@ def test_each_kind_of_value(client):
         ({0: "cat", (1, 2): "dog", Schedule.COSINE: 1}, {0: "cat", "(1, 2)": "dog", "COSINE": 1}),
         (looped, [1, "...", "..."]),
     ]
-    run = client.run("r", attrs={number: given for number, (given, _) in enumerate(cases)})
+    run = td.run("r", attrs={number: given for number, (given, _) in enumerate(cases)})
     assert run.attrs == {str(number): stored for number, (_, stored) in enumerate(cases)}
     run.set_attrs({"deep": deep})
     assert str(run.attrs["deep"]).strip("[]") == "'...'"
 
 
-def test_hydra_resolves_what_it_can(client):
+def test_hydra_resolves_what_it_can(td):
     written = {"lr": 0.1, "opt": {"lr": "${lr}", "betas": [0.9, "${lr}"], "a": "???", "b": "${c}"}}
-    assert client.run("r", attrs=OmegaConf.create(written)).attrs == {
+    assert td.run("r", attrs=OmegaConf.create(written)).attrs == {
         "lr": 0.1,
         "opt": {"lr": 0.1, "betas": [0.9, 0.1], "a": "???", "b": "${c}"},
     }
 
 
-def test_keys_of_metrics_become_text(client):
-    run = client.run("r")
+def test_keys_of_metrics_become_text(td):
+    run = td.run("r")
     run.log({"acc": {0: 0.9, np.int64(1): 0.7}, Schedule.COSINE: 1, 0.5: 2, Path("a/b"): 3})
     assert set(run.info["metrics"]) == {"acc/0", "acc/1", "COSINE", "0.5", "a/b"}
     run.log({7: 0.5})
     assert run["7"]["value"].tolist() == [0.5]
 
 
-def test_changing_the_copy_warns(client):
-    run = client.run("r", attrs={"a": 1})
+def test_changing_the_copy_warns(td):
+    run = td.run("r", attrs={"a": 1})
     changes = ["a['b'] = 1", "del a['a']", "a |= {}", "a.update(b=1)", "a.pop('a')", "a.clear()"]
     for change in changes:
         with pytest.warns(UserWarning, match="not stored"):

@@ -8,26 +8,19 @@ import psutil
 import pynvml
 import pytest
 
-import tensord
 from support.daemon import wait_until
 from tensord import _dropping, _system
-
-
-@pytest.fixture
-def client(daemon):
-    with tensord.connect(daemon.address) as td:
-        yield td
 
 
 def newest(run):
     return {key: metric["last"] for key, metric in run.info["metrics"].items()}
 
 
-def test_it_logs_at_the_trainings_step_until_the_run_closes(client, monkeypatch):
+def test_it_logs_at_the_trainings_step_until_the_run_closes(td, monkeypatch):
     monkeypatch.setattr(_system, "_FIRST_SECONDS", 0.01)
     monkeypatch.setattr(_system, "_EVERY_SECONDS", 0.01)
     threads = threading.active_count()
-    run = client.run("r", worker=3, system=True)
+    run = td.run("r", worker=3, system=True)
     for step in 7, 9:
         with run:
             run.log({"loss": 1}, step)
@@ -43,14 +36,14 @@ def test_it_logs_at_the_trainings_step_until_the_run_closes(client, monkeypatch)
     assert found["system/process/memory_gb"] == pytest.approx(resident, rel=0.5)
 
 
-def test_a_forgotten_run_takes_its_thread_along(client):
+def test_a_forgotten_run_takes_its_thread_along(td):
     threads = threading.active_count()
-    client.run("r", system=True)
+    td.run("r", system=True)
     gc.collect()
     wait_until(lambda: threading.active_count() == threads)
 
 
-def test_each_gpu_gives_the_sensors_that_it_has(client, monkeypatch):
+def test_each_gpu_gives_the_sensors_that_it_has(td, monkeypatch):
     def power(gpu):
         if gpu == 1:
             raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)
@@ -66,17 +59,17 @@ def test_each_gpu_gives_the_sensors_that_it_has(client, monkeypatch):
         "nvmlDeviceGetTemperature": lambda gpu, sensor: 60,
     }.items():
         monkeypatch.setattr(pynvml, name, function)
-    (run := client.run("r", system=True)).close()
+    (run := td.run("r", system=True)).close()
     assert {k.removeprefix("system/gpu/"): v for k, v in newest(run).items() if "gpu" in k} == {
         **{"0/percent": 90, "0/memory_gb": 2, "0/celsius": 60, "0/watts": 250},
         **{"1/percent": 91, "1/memory_gb": 2, "1/celsius": 60},
     }
 
 
-def test_a_missing_library_is_named(client, monkeypatch):
+def test_a_missing_library_is_named(td, monkeypatch):
     monkeypatch.setitem(sys.modules, "psutil", None)
     monkeypatch.setitem(sys.modules, "pynvml", None)
     _dropping.warn_once.cache_clear()
     with pytest.warns(RuntimeWarning, match=r"without psutil.*\[system\]"):
-        (run := client.run("r", system=True)).close()
+        (run := td.run("r", system=True)).close()
     assert newest(run) == {}

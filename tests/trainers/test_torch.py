@@ -21,12 +21,6 @@ def torch():
     return torch
 
 
-@pytest.fixture
-def td(start_daemon):
-    with tensord.connect(start_daemon().address) as client:
-        yield client
-
-
 def test_a_state_dict_goes_in_and_comes_back(td, torch):
     def model():
         return torch.nn.Sequential(torch.nn.Linear(300, 300), torch.nn.BatchNorm1d(300)).bfloat16()

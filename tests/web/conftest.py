@@ -81,12 +81,6 @@ def dashboard(spawn_dashboard):
     return spawn_dashboard("--port", "0").wait_for_url()
 
 
-@pytest.fixture
-def td(daemon):
-    with tensord.connect(daemon.address) as client:
-        yield client
-
-
 @pytest.fixture(scope="module")
 def shared_dashboard():
     """One for all of a module's tests, with `td`, a client of its daemon."""

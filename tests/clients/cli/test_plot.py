@@ -6,19 +6,14 @@ import sys
 import numpy as np
 import pytest
 
-from support.wire import tensor
+from support.wire import metric_rows, tensor
 
 NAN, INF, HUGE = float("nan"), float("inf"), sys.float_info.max
 
 
 def log_curve(wire, run, key, values, steps=None):
-    zeros = np.zeros(len(values))
-    rows = {
-        "step": tensor(range(len(values)) if steps is None else steps, "int64"),
-        "time": tensor(zeros),
-        "worker": tensor(zeros, "int32"),
-        "value": tensor(values, "float64"),
-    }
+    steps = range(len(values)) if steps is None else steps
+    rows = metric_rows(steps, np.asarray(values, "float64"))
     wire.call("log_rows", run, key, rows)
 
 

@@ -8,14 +8,6 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-import tensord
-
-
-@pytest.fixture
-def td(daemon):
-    with tensord.connect(daemon.address) as client:
-        yield client
-
 
 @pytest.fixture
 def start_script(folder):

@@ -2,13 +2,13 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tensord
 from support.daemon import wait_until
+from support.process import mappings
 from support.resting import SOON_IDLE, row_files, wait_until_at_rest
 
 MIB = 1 << 20
@@ -25,11 +25,9 @@ def fill(td, name, rows):
 
 def bytes_in_column_files(array):
     """How many of its bytes are mapped from them."""
-    start, end, total = array.ctypes.data, array.ctypes.data + array.nbytes, 0
-    for line in Path("/proc/self/maps").read_text().splitlines():
-        low, high = (int(bound, 16) for bound in line.split()[0].split("-"))
-        total += max(min(high, end) - max(low, start), 0) if ".column" in line else 0
-    return total
+    start, end = array.ctypes.data, array.ctypes.data + array.nbytes
+    columns = [each for each in mappings() if ".column" in each.name]
+    return sum(max(min(each.end, end) - max(each.start, start), 0) for each in columns)
 
 
 def test_a_large_read_is_mapped_and_outlives_its_files(start_daemon):

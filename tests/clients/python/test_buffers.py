@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tensord
 from support.daemon import wait_until
+from support.process import mapping_of
 
 ROWS = np.arange(30, dtype=np.float32).reshape(10, 3)
 
@@ -150,10 +151,7 @@ def test_large_reads_are_mapped_and_private(td):
     rows = np.random.default_rng(0).random((2048, 512))
     td.extend("large", rows)
     first = td.values("large")
-    address = first.ctypes.data
-    with open("/proc/self/maps") as maps:
-        spans = [line.split()[0].split("-") for line in maps if "memfd:" in line]
-    assert any(int(start, 16) <= address < int(stop, 16) for start, stop in spans)
+    assert "memfd:" in mapping_of(first).name
     first[:] = 0
     second = td.values("large")
     del td["large"]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tensord
+from support.process import mapping_of
 
 DTYPES = ["bool", "uint8", "int16", "int64", "float16", "float32", "complex128"]
 
@@ -17,14 +18,6 @@ def on_each_rank(parties, work):
 
 def assert_same(got, expected):
     np.testing.assert_array_equal(got, expected, strict=True)
-
-
-def file_under(array):
-    with open("/proc/self/maps") as maps:
-        for fields in map(str.split, maps):
-            start, stop = (int(end, 16) for end in fields[0].split("-"))
-            if start <= array.ctypes.data < stop:
-                return int(fields[4])
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -81,7 +74,7 @@ def test_a_large_broadcast_is_one_copy_that_each_party_may_change(td):
         )
 
     first = broadcast(1)
-    files = {file_under(array) for state in first for array in state.values()}
+    files = {mapping_of(array).inode for state in first for array in state.values()}
     assert len(files) == 1 and files != {0}
     first[0]["w"] += 1
     for step in range(5, 9):

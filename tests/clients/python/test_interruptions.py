@@ -13,6 +13,7 @@ import pytest
 import tensord
 from support.daemon import wait_until
 from support.pausing import interrupt, paused
+from support.process import open_files
 from support.proxy import Proxy
 
 
@@ -83,8 +84,7 @@ def test_an_interrupted_take_is_kept_for_this_process_alone(daemon, td):
 
 
 def sockets():
-    links = (os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd"))
-    return {link for link in links if "socket:" in link}
+    return {link for link in open_files("self") if "socket:" in link}
 
 
 @pytest.mark.parametrize("method", ["take", "allreduce"])

@@ -2,13 +2,13 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tensord
 from support.daemon import wait_until
+from support.process import mapping_of
 
 WIDTH = 4096
 
@@ -22,15 +22,6 @@ def is_right(rows, positions):
     return np.array_equal(rows["at"], positions) and np.array_equal(
         rows["obs"], rows_at(positions)["obs"]
     )
-
-
-def mapping_of(array):
-    address = array.ctypes.data
-    for line in Path("/proc/self/maps").read_text().splitlines():
-        start, end = (int(part, 16) for part in line.split()[0].split("-"))
-        if start <= address < end:
-            return line
-    raise AssertionError("not mapped")
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -47,7 +38,7 @@ def test_batches_stay_unchanged_however_long_they_are_kept(start_daemon, seed):
             assert is_right(*kept.pop(choose.randrange(len(kept))))
         if step == 150:
             daemon.restart()
-    assert any("open_trays" in mapping_of(buffer.sample(2)["obs"]) for _ in range(600))
+    assert any("open_trays" in mapping_of(buffer.sample(2)["obs"]).name for _ in range(600))
     td.close()
     daemon.kill()
     assert all(is_right(*each) for each in kept)
@@ -130,7 +121,7 @@ def test_each_version_of_a_large_single_row_stays_as_it_was_read(start_daemon):
             if version == 2:
                 daemon.restart()
             kept.append(buffer.latest()[1])
-        assert "memfd:tensord" in mapping_of(kept[-1]["layer7"])
+        assert "memfd:tensord" in mapping_of(kept[-1]["layer7"]).name
         with pytest.raises(tensord.ShapeError):
             buffer.append(weights(9) | {"bias": np.zeros((2, 2))})
         buffer.latest()[1]["layer7"][:] = -1
