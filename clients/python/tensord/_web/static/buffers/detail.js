@@ -2,7 +2,7 @@
 import { figureFrame } from "../figures/figure.js";
 import * as api from "../shell/api.js";
 import { versionOf } from "../shell/catalog.js";
-import { el, keyedList, nameNode, setText } from "../shell/dom.js";
+import { el, keyedList, nameNode, setText, trail } from "../shell/dom.js";
 import { attr, bytes, moment, whole } from "../shell/format.js";
 import * as state from "../shell/state.js";
 import { kindOf } from "./list.js";
@@ -139,12 +139,6 @@ export function bufferDetail(name) {
     if (page) draw();
   }
 
-  const node = el(
-    "div.content.detail",
-    {},
-    el("h2.trail", {}, back, el("span", {}, nameNode(name, "bdi"))),
-    problem,
-    body,
-  );
+  const node = el("div.content.detail", {}, trail(back, name), problem, body);
   return { node, update, destroy: () => [histogram, drawing].forEach((each) => each.destroy()) };
 }

@@ -2,7 +2,7 @@
 import * as api from "../shell/api.js";
 import { catalog, runOf } from "../shell/catalog.js";
 import { searchBox, switchBox, toolbar } from "../shell/controls.js";
-import { el, keyedList, nameNode, setCells, setText } from "../shell/dom.js";
+import { el, keyedList, nameNode, scrollingTable, setCells, setText } from "../shell/dom.js";
 import { containsExactly } from "../shell/filter.js";
 import { bytes, moment, whole } from "../shell/format.js";
 import { paced } from "../shell/pace.js";
@@ -47,11 +47,8 @@ export function bufferList() {
   const headings = HEADINGS.map((text) =>
     el(["Size", "Memory", "Disk"].includes(text) ? "th.number" : "th", {}, text),
   );
-  const table = el(
-    "div.scroller",
-    { hidden: true },
-    el("table.buffers", {}, el("thead", {}, el("tr", {}, ...headings)), body),
-  );
+  const table = scrollingTable("buffers", el("tr", {}, ...headings), body);
+  table.hidden = true;
   const note = el("p.note", { hidden: true });
   const more = el("button", { hidden: true, onclick: () => load((limit += PAGE)) }, "More buffers");
 

@@ -1,6 +1,6 @@
 // A page of one buffer's rows, of which one is chosen to be drawn.
-import { el, keyedList, setCells, setText } from "../shell/dom.js";
-import { moment, whole } from "../shell/format.js";
+import { el, keyedList, scrollingTable, setCells, setText } from "../shell/dom.js";
+import { clamp, moment, whole } from "../shell/format.js";
 import * as state from "../shell/state.js";
 
 /** To the millisecond, if it is a time at all. */
@@ -50,11 +50,11 @@ export function rowTable() {
     "aria-label": "Go to row",
   });
   jump.onchange = () => {
-    const row = Math.max(oldest(), Math.min(Math.floor(jump.valueAsNumber), page.info.total - 1));
+    const row = clamp(Math.floor(jump.valueAsNumber), oldest(), page.info.total - 1);
     if (!isNaN(row)) state.set({ at: row, row });
   };
   const pager = el("div.toolbar", {}, el("div.segments", {}, ...buttons), jump);
-  const table = el("div.scroller", {}, el("table.rows", {}, el("thead", {}, head), body));
+  const table = scrollingTable("rows", head, body);
 
   function show(latest) {
     page = latest;

@@ -1,5 +1,5 @@
 // Ranges and ticks for uPlot that hold for every finite double, from 1e-300 to 1e300.
-import { duration, moment, number } from "../shell/format.js";
+import { clamp, duration, moment, number } from "../shell/format.js";
 
 const FONT = "11px system-ui, sans-serif";
 const CLOCK_STEPS = [
@@ -8,7 +8,7 @@ const CLOCK_STEPS = [
 const LARGEST = Number.MAX_VALUE / 4;
 
 /** Pulls in what is so large that the width of a range would overflow. */
-export const drawable = (value) => Math.max(-LARGEST, Math.min(value, LARGEST));
+export const drawable = (value) => clamp(value, -LARGEST, LARGEST);
 
 // These greys read on both backgrounds, so a change of theme needs no redraw.
 const PLAIN_AXIS = {

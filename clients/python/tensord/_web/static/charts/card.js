@@ -3,7 +3,7 @@ import * as api from "../shell/api.js";
 import { versionOf } from "../shell/catalog.js";
 import { widener } from "../shell/controls.js";
 import { el, nameNode, setText, swatch } from "../shell/dom.js";
-import { count, number, whole } from "../shell/format.js";
+import { clamp, count, joined, number, whole } from "../shell/format.js";
 import { groupId, groupKeys } from "../shell/groups.js";
 import { selection } from "../shell/selection.js";
 import * as state from "../shell/state.js";
@@ -19,15 +19,13 @@ const KEYS_HELP =
   "Arrow keys read values, plus and minus zoom, Shift with an arrow pans, 0 resets.";
 const SUMMARIES = { min: "legend: lowest", max: "legend: highest" };
 
-const joined = (texts) => texts.filter(Boolean).join(" · ");
-
 const settingsFor = (axis) => ({
   axis,
   zoom: currentZoom(axis),
   log: state.get("log") !== "",
   typical: state.get("typical") !== "",
   deviation: state.get("band") === "std",
-  smoothing: Math.max(0, Math.min(Number(state.get("smooth")) || 0, 0.99)),
+  smoothing: clamp(Number(state.get("smooth")) || 0, 0, 0.99),
 });
 
 function remarks(chart, notes) {

@@ -1,5 +1,6 @@
 // Reading, zooming and panning a chart, by mouse, finger or keyboard.
 import { el, swatch } from "../shell/dom.js";
+import { clamp } from "../shell/format.js";
 import * as state from "../shell/state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { currentZoom, nudgeZoom, resetZoom, zoomTo } from "./zoom.js";
@@ -61,7 +62,7 @@ export function attachCursor(curves) {
   }
 
   const width = () => curves.plot.over.getBoundingClientRect().width;
-  const onPlot = (left) => Math.max(0, Math.min(left, width()));
+  const onPlot = (left) => clamp(left, 0, width());
 
   /** Keeps what was under the pointers under them. Back undoes the whole drag. */
   function pan() {
@@ -112,7 +113,7 @@ export function attachCursor(curves) {
 
   function move(direction, pans) {
     if (pans) return nudgeZoom(curves.chart, direction / 4, direction / 4);
-    keyShare = Math.max(0, Math.min(keyShare + direction / KEY_STEPS, 1));
+    keyShare = clamp(keyShare + direction / KEY_STEPS, 0, 1);
     point(keyShare * width(), curves.plot.over.clientHeight / 2);
   }
 

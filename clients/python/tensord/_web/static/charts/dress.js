@@ -1,5 +1,6 @@
 // Whose each line is: its label, colour, dashes and last value.
 import { colourAt, shade } from "../shell/colours.js";
+import { joined } from "../shell/format.js";
 import { groupKeys, groupsOf } from "../shell/groups.js";
 import { colourOf, selection } from "../shell/selection.js";
 
@@ -14,7 +15,7 @@ function sharedFolders(names) {
 }
 
 /** The shown groups, or else the shown runs, each as `{id, name, label, runs}`. */
-export function shownOwners() {
+function shownOwners() {
   const { shown } = selection();
   if (groupKeys().length) return groupsOf(shown).map((group) => ({ ...group, name: group.label }));
   const skip = sharedFolders(shown.map((run) => run.name)).length;
@@ -57,7 +58,7 @@ export function dress(series, { keys, summary }) {
     return {
       source,
       owner,
-      label: [!colours && owner.label, ...parts].filter(Boolean).join(" · "),
+      label: joined([!colours && owner.label, ...parts]),
       colour,
       dash: DASHES[alone ? 0 : variant % DASHES.length],
       last: source.last ?? summaryOf(owner.runs, key, summary),

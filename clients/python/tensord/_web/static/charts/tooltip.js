@@ -1,6 +1,6 @@
 // The values under the cursor.
 import { el, nameNode, swatch } from "../shell/dom.js";
-import { count, duration, moment, number, whole } from "../shell/format.js";
+import { clamp, count, duration, moment, number, whole } from "../shell/format.js";
 import { metricOf } from "./zoom.js";
 
 const MOST_ROWS = 12;
@@ -76,7 +76,7 @@ export function showTooltip(chart, [x, y], [left, top]) {
   node.style.left = "0"; // where it is free to take its full width
   const fitsRight = left + 18 + node.offsetWidth < document.documentElement.clientWidth;
   node.style.left = `${Math.max(4, fitsRight ? left + 18 : left - 18 - node.offsetWidth)}px`;
-  node.style.top = `${Math.max(4, Math.min(top + 14, innerHeight - node.offsetHeight - 4))}px`;
+  node.style.top = `${clamp(top + 14, 4, innerHeight - node.offsetHeight - 4)}px`;
   return hits;
 }
 

@@ -1,6 +1,6 @@
 // Bars: a histogram, or a vector's elements.
 import { padded, SCALES } from "../charts/axes.js";
-import { count, moment, number, whole } from "../shell/format.js";
+import { clamp, count, moment, number, whole } from "../shell/format.js";
 import { axesFigure, distinctly } from "./axes.js";
 
 // How far the outlines of other steps may stretch the y axis.
@@ -51,7 +51,7 @@ export function barsFigure(figure, frame) {
   const [least, most] = [Math.min(0, ...levels), Math.max(0, ...levels)];
   const outlines = others.map((other) => outline(other, edges[1] - edges[0]));
   const peak = Math.max(0, ...outlines.flat().map(([, y]) => y));
-  const [floor, ceiling] = padded(least, Math.max(most, Math.min(peak, most * HEADROOM)), 0.05);
+  const [floor, ceiling] = padded(least, clamp(peak, most, most * HEADROOM), 0.05);
 
   function read(x) {
     const bar = bars.find(({ low, high }) => low - origin <= x && x <= high - origin);

@@ -1,6 +1,6 @@
 // A matrix as a heatmap, and an array of pixels as a picture.
 import { el } from "../shell/dom.js";
-import { number, whole } from "../shell/format.js";
+import { clamp, number, whole } from "../shell/format.js";
 import { distinctly, followPointer } from "./axes.js";
 
 // Samples of the viridis colour map, which keeps its order in grey and to colour-blind eyes.
@@ -31,7 +31,7 @@ function canvasOf(pixels, { width, height, shape }) {
     "aria-label": shape.join(" by "),
   });
   canvas.getContext("2d").putImageData(new ImageData(pixels, width, height), 0, 0);
-  canvas.style.setProperty("--aspect", Math.max(1 / 8, Math.min(shape[1] / shape[0], 8)));
+  canvas.style.setProperty("--aspect", clamp(shape[1] / shape[0], 1 / 8, 8));
   return canvas;
 }
 
@@ -72,7 +72,7 @@ export function heatmapFigure(figure, frame) {
   const canvas = canvasOf(pixels, figure);
   followPointer(canvas, frame, (event) => {
     const cell = (offset, extent, count) =>
-      Math.max(0, Math.min(Math.floor((offset / extent) * count), count - 1));
+      clamp(Math.floor((offset / extent) * count), 0, count - 1);
     const row = cell(event.offsetY, canvas.clientHeight, height);
     const column = cell(event.offsetX, canvas.clientWidth, width);
     const where = [row, column].map((index, axis) => {

@@ -1,7 +1,7 @@
 // The page for one run: how it began and ended, its settings, its results and its machine.
 import { curveCard } from "../charts/card.js";
 import { catalog, isCurve, isSystem, keysOf } from "../shell/catalog.js";
-import { el, keyedList, nameNode, setCells, setText } from "../shell/dom.js";
+import { el, keyedList, nameNode, setCells, setText, trail } from "../shell/dom.js";
 import { duration, exact, moment, naturally, rounded, whole } from "../shell/format.js";
 import { cardGrid } from "../shell/grid.js";
 import * as state from "../shell/state.js";
@@ -96,7 +96,6 @@ export function runPage(name) {
     el("div.panels", {}, ...panels.map((each) => each.node)),
     machine.node,
   );
-  const trail = el("h2.trail", {}, back, el("span", {}, nameNode(name, "bdi")));
 
   function update() {
     const run = catalog.runs.get(name);
@@ -117,7 +116,7 @@ export function runPage(name) {
   }
 
   return {
-    node: el("div.content.detail.run-page", {}, trail, note, body),
+    node: el("div.content.detail.run-page", {}, trail(back, name), note, body),
     update,
     destroy: machine.destroy,
   };

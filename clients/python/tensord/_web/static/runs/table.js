@@ -1,8 +1,8 @@
 // The table that sorts, filters and groups runs, and picks those to compare.
 import { groupChoice, runSearchBox, searchBox, toolbar } from "../shell/controls.js";
 import { downloadCsv } from "../shell/csv.js";
-import { el, keyedList, setText } from "../shell/dom.js";
-import { count, whole } from "../shell/format.js";
+import { el, keyedList, scrollingTable, setText } from "../shell/dom.js";
+import { clamp, count, joined, whole } from "../shell/format.js";
 import { groupKeys, groupsOf } from "../shell/groups.js";
 import * as chosen from "../shell/selection.js";
 import * as state from "../shell/state.js";
@@ -62,7 +62,7 @@ function pager() {
 
   function cut(items) {
     const pages = Math.ceil(items.length / PAGE);
-    page = Math.max(0, Math.min(parseInt(state.get("page")) || 0, pages - 1));
+    page = clamp(parseInt(state.get("page")) || 0, 0, pages - 1);
     setText(place, `Page ${whole(page + 1)} of ${whole(pages)}`);
     previous.disabled = page === 0;
     next.disabled = page >= pages - 1;
@@ -119,9 +119,9 @@ export function runTable() {
       !ids.includes(sorter.id) && `sorted by ${titleOf(sorter)}`,
       found.leftOut && `filter to see ${count(found.leftOut, "more column")}`,
     ];
-    setText(summary, remarks.filter(Boolean).join(" · "));
+    setText(summary, joined(remarks));
   }
 
-  const table = el("div.scroller", {}, el("table.runs", {}, el("thead", {}, head), body));
+  const table = scrollingTable("runs", head, body);
   return { node: el("div.content.fill", {}, tools.node, table, pages.node), update };
 }

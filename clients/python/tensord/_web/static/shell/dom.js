@@ -76,3 +76,11 @@ export function setCells(row, cells, { skip = 0, tag = "td" } = {}) {
     Object.assign(cell, { title, className });
   });
 }
+
+/** A table that scrolls within its frame. `head` is a row. */
+export const scrollingTable = (name, head, body) =>
+  el("div.scroller", {}, el(`table.${name}`, {}, el("thead", {}, head), body));
+
+/** The heading of one thing's page, after the link `back` to their list. */
+export const trail = (back, name) =>
+  el("h2.trail", {}, back, el("span", {}, nameNode(name, "bdi")));

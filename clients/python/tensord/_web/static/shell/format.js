@@ -4,6 +4,11 @@ const LONGEST_BRIEF = 36;
 
 export const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
+export const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
+
+/** Remarks on one line, without those that are false or empty. */
+export const joined = (texts) => texts.filter(Boolean).join(" · ");
+
 /** Also takes the strings in which the server sends NaN, the infinities and huge integers. */
 export function number(given, digits = 4) {
   const value = Number(given);

@@ -1,5 +1,6 @@
 // A grid of cards that grows as it is scrolled, and tells each card whether it is on screen.
 import { el, keyedList, setText } from "./dom.js";
+import { clamp } from "./format.js";
 
 const PAGE = 36;
 
@@ -44,7 +45,7 @@ export function cardGrid(create) {
     node: el("div", {}, cards, note, end),
     show(wanted, whenEmpty) {
       keys = wanted;
-      limit = Math.max(PAGE, Math.min(limit, keys.length));
+      limit = clamp(limit, PAGE, keys.length);
       showCards(keys.slice(0, limit));
       setText(note, whenEmpty);
       note.hidden = keys.length > 0;

@@ -1,8 +1,8 @@
 // What differs between the ticked runs: a column for each run, and a row for each difference.
 import { attrKeys, isSystem } from "../shell/catalog.js";
 import { runLink } from "../shell/controls.js";
-import { el, keyedList, nameNode, setCells, setText } from "../shell/dom.js";
-import { count, exact, telling } from "../shell/format.js";
+import { el, keyedList, nameNode, scrollingTable, setCells, setText } from "../shell/dom.js";
+import { count, exact, joined, telling } from "../shell/format.js";
 import { runCell } from "../runs/cells.js";
 import { attrColumn, COMMIT, metricColumn, metricKeys, STATUS, titleOf } from "../runs/columns.js";
 
@@ -23,7 +23,7 @@ export function differences() {
   let runs = [];
   let columns = new Map();
   const [names, body, summary] = [el("tr"), el("tbody"), el("span.muted")];
-  const table = el("div.scroller", {}, el("table.differences", {}, el("thead", {}, names), body));
+  const table = scrollingTable("differences", names, body);
   const showNames = keyedList(names, (name) => {
     if (name === null) return { node: el("th") };
     const link = runLink(name, nameNode(name, "a"));
@@ -49,10 +49,7 @@ export function differences() {
       `${count(runs.length, "ticked run")}, with ${count(shared.length, "attr")} in common`,
       all.length > MOST_ROWS && `${count(all.length - MOST_ROWS, "more row")} left out`,
     ];
-    setText(
-      summary,
-      runs.length < 2 ? "Tick two runs or more." : remarks.filter(Boolean).join(" · "),
-    );
+    setText(summary, runs.length < 2 ? "Tick two runs or more." : joined(remarks));
   }
 
   const head = el("div.toolbar", {}, el("h2", {}, "What differs"), summary);

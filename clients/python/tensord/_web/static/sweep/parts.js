@@ -1,6 +1,7 @@
 // What the scatter plot and the parallel coordinates share.
 import { download, downloadCsv } from "../shell/csv.js";
 import { el, nameNode } from "../shell/dom.js";
+import { clamp } from "../shell/format.js";
 import { currentTheme } from "../shell/theme.js";
 import { runRecords } from "../runs/cells.js";
 import { NAME } from "../runs/columns.js";
@@ -47,7 +48,7 @@ export function onDrag(node, moved, ended) {
 
   function ranges(event) {
     const { left, bottom, width, height } = node.getBoundingClientRect();
-    const span = (share) => [start, event].map(share).map((at) => Math.max(0, Math.min(at, 1)));
+    const span = (share) => [start, event].map(share).map((at) => clamp(at, 0, 1));
     const x = span(({ clientX }) => (clientX - left) / width);
     const y = span(({ clientY }) => (bottom - clientY) / height);
     return { x: x.sort((a, b) => a - b), y: y.sort((a, b) => a - b) };

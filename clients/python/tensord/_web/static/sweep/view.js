@@ -2,7 +2,7 @@
 import { attrKeys, catalog } from "../shell/catalog.js";
 import { listChoice, liveChoice, toolbar } from "../shell/controls.js";
 import { el, setText } from "../shell/dom.js";
-import { count, whole } from "../shell/format.js";
+import { count, joined, whole } from "../shell/format.js";
 import * as chosen from "../shell/selection.js";
 import { sidebar } from "../shell/sidebar.js";
 import * as state from "../shell/state.js";
@@ -113,7 +113,7 @@ export function mount() {
         : `${count(brushed.inside, "run")} brushed`,
       brushed.inside > chosen.mostShown() && `the newest ${chosen.mostShown()} are ticked`,
     ];
-    setText(hint, remarks.filter(Boolean).join(" · "));
+    setText(hint, joined(remarks));
   }
 
   function update() {
