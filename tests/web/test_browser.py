@@ -221,10 +221,10 @@ def test_the_first_chart_does_not_wait_for_all_the_runs(page, dashboard, td):
 
 def test_a_page_without_the_token_shows_no_data_until_it_gets_one(page, dashboard, td):
     td.log("private", {"loss": 1})
-    page.set_viewport_size({"width": 360, "height": 700})
+    page.set_viewport_size({"width": 320, "height": 700})
     page.goto(dashboard.url.partition("#")[0])
     expect(page.locator("main")).to_contain_text("This page needs its token")
     assert "private" not in page.content()
     page.goto(dashboard.url)
     expect(legend(page, "loss")).to_have_text(["private"])
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
