@@ -1,13 +1,12 @@
 #include "bridge/stream.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "base/system.h"
+#include "bridge/credentials.h"
 #include "bridge/vetting.h"
 #include "relay/report.h"
 #include "relay/stop.h"
@@ -54,56 +53,6 @@ static natsStatus set_servers(natsOptions *options, const char *urls)
     return status;
 }
 
-/* libnats reads the file only once a server answers, and sends whatever comes first as the JWT. */
-static td_code check_key_file(const char *flag, const char *path, bool needs_jwt, td_error *err)
-{
-    FILE *file = fopen(path, "re");
-    if (!file) {
-        return td_fail(err, TD_ERR_DENIED, "%s: cannot read %s: %s", flag, path, strerror(errno));
-    }
-    bool has_seed = false;
-    for (char start[3]; !has_seed && fscanf(file, " %2s%*[^\n]", start) == 1;) {
-        needs_jwt &= strcmp(start, "ey") != 0;
-        has_seed = strcmp(start, "SU") == 0;
-    }
-    fclose(file);
-    return has_seed && !needs_jwt
-               ? TD_OK
-               : td_fail(err, TD_ERR_DENIED, "%s: %s is malformed: expected %s", flag, path,
-                         needs_jwt ? "a user's JWT, and then a seed" : "a user's seed");
-}
-
-static natsStatus set_credentials(natsOptions *options, const settings *s)
-{
-    const char *user = td_getenv("NATS_USER"), *token = td_getenv("NATS_TOKEN");
-    natsStatus status = NATS_OK;
-    if (user) {
-        status = natsOptions_SetUserInfo(options, user, getenv("NATS_PASSWORD"));
-    }
-    if (!status && token) {
-        status = natsOptions_SetToken(options, token);
-    }
-    if (!status && s->creds) {
-        status = natsOptions_SetUserCredentialsFromFiles(options, s->creds, NULL);
-    }
-    return !status && s->nkey ? natsOptions_SetNKeyFromSeed(options, s->nkey, s->seed) : status;
-}
-
-static natsStatus set_tls(natsOptions *options, const settings *s)
-{
-    natsStatus status = NATS_OK;
-    /* libnats takes no notice of the scheme. */
-    if (strcasestr(s->urls, "tls://") || s->tls || s->tls_ca || s->tls_cert) {
-        status = natsOptions_SetSecure(options, true);
-    }
-    if (!status && s->tls_ca) {
-        status = natsOptions_LoadCATrustedCertificates(options, s->tls_ca);
-    }
-    return !status && s->tls_cert
-               ? natsOptions_LoadCertificatesChain(options, s->tls_cert, s->tls_key)
-               : status;
-}
-
 /* Without a handler, libnats prints in its own way. */
 static void say_error(natsConnection *connection, natsSubscription *subscription, natsStatus status,
                       void *context)
@@ -117,12 +66,10 @@ static void say_error(natsConnection *connection, natsSubscription *subscription
 td_code stream_init(stream *self, const settings *given, td_error *err)
 {
     *self = (stream){.settings = given, .ack_inbox = td_random_seed()};
-    TD_TRY(given->creds ? check_key_file("--creds", given->creds, true, err) : TD_OK);
-    TD_TRY(given->seed ? check_key_file("--seed", given->seed, false, err) : TD_OK);
+    TD_TRY(credentials_check(given, err));
     natsStatus status = natsOptions_Create(&self->options);
     status = status ? status : set_servers(self->options, given->urls);
-    status = status ? status : set_credentials(self->options, given);
-    status = status ? status : set_tls(self->options, given);
+    status = status ? status : credentials_apply(self->options, given);
     if (status) {
         return td_fail(err, TD_ERR_DENIED, "cannot use the settings for NATS: %s",
                        describe(self, status));
@@ -164,6 +111,7 @@ td_code stream_fail(stream *self, const char *action, natsStatus status, td_erro
                    self->settings->stream, describe(self, status));
 }
 
+/* The code for a failure that waiting is unlikely to cure. See stream.h. */
 static td_code lasting(const stream *self)
 {
     return self->reached ? TD_ERR_TIMEOUT : TD_ERR_DENIED;
