@@ -119,6 +119,15 @@ def test_tensorctl(daemon, losses):
     assert failed.stderr.count("\n") == 1
 
 
+def test_a_name_that_needs_quotes_is_pointed_out(td, printed):
+    td.extend("lr=0.1/loss", [1, 2])
+    with pytest.raises(tensord.InvalidError, match=r'; put .* quotes: "lr=0\.1/loss"$'):
+        printed("select * FROM lr=0.1/loss;")
+    with pytest.raises(duckdb.ParserException) as raised:
+        td.sql('selct 1/2 from "lr=0.1/loss"')
+    assert not hasattr(raised.value, "__notes__")
+
+
 def test_a_grant_of_some_names_is_enough_and_hides_the_rest(folder):
     grants = "[job]\ntoken = t\nwrite = job/*"
     with Guarded(folder, grants) as daemon, tensord.connect(daemon.address, token="t") as td:

@@ -89,5 +89,6 @@ def main(client: Client, arguments: list[str], as_json: bool) -> int:
         raise
     except (duckdb.Error, pyarrow.ArrowException, OSError, UnicodeError) as error:
         # What follows a blank line points into the query, which takes several lines.
-        raise InvalidError(str(error).partition("\n\n")[0]) from None
+        cause = str(error).partition("\n\n")[0]
+        raise InvalidError("; ".join([cause, *getattr(error, "__notes__", [])])) from None
     return 0

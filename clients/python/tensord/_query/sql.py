@@ -12,6 +12,7 @@ from tensord._errors import DeniedError, InvalidError, NotFoundError
 from tensord._query import streams
 
 _WORD = re.compile(rb""""((?:[^"]|"")*)"|'((?:[^']|'')*)'|([\w$\x80-\xff]+)""")
+_UNQUOTED_NAME = re.compile(r"\b(?:from|join)\s+([\w.=-]+/[\w./=-]+)", re.IGNORECASE)
 # A query with one of these asks what tables there are.
 _CATALOG = {"show", "information_schema", "duckdb_views", "duckdb_columns"}
 
@@ -84,4 +85,9 @@ def run(client: Client, query: str, params: Any = None) -> Any:
         name = info["name"]
         read = partial(streams.read_buffer, client, name)
         database.register(name, _Table(name, streams.schema_of(info["spec"]), read))
-    return database.sql(query, params=params)
+    try:
+        return database.sql(query, params=params)
+    except duckdb.ParserException as error:
+        if unquoted := _UNQUOTED_NAME.search(query):
+            error.add_note(f'put the name in double quotes: "{unquoted[1]}"')
+        raise
