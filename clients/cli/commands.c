@@ -79,7 +79,7 @@ const command command_table[] = {
      "drain jobs --limit 8 --min-rows 1"},
     {NULL, "claim", "NAME", 1, 1,
      OPT(LIMIT) | OPT(MIN_ROWS) | OPT(TIMEOUT) | OPT(LEASE) | OPT(EXEC), run_claim,
-     "Hand the oldest rows on, and then confirm them",
+     "Take the oldest rows; put them back on failure",
      "They are offered again unless they are printed, or the command succeeds.\n"
      "It waits only with --min-rows or --timeout.",
      "claim jobs --limit 1 --min-rows 1 --exec ./train.sh"},

@@ -1,5 +1,6 @@
 """The manual's code runs as written, and its links lead somewhere."""
 
+import codeop
 import os
 import re
 import subprocess
@@ -61,6 +62,17 @@ def test_the_guide_runs_after_the_readme(daemon):
     code = "\n".join(block for page in pages for block in blocks(page, "python"))
     env = os.environ | {"TENSORD_ADDRESS": daemon.address}
     subprocess.run([sys.executable, "-c", code], env=env, check=True)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
+def test_the_first_examples_can_be_pasted_at_the_prompt(page):
+    """There a blank line must end each indented block, and none may be inside one."""
+    statement = []
+    for line in "\n".join(blocks(ROOT / page, "python")).split("\n"):
+        statement.append(line)
+        if codeop.compile_command("\n".join(statement)):
+            statement = []
+    assert statement == []
 
 
 def anchors(page):
