@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "daemon/calls/audit.h"
+#include "daemon/calls/deleting.h"
 #include "daemon/calls/jobs.h"
 #include "daemon/calls/permit.h"
 #include "daemon/calls/put_off.h"
@@ -108,6 +109,7 @@ td_code td_server_open(td_server *server, const td_config *config, td_error *err
     uv_timer_init(&server->loop, &server->feed_timer);
     uv_timer_init(&server->loop, &server->watchdog);
     uv_timer_init(&server->loop, &server->room_timer);
+    uv_idle_init(&server->loop, &server->deleting);
     for (td_line_kind kind = 0; kind < TD_LINE_KINDS; kind++) {
         if (!td_table_init(&server->lines[kind], &server->held)) {
             return td_fail_memory(err);
@@ -315,6 +317,7 @@ static void close_own_handles(td_server *server)
 {
     void *handles[] = {&server->turn,
                        &server->busy,
+                       &server->deleting,
                        &server->sweep,
                        &server->feed_timer,
                        &server->watchdog,
@@ -342,6 +345,7 @@ td_code td_server_close(td_server *server, td_error *err)
     }
     server->stopping = true;
     td_systemd_notify("STOPPING=1");
+    td_deleting_finish(server);
     td_waiting_calls_stop(server);
     td_readers_give_up(server);
     uint64_t not_taken = empty_feeds(server);

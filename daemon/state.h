@@ -101,6 +101,11 @@ typedef struct td_server {
     uv_timer_t expiry_timer;
     double next_expiry; /* that the timer is set for; 0 while nothing is to expire */
 
+    /* See calls/deleting.h. */
+    uv_idle_t deleting;
+    bool is_deleting;
+    td_connection *deleter; /* NULL for an expiry */
+
     uv_signal_t terminate, interrupt, hangup;
     uv_timer_t watchdog;
 

@@ -4,6 +4,7 @@
 
 #include "daemon/calls/audit.h"
 #include "daemon/calls/commit.h"
+#include "daemon/calls/deleting.h"
 #include "daemon/calls/large_write.h"
 #include "daemon/calls/like_appends.h"
 #include "daemon/calls/permit.h"
@@ -212,7 +213,8 @@ static td_code run(td_call *call, const td_message *message, td_error *err)
     if (is_limited) {
         TD_TRY(td_permit_call(call, err));
     }
-    if (td_large_write_delays(call)) {
+    if (td_large_write_delays(call) ||
+        (TD_UNLIKELY(call->server->is_deleting) && td_deleting_delays(call))) {
         return TD_OK;
     }
     td_code code = carry_out(call, &workspace, err);

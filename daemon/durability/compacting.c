@@ -1,6 +1,7 @@
 /* Runs a compaction's steps in turn on the loop and on a thread, while writes go on. */
 #include "daemon/durability/state.h"
 #include "daemon/log.h"
+#include "store/delete_run.h"
 
 #define RETRY_MS 100
 
@@ -239,7 +240,8 @@ static bool must_wait(const td_durability *self)
 void td_compacting_start_if_due(td_durability *self)
 {
     if (!self->compacting.running && td_compacting_is_due(self) && !self->closing &&
-        self->syncing.retired_fd < 0 && !must_wait(self) && !td_room_delays_snapshot(self)) {
+        self->syncing.retired_fd < 0 && !must_wait(self) &&
+        !td_store_doomed_run(self->store).data && !td_room_delays_snapshot(self)) {
         td_compacting_start(self);
     }
 }

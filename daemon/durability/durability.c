@@ -204,6 +204,13 @@ void td_durability_commit(td_durability *self)
     }
 }
 
+void td_durability_note_freed(td_durability *self)
+{
+    self->made_room = false;
+    td_room_check(self);
+    td_compacting_start_if_due(self);
+}
+
 td_code td_durability_flush(td_durability *self, uint64_t *ticket, td_error *err)
 {
     td_durability_write(self);

@@ -43,6 +43,9 @@ td_code td_durability_stage(td_durability *durability, const td_change *change, 
 /* Once for a batch, with no change between prepare and apply: writes what is staged. */
 void td_durability_commit(td_durability *durability);
 
+/* After the last step of a deletion that was committed in an earlier turn. */
+void td_durability_note_freed(td_durability *durability);
+
 /* A ticket that rises with each journalled change. */
 uint64_t td_durability_staged(const td_durability *durability);
 

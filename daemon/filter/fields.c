@@ -1,5 +1,6 @@
 #include "daemon/filter/fields.h"
 
+#include "daemon/filter/compare.h"
 #include "protocol/message.h"
 #include "protocol/unpack.h"
 #include "store/errand.h"
@@ -99,8 +100,8 @@ static td_code read_step(td_store *store, td_run_info run, td_arena *arena, msgp
     return TD_OK;
 }
 
-td_code td_field_read(td_store *store, const td_run_info *run, const td_field *field,
-                      td_arena *arena, msgpack_object *value, td_error *err)
+static td_code read_field(td_store *store, const td_run_info *run, const td_field *field,
+                          td_arena *arena, msgpack_object *value, td_error *err)
 {
     *value = missing;
     if (field->mean != TD_ANY_FIELD) {
@@ -118,18 +119,31 @@ td_code td_field_read(td_store *store, const td_run_info *run, const td_field *f
 }
 
 /* After a postponement it goes on, so that the errands are asked for at once. */
-td_code td_fields_read(td_store *store, const td_run_info *runs, size_t count, td_fields fields,
-                       td_arena *arena, msgpack_object **values, td_error *err)
+td_code td_fields_read(td_store *store, const td_run_info *run, td_fields fields, td_arena *arena,
+                       msgpack_object **values, td_error *err)
 {
-    msgpack_object *next = *values = TD_ARENA_NEW(arena, msgpack_object, count * fields.count);
+    msgpack_object *next = *values = TD_ARENA_NEW(arena, msgpack_object, fields.count);
     if (!next) {
         return td_fail_memory(err);
     }
-    for (size_t i = 0; i < count; i++) {
-        for (size_t k = 0; k < fields.count; k++) {
-            TD_TRY(td_unless_postponed(
-                td_field_read(store, &runs[i], &fields.items[k], arena, next++, err)));
-        }
+    for (size_t i = 0; i < fields.count; i++) {
+        TD_TRY(td_unless_postponed(read_field(store, run, &fields.items[i], arena, next++, err)));
     }
     return td_if_postponed(store, err);
+}
+
+td_code td_terms_test(td_store *store, const td_run_info *run, td_terms terms, td_arena *arena,
+                      bool *passes, td_error *err)
+{
+    *passes = true;
+    for (size_t i = 0; i < terms.count && *passes; i++) {
+        const td_term *term = &terms.items[i];
+        msgpack_object value;
+        if (term->accepts) {
+            TD_TRY(read_field(store, run, &term->field, arena, &value, err));
+        }
+        *passes = term->negated != (term->accepts ? td_value_meets(&value, term)
+                                                  : td_name_contains(run->name, term->value.text));
+    }
+    return TD_OK;
 }

@@ -5,6 +5,7 @@
 #include "daemon/calls/attrs.h"
 #include "daemon/calls/definition.h"
 #include "daemon/calls/parameters.h"
+#include "daemon/methods/listing.h"
 #include "daemon/methods/methods.h"
 #include "store/read.h"
 
@@ -239,20 +240,34 @@ td_code td_answer_attrs(td_call *call, td_error *err)
     return TD_OK;
 }
 
-td_code td_answer_list(td_call *call, td_error *err)
+static td_code list_more(td_listing *listing, td_call *call, td_error *err)
 {
-    td_page page = td_call_page(call);
+    td_reach reach;
+    td_page page = td_listing_next(listing, call, td_listing_room(listing, call), &reach);
     td_entry **entries = NULL;
     size_t count = 0;
     TD_TRY(td_store_list(call->store, &page, call->arena, &entries, &count, err));
-    td_packer *packer = td_call_reply(call);
-    td_pack_array(packer, count);
+    td_packer *packer = td_listing_begin_items(listing, call);
     for (size_t i = 0; i < count; i++) {
         td_info info;
         td_entry_info(entries[i], &info);
         pack_info(packer, &info);
     }
+    TD_TRY(td_listing_end_items(listing, call, count, err));
+    td_listing_pass(listing, reach.stopped_at);
     return TD_OK;
+}
+
+td_code td_answer_list(td_call *call, td_error *err)
+{
+    td_listing *listing = td_listing_of(call);
+    if (!listing) {
+        return td_fail_memory(err);
+    }
+    if (!listing->has_seen_all) {
+        TD_TRY(list_more(listing, call, err));
+    }
+    return td_listing_end_step(listing, call, !listing->has_seen_all, err);
 }
 
 static void pack_shapes(td_packer *packer, const td_spec *shapes)

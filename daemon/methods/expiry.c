@@ -5,6 +5,7 @@
 #include "base/name.h"
 #include "daemon/calls/audit.h"
 #include "daemon/calls/commit.h"
+#include "daemon/calls/deleting.h"
 #include "daemon/calls/parameters.h"
 #include "daemon/calls/put_off.h"
 #include "daemon/calls/watches.h"
@@ -61,11 +62,12 @@ static void delete_expired(td_server *server, td_expired expired)
     expired.name.data = memcpy(name, expired.name.data, expired.name.size);
     td_change change = td_change_begin(server);
     td_error err;
-    td_code code =
-        (expired.is_run ? td_prepare_delete_run : td_prepare_delete)(&change, expired.name, &err);
+    td_code code = expired.is_run ? td_deleting_prepare(server, &change, expired.name, &err)
+                                  : td_prepare_delete(&change, expired.name, &err);
     code = code == TD_OK ? td_commit(server, &change, &err) : code;
     if (code == TD_OK) {
         td_audit_expiry(server, &expired);
+        td_deleting_go_on(server, NULL);
     } else if (code == TD_POSTPONED) {
         td_put_off_nothing(server);
     }
@@ -78,7 +80,8 @@ static void look(uv_timer_t *timer)
     td_server *server = timer->loop->data;
     server->now = td_unix_time();
     double start = td_monotonic_time(), opened = server->now - (start - server->started);
-    while (!server->stopping && td_store_next_expiry(server->store) <= server->now &&
+    while (!server->stopping && !server->is_deleting &&
+           td_store_next_expiry(server->store) <= server->now &&
            td_monotonic_time() < start + SHARE_SECONDS) {
         td_expired expired;
         if (td_store_look_for_expired(server->store, server->now, opened, &expired)) {

@@ -36,8 +36,11 @@ td_handler td_write_accumulate, td_answer_take, td_write_take;
 td_handler td_answer_allreduce, td_answer_barrier, td_answer_broadcast, td_answer_allgather;
 
 /* metrics.c */
-td_handler td_write_log, td_write_log_rows, td_write_set_run, td_answer_run_attrs, td_answer_runs,
-    td_write_rewind, td_write_delete_run;
+td_handler td_write_log, td_write_log_rows, td_write_set_run, td_answer_run_attrs, td_write_rewind,
+    td_write_delete_run, td_answer_delete_run;
+
+/* runs.c */
+td_handler td_answer_runs;
 
 /* holders.c and rename.c */
 td_handler td_write_new_run, td_write_hold, td_write_release, td_write_rename, td_write_rename_run;

@@ -1,6 +1,7 @@
 /* Reading and setting priorities. A large set_priorities takes a step in each turn of the loop: it
  * checks all of its input, and then commits a slice at a time. Only the last slice counts as the
  * write, so a call that a restart cuts short is sent again whole, which does no harm. */
+#include "store/priorities.h"
 #include "daemon/calls/commit.h"
 #include "daemon/calls/parameters.h"
 #include "daemon/calls/query.h"
@@ -105,7 +106,20 @@ static td_code read_slice(td_call *call, const packed_update *all, size_t start,
     return TD_OK;
 }
 
-static td_code take_step(td_call *call, const packed_update *all, td_steps *steps, td_error *err)
+typedef struct progress {
+    td_steps steps;
+    char id[TD_ID_SIZE];
+    size_t checked, done;
+    td_first_priorities first;
+    bool begun;
+} progress;
+
+static void end_progress(td_steps *steps, td_server *server)
+{
+    td_first_priorities_free(server->store, &((progress *)steps)->first);
+}
+
+static td_code take_step(td_call *call, const packed_update *all, progress *steps, td_error *err)
 {
     size_t count = (size_t)all->positions.count;
     td_entry *entry = NULL;
@@ -137,7 +151,6 @@ static td_code take_step(td_call *call, const packed_update *all, td_steps *step
 
 td_code td_write_set_priorities(td_call *call, td_error *err)
 {
-    td_connection *connection = call->connection;
     packed_update all;
     if (call->bytes.size <= TD_RECORD_MAX ||
         !is_packed_vector(call, call->arguments[1].object, &all.positions) ||
@@ -146,9 +159,6 @@ td_code td_write_set_priorities(td_call *call, td_error *err)
         all.positions.count <= SET_AT_ONCE) {
         return set_at_once(call, err);
     }
-    if (!connection->steps &&
-        !(connection->steps = td_alloc_zeroed(&connection->server->work, sizeof(td_steps)))) {
-        return td_fail_memory(err);
-    }
-    return take_step(call, &all, connection->steps, err);
+    progress *steps = td_connection_steps(call->connection, sizeof *steps, end_progress);
+    return steps ? take_step(call, &all, steps, err) : td_fail_memory(err);
 }

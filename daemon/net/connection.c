@@ -134,11 +134,20 @@ void td_connection_touch(td_connection *connection)
     }
 }
 
+void *td_connection_steps(td_connection *connection, size_t size,
+                          void (*end)(td_steps *steps, td_server *server))
+{
+    if (!connection->steps && (connection->steps = td_alloc_zeroed(&connection->budget, size))) {
+        *connection->steps = (td_steps){size, end};
+    }
+    return connection->steps;
+}
+
 void td_connection_end_steps(td_connection *connection)
 {
     if (connection->steps) {
-        td_first_priorities_free(connection->server->store, &connection->steps->first);
-        td_free(&connection->server->work, connection->steps, sizeof(td_steps));
+        connection->steps->end(connection->steps, connection->server);
+        td_free(&connection->budget, connection->steps, connection->steps->size);
         connection->steps = NULL;
     }
 }

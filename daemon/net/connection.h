@@ -6,7 +6,6 @@
 #include "daemon/net/inbox.h"
 #include "daemon/net/outbox.h"
 #include "daemon/state.h"
-#include "store/priorities.h"
 #include "store/writers.h"
 
 /* A writer belongs to one connection at a time: the latest that named it. See calls/binding.h. */
@@ -17,12 +16,10 @@ typedef struct td_binding {
     td_connection *connection;
 } td_binding;
 
-/* How far a message has got that is served in several turns. See methods/priorities.c. */
+/* Starts a method's record of how far it has got with a message that takes several turns. */
 typedef struct td_steps {
-    char id[TD_ID_SIZE];
-    size_t checked, done;
-    td_first_priorities first;
-    bool begun;
+    size_t size;
+    void (*end)(struct td_steps *steps, td_server *server); /* frees what the record owns */
 } td_steps;
 
 /* The latest call that was permitted, if the same would be again. See calls/permit.h. */
@@ -117,6 +114,10 @@ static inline bool td_connection_is_able(td_connection *connection)
 /* Who is at the other end, for a log or a listing: "uid 1000" or "10.0.0.7:41830", after the name
  * of its grant if it has one. It is printable ASCII, and never a token. Returns `text`. */
 const char *td_connection_who(const td_connection *connection, char text[TD_WHO_MAX]);
+
+/* The record for its current message: `size` bytes, zeroed at first. NULL if memory has run out. */
+void *td_connection_steps(td_connection *connection, size_t size,
+                          void (*end)(td_steps *steps, td_server *server));
 
 /* Once its message has been dealt with, or it closes. */
 void td_connection_end_steps(td_connection *connection);

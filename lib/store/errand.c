@@ -69,7 +69,7 @@ td_code td_errand_add(td_entry *entry, td_errand_step *run, int64_t end, td_erra
     td_store *store = entry->store;
     td_budget *budget = store->config.work_budget;
     *errand = NULL;
-    if (entry->errand) {
+    if (entry->errand || td_entry_is_doomed(entry)) {
         return TD_OK;
     }
     td_errand *made = td_alloc(budget, sizeof *made);
@@ -102,11 +102,14 @@ td_code td_errand_ask(td_entry *entry, td_errand_step *run, int64_t end, const v
 
 static bool is_locked(const td_entry *entry)
 {
-    return entry->errand && !entry->errand->answered;
+    return (entry->errand && !entry->errand->answered) || td_entry_is_doomed(entry);
 }
 
 static bool must_wait(const td_store *store, const td_effect *effect)
 {
+    if (td_effect_subject_of(effect->type) == TD_ON_RUN && effect->target == store->doomed) {
+        return true;
+    }
     if (effect->type == TD_EFFECT_DELETE_RUN) {
         TD_LIST_FOREACH (link, &((td_run *)effect->target)->metrics) {
             if (is_locked(TD_OWNER(link, td_entry, siblings))) {
@@ -128,7 +131,8 @@ td_code td_change_admit(td_change *change, td_error *err)
         td_change_abandon(change);
         return td_postpone(store, err);
     }
-    if (TD_LIKELY(store->errand_count == 0 && !td_writers_may_outrun_disk(store))) {
+    if (TD_LIKELY(store->errand_count == 0 && !store->doomed &&
+                  !td_writers_may_outrun_disk(store))) {
         return TD_OK;
     }
     for (const td_effect *effect = change->first; effect; effect = effect->next) {

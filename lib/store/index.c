@@ -44,7 +44,8 @@ typedef struct walk {
     const td_page *page;
     td_str prefix;
     td_named **items;
-    size_t count, most;
+    size_t count, most, looks_left;
+    td_str last, stopped_at;
     bool of_runs;
 } walk;
 
@@ -63,10 +64,15 @@ static bool visit(walk *state, td_named *item)
             continue;
         }
         td_str start = {name.data, TD_MIN(name.size, state->prefix.size)};
-        if (!visit(state, item->below[0]) || state->count == state->most ||
-            !td_str_equal(start, state->prefix)) {
+        if (!visit(state, item->below[0]) || !td_str_equal(start, state->prefix)) {
             return false;
         }
+        if (state->count == state->most || state->looks_left == 0) {
+            state->stopped_at = state->last;
+            return false;
+        }
+        state->looks_left--;
+        state->last = name;
         if (td_pattern_matches(state->page->pattern, name) &&
             td_sieve_passes(state->page->sieve, name, state->of_runs)) {
             state->items[state->count++] = item;
@@ -79,16 +85,19 @@ td_code td_index_page(const td_index *index, const td_page *page, td_arena *aren
                       td_named ***items, size_t *count, td_error *err)
 {
     size_t most = TD_MIN((size_t)TD_MAX(page->limit, 0), index->table.count);
-    walk state = {page,
-                  td_pattern_prefix(page->pattern),
-                  TD_ARENA_NEW(arena, td_named *, most),
-                  0,
-                  most,
-                  index->of_runs};
+    walk state = {.page = page,
+                  .prefix = td_pattern_prefix(page->pattern),
+                  .items = TD_ARENA_NEW(arena, td_named *, most),
+                  .most = most,
+                  .looks_left = page->reach ? page->reach->looks : SIZE_MAX,
+                  .of_runs = index->of_runs};
     if (!state.items) {
         return td_fail_memory(err);
     }
     visit(&state, index->root);
+    if (page->reach) {
+        page->reach->stopped_at = state.stopped_at;
+    }
     *items = state.items;
     *count = state.count;
     return TD_OK;

@@ -151,35 +151,6 @@ td_code td_prepare_rewind(td_change *change, td_str run, int64_t step, const int
     return td_prepared(change, run, td_if_postponed(change->store, err), err);
 }
 
-td_code td_prepare_delete_run(td_change *change, td_str run, td_error *err)
-{
-    td_run *found = td_run_find(change->store, run);
-    change->outcome = found != NULL;
-    if (!found) {
-        return TD_OK;
-    }
-    td_effect *effect =
-        td_stage(change, TD_EFFECT_DELETE_RUN, found, change->store->config.persist);
-    if (!effect) {
-        return td_prepared(change, run, td_fail_memory(err), err);
-    }
-    effect->run = (td_run_effect){.name = td_run_name(found)};
-    return TD_OK;
-}
-
-void td_apply_delete_run(td_store *store, const td_effect *effect)
-{
-    td_run *run = effect->target;
-    td_family_remove(store, TD_RUNS, &run->tracked);
-    TD_LIST_FOREACH (link, &run->metrics) {
-        td_entry_delete(TD_OWNER(link, td_entry, siblings), effect->time);
-    }
-    store->persistent_bytes -= td_run_persistent_bytes(store, run);
-    td_index_remove(&store->runs, &run->named);
-    td_deletions_add(store, TD_RUNS, td_run_name(run), run->tracked.serial);
-    td_run_free(store, run);
-}
-
 static int by_key(const void *a, const void *b)
 {
     return td_str_compare(((const td_metric_summary *)a)->key, ((const td_metric_summary *)b)->key);

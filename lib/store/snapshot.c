@@ -1,6 +1,7 @@
 #include "store/snapshot.h"
 
 #include "store/capture.h"
+#include "store/delete_run.h"
 #include "store/family.h"
 
 /* What changes may make a snapshot copy ahead of its writing. Two such captures, one being written,
@@ -40,6 +41,8 @@ struct td_snapshot {
 
 td_code td_snapshot_begin(td_store *store, td_budget *budget, td_snapshot **snapshot, td_error *err)
 {
+    while (td_store_free_doomed(store)) { /* or the snapshot would bring part of it back */
+    }
     td_snapshot *made = td_alloc(budget, sizeof *made);
     if (!made) {
         return td_fail_memory(err);

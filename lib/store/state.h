@@ -75,6 +75,10 @@ struct td_store {
     td_entry *due_for_reload;
     size_t most_unwritten; /* from which large writes wait; see store/spill.h */
 
+    /* See store/delete_run.h. */
+    struct td_run *doomed;
+    double doomed_at;
+
     /* See store/errand.h. */
     td_list asked, answered;
     size_t errand_count, asked_count;
@@ -219,6 +223,13 @@ static inline int64_t td_entry_memory_first(const td_entry *entry)
 static inline int64_t td_entry_rest_end(const td_entry *entry)
 {
     return entry->resting ? entry->resting->rest.end : entry->first;
+}
+
+/* Whether it is a metric of a deleted run, and waits to be freed. */
+static inline bool td_entry_is_doomed(const td_entry *entry)
+{
+    return TD_UNLIKELY(entry->store->doomed) && entry->metric &&
+           entry->metric->run == entry->store->doomed;
 }
 
 /* Whether there is nothing to remember of it. */

@@ -146,7 +146,7 @@ td_code td_store_get(td_store *store, td_str name, unsigned kinds, td_str id, td
                      td_error *err)
 {
     td_entry *found = td_store_find(store, name);
-    if (!found) {
+    if (!found || td_entry_is_doomed(found)) {
         return td_name_error(name, fail_missing(store, name, err), err);
     }
     if (id.data) {
@@ -171,7 +171,7 @@ uint64_t td_entry_key(const td_entry *entry)
 td_entry *td_store_find_same(td_store *store, td_str name, uint64_t key)
 {
     td_entry *entry = td_store_find(store, name);
-    return entry && entry->key == key ? entry : NULL;
+    return entry && entry->key == key && !td_entry_is_doomed(entry) ? entry : NULL;
 }
 
 int64_t td_entry_max_rows(const td_entry *entry)

@@ -111,11 +111,18 @@ typedef struct td_info {
 
 void td_entry_info(const td_entry *entry, td_info *info);
 
+/* Bounds the names that a page looks at, whether or not they match. */
+typedef struct td_reach {
+    size_t looks;
+    td_str stopped_at; /* the last that it looked at, unless no later name could match */
+} td_reach;
+
 /* A page of names in byte order. `pattern` (checked) and `after` may be absent. */
 typedef struct td_page {
     td_str pattern, after;
     int64_t limit;
     td_sieve sieve;
+    td_reach *reach; /* optional */
 } td_page;
 
 td_code td_store_list(td_store *store, const td_page *page, td_arena *arena, td_entry ***entries,
