@@ -149,7 +149,8 @@ static td_code go_by_name(step *self, run_action *act, td_error *err)
     td_listing *listing = self->listing;
     td_reach reach;
     bool takes_all = self->where.count == 0 && self->order.count == 0;
-    td_page page = td_listing_next(listing, call, takes_all ? self->room : INT64_MAX, &reach);
+    int64_t most = takes_all ? self->room : COST_OF_A_STEP / (int64_t)(self->where.count + 1);
+    td_page page = td_listing_next(listing, call, most, &reach);
     if (self->order.count > 0 && listing->place_size == 0) {
         page.after = (td_str){0}; /* that is a place in the order */
     }

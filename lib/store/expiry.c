@@ -224,6 +224,9 @@ static double run_expires_at(const td_expiry *expiry, double now, double opened)
         return now + TD_MAX(expiry->ttl, RETRY_SECONDS);
     }
     double last = run->updated;
+    if (last >= opened || opened + expiry->ttl <= now) { /* no metric can then put it off */
+        return last + expiry->ttl;
+    }
     TD_LIST_FOREACH (link, &run->metrics) {
         last = TD_MAX(last, last_write(TD_OWNER(link, td_entry, siblings), opened));
     }

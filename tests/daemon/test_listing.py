@@ -20,7 +20,7 @@ def names(items):
 
 def create_buffers(wire):
     for name in BUFFERS:
-        wire.notify("create", name)
+        wire.notify("create", name, {})
     wire.call("flush")
 
 

@@ -33,7 +33,7 @@ def listing(site):
     prober, wire = start(site)
     count = site.size(1_000_000)
     for n in range(count):
-        wire.notify("create", f"shard/{n}/rows")
+        wire.notify("create", f"shard/{n}/rows", {})
     wire.call("flush")
     last = f"*/{count - 1}/rows"
     work = partial(wait_during, prober, lambda: len(wire.call("list", pattern=last)) == 1)
@@ -64,7 +64,9 @@ def finding_runs(site):
 def deleting(site):
     prober, wire = start(site)
     steps = np.arange(site.size(10_000))
-    rows = {"step": tensor(steps), "value": tensor(steps, "float64")}
+    numbers = tensor(steps, "float64")
+    worker = tensor(0 * steps, "int32")
+    rows = {"step": tensor(steps), "time": numbers, "worker": worker, "value": numbers}
 
     def log_wide():
         for first in range(0, site.size(100_000), KEYS_PER_LOG):
