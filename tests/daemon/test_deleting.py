@@ -16,6 +16,16 @@ def log_large(wire, run="big"):
     wire.call("flush")
 
 
+def begin_deleting(daemon, wire):
+    """Returns once the first metric has gone."""
+    with daemon.connect() as follower:
+        follower.send("tail", f"big/{KEYS[0]}", 1)
+        follower.call("hello")
+        wire.send("delete_run", "big")
+        with pytest.raises(Refused, match="not_found"):
+            follower.result()
+
+
 def sizes(wire):
     return {info["name"]: info["size"] for info in wire.call("list", limit=2 * len(KEYS))}
 
@@ -45,7 +55,7 @@ def test_its_room_is_free_once_the_deletion_is_answered(start_daemon):
         assert (wire.result(), wire.result()) == (True, None)
 
 
-def test_writes_that_meet_a_deletion_go_before_or_after_it(start_daemon):
+def test_writes_that_meet_a_deletion_come_after_it(start_daemon):
     """Each has the first metric to be freed, and the last."""
     daemon = start_daemon(persist=True)
     ends = dict.fromkeys([KEYS[0], KEYS[-1]], 2.0)
@@ -53,7 +63,7 @@ def test_writes_that_meet_a_deletion_go_before_or_after_it(start_daemon):
         log_large(wire)
         log_large(wire, "second")
         ring = Ring().attach(feeder)
-        wire.send("delete_run", "big")
+        begin_deleting(daemon, wire)
         for _ in range(20):
             ring.write(scalars_record("big", ends))
             feeder.send("flush")
@@ -62,9 +72,8 @@ def test_writes_that_meet_a_deletion_go_before_or_after_it(start_daemon):
         assert wire.result() is True
         assert [other.result() for _ in range(21)][-1] is True
         assert [feeder.result() for _ in range(20)] == [None] * 20
-        wire.call("log", "big", ends)
         left = sizes(wire)
-    assert list(left) == [f"big/{key}" for key in ends] and len(set(left.values())) == 1
+    assert left == {f"big/{key}": 40 for key in ends}
     daemon.kill()
     with daemon.start().connect() as wire:
         assert sizes(wire) == left
@@ -73,13 +82,9 @@ def test_writes_that_meet_a_deletion_go_before_or_after_it(start_daemon):
 @pytest.mark.parametrize("ending", ["kill", "stop"])
 def test_a_deletion_that_is_cut_short_is_whole(start_daemon, ending):
     daemon = start_daemon(persist=True)
-    with daemon.connect() as wire, daemon.connect() as follower:
+    with daemon.connect() as wire:
         log_large(wire)
-        follower.send("tail", f"big/{KEYS[0]}", 1)
-        follower.call("hello")
-        wire.send("delete_run", "big")
-        with pytest.raises(Refused, match="not_found"):
-            follower.result()
+        begin_deleting(daemon, wire)
         getattr(daemon, ending)()
     with daemon.start().connect() as wire:
         assert len(sizes(wire)) in ({0, len(KEYS)} if ending == "kill" else {0})

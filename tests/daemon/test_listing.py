@@ -3,11 +3,12 @@
 import fnmatch
 import random
 
+import numpy as np
 import pytest
 
 from support.daemon import wait_until
 from support.grants import Guarded
-from support.wire import Refused
+from support.wire import Refused, tensor
 
 BUFFERS = sorted(f"b/{n}" for n in range(10_000))
 RUN_COUNT = 3000
@@ -100,6 +101,22 @@ def test_runs_that_stay_are_listed_once_while_others_come_and_go(daemon, wire, o
             stayed = [name for name in page if name in runs and name not in going]
             assert len(set(page)) == 1500 and stayed == staying[: len(stayed)]
         other.call("flush")
+
+
+def test_runs_are_ranked_by_means_that_take_errands(start_daemon):
+    """A late row leaves a metric's means to be searched for, a few metrics at a time."""
+    steps = np.roll(np.arange(300), -1)
+    rows = {"step": tensor(steps), "time": tensor(steps, "float64")}
+    rows["worker"] = tensor(steps == 0, "int32")
+    with start_daemon("--max-memory", "64M").connect() as wire:
+        runs = list(create_runs(wire))[::50]
+        for options in ({"order": "-min(loss)"}, {"where": "min(loss)<=0"}):
+            for n, name in enumerate(runs):
+                values = tensor(steps - n, "float64")
+                wire.call("log_rows", name, "loss", rows | {"value": values})
+            page = wire.call("runs", **options, limit=len(runs))
+            assert names(page) == runs
+            assert [run["metrics"]["loss"]["min_mean"] for run in page] == [*range(0, -60, -1)]
 
 
 def test_a_grant_sieves_every_step(folder):
