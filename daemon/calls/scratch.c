@@ -20,8 +20,12 @@ static td_code find_in(td_str memory, const char *name, const msgpack_object_ext
 
 td_code td_scratch_find(void *context, const msgpack_object_ext *ext, td_str *data, td_error *err)
 {
-    const td_shared_memory *scratch = context;
-    if (ext->type != TD_EXT_SCRATCH || ext->size != sizeof(td_span)) {
+    const td_connection *connection = context;
+    const td_shared_memory *scratch = connection->scratch;
+    if (ext->type == TD_EXT_TRAY && connection->trays) {
+        return find_in(td_trays_memory(connection->trays), "the trays", ext, data, err);
+    }
+    if (!scratch || ext->type != TD_EXT_SCRATCH || ext->size != sizeof(td_span)) {
         return td_fail(err, TD_ERR_DTYPE, "expected a tensor's data, got ext type %d", ext->type);
     }
     return find_in((td_str){scratch->data, scratch->size}, "scratch memory", ext, data, err);
@@ -52,7 +56,7 @@ static td_code make_bin(td_call *call, msgpack_object *object, bool in_place, td
     td_str data;
     bool in_parcel = object->via.ext.type == TD_EXT_PARCEL;
     TD_TRY(in_parcel ? find_in_parcel(call, &object->via.ext, &data, err)
-                     : td_scratch_find(call->connection->scratch, &object->via.ext, &data, err));
+                     : td_scratch_find(call->connection, &object->via.ext, &data, err));
     size_t most = TD_MIN(call->limits->max_message, UINT32_MAX);
     if ((call->staged_size += data.size) > most) {
         return td_fail_limit(err, "max_message", most, call->staged_size,

@@ -79,8 +79,9 @@ static bool gives_nil(const td_call *call)
 static td_code unpack(td_call *call, const td_spec *hint, td_form form, td_value *value,
                       td_error *err)
 {
-    td_shared_memory *scratch = call->connection->scratch;
-    td_unpacker unpacker = {call->arena, call->limits, scratch ? td_scratch_find : NULL, scratch};
+    td_connection *connection = call->connection;
+    bool shares = connection->scratch || connection->trays;
+    td_unpacker unpacker = {call->arena, call->limits, shares ? td_scratch_find : NULL, connection};
     return td_unpack_value(&unpacker, call->arguments[1].object, hint, form, value, err);
 }
 

@@ -162,12 +162,15 @@ static bool lies_in(const td_shared_memory *scratch, const void *data)
     return scratch && (uintptr_t)data - (uintptr_t)scratch->data < scratch->size;
 }
 
-static bool stays_in_scratch(void *context, const td_array *array)
+static bool stays_shared(void *context, const td_array *array)
 {
     td_party *party = context;
-    bool stays = lies_in(party->connection->scratch, array->data);
-    party->scratch = stays ? party->connection->scratch : party->scratch;
-    return stays;
+    if (lies_in(party->connection->scratch, array->data)) {
+        party->scratch = party->connection->scratch;
+        return true;
+    }
+    return td_tray_take_around(&party->response->tray, party->connection->trays,
+                               (td_str){array->data, td_array_data_size(array)});
 }
 
 static td_code keep_row(td_round *round, td_party *party, td_error *err)
@@ -176,7 +179,7 @@ static td_code keep_row(td_round *round, td_party *party, td_error *err)
         !(party->spec = td_spec_copy(party->spec, &round->arena))) {
         return td_fail_memory(err);
     }
-    return party->gives ? td_value_copy_except(&party->row, stays_in_scratch, party, &round->arena,
+    return party->gives ? td_value_copy_except(&party->row, stays_shared, party, &round->arena,
                                                &party->row, err)
                         : TD_OK;
 }

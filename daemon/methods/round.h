@@ -29,7 +29,7 @@ typedef struct td_party {
     td_value row;              /* canonical rows, but in a broadcast the value as it came */
     const td_spec *spec;       /* of the row; if it is not the round's, it is to become that */
     td_shared_memory *scratch; /* a reference, if the row lies there */
-    td_workspace *response;
+    td_workspace *response;    /* has the tray, if the row lies in one */
 } td_party;
 
 typedef struct td_round td_round;
@@ -73,8 +73,8 @@ td_code td_round_open(td_server *server, td_str name, const td_round_terms *term
                       td_error *err);
 
 /* Adds the caller, as `party` describes it. The row is copied, but for what lies in the
- * connection's scratch memory. If it is the last, `plan` sets `conclude` and the job's parts, and
- * everyone is answered. A refused first party ends the round. */
+ * connection's scratch memory or a tray. If it is the last, `plan` sets `conclude` and the job's
+ * parts, and everyone is answered. A refused first party ends the round. */
 td_code td_round_join(td_round *round, td_call *call, const td_party *party, td_round_step *plan,
                       td_error *err);
 

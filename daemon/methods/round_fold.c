@@ -11,6 +11,12 @@ static const td_array *first_array(const td_round *round)
     return &round->rows[0].array;
 }
 
+/* The start of the shared memory that a party's value came in, or NULL. */
+static char *place_of(const td_party *party)
+{
+    return party->scratch ? party->scratch->data : party->response->tray.start;
+}
+
 static td_code fold_slice(const td_round *round, size_t offset, td_arena *arena, td_error *err)
 {
     td_dtype dtype = round->spec->dtype;
@@ -27,7 +33,7 @@ static td_code fold_slice(const td_round *round, size_t offset, td_arena *arena,
     TD_TRY(td_fold_all(&spec, round->terms.op, rows, round->weights, round->giver_count, arena,
                        &result, err));
     TD_LIST_FOREACH (link, &round->parties) {
-        memcpy(TD_OWNER(link, td_party, link)->scratch->data + offset, result.array.data, size);
+        memcpy(place_of(TD_OWNER(link, td_party, link)) + offset, result.array.data, size);
     }
     return TD_OK;
 }
@@ -63,7 +69,9 @@ static td_code pack_in_place(td_round *round, td_error *err)
     TD_LIST_FOREACH (link, &round->parties) {
         td_party *party = TD_OWNER(link, td_party, link);
         td_value result =
-            td_value_dense(spec->dtype, spec->shape.rank, spec->shape.dims, party->scratch->data);
+            td_value_dense(spec->dtype, spec->shape.rank, spec->shape.dims, place_of(party));
+        td_tray_place(&party->response->tray,
+                      td_array_data_size(&result.array)); /* if it has one */
         TD_TRY(td_round_pack_reply(round, party, &result, err));
     }
     return TD_OK;
@@ -86,8 +94,7 @@ static bool can_fold_in_place(const td_round *round)
                td_array_data_size(first_array(round)) >= PART_SIZE;
     TD_LIST_FOREACH (link, &round->parties) {
         const td_party *party = TD_OWNER(link, td_party, link);
-        can =
-            can && !party->plain && party->scratch && party->row.array.data == party->scratch->data;
+        can = can && !party->plain && place_of(party) && party->row.array.data == place_of(party);
     }
     return can;
 }

@@ -5,6 +5,7 @@
 
 typedef struct reply {
     const td_slab *slab; /* if the party is sent its descriptor */
+    td_tray *tray;
     const td_shared_memory *scratch;
     size_t scratch_used;
 } reply;
@@ -24,6 +25,9 @@ static bool pack_data(td_packer *packer, const void *data, size_t size)
         td_span span = {(uintptr_t)data - (uintptr_t)to->slab->data, size};
         return size > 0 && span.offset < to->slab->size && pack_span(packer, TD_EXT_BUNDLED, span);
     }
+    if (td_tray_pack(to->tray, packer, data, size)) {
+        return true;
+    }
     td_span span = {td_round_up(to->scratch_used, 64), size};
     if (!to->scratch || size < LEAST_IN_MEMORY || span.offset + size > to->scratch->size) {
         return false;
@@ -38,7 +42,8 @@ static bool pack_data(td_packer *packer, const void *data, size_t size)
 td_code td_round_pack_reply(const td_round *round, td_party *party, const td_value *result,
                             td_error *err)
 {
-    reply to = {party->response->descriptor_count ? round->slab : NULL, party->scratch, 0};
+    reply to = {party->response->descriptor_count ? round->slab : NULL, &party->response->tray,
+                party->scratch, 0};
     td_packer packer;
     td_workspace_start_packing(party->response, &packer, round->server->config->limits.max_message);
     packer.pack_data = pack_data;

@@ -69,21 +69,49 @@ void td_trays_release(td_trays *trays)
     }
 }
 
+td_str td_trays_memory(const td_trays *trays)
+{
+    return (td_str){trays->memory->data, trays->memory->size};
+}
+
+static td_tray tray_at(td_trays *trays, size_t index)
+{
+    size_t size = (trays->memory->size - TD_TRAYS_HEADER_SIZE) / TD_TRAY_COUNT;
+    return (td_tray){.trays = trays,
+                     .index = index,
+                     .start = trays->memory->data + TD_TRAYS_HEADER_SIZE + index * size,
+                     .size = size,
+                     .warm = trays->warm[index]};
+}
+
 /* The first that is free, so that few are ever touched, and those stay in the processor's cache. */
 td_tray td_tray_take(td_trays *trays)
 {
     for (size_t i = 0; trays && i < TD_TRAY_COUNT; i++) {
         if (atomic_exchange(&header_of(trays)->taken[i], 1) == 0) {
-            size_t size = (trays->memory->size - TD_TRAYS_HEADER_SIZE) / TD_TRAY_COUNT;
             trays->references++;
-            return (td_tray){.trays = trays,
-                             .index = i,
-                             .start = trays->memory->data + TD_TRAYS_HEADER_SIZE + i * size,
-                             .size = size,
-                             .warm = trays->warm[i]};
+            return tray_at(trays, i);
         }
     }
     return (td_tray){0};
+}
+
+static bool holds(td_tray tray, td_str data)
+{
+    size_t offset = (uintptr_t)data.data - (uintptr_t)tray.start;
+    return offset < tray.size && data.size <= tray.size - offset;
+}
+
+bool td_tray_take_around(td_tray *tray, td_trays *trays, td_str data)
+{
+    for (size_t i = 0; trays && !tray->trays && i < TD_TRAY_COUNT; i++) {
+        if (holds(tray_at(trays, i), data)) {
+            header_of(trays)->taken[i] = 1;
+            trays->references++;
+            *tray = tray_at(trays, i);
+        }
+    }
+    return holds(*tray, data);
 }
 
 void td_tray_end(td_tray *tray)

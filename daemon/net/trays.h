@@ -1,5 +1,5 @@
 /* A connection's trays. Their pages are in place already, in both processes, so a result costs one
- * copy. Only elements go there, which nothing reads back, since the client can change them. */
+ * copy. Only elements go there, since the client can change them at any time. */
 #ifndef TD_DAEMON_TRAYS_H
 #define TD_DAEMON_TRAYS_H
 
@@ -23,6 +23,13 @@ td_code td_trays_open(struct td_connection *connection, td_error *err);
 
 /* The memory that they take. It takes NULL. */
 size_t td_trays_size(const td_trays *trays);
+
+/* All of that memory, in which a party of a round may have left its value. */
+td_str td_trays_memory(const td_trays *trays);
+
+/* Whether the data lies in `tray`. If that is none, it first takes the one that has the data, free
+ * or not, since the client chose it. It runs on the loop, and takes NULL. */
+bool td_tray_take_around(td_tray *tray, td_trays *trays, td_str data);
 
 /* These three run on the loop, and take NULL or none. */
 void td_trays_release(td_trays *trays);

@@ -126,7 +126,7 @@ static struct iovec span_ext(data_header *header, int type, td_span span)
     return (struct iovec){header->bytes, sizeof header->bytes};
 }
 
-td_code td_draft_pieces(td_draft *draft, uint32_t id, int staging, struct iovec **pieces,
+td_code td_draft_pieces(td_draft *draft, uint32_t id, td_staging staging, struct iovec **pieces,
                         size_t *count, td_error *err)
 {
     size_t borrowed_count = 0;
@@ -139,14 +139,14 @@ td_code td_draft_pieces(td_draft *draft, uint32_t id, int staging, struct iovec 
     memcpy(draft->bytes.data + ID_AT, &wire_id, sizeof wire_id);
     struct iovec *next = *pieces = (struct iovec *)draft->room.data;
     data_header *headers = (data_header *)(next + most);
-    size_t from = 0, scratch_end = 0;
+    size_t from = 0, scratch_end = staging.start;
     for (size_t i = 0; i < borrowed_count; i++) {
         *next++ = (struct iovec){draft->bytes.data + from, borrowed[i].at - from};
         from = borrowed[i].at + TD_PLACEHOLDER_SIZE;
-        if (staging) {
+        if (staging.ext_type) {
             td_span span = {td_scratch_offset(scratch_end), borrowed[i].size};
             scratch_end = span.offset + span.size;
-            *next++ = span_ext(&headers[i], staging, span);
+            *next++ = span_ext(&headers[i], staging.ext_type, span);
         } else {
             *next++ = bin_header(&headers[i], borrowed[i].size);
             *next++ = (struct iovec){(void *)borrowed[i].data, borrowed[i].size};

@@ -34,6 +34,12 @@ static inline const td_borrowed *td_draft_borrowed(const td_draft *draft, size_t
 /* As a request, with its borrowed data in bins. */
 size_t td_draft_size(const td_draft *draft);
 
+/* The shared memory that a draft's borrowed data has been copied to. {0} is none. */
+typedef struct td_staging {
+    int8_t ext_type;
+    size_t start; /* of the first data, in that memory */
+} td_staging;
+
 /* Where td_draft_pieces expects borrowed data in scratch memory, if the one before it ends at
  * `end`. */
 static inline size_t td_scratch_offset(size_t end)
@@ -44,9 +50,8 @@ static inline size_t td_scratch_offset(size_t end)
 /* The room that all of it takes there, or in a parcel. */
 size_t td_draft_staged_size(const td_draft *draft);
 
-/* The request as pieces to send, which last until the draft is next used. `staging` is the ext type
- * that stands for its borrowed data, or 0. */
-td_code td_draft_pieces(td_draft *draft, uint32_t id, int staging, struct iovec **pieces,
+/* The request as pieces to send, which last until the draft is next used. */
+td_code td_draft_pieces(td_draft *draft, uint32_t id, td_staging staging, struct iovec **pieces,
                         size_t *count, td_error *err);
 
 /* The draft as a notification in one piece, which lasts as long. */

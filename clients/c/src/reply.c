@@ -5,7 +5,6 @@
 
 #include "client/client.h"
 #include "client/mappings.h"
-#include "protocol/mailbox.h"
 #include "tensor/handle.h"
 
 const td_limits td_open_limits = {.max_message = TD_UNLIMITED,
@@ -64,15 +63,11 @@ td_code td_reply_receive(td_link *link, uint32_t id, unsigned ext_types, td_repl
         return td_fail_memory(err);
     }
     td_code code = td_response_read(message, &inbox->scanner, id, &made->arena, &made->result, err);
-    bool uses_trays = ext_types & 1U << TD_EXT_TRAY;
     if (code == TD_OK) {
         td_sources sources = {.inbox = inbox->descriptor_count ? inbox : NULL,
                               .scratch = ext_types & 1U << TD_EXT_SCRATCH ? &link->scratch : NULL,
-                              .trays = uses_trays ? link->trays : NULL};
+                              .trays = ext_types & 1U << TD_EXT_TRAY ? link->trays : NULL};
         code = td_reply_resolve(made, &sources, err);
-    }
-    if (uses_trays && made->size_elsewhere > TD_SLOT_ROOM) {
-        td_trays_note_miss(link, made->size_in_tray + made->size_elsewhere);
     }
     return hand_over(made, code, reply);
 }

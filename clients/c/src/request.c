@@ -11,6 +11,7 @@
 #include "client/parcel.h"
 #include "client/reply.h"
 #include "client/scratch.h"
+#include "protocol/mailbox.h"
 #include "protocol/trays.h"
 
 typedef struct exchange {
@@ -161,7 +162,23 @@ static td_code take_refusal(exchange *x, td_code code, td_error *err)
     return may_repeat(x) ? td_fail(err, TD_ERR_CONNECTION, "it stopped") : code;
 }
 
-static td_code send_and_receive(exchange *x, int staging, td_error *err)
+static td_code read_reply(exchange *x, td_staging staging, td_error *err)
+{
+    const td_method *method = x->draft->method;
+    bool is_batch = td_method_uses_trays(method);
+    unsigned ext_types = 1U << staging.ext_type | (is_batch ? 1U << TD_EXT_TRAY : 0);
+    TD_TRY(td_reply_receive(x->link, x->id, ext_types, x->answer.reply, err));
+    const td_reply *reply = *x->answer.reply;
+    size_t size = reply->size_in_tray + reply->size_elsewhere;
+    if (is_batch && reply->size_elsewhere > TD_SLOT_ROOM) {
+        td_trays_note_miss(x->link, size);
+    } else if (staging.ext_type && method->id == TD_METHOD_ALLREDUCE && size > TD_SLOT_ROOM) {
+        td_trays_note_round(x->link, size);
+    }
+    return TD_OK;
+}
+
+static td_code send_and_receive(exchange *x, td_staging staging, td_error *err)
 {
     td_link *link = x->link;
     struct iovec *pieces = NULL;
@@ -181,10 +198,7 @@ static td_code send_and_receive(exchange *x, int staging, td_error *err)
     }
     x->unanswered = false;
     td_parcel_close(link);
-    unsigned ext_types = (staging == TD_EXT_SCRATCH ? 1U << TD_EXT_SCRATCH : 0) |
-                         (td_method_uses_trays(x->draft->method) ? 1U << TD_EXT_TRAY : 0);
-    code = x->answer.reply ? td_reply_receive(link, x->id, ext_types, x->answer.reply, err)
-                           : read_number(x, err);
+    code = x->answer.reply ? read_reply(x, staging, err) : read_number(x, err);
     x->must_be_copied = code != TD_OK && link->inbox.descriptors_lost && link->mapping;
     td_link_expect(link);
     if (x->must_be_copied && x->draft->method->id == TD_METHOD_CLAIM) {
@@ -197,7 +211,6 @@ static td_code send_and_receive(exchange *x, int staging, td_error *err)
 static td_code attempt(exchange *x, td_error *err)
 {
     td_link *link = x->link;
-    bool staged = false, in_parcel = false;
     TD_TRY(choose_mapping(x, err));
     TD_TRY(td_mailbox_prepare(link, x->wait, err));
     if (x->wait->nowait && has_flag(x, TD_MAY_WAIT) && link->features & TD_FEATURE_FLOW) {
@@ -207,7 +220,9 @@ static td_code attempt(exchange *x, td_error *err)
     if (link->spin.for_batch) {
         TD_TRY(td_trays_prepare(link, x->wait, err));
     }
-    TD_TRY(td_scratch_stage(link, x->draft, x->wait, &staged, err));
+    td_staging staging;
+    TD_TRY(td_scratch_stage(link, x->draft, x->wait, &staging, err));
+    bool staged = staging.ext_type != 0, in_parcel = false;
     size_t size = td_draft_size(x->draft) - (staged ? x->draft->borrowed_size : 0);
     size_t most = link->client->max_message;
     if (size > most) {
@@ -215,7 +230,7 @@ static td_code attempt(exchange *x, td_error *err)
                        "a request of %zu bytes is past max_message, which is %zu", size, most);
     }
     TD_TRY(staged ? TD_OK : td_parcel_stage(link, x->draft, x->wait, &in_parcel, err));
-    return send_and_receive(x, staged ? TD_EXT_SCRATCH : in_parcel ? TD_EXT_PARCEL : 0, err);
+    return send_and_receive(x, in_parcel ? (td_staging){.ext_type = TD_EXT_PARCEL} : staging, err);
 }
 
 static td_code fail_unrepeatable(const exchange *x, td_error *err)

@@ -1,6 +1,7 @@
 #include "client/scratch.h"
 
 #include "client/client.h"
+#include "client/trays.h"
 
 #define SCRATCH_LEAST (64 * TD_KIB)
 
@@ -19,17 +20,53 @@ static bool pays_for_rows(td_link *link, const td_draft *draft)
            td_draft_size(draft) <= link->client->max_message && link->large_write_count++ > 0;
 }
 
-td_code td_scratch_stage(td_link *link, const td_draft *draft, td_wait *wait, bool *staged,
+static td_code copy_borrowed(const td_draft *draft, char *target, td_wait *wait, td_error *err)
+{
+    size_t count = 0, end = 0;
+    const td_borrowed *borrowed = td_draft_borrowed(draft, &count);
+    for (size_t i = 0; i < count; i++) {
+        size_t offset = td_scratch_offset(end);
+        for (size_t done = 0; done < borrowed[i].size; done += TD_COPY_STEP) {
+            TD_TRY(done == 0 ? TD_OK : td_wait_yield(wait, err));
+            memcpy(target + offset + done, (const char *)borrowed[i].data + done,
+                   TD_MIN(borrowed[i].size - done, TD_COPY_STEP));
+        }
+        end = offset + borrowed[i].size;
+    }
+    return TD_OK;
+}
+
+/* The result is written over the value, and in a tray it need not be copied out. */
+static td_code stage_in_tray(td_link *link, const td_draft *draft, td_wait *wait,
+                             td_staging *staging, td_error *err)
+{
+    TD_TRY(td_trays_prepare(link, wait, err));
+    td_tray_room room = td_tray_start_filling(link, td_draft_staged_size(draft));
+    if (!room.data) {
+        return TD_OK;
+    }
+    td_code code = copy_borrowed(draft, room.data, wait, err);
+    if (td_tray_end_filling(link, room)) {
+        *staging = (td_staging){TD_EXT_TRAY, room.offset};
+    }
+    return code;
+}
+
+td_code td_scratch_stage(td_link *link, const td_draft *draft, td_wait *wait, td_staging *staging,
                          td_error *err)
 {
-    *staged = false;
+    *staging = (td_staging){0};
     bool comes_back = draft->method->flags & TD_COLLECTIVE;
     if (draft->borrowed_size < SCRATCH_LEAST || !(link->features & TD_FEATURE_SCRATCH) ||
         !(comes_back || pays_for_rows(link, draft))) {
         return TD_OK;
     }
-    size_t count = 0, end = 0;
-    const td_borrowed *borrowed = td_draft_borrowed(draft, &count);
+    if (draft->method->id == TD_METHOD_ALLREDUCE) {
+        TD_TRY(stage_in_tray(link, draft, wait, staging, err));
+    }
+    if (staging->ext_type) {
+        return TD_OK;
+    }
     size_t needed =
         (comes_back ? RESULT_GROWTH : 1) * (td_draft_staged_size(draft) + td_scratch_offset(1));
     if (link->scratch.size < needed) {
@@ -38,15 +75,9 @@ td_code td_scratch_stage(td_link *link, const td_draft *draft, td_wait *wait, bo
                            : td_link_share(link, "open_scratch", &link->scratch,
                                            td_round_up(needed, TD_MIB), wait, err));
     }
-    *staged = link->scratch.size >= needed;
-    for (size_t i = 0; *staged && i < count; i++) {
-        size_t offset = td_scratch_offset(end);
-        for (size_t done = 0; done < borrowed[i].size; done += TD_COPY_STEP) {
-            TD_TRY(done == 0 ? TD_OK : td_wait_yield(wait, err));
-            memcpy(link->scratch.data + offset + done, (const char *)borrowed[i].data + done,
-                   TD_MIN(borrowed[i].size - done, TD_COPY_STEP));
-        }
-        end = offset + borrowed[i].size;
+    if (link->scratch.size < needed) {
+        return TD_OK;
     }
-    return TD_OK;
+    staging->ext_type = TD_EXT_SCRATCH;
+    return copy_borrowed(draft, link->scratch.data, wait, err);
 }

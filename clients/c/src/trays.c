@@ -11,6 +11,9 @@
 #define LARGEST_RESULT (256 * TD_MIB)
 #define SIZE_STEP (64 * TD_KIB)
 
+/* Every party wants trays, and those of several must fit in what the daemon allows. */
+#define PART_OF_MEMORY_FOR_ROUND 512
+
 /* Opening costs as much as a few results. So the first waits for a second miss, and one that did
  * not help, as when the caller keeps every result, is not soon repeated. */
 #define FIRST_PATIENCE 2U
@@ -21,6 +24,11 @@ typedef struct td_shared_trays {
     atomic_bool retired;
     td_memfd memory;
 } shared_trays;
+
+static td_trays_header *header_of(const shared_trays *trays)
+{
+    return (td_trays_header *)trays->memory.data;
+}
 
 static size_t tray_size(const shared_trays *trays)
 {
@@ -107,6 +115,46 @@ void td_trays_note_miss(td_link *link, size_t size)
     }
 }
 
+/* Trays that are only taken are not replaced, or results that are kept could keep many alive. */
+void td_trays_note_round(td_link *link, size_t size)
+{
+    const shared_trays *trays = link->trays;
+    if (size <= link->max_memory / PART_OF_MEMORY_FOR_ROUND &&
+        (!trays || trays->retired || size > tray_size(trays))) {
+        td_trays_note_miss(link, size);
+    }
+}
+
+/* It is marked as taken meanwhile. If a fork then makes its pages private, the mark stays, and the
+ * daemon never puts a result where this process would not see it. */
+td_tray_room td_tray_start_filling(td_link *link, size_t size)
+{
+    td_tray_room room = {0};
+    td_lock_take(&link->client->lock);
+    shared_trays *trays = link->trays;
+    bool suits = trays && !trays->retired && size <= tray_size(trays);
+    for (size_t i = 0; suits && !room.data && i < TD_TRAY_COUNT; i++) {
+        if (atomic_exchange(&header_of(trays)->taken[i], 1) == 0) {
+            size_t offset = TD_TRAYS_HEADER_SIZE + i * tray_size(trays);
+            room = (td_tray_room){trays->memory.data + offset, i, offset};
+        }
+    }
+    td_lock_give(&link->client->lock);
+    return room;
+}
+
+/* The daemon takes it anew with the request, and frees it unless the result comes in it. */
+bool td_tray_end_filling(td_link *link, td_tray_room room)
+{
+    td_lock_take(&link->client->lock);
+    bool shared = link->trays && !link->trays->retired;
+    if (shared) {
+        header_of(link->trays)->taken[room.index] = 0;
+    }
+    td_lock_give(&link->client->lock);
+    return shared;
+}
+
 td_code td_tray_borrow(shared_trays *trays, td_span span, td_lent_tray *tray, td_str *data,
                        td_error *err)
 {
@@ -130,7 +178,7 @@ void td_tray_return(td_lent_tray tray)
         return;
     }
     if (!tray.trays->retired) {
-        ((td_trays_header *)tray.trays->memory.data)->taken[tray.index] = 0;
+        header_of(tray.trays)->taken[tray.index] = 0;
     }
     release(tray.trays);
 }

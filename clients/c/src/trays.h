@@ -16,6 +16,20 @@ td_code td_trays_prepare(td_link *link, td_wait *wait, td_error *err);
 /* After it, with the size of a result that did not all come in one. */
 void td_trays_note_miss(td_link *link, size_t size);
 
+/* The same for the result of an allreduce, wherever it came. */
+void td_trays_note_round(td_link *link, size_t size);
+
+/* A free tray for the value of a round. `data` is NULL if none has room. */
+typedef struct td_tray_room {
+    char *data;
+    size_t index, offset; /* in the trays' memory */
+} td_tray_room;
+
+td_tray_room td_tray_start_filling(td_link *link, size_t size);
+
+/* False if the trays were retired meanwhile, so that the daemon may not see what was written. */
+bool td_tray_end_filling(td_link *link, td_tray_room room);
+
 /* Finds the data at `span`, and keeps its tray, which is the same for all of a reply. */
 td_code td_tray_borrow(struct td_shared_trays *trays, td_span span, td_lent_tray *tray,
                        td_str *data, td_error *err);

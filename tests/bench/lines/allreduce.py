@@ -122,7 +122,7 @@ LINES = [
     )
     for words, size, rounds, peer_rounds, target in [
         ("1 KiB", 1024, 4000, 400, Target(0.4)),
-        ("4 MiB", 4 * MIB, 80, 40, Target(0.5, first=0.8)),
+        ("4 MiB", 4 * MIB, 80, 40, Target(0.3)),
     ]
     for parties in (2, 4)
 ]
