@@ -5,9 +5,12 @@
 #include <math.h>
 #include <stdalign.h>
 
+#include "query/kernels.h"
 #include "query/tally.h"
 #include "tensor/convert.h"
 #include "tensor/members.h"
+
+#define MOST_SIDE_BY_SIDE 8 /* contributions, each a stream to the prefetcher */
 
 /* One array of a fold, as real elements. */
 typedef struct leaf {
@@ -156,6 +159,26 @@ static td_code fill_empty(const leaf *array, char *target, td_error *err)
     return TD_OK;
 }
 
+/* A sum or mean of a few arrays of floats is quicker side by side, with no tally. Returns
+ * how many elements it has done, which is whole blocks. */
+static size_t add_up(const source *from, const leaf *array, const td_value *const *rows,
+                     char *target)
+{
+    td_addend addends[MOST_SIDE_BY_SIDE];
+    if (from->count == 0 || from->count > TD_COUNT(addends) || !td_kernels_take(array->dtype) ||
+        (array->op != TD_OP_SUM && array->op != TD_OP_MEAN)) {
+        return 0;
+    }
+    for (size_t i = 0; i < from->count; i++) {
+        addends[i] = (td_addend){rows[i]->array.data, from->steps[i].keep, from->steps[i].weight};
+    }
+    size_t count = array->count - array->count % TD_TALLY_BLOCK;
+    td_kernels_chosen()->add_up(addends, from->count,
+                                array->op == TD_OP_MEAN ? from->weights.total : 1, count,
+                                array->dtype, target);
+    return count;
+}
+
 static td_code fill_array(source *from, const leaf *array, const td_value *const *rows,
                           char *target, td_error *err)
 {
@@ -164,7 +187,7 @@ static td_code fill_array(source *from, const leaf *array, const td_value *const
     }
     alignas(64) char scratch[TD_TALLY_BLOCK * TD_TALLY_ELEMENT_MAX];
     size_t size = td_dtype_size(td_result_dtype(array->op, array->dtype));
-    for (size_t at = 0; at < array->count; at += TD_TALLY_BLOCK) {
+    for (size_t at = add_up(from, array, rows, target); at < array->count; at += TD_TALLY_BLOCK) {
         td_tally tally =
             from->state ? next_tally(array, at, &from->state) : tally_at(array, at, scratch);
         for (size_t i = 0; i < from->count; i++) {

@@ -297,6 +297,41 @@ KERNEL void store(const double *values, double divisor, size_t count, td_dtype d
     }
 }
 
+INLINE void add_up_as(size_t size, const td_addend *addends, size_t addend_count, double divisor,
+                      size_t count, char *target)
+{
+    for (size_t at = 0; at < count * size; at += STRIP * size) {
+        vec totals[4];
+        prefetch(addends->data, at + AHEAD);
+        for (size_t k = 0; k < 4; k++) {
+            vec x = vec_load(size, addends->data + at + k * TD_LANES * size);
+            totals[k] = vec_multiply(x, vec_all(addends->weight));
+        }
+#pragma GCC unroll 1
+        for (const td_addend *next = addends + 1; next < addends + addend_count; next++) {
+            prefetch(next->data, at + AHEAD);
+            for (size_t k = 0; k < 4; k++) {
+                vec x = vec_load(size, next->data + at + k * TD_LANES * size);
+                totals[k] = vec_add(vec_multiply(totals[k], vec_all(next->keep)),
+                                    vec_multiply(x, vec_all(next->weight)));
+            }
+        }
+        for (size_t k = 0; k < 4; k++) {
+            vec_store(size, target + at + k * TD_LANES * size, finished(totals[k], divisor));
+        }
+    }
+}
+
+KERNEL void add_up(const td_addend *addends, size_t addend_count, double divisor, size_t count,
+                   td_dtype dtype, char *target)
+{
+    if (dtype == TD_FLOAT32) {
+        add_up_as(sizeof(float), addends, addend_count, divisor, count, target);
+    } else {
+        add_up_as(WIDE, addends, addend_count, divisor, count, target);
+    }
+}
+
 /* Keys mostly rise, which is quicker to confirm, and then the ends are the answer. */
 KERNEL td_key_range find_key_range(const int64_t *keys, size_t count)
 {
@@ -315,4 +350,4 @@ KERNEL td_key_range find_key_range(const int64_t *keys, size_t count)
     return range;
 }
 
-const td_kernels KERNELS = {scan_runs, scan_columns, apply_update, store, find_key_range};
+const td_kernels KERNELS = {scan_runs, scan_columns, apply_update, store, add_up, find_key_range};

@@ -86,6 +86,12 @@ typedef struct td_update {
     double *value, *offset, *squares;
 } td_update;
 
+/* One contribution to a sum that is made in one pass. */
+typedef struct td_addend {
+    const char *data;
+    double keep, weight;
+} td_addend;
+
 typedef struct td_key_range {
     int64_t least, greatest;
 } td_key_range;
@@ -103,6 +109,11 @@ typedef struct td_kernels {
 
     /* Every NaN comes out as the same one, since which operand's bits survive varies. */
     void (*store)(const double *values, double divisor, size_t count, td_dtype dtype, char *target);
+
+    /* Gives the bits of TD_UPDATE_SET, then TD_UPDATE_ADD for each later addend, then `store`.
+     * `count` is a multiple of four vectors. */
+    void (*add_up)(const td_addend *addends, size_t addend_count, double divisor, size_t count,
+                   td_dtype dtype, char *target);
 
     /* Of no keys, `least` is above `greatest`. */
     td_key_range (*find_key_range)(const int64_t *keys, size_t count);

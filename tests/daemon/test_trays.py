@@ -61,6 +61,39 @@ def test_a_call_that_puts_nothing_in_a_tray_takes_none(wire, trays):
     assert taken(trays) == [0] * 4
 
 
+def in_tray(trays, values, offset):
+    trays[offset : offset + values.nbytes] = values.tobytes()
+    return tensor(values) | {"data": msgpack.ExtType(3, struct.pack("<QQ", offset, values.nbytes))}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"], ids=["in parts", "whole"])
+def test_a_round_writes_each_result_over_its_value_wherever_that_lies(daemon, dtype):
+    values = np.arange(100_000, dtype=dtype)
+    with daemon.connect() as first, daemon.connect() as second:
+        trays = share(first, "open_trays", HEADER + 4 * 16 * TRAY)
+        scratch = share(second, "open_scratch", values.nbytes)
+        scratch[:] = (2 * values).tobytes()
+        given = in_tray(trays, values, HEADER + 2 * 16 * TRAY)
+        first.send("allreduce", "r", given, 2)
+        assert second.call("allreduce", "r", in_scratch(values), 2) == in_scratch(values)
+        assert first.result() == given and taken(trays) == [0, 0, 1, 0]
+        assert read(trays, given).tobytes() == scratch[:] == (3 * values).tobytes()
+
+
+def test_a_round_that_gives_no_result_in_a_tray_leaves_it_free(wire, trays):
+    values = np.ones(TRAY // 2, "int8")
+    with pytest.raises(Refused, match="timeout"):
+        wire.call("allreduce", "r", in_tray(trays, values, HEADER), 2, timeout=0.01)
+    # Its sum is too wide for a tray, or it lies in no single one.
+    for offset in HEADER, HEADER + TRAY - 8:
+        assert (array(wire.call("allreduce", "r", in_tray(trays, values, offset), 1)) == 1).all()
+    for kind, offset, says in (3, len(trays) - 8, "outside"), (2, 0, "ext type 2"):
+        span = msgpack.ExtType(kind, struct.pack("<QQ", offset, values.nbytes))
+        with pytest.raises(Refused, match=says):
+            wire.call("allreduce", "r", tensor(values) | {"data": span}, 1)
+    assert taken(trays) == [0] * 4
+
+
 def test_trays_take_a_bounded_part_of_memory_and_give_it_back(start_daemon):
     daemon, size = start_daemon("--max-memory", "64M"), HEADER + (3 << 20)
     with daemon.connect() as first, daemon.connect() as second:

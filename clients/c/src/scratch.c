@@ -1,5 +1,9 @@
 #include "client/scratch.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "client/client.h"
 #include "client/trays.h"
 
@@ -12,6 +16,10 @@
 #define MOST_FOR_ROWS (16 * TD_MIB)
 #define PART_OF_MEMORY 256
 
+/* The parties' values of this size push each other out of the cache before the daemon reads them.
+ */
+#define LEAST_PAST_CACHE (4 * TD_MIB)
+
 /* New pages cost more than the socket, so rows use scratch memory from their second write on. */
 static bool pays_for_rows(td_link *link, const td_draft *draft)
 {
@@ -20,16 +28,36 @@ static bool pays_for_rows(td_link *link, const td_draft *draft)
            td_draft_size(draft) <= link->client->max_message && link->large_write_count++ > 0;
 }
 
+/* Spares reading the old bytes of `target`, which is aligned, into the cache. */
+static void copy_past_cache(char *target, const char *source, size_t size)
+{
+    size_t done = 0;
+#ifdef __SSE2__
+    for (; done + sizeof(__m128i) <= size; done += sizeof(__m128i)) {
+        _mm_stream_si128((void *)(target + done), _mm_loadu_si128((const void *)(source + done)));
+    }
+    _mm_sfence();
+#endif
+    memcpy(target + done, source + done, size - done);
+}
+
 static td_code copy_borrowed(const td_draft *draft, char *target, td_wait *wait, td_error *err)
 {
+    bool past_cache =
+        draft->method->id == TD_METHOD_ALLREDUCE && draft->borrowed_size >= LEAST_PAST_CACHE;
     size_t count = 0, end = 0;
     const td_borrowed *borrowed = td_draft_borrowed(draft, &count);
     for (size_t i = 0; i < count; i++) {
         size_t offset = td_scratch_offset(end);
         for (size_t done = 0; done < borrowed[i].size; done += TD_COPY_STEP) {
             TD_TRY(done == 0 ? TD_OK : td_wait_yield(wait, err));
-            memcpy(target + offset + done, (const char *)borrowed[i].data + done,
-                   TD_MIN(borrowed[i].size - done, TD_COPY_STEP));
+            const char *source = (const char *)borrowed[i].data + done;
+            size_t size = TD_MIN(borrowed[i].size - done, TD_COPY_STEP);
+            if (past_cache) {
+                copy_past_cache(target + offset + done, source, size);
+            } else {
+                memcpy(target + offset + done, source, size);
+            }
         }
         end = offset + borrowed[i].size;
     }

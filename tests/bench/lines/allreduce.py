@@ -120,9 +120,10 @@ LINES = [
         "and an object in a `multiprocessing` manager that takes one call a round.",
         partial(allreduce, parties=parties, size=size, rounds=rounds, peer_rounds=peer_rounds),
     )
-    for words, size, rounds, peer_rounds, target in [
-        ("1 KiB", 1024, 4000, 400, Target(0.4)),
-        ("4 MiB", 4 * MIB, 80, 40, Target(0.3)),
+    for words, size, parties, rounds, peer_rounds, target in [
+        ("1 KiB", 1024, 2, 4000, 400, Target(0.4)),
+        ("1 KiB", 1024, 4, 4000, 400, Target(0.4)),
+        ("4 MiB", 4 * MIB, 2, 80, 40, Target(0.5, first=0.8)),
+        ("4 MiB", 4 * MIB, 4, 80, 40, Target(0.3)),
     ]
-    for parties in (2, 4)
 ]

@@ -73,6 +73,53 @@ def test_each_side_of_a_fork_has_its_own_copy_of_a_batch(script):
     """)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "size"), [("float32", 100_003), ("float16", 50_001), ("float32", (1 << 20) + 3)]
+)
+def test_results_of_allreduce_stay_unchanged_however_long_they_are_kept(start_daemon, dtype, size):
+    address = start_daemon("--max-memory", "4G").address
+    pattern = (np.arange(size) % 97).astype(dtype)
+
+    def party(rank):
+        choose, kept = random.Random(rank), []
+        with tensord.connect(address) as td:
+            for step in range(16):
+                result = td.allreduce("r", pattern + (step + rank), 2, timeout=60)
+                assert step != 2 or "open_trays" in mapping_of(result)
+                result -= 2 * step + 1
+                kept.append(result)
+                while len(kept) > choose.choice([0, 1, 6, 6, 6, 6]):
+                    assert np.array_equal(kept.pop(0), 2 * pattern)
+        assert all(np.array_equal(each, 2 * pattern) for each in kept)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(party, range(2)))
+
+
+def test_a_fork_while_a_value_is_copied_to_a_tray_changes_no_result(start_daemon, script):
+    address = start_daemon("--max-memory", "8G").address
+    script(f"""
+        import asyncio, tensord.aio
+
+        async def main():
+            td = await tensord.aio.connect({address!r})
+            values = np.arange(1_200_000.0)  # copied in several steps
+            for _ in range(3):
+                kept = await td.allreduce("r", values, 1)
+            assert "open_trays" in open("/proc/self/maps").read()
+            call = asyncio.ensure_future(td.allreduce("r", -values, 1))
+            for _ in range(2):  # until it pauses between two steps
+                await asyncio.sleep(0)
+            if os.fork() == 0:
+                os._exit(not (kept == values).all())
+            assert (await call == -values).all() and os.wait()[1] == 0
+            await td.extend("b", values[None])
+            assert (await td.gather("b", [0]) == values).all() and (kept == values).all()
+
+        asyncio.run(main())
+    """)
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_a_full_buffer_reuses_no_memory_that_a_reader_can_see(td, seed):
     choose, size, total, kept = random.Random(seed), 300, 0, []

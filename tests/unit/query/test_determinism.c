@@ -84,14 +84,18 @@ START_TEST(kernels_and_both_ways_of_folding_agree)
         use_kernels(false);
         for (size_t i = 0; i < TD_COUNT(rows); i++) {
             rows[i] = random_array(spec.dtype, 2, dims);
-            weights[i] =
-                td_fold_check_weight(op, 1, &err) == TD_OK ? 0.1 + td_random_unit(&rng) : 1;
+            /* The later ones change the unit in which weights are held. */
+            double weight = ldexp(1 + td_random_unit(&rng), 62 + (int)i);
+            weights[i] = td_fold_check_weight(op, 1, &err) == TD_OK ? weight : 1;
             td_fold_add(&fold, &rows[i], weights[i]);
         }
         assert_ok(td_fold_result(&fold, &arena, &added, &err));
-        use_kernels(true);
-        assert_ok(td_fold_all(&spec, op, rows, weights, TD_COUNT(rows), &arena, &at_once, &err));
-        ck_assert_msg(same_bits(&added, &at_once), "%s", td_op_name(op));
+        for (int portable = 0; portable < 2; portable++) {
+            use_kernels(portable);
+            assert_ok(
+                td_fold_all(&spec, op, rows, weights, TD_COUNT(rows), &arena, &at_once, &err));
+            ck_assert_msg(same_bits(&added, &at_once), "%s", td_op_name(op));
+        }
     }
 }
 END_TEST
