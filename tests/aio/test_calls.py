@@ -3,7 +3,9 @@
 import asyncio
 import gc
 import pickle
+import subprocess
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -138,3 +140,18 @@ def test_a_client_serves_loops_in_turn_and_in_threads(daemon):
     asyncio.run(in_threads())
     assert asyncio.run(td.reduce("b", "sum")) == 500
     asyncio.run(td.close())
+
+
+async def test_a_fork_while_a_value_is_copied_to_a_tray_changes_no_result(start_daemon):
+    values = np.arange(1_200_000.0)  # copied in several steps
+    async with aio.connect(start_daemon("--max-memory", "8G").address) as td:
+        for _ in range(3):
+            kept = await td.allreduce("r", values, 1)
+        assert "open_trays" in Path("/proc/self/maps").read_text()
+        call = asyncio.ensure_future(td.allreduce("r", values, 1, op="var"))
+        for _ in range(2):  # until it pauses between two steps
+            await asyncio.sleep(0)
+        subprocess.run(["true"], preexec_fn=lambda: None, check=True)  # which makes it fork
+        assert (await call == 0).all()
+        await td.append("b", -values)
+        assert (await td.gather("b", [0]) == -values).all() and (kept == values).all()

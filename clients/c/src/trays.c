@@ -89,9 +89,13 @@ static td_code open_trays(td_link *link, size_t size, td_wait *wait, td_error *e
                                  TD_TRAYS_HEADER_SIZE + TD_TRAY_COUNT * size, wait, err);
     if (trays->memory.data) {
         replace(link, trays);
-    } else {
-        release(trays); /* the old ones stay, as the daemon may never have been asked */
+        return code;
     }
+    release(trays);
+    /* The daemon may still put results in the old ones, or may have let go of them. */
+    td_lock_take(&link->client->lock);
+    td_trays_retire(link);
+    td_lock_give(&link->client->lock);
     return code;
 }
 

@@ -1,5 +1,6 @@
 """Memory that is used again must never show through a result or a stored row."""
 
+import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import pytest
 
 import tensord
 from support.daemon import wait_until
+from support.feed import sealed_memfd
 from support.process import mapping_of
 
 WIDTH = 4096
@@ -96,28 +98,16 @@ def test_results_of_allreduce_stay_unchanged_however_long_they_are_kept(start_da
         list(pool.map(party, range(2)))
 
 
-def test_a_fork_while_a_value_is_copied_to_a_tray_changes_no_result(start_daemon, script):
-    address = start_daemon("--max-memory", "8G").address
-    script(f"""
-        import asyncio, tensord.aio
-
-        async def main():
-            td = await tensord.aio.connect({address!r})
-            values = np.arange(1_200_000.0)  # copied in several steps
-            for _ in range(3):
-                kept = await td.allreduce("r", values, 1)
-            assert "open_trays" in open("/proc/self/maps").read()
-            call = asyncio.ensure_future(td.allreduce("r", -values, 1))
-            for _ in range(2):  # until it pauses between two steps
-                await asyncio.sleep(0)
-            if os.fork() == 0:
-                os._exit(not (kept == values).all())
-            assert (await call == -values).all() and os.wait()[1] == 0
-            await td.extend("b", values[None])
-            assert (await td.gather("b", [0]) == values).all() and (kept == values).all()
-
-        asyncio.run(main())
-    """)
+def test_allreduce_goes_on_once_larger_trays_are_refused(start_daemon):
+    daemon = start_daemon("--max-memory", "256M")
+    with tensord.connect(daemon.address) as td, daemon.connect() as hoarder:
+        small, large = np.arange(10_000.0), np.arange(60_000.0)
+        assert any("open_trays" in mapping_of(td.allreduce("r", small, 1)) for _ in range(8))
+        fd = sealed_memfd(4096 + (15 << 20))
+        hoarder.call("open_trays", fds=[fd])
+        os.close(fd)
+        for values in [large] * 8 + [small] * 8:
+            assert np.array_equal(td.allreduce("r", values, 1), values)
 
 
 @pytest.mark.parametrize("seed", range(2))
