@@ -70,8 +70,8 @@ static td_code pack_in_place(td_round *round, td_error *err)
         td_party *party = TD_OWNER(link, td_party, link);
         td_value result =
             td_value_dense(spec->dtype, spec->shape.rank, spec->shape.dims, place_of(party));
-        td_tray_place(&party->response->tray,
-                      td_array_data_size(&result.array)); /* if it has one */
+        /* One that is in a tray is marked as placed there, so that packing does not copy it. */
+        td_tray_place(&party->response->tray, td_array_data_size(&result.array));
         TD_TRY(td_round_pack_reply(round, party, &result, err));
     }
     return TD_OK;

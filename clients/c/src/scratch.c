@@ -89,14 +89,15 @@ td_code td_scratch_stage(td_link *link, const td_draft *draft, td_wait *wait, td
         !(comes_back || pays_for_rows(link, draft))) {
         return TD_OK;
     }
-    if (draft->method->id == TD_METHOD_ALLREDUCE) {
+    size_t needed =
+        (comes_back ? RESULT_GROWTH : 1) * (td_draft_staged_size(draft) + td_scratch_offset(1));
+    /* A result that outgrows its tray comes in the message. */
+    if (draft->method->id == TD_METHOD_ALLREDUCE && needed <= link->client->max_message) {
         TD_TRY(stage_in_tray(link, draft, wait, staging, err));
     }
     if (staging->ext_type) {
         return TD_OK;
     }
-    size_t needed =
-        (comes_back ? RESULT_GROWTH : 1) * (td_draft_staged_size(draft) + td_scratch_offset(1));
     if (link->scratch.size < needed) {
         /* A write that may not wait long must not spend its patience on this. */
         TD_TRY(wait->brief ? TD_OK
