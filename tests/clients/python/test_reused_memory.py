@@ -87,7 +87,7 @@ def test_results_of_allreduce_stay_unchanged_however_long_they_are_kept(start_da
         with tensord.connect(address) as td:
             for step in range(16):
                 result = td.allreduce("r", pattern + (step + rank), 2, timeout=60)
-                assert step != 2 or "open_trays" in mapping_of(result)
+                assert step != 2 or "open_trays" in mapping_of(result).name
                 result -= 2 * step + 1
                 kept.append(result)
                 while len(kept) > choose.choice([0, 1, 6, 6, 6, 6]):
@@ -102,7 +102,7 @@ def test_allreduce_goes_on_once_larger_trays_are_refused(start_daemon):
     daemon = start_daemon("--max-memory", "256M")
     with tensord.connect(daemon.address) as td, daemon.connect() as hoarder:
         small, large = np.arange(10_000.0), np.arange(60_000.0)
-        assert any("open_trays" in mapping_of(td.allreduce("r", small, 1)) for _ in range(8))
+        assert any("open_trays" in mapping_of(td.allreduce("r", small, 1)).name for _ in range(8))
         fd = sealed_memfd(4096 + (15 << 20))
         hoarder.call("open_trays", fds=[fd])
         os.close(fd)
