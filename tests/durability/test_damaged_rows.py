@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from durability import disk, everything
+from durability import rows as numbered
 from durability.disk import flip, tree
 from support.daemon import Daemon, wait_until
 from support.resting import SOON_IDLE, row_files, wait_until_at_rest
@@ -18,6 +19,7 @@ from support.wire import Refused, array, metric_rows, tensor
 
 FIRST = 700  # of the buffers that have been drained
 LOSS = re.compile(r"rows/(\S+) is (\w+): (\S+) \D+ (\d+) rows, at positions (\d+) to (\d+)")
+COLUMN_FLAGS = re.compile(r"\.column\n(?:.*\n)*?VmFlags:(.*)")
 
 
 def noise(seed, *shape):
@@ -287,6 +289,31 @@ def test_a_file_that_changes_after_it_was_verified_is_verified_again(start_daemo
             flip(path, 64 << 10)
         with pytest.raises(Refused, match=r"^io: .*\.column is damaged"):
             wire.call("values", "x", stop=200)
+
+
+def is_read_ahead(daemon):
+    """Whether it has a column file mapped with the advice that it is read in order."""
+    mappings = Path(f"/proc/{daemon.process.pid}/smaps").read_text()
+    return any("sr" in flags.split() for flags in COLUMN_FLAGS.findall(mappings))
+
+
+def test_a_long_read_is_left_to_read_ahead_and_verified_to_its_end(start_daemon):
+    daemon = start_daemon(*SOON_IDLE, persist=True)
+    count, start, stop = 17_000, 3, 4200  # a file takes a quarter, and over 16 MiB of one is read
+    with daemon.connect() as wire:
+        numbered.extend(wire, "x", 0, count, step=count)
+        wait_until_at_rest(daemon, "x")
+        wire.send("values", "x", start=start, stop=stop)  # mapped until the response is taken
+        wait_until(lambda: is_read_ahead(daemon), "the advice")
+        assert same(array(wire.result()), numbered.rows(start, stop))
+        last = numbered.rows(stop - 1, stop).tobytes()
+        for path in row_files(daemon, "*.column"):
+            if (offset := path.read_bytes().find(last)) >= 0:
+                flip(path, offset + len(last) - 1)
+        with pytest.raises(Refused, match=r"^io: .*\.column is damaged"):
+            wire.call("values", "x", start=start, stop=stop)
+        shorter = wire.call("values", "x", start=start, stop=stop - 1)
+        assert same(array(shorter), numbered.rows(start, stop - 1))
 
 
 def test_confirmed_rows_stay_the_same_rows_through_a_repair(daemon):
