@@ -3,6 +3,9 @@
 #include "daemon/net/parcel.h"
 #include "daemon/net/shared_memory.h"
 
+/* The journal has held the loop for such a write already, so it counts as large sooner. */
+#define LARGE_JOURNALLED TD_MIB
+
 static td_code find_in(td_str memory, const char *name, const msgpack_object_ext *ext, td_str *data,
                        td_error *err)
 {
@@ -113,8 +116,11 @@ static bool skips_journal(const td_call *call, const msgpack_object *name)
 
 td_code td_scratch_resolve(td_call *call, msgpack_object_array params, td_error *err)
 {
+    bool unjournalled = params.size > 1 && skips_journal(call, params.ptr);
     for (uint32_t i = 1; i < params.size; i++) {
-        TD_TRY(resolve(call, &params.ptr[i], i == 1 && skips_journal(call, params.ptr), err));
+        TD_TRY(resolve(call, &params.ptr[i], i == 1 && unjournalled, err));
     }
+    /* Only then is all of it a copy, which chores may read after the call. */
+    call->is_large |= !unjournalled && call->staged_size >= LARGE_JOURNALLED;
     return TD_OK;
 }

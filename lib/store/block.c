@@ -207,7 +207,7 @@ static void discard_copied(const td_block_pool *pool, const char *data, size_t c
 }
 
 void td_segment_write(const td_block_pool *pool, td_segment *segment, char *target,
-                      const char *data, size_t size)
+                      const char *data, size_t size, const char *paid_end)
 {
     if (segment->pages->reused) {
         memcpy(target, data, size);
@@ -219,9 +219,7 @@ void td_segment_write(const td_block_pool *pool, td_segment *segment, char *targ
         memcpy(target + done, data + done, TD_HUGE_PAGE);
         discard_copied(pool, data, done + TD_HUGE_PAGE);
     }
-    /* The next columns of a bundle fill the rest of the page. */
-    if (segment->pages->is_bundle && done < size &&
-        (size_t)(target + done - segment->address) + TD_HUGE_PAGE <= segment->block.size) {
+    if (done < size && (size_t)(paid_end - (target + done)) >= TD_HUGE_PAGE) {
         td_take_huge_page(target + done);
     }
     write_small_pages(pool, segment, target + done, data + done, size - done);
@@ -236,23 +234,25 @@ typedef struct write_chore {
     char *target;
     const char *data;
     size_t size;
+    const char *paid_end;
 } write_chore;
 
 static void run_write(td_chore *chore)
 {
     write_chore *self = (write_chore *)chore;
-    td_segment_write(&self->pool, &self->segment, self->target, self->data, self->size);
+    td_segment_write(&self->pool, &self->segment, self->target, self->data, self->size,
+                     self->paid_end);
 }
 
 /* They part at the edges of huge pages, so that no two threads make the same one. */
 void td_segment_write_later(td_block_pool *pool, td_segment *segment, char *target,
-                            const char *data, size_t size)
+                            const char *data, size_t size, const char *paid_end)
 {
     for (size_t part = 0; size > 0 && !segment->pages->adopted;
          target += part, data += part, size -= part) {
         write_chore *added = td_chore_add(pool, sizeof *added, run_write, &segment->block);
         if (!added) {
-            td_segment_write(pool, segment, target, data, size);
+            td_segment_write(pool, segment, target, data, size, paid_end);
             return;
         }
         part = TD_MIN(size, CHORE_SIZE - (uintptr_t)target % TD_HUGE_PAGE);
@@ -260,7 +260,7 @@ void td_segment_write_later(td_block_pool *pool, td_segment *segment, char *targ
             added->chore, {.page_size = pool->page_size, .expendable = pool->expendable},
             *segment,     *segment->pages,
             target,       data,
-            part};
+            part,         paid_end};
         added->segment.pages = &added->pages;
     }
 }

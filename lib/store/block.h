@@ -100,13 +100,14 @@ static inline bool td_segment_is_pinned(const td_segment *segment)
     return segment->block.references > 1 || segment->pages->references > 1;
 }
 
-/* Copies many bytes to a place inside the segment, faster than memcpy would fault them in. */
+/* Copies many bytes to a place inside the segment, faster than memcpy would fault them in. Up to
+ * `paid_end`, it may also take pages for the writes that follow. */
 void td_segment_write(const td_block_pool *pool, td_segment *segment, char *target,
-                      const char *data, size_t size);
+                      const char *data, size_t size, const char *paid_end);
 
 /* The same, left as chores if the change that is being applied may leave any. */
 void td_segment_write_later(td_block_pool *pool, td_segment *segment, char *target,
-                            const char *data, size_t size);
+                            const char *data, size_t size, const char *paid_end);
 
 /* Makes its descriptor safe to give to a client. False if it has none, or cannot be sealed. */
 bool td_segment_seal(td_segment *segment);

@@ -225,8 +225,8 @@ td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t ad
         return TD_CHAIN_CANNOT_MAP;
     }
     /* Small writes would fault page by page. A large one brings in its own pages as it is copied,
-     * unless it leaves part of a huge page for those that follow. */
-    if (added < TD_LARGE_WRITE || (growth == TD_HUGE_PAGE && added < growth)) {
+     * which may be on another thread. */
+    if (added < TD_LARGE_WRITE) {
         td_pages_populate(pool, charged_end(column), growth);
     }
     chain->credit -= from_credit;
@@ -256,7 +256,7 @@ void td_chain_adopt(td_block_pool *pool, td_column *column, const char *data, si
 
 typedef struct slice {
     td_block_pool *pool;
-    const td_chain *chain;
+    const td_column *column;
     char *target;
     const char *data;
     size_t size;
@@ -266,11 +266,12 @@ static void *write_slice(void *context)
 {
     const slice *whole = context;
     char *target = whole->target, *end = target + whole->size;
-    for (td_segment *segment = whole->chain->first; target < end; segment = segment->next) {
+    for (td_segment *segment = whole->column->chain->first; target < end; segment = segment->next) {
         if (target < end_of(segment)) {
             size_t part = (size_t)(TD_MIN(end, end_of(segment)) - target);
             td_segment_write_later(whole->pool, segment, target,
-                                   whole->data + (target - whole->target), part);
+                                   whole->data + (target - whole->target), part,
+                                   TD_MIN(charged_end(whole->column), end_of(segment)));
             target += part;
         }
     }
@@ -279,13 +280,13 @@ static void *write_slice(void *context)
 
 /* Most of the time goes to the kernel's finding of pages, which two cores can share. More would
  * gain little, since writes to one file take turns and a write seldom spans more than two. */
-void td_chain_write(td_block_pool *pool, td_chain *chain, char *target, const char *data,
+void td_chain_write(td_block_pool *pool, const td_column *column, char *target, const char *data,
                     size_t size)
 {
     /* They part at the edge of a huge page, so that the threads never make the same one. */
     size_t half = size / 2 - TD_MIN(((uintptr_t)target + size / 2) % TD_HUGE_PAGE, size / 2);
-    slice first = {pool, chain, target, data, half};
-    slice second = {pool, chain, target + half, data + half, size - half};
+    slice first = {pool, column, target, data, half};
+    slice second = {pool, column, target + half, data + half, size - half};
     pthread_t helper;
     if (size >= WORTH_A_THREAD && !pool->gathering &&
         pthread_create(&helper, NULL, write_slice, &second) == 0) {

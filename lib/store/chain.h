@@ -29,7 +29,7 @@ td_chain_outcome td_chain_grow(td_block_pool *pool, td_column *column, size_t ad
  * take these very bytes, or be freed. */
 void td_chain_adopt(td_block_pool *pool, td_column *column, const char *data, size_t size);
 
-void td_chain_write(td_block_pool *pool, td_chain *chain, char *target, const char *data,
+void td_chain_write(td_block_pool *pool, const td_column *column, char *target, const char *data,
                     size_t size);
 
 /* Both let go of the segments before the column's data, which the first may use again. The second

@@ -130,9 +130,11 @@ void td_column_write_large(td_block_pool *pool, td_column *column, const char *d
 {
     char *target = td_column_extend(column, size);
     if (column->chain) {
-        td_chain_write(pool, column->chain, target, data, size);
+        td_chain_write(pool, column, target, data, size);
     } else if (is_bundled(column)) {
-        td_segment_write_later(pool, (td_segment *)column->block, target, data, size);
+        td_segment *bundle = (td_segment *)column->block; /* whose next columns follow this one */
+        td_segment_write_later(pool, bundle, target, data, size,
+                               bundle->address + bundle->block.size);
     } else {
         memcpy(target, data, size);
     }

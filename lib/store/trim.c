@@ -99,8 +99,9 @@ static void replace_file(td_block_pool *pool, td_pages *pages)
     td_pages_refund(pool, dead - pages->freed + pages->charged);
     *pages = (td_pages){
         .references = 1, .fd = fd, .size = size, .dead = dead, .freed = dead, .owner = segment};
-    td_segment_write(pool, segment, segment->address + dead, old->address + dead,
-                     TD_MIN((size_t)filled, size) - dead);
+    size_t end = TD_MIN((size_t)filled, size);
+    td_segment_write(pool, segment, segment->address + dead, old->address + dead, end - dead,
+                     segment->address + end);
     dispose(pool, old, old->size);
 }
 

@@ -1,13 +1,20 @@
 """Every thread that touches rows works at once. It is for TSan, but checks answers too."""
 
+import mmap
+import os
+import random
+import struct
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
 
+import msgpack
 import numpy as np
 
 from durability import disk
+from durability import rows as numbered
 from support.daemon import wait_until
+from support.feed import sealed_memfd
 from support.resting import SOON_IDLE, row_files, wait_until_at_rest
 from support.wire import array, metric_rows, tensor
 
@@ -101,3 +108,38 @@ def test_spilling_reading_tidying_rewinding_and_compacting_overlap(start_daemon)
     with daemon.restart().connect() as wire:
         for run in OLD_RUNS:
             check_metric(wire, f"{run}/kept")
+
+
+def extend_through_scratch(daemon, name, total):
+    """In pieces on both sides of the size from which the pool copies them."""
+    chance, fd = random.Random(name), sealed_memfd(4 << 20)
+    with daemon.connect() as wire, mmap.mmap(fd, 0) as scratch:
+        wire.call("open_scratch", fds=[fd])
+        os.close(fd)
+        start = 0
+        while start < total:
+            stop = min(start + chance.choice([1, 100, 255, 256, 301, 700]), total)
+            rows = numbered.rows(start, stop)
+            scratch[: rows.nbytes] = rows.tobytes()
+            span = msgpack.ExtType(2, struct.pack("<QQ", 0, rows.nbytes))
+            wire.call("extend", name, tensor(rows) | {"data": span})
+            start = stop
+
+
+def test_journalled_rows_from_scratch_memory_are_whole_at_once_and_after_a_kill(start_daemon):
+    daemon = start_daemon("--compact-slack", "8M", "--fsync", "never", persist=True)
+    totals = {"growing": 11_000, "capped": 6000}  # the first passes 32 MiB, and takes huge pages
+    with ThreadPoolExecutor() as pool, daemon.connect() as wire:
+        for name, cap in (("growing", None), ("capped", 1500)):
+            wire.call("create", name, {"dtype": "uint64", "shape": [numbered.WIDTH]}, max_rows=cap)
+        writers = [pool.submit(extend_through_scratch, daemon, *each) for each in totals.items()]
+        while not all(writer.done() for writer in writers):
+            if size := wire.call("info", "growing")["size"]:
+                last = wire.call("values", "growing", start=size - 1, stop=size)
+                assert np.array_equal(array(last), numbered.rows(size - 1, size))
+        for writer in writers:
+            writer.result()
+        assert {name: numbered.check_rows(wire, name) for name in totals} == totals
+    daemon.kill()
+    with daemon.start().connect() as wire:
+        assert {name: numbered.check_rows(wire, name) for name in totals} == totals
