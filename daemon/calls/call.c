@@ -131,6 +131,14 @@ static bool is_from_feed(const td_call *call)
     return call->notification && call->writer;
 }
 
+static bool must_wait_for_disk(const td_call *call)
+{
+    return !(call->method->flags & TD_ONLY_REMOVES) && td_disk_is_behind(call->server) &&
+           !(td_call_is_small_write(call) &&
+             td_durability_let_pass(call->server->durability,
+                                    call->bytes.size + call->staged_size));
+}
+
 static td_code write_change(td_call *call, td_error *err)
 {
     const td_writer_state *state = call->writer ? td_writer_state_of(call->writer) : NULL;
@@ -143,7 +151,7 @@ static td_code write_change(td_call *call, td_error *err)
         call->change.outcome = state->outcome;
         return TD_OK;
     }
-    if (!(call->method->flags & TD_ONLY_REMOVES) && td_disk_is_behind(call->server)) {
+    if (must_wait_for_disk(call)) {
         td_call_wait_for_disk(call);
         return TD_OK;
     }

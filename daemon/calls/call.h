@@ -62,6 +62,13 @@ struct td_call {
     td_packer packer;
 };
 
+static inline bool td_call_is_small_write(const td_call *call)
+{
+    td_method_id id = call->method->id;
+    return (id == TD_METHOD_APPEND || id == TD_METHOD_LOG || id == TD_METHOD_ACCUMULATE) &&
+           call->bytes.size + call->staged_size < TD_QUICK_MESSAGE_SIZE;
+}
+
 typedef enum td_call_outcome {
     TD_CALL_WAS_QUICK,
     TD_CALL_TOOK_TIME,

@@ -65,13 +65,6 @@ static td_stopwatch stopwatch_of(const td_call *call)
                           call->began};
 }
 
-static bool is_small_write(const td_call *call)
-{
-    td_method_id id = call->method->id;
-    return (id == TD_METHOD_APPEND || id == TD_METHOD_LOG || id == TD_METHOD_ACCUMULATE) &&
-           call->bytes.size + call->staged_size < TD_QUICK_MESSAGE_SIZE;
-}
-
 void td_timing_record(const td_call *call)
 {
     if (call->began == TIMED_ELSEWHERE || call->state == TD_CALL_WAITING) {
@@ -80,7 +73,7 @@ void td_timing_record(const td_call *call)
     td_stopwatch stopwatch = stopwatch_of(call);
     double seconds = td_stopwatch_stop(&stopwatch, call->connection);
     td_latencies *kept = &call->server->figures.latencies[call->method->id];
-    if (is_small_write(call)) {
+    if (td_call_is_small_write(call)) {
         td_latencies_settle(kept);
         kept->sample = seconds;
         kept->sample_holds_until =

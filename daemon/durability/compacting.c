@@ -12,6 +12,9 @@
 /* On a full disk, garbage is worth clearing well before it has doubled the data. */
 #define LEAST_GAIN (256 * TD_KIB)
 
+/* Of the slack: what small writes may add to a compaction that is behind. */
+#define PASSING_PART 64
+
 static void note_success(td_durability *self)
 {
     td_compacting *compacting = &self->compacting;
@@ -139,13 +142,26 @@ static void capture_next(void *context)
     }
 }
 
+/* Freeing blocks may wait for the disk, so it is left to the sync unless the room could be missed.
+ */
+static void give_back_reserve(td_durability *self)
+{
+    if (td_durability_is_short_of_room(self) ||
+        td_limit_spare(self) / 4 < self->limit.slack + td_outfile_room(&self->journal)) {
+        td_outfile_keep(&self->journal, 0);
+    } else {
+        self->syncing.retired_size = self->journal.size;
+    }
+}
+
 static void switch_journal(td_durability *self)
 {
     td_compacting *compacting = &self->compacting;
     td_error err;
     td_durability_write(self);
+    self->syncing.retired_size = 0;
     if (td_outfile_mark(&self->journal, TD_FRAME_END, &err) == TD_OK) {
-        td_outfile_keep(&self->journal, 0);
+        give_back_reserve(self);
     } else {
         td_durability_break(self, &err);
     }
@@ -201,6 +217,7 @@ void td_compacting_start(td_durability *self)
     compacting->running = true;
     compacting->urgent = td_durability_is_short_of_room(self) && !self->broken;
     compacting->unlinked = false;
+    compacting->passed = 0;
     compacting->behind_at = td_durability_disk_size(self) + live + self->limit.slack / 4;
     td_worker_submit(&compacting->worker, prepare, on_prepared);
 }
@@ -228,6 +245,17 @@ bool td_compacting_is_behind(const td_durability *self)
 {
     return self->compacting.running ? td_durability_disk_size(self) > self->compacting.behind_at
                                     : self->syncing.retired_fd >= 0 && td_compacting_is_due(self);
+}
+
+bool td_durability_let_pass(td_durability *self, size_t size)
+{
+    td_compacting *compacting = &self->compacting;
+    if (self->place != TD_PLACE_KEPT || compacting->urgent || self->making_room ||
+        compacting->passed + size > self->limit.slack / PASSING_PART) {
+        return false;
+    }
+    compacting->passed += size;
+    return true;
 }
 
 /* While the disk is merely full, the timer only looks for room. */

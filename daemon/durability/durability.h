@@ -70,6 +70,10 @@ td_disk_state td_durability_state(const td_durability *durability);
 /* Whether a disk that is failing only lacks room. */
 bool td_durability_is_full(const td_durability *durability);
 
+/* While the disk is behind: whether a small write need not wait with those that outran it. Each
+ * compaction lets only so many bytes pass, and none do while room is being made. */
+bool td_durability_let_pass(td_durability *durability, size_t size);
+
 /* The bytes that the data directory takes, and the most that it may now take: max_disk, or what its
  * file system can spare. Neither makes a system call. */
 uint64_t td_durability_disk_used(const td_durability *durability);

@@ -23,7 +23,8 @@
 
 typedef struct td_sync_job {
     int retired_fd; /* or -1: synced first, and closed */
-    int fd;         /* or -1 only to close the other */
+    uint64_t retired_size;
+    int fd; /* or -1 only to close the other */
     td_file_id id;
     uint64_t size, ticket; /* that had been written when it began */
     int error;
@@ -34,8 +35,9 @@ typedef struct td_syncing {
     td_worker worker;
     td_sync_job job;
     uv_timer_t timer;
-    int retired_fd;  /* or -1: the journal before this one, until a job takes it */
-    uint64_t wanted; /* the ticket to sync as soon as the worker is free */
+    int retired_fd;        /* or -1: the journal before this one, until a job takes it */
+    uint64_t retired_size; /* to cut it to, which frees its reserve; 0 to leave it as it is */
+    uint64_t wanted;       /* the ticket to sync as soon as the worker is free */
 } td_syncing;
 
 typedef struct td_compacting {
@@ -47,6 +49,7 @@ typedef struct td_compacting {
     bool unlinked;   /* the journal before the job's had failed, and does not lead to it */
     uint64_t ticket; /* the last that the snapshot holds */
     uint64_t behind_at; /* the size on disk from which writers wait for it */
+    uint64_t passed;    /* bytes of small writes that did not wait all the same */
     uint64_t excess;    /* by how much the last snapshot was larger than the store's estimate */
     unsigned failures;  /* in a row */
 } td_compacting;

@@ -10,6 +10,9 @@ static void sync_files(void *context)
 {
     td_durability *self = context;
     td_sync_job *job = &self->syncing.job;
+    if (job->retired_fd >= 0 && job->retired_size > 0) {
+        TEMP_FAILURE_RETRY(ftruncate(job->retired_fd, (off_t)job->retired_size));
+    }
     if (job->fd >= 0 &&
         ((job->retired_fd >= 0 && fdatasync(job->retired_fd) != 0) || fdatasync(job->fd) != 0)) {
         job->error = errno;
@@ -62,6 +65,7 @@ void td_syncing_start_if_wanted(td_durability *self)
         return;
     }
     syncing->job = (td_sync_job){.retired_fd = syncing->retired_fd,
+                                 .retired_size = syncing->retired_size,
                                  .fd = self->broken ? -1 : self->journal.fd,
                                  .id = self->journal.id,
                                  .size = self->journal.size,

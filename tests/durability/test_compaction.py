@@ -180,3 +180,17 @@ def test_the_journal_takes_no_more_than_was_sent_to_places_and_sketches(start_da
         wire.call("accumulate", "sketch", tensor(np.linspace(1, 2, 10**5)), op="quantiles")
         wire.call("flush")
     assert len(disk.last_journal(daemon).read_bytes().rstrip(b"\0")) < 2000
+
+
+@pytest.mark.parametrize("limit", [(), ("--max-disk", "12M")])
+def test_a_journal_gives_its_reserve_back_when_the_next_takes_over(start_on_faulty_disk, limit):
+    daemon = start_on_faulty_disk("--compact-slack", "256K", *limit)
+    old = disk.last_journal(daemon)
+    disk.set_fault(daemon, "hold_snapshot")
+    with daemon.connect() as wire:
+        wire.call("extend", "kept", [1, 2, 3])
+        wire.call("append", "garbage", bytes(200 << 10))
+        wire.call("delete", "garbage")
+    wait_until(lambda: disk.last_journal(daemon) != old, "the next journal")
+    wait_until(lambda: disk.disk_usage(daemon, old.name) < 512 << 10, "the reserve to go")
+    assert disk.rows_after_a_kill(daemon, "kept") == [1, 2, 3]

@@ -3,6 +3,7 @@
 import itertools
 import random
 import resource
+import select
 import time
 from contextlib import closing
 
@@ -230,6 +231,40 @@ def test_writers_that_outrun_a_compaction_wait_for_it(start_on_faulty_disk):
         disk.clear_fault(daemon, "hold_snapshot")
         writer.result()
         assert other.call("info", "slot")["total"] == sent
+
+
+def has_answer(wire):
+    return bool(select.select([wire.socket], [], [], 0)[0])
+
+
+def waiting_for_disk(wire):
+    return sum(client["state"] == "disk" for client in wire.call("clients"))
+
+
+def test_some_small_writes_pass_a_writer_that_waits_for_a_compaction(start_on_faulty_disk):
+    daemon = start_on_faulty_disk("--compact-slack", "256K")
+    disk.set_fault(daemon, "hold_snapshot")
+    with daemon.connect() as large, daemon.connect() as small, daemon.connect() as onlooker:
+
+        def appends_until(waiting, wire, name, row):
+            """How many are answered before so many clients wait for the disk."""
+            for count in range(100):
+                wire.send("append", name, row)
+                wait_until(lambda: has_answer(wire) or waiting_for_disk(onlooker) == waiting)
+                if not has_answer(wire):
+                    return count
+                wire.result()
+            pytest.fail(f"{name} never waits")
+
+        large.call("create", "slot", {"dtype": "bytes"}, max_rows=1)
+        large.call("append", "slot", bytes(1 << 20))
+        large.call("append", "slot", b"")
+        wait_until(lambda: len(disk.files(daemon, "*.journal")) > 1, "a compaction")
+        appends_until(1, large, "slot", bytes(64 << 10))
+        assert appends_until(2, small, "notes", bytes(1000)) == 4  # a 64th of the slack
+        disk.clear_fault(daemon, "hold_snapshot")
+        assert small.result() == 5
+    assert disk.rows_after_a_kill(daemon, "notes") == [bytes(1000)] * 5
 
 
 @pytest.mark.parametrize("slack", ["64M", "4K"])
