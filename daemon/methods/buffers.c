@@ -124,26 +124,6 @@ td_code td_answer_existed(td_call *call, td_error *err)
     return TD_OK;
 }
 
-static void pack_count_or_nil(td_packer *packer, const char *key, int64_t count)
-{
-    td_pack_text(packer, key);
-    if (count) {
-        td_pack_int(packer, count);
-    } else {
-        td_pack_nil(packer);
-    }
-}
-
-static void pack_text_or_nil(td_packer *packer, const char *key, td_str text)
-{
-    td_pack_text(packer, key);
-    if (text.data) {
-        td_pack_str(packer, text);
-    } else {
-        td_pack_nil(packer);
-    }
-}
-
 static void pack_settings(td_packer *packer, const td_settings *settings)
 {
     td_pack_map(packer, td_settings_count(settings));
@@ -197,26 +177,22 @@ static void pack_info(td_packer *packer, const td_info *info)
     td_pack_spec(td_pack_key(packer, "spec"), info->spec);
     td_pack_int(td_pack_key(packer, "size"), info->size);
     td_pack_int(td_pack_key(packer, "total"), info->total);
-    pack_count_or_nil(packer, "capacity", info->capacity);
-    pack_count_or_nil(packer, "max_rows", info->max_rows);
-    pack_text_or_nil(packer, "op",
-                     info->op == TD_OP_NONE ? (td_str){0} : td_str_from(td_op_name(info->op)));
+    td_pack_int_if(td_pack_key(packer, "capacity"), info->capacity != 0, info->capacity);
+    td_pack_int_if(td_pack_key(packer, "max_rows"), info->max_rows != 0, info->max_rows);
+    td_str op = info->op == TD_OP_NONE ? (td_str){0} : td_str_from(td_op_name(info->op));
+    td_pack_str_if(td_pack_key(packer, "op"), op.data != NULL, op);
     td_pack_uint(td_pack_key(packer, "bytes"), info->bytes);
     td_pack_bool(td_pack_key(packer, "persist"), info->persist);
     td_pack_double(td_pack_key(packer, "created"), info->created);
     td_pack_double(td_pack_key(packer, "updated"), info->updated);
     td_pack_attrs(td_pack_key(packer, "attrs"), info->attrs);
-    pack_text_or_nil(packer, "run", info->run);
-    pack_text_or_nil(packer, "key", info->key);
+    td_pack_str_if(td_pack_key(packer, "run"), info->run.data != NULL, info->run);
+    td_pack_str_if(td_pack_key(packer, "key"), info->key.data != NULL, info->key);
     td_pack_uint(td_pack_key(packer, "memory"), info->memory);
     td_pack_uint(td_pack_key(packer, "disk"), info->disk);
     pack_settings(td_pack_key(packer, "settings"), info->settings);
-    td_pack_text(packer, "highest_priority");
-    if (info->highest_priority > 0) {
-        td_pack_double(packer, info->highest_priority);
-    } else {
-        td_pack_nil(packer);
-    }
+    td_pack_double_if(td_pack_key(packer, "highest_priority"), info->highest_priority > 0,
+                      info->highest_priority);
     if (info->rewound.gaps) {
         pack_rewound(td_pack_key(packer, "rewound"), &info->rewound);
     }

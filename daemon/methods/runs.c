@@ -14,39 +14,21 @@
 #define COST_OF_A_STEP 2048
 #define COST_OF_TAKING 4 /* the next run from the ranking */
 
-static void pack_number_if(td_packer *packer, bool applies, double number)
-{
-    if (applies) {
-        td_pack_double(packer, number);
-    } else {
-        td_pack_nil(packer);
-    }
-}
-
-static void pack_step_if(td_packer *packer, bool applies, int64_t step)
-{
-    if (applies) {
-        td_pack_int(packer, step);
-    } else {
-        td_pack_nil(packer);
-    }
-}
-
 static void pack_summary(td_packer *packer, const td_metric_summary *metric)
 {
     td_step_mean last = metric->last_mean, low = metric->means.low, high = metric->means.high;
     td_pack_map(packer, 11);
     td_pack_int(td_pack_key(packer, "count"), metric->count);
-    pack_step_if(td_pack_key(packer, "step"), metric->count > 0, metric->step);
-    pack_number_if(td_pack_key(packer, "last"), metric->has_last, metric->last);
-    pack_number_if(td_pack_key(packer, "min"), metric->has_extremes, metric->min);
-    pack_number_if(td_pack_key(packer, "max"), metric->has_extremes, metric->max);
-    pack_number_if(td_pack_key(packer, "last_mean"), metric->has_last_mean, last.mean);
-    pack_step_if(td_pack_key(packer, "last_step"), metric->has_last_mean, last.step);
-    pack_number_if(td_pack_key(packer, "min_mean"), metric->has_means, low.mean);
-    pack_step_if(td_pack_key(packer, "min_step"), metric->has_means, low.step);
-    pack_number_if(td_pack_key(packer, "max_mean"), metric->has_means, high.mean);
-    pack_step_if(td_pack_key(packer, "max_step"), metric->has_means, high.step);
+    td_pack_int_if(td_pack_key(packer, "step"), metric->count > 0, metric->step);
+    td_pack_double_if(td_pack_key(packer, "last"), metric->has_last, metric->last);
+    td_pack_double_if(td_pack_key(packer, "min"), metric->has_extremes, metric->min);
+    td_pack_double_if(td_pack_key(packer, "max"), metric->has_extremes, metric->max);
+    td_pack_double_if(td_pack_key(packer, "last_mean"), metric->has_last_mean, last.mean);
+    td_pack_int_if(td_pack_key(packer, "last_step"), metric->has_last_mean, last.step);
+    td_pack_double_if(td_pack_key(packer, "min_mean"), metric->has_means, low.mean);
+    td_pack_int_if(td_pack_key(packer, "min_step"), metric->has_means, low.step);
+    td_pack_double_if(td_pack_key(packer, "max_mean"), metric->has_means, high.mean);
+    td_pack_int_if(td_pack_key(packer, "max_step"), metric->has_means, high.step);
 }
 
 static void pack_run(td_packer *packer, const td_run_info *run)
