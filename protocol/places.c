@@ -1,6 +1,5 @@
 #include "protocol/places.h"
 
-#include "base/system.h"
 #include <errno.h>
 #include <pwd.h>
 #include <stdarg.h>
@@ -10,6 +9,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/system.h"
 
 #define TCP_PREFIX "tcp://"
 #define TLS_PREFIX "tls://"
@@ -165,21 +166,4 @@ td_code td_default_data_dir(char path[PATH_MAX], td_error *err)
     return fail_unless_fits(
         format_fits(path, PATH_MAX, "%s/%s%s%s", root, host, job ? "-job-" : "", job ? job : ""),
         err);
-}
-
-td_code td_make_private_directory(const char *path, td_error *err)
-{
-    char partial[PATH_MAX];
-    if (!*path || !format_fits(partial, sizeof partial, "%s/", path)) {
-        return td_fail(err, TD_ERR_IO, "cannot make the directory \"%s\": a bad length", path);
-    }
-    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (access(partial, F_OK) != 0 && mkdir(partial, 0700) != 0 && errno != EEXIST) {
-            return td_fail(err, TD_ERR_IO, "cannot make the directory %s: %s", partial,
-                           strerror(errno));
-        }
-        *slash = '/';
-    }
-    return TD_OK;
 }

@@ -33,7 +33,4 @@ td_code td_default_data_root(char path[PATH_MAX], td_error *err);
 /* TENSORD_DATA_DIR, else $XDG_STATE_HOME/tensord/HOSTNAME, with the job's id under SLURM. */
 td_code td_default_data_dir(char path[PATH_MAX], td_error *err);
 
-/* Makes a directory and its missing parents, for the user alone. Fails with `io`. */
-td_code td_make_private_directory(const char *path, td_error *err);
-
 #endif

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/name.h"
+#include "base/size.h"
 
 #define MOST_REPLICAS 5
 #define MOST_RECEIPTS 1000
@@ -59,16 +60,12 @@ static td_code check_label(const char *flag, const char *label, bool dots, td_er
 
 static td_code parse_size(const char *text, int64_t *size, td_error *err)
 {
-    static const char units[] = "KMGT";
-    char *end = NULL;
-    long long number = strtoll(text, &end, 10);
-    const char *unit = *end ? strchr(units, *end) : NULL;
-    int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-    if (end[unit != NULL] || number < 1 || number >= INT64_MAX >> shift) {
+    size_t read = 0;
+    if (!td_size_read(text + strspn(text, " +"), &read) || read < 1 || read >= INT64_MAX) {
         return td_fail(err, TD_ERR_INVALID,
                        "--max-bytes: expected a size such as 512M or 20G, got \"%s\"", text);
     }
-    *size = number << shift;
+    *size = (int64_t)read;
     return TD_OK;
 }
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/name.h"
+#include "base/size.h"
 #include "daemon/access/grants.h"
 #include "daemon/process/config.h"
 

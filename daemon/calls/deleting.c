@@ -87,7 +87,7 @@ bool td_deleting_delays(td_call *call)
         !(call->method->id == TD_METHOD_DELETE_RUN || (run.data && could_see(call, run)))) {
         return false;
     }
-    td_connection_park(call->connection, &call->server->room, 0, INFINITY);
+    td_connection_park(call->connection, &call->server->room, INFINITY);
     call->state = TD_CALL_HELD_BACK;
     return true;
 }

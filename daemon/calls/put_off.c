@@ -101,7 +101,7 @@ static bool start_errands(td_connection *connection, td_retry *retry, td_list *b
         td_waiter_unpark(&retry->waiting.waiter);
     } else {
         connection->busy = true;
-        td_connection_park(connection, &server->room, 0, INFINITY);
+        td_connection_park(connection, &server->room, INFINITY);
     }
     td_readers_submit(server, &self->job);
     return true;
@@ -118,7 +118,7 @@ static void wait_for_room(td_connection *connection, td_retry *retry)
 {
     td_server *server = connection->server;
     if (!retry) {
-        td_connection_park(connection, &server->room, 0, RETRY_SECONDS);
+        td_connection_park(connection, &server->room, RETRY_SECONDS);
         return;
     }
     td_waiter_park(&retry->waiting.waiter, &server->room, 0);
@@ -253,14 +253,14 @@ bool td_put_off_reading(td_connection *connection, const td_budget *share)
     size_t growth = td_inbox_growth(&connection->inbox);
     /* A message takes its size again when its rows are stored. */
     if (growth > 0 && td_garbage_is_in_the_way(server, 2 * connection->inbox.scanner.least)) {
-        td_connection_park(connection, &server->room, 0, RETRY_SECONDS);
+        td_connection_park(connection, &server->room, RETRY_SECONDS);
         return true;
     }
     if (growth == 0 || !server->durability) {
         return false;
     }
     if (must_queue(connection, connection->inbox.scanner.least)) {
-        td_connection_park(connection, &server->room, 0, RETRY_SECONDS);
+        td_connection_park(connection, &server->room, RETRY_SECONDS);
         return true;
     }
     td_error err;

@@ -149,7 +149,7 @@ void td_call_wait_for_disk(td_call *call)
         td_waiter_park(&call->retry->waiting.waiter, &call->server->disk, 0);
         call->state = TD_CALL_WAITING;
     } else {
-        td_connection_park(call->connection, &call->server->disk, 0, INFINITY);
+        td_connection_park(call->connection, &call->server->disk, INFINITY);
         call->state = TD_CALL_HELD_BACK;
     }
 }

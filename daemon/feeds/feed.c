@@ -198,7 +198,7 @@ td_code td_feed_apply(td_feed_reader *feed, double deadline, td_error *err)
         }
         size_t size = TD_MIN(feed->goal - feed->position, TD_FEED_BATCH_SIZE);
         if (td_disk_is_behind(server)) {
-            td_connection_park(connection, &server->disk, 0, INFINITY);
+            td_connection_park(connection, &server->disk, INFINITY);
             break;
         }
         copy_out(feed, server->records, size);

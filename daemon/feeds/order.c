@@ -63,7 +63,7 @@ td_code td_prepare_after_feeds(td_call *call, td_handler *prepare, td_if_held_up
         return prepare(call, err);
     }
     own->awaits_feeds_until = until;
-    td_connection_park(own, &server->room, 0, LOOK_SECONDS);
+    td_connection_park(own, &server->room, LOOK_SECONDS);
     call->state = TD_CALL_HELD_BACK;
     return TD_OK;
 }

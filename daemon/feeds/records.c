@@ -15,10 +15,9 @@
 
 typedef td_like_records run;
 
-static const char *body_of(const run *records, int64_t index)
+static const char *first_body(const run *records)
 {
-    return records->first + (size_t)index * records->stride + sizeof records->header +
-           records->header.key_size;
+    return records->first + sizeof records->header + records->header.key_size;
 }
 
 static td_code damaged(const char *what, td_error *err)
@@ -60,7 +59,7 @@ static td_code read_key(const td_connection *connection, const run *records, uin
 static inline void *collect(const run *records, size_t offset, size_t size, td_arena *arena)
 {
     char *column = td_arena_array(arena, (size_t)records->count, size);
-    const char *source = body_of(records, 0) + offset;
+    const char *source = first_body(records) + offset;
     for (size_t i = 0, count = column ? (size_t)records->count : 0; i < count; i++) {
         memcpy(column + i * size, source + i * records->stride, size);
     }
@@ -195,7 +194,7 @@ static td_code write_run(td_connection *connection, td_writer *writer, const run
     switch (records->header.type) {
     case TD_RECORD_MESSAGE:
         return td_call_from_feed(
-            connection, (td_str){body_of(records, 0), records->header.body_size}, writer, end, err);
+            connection, (td_str){first_body(records), records->header.body_size}, writer, end, err);
     case TD_RECORD_ROW:
     case TD_RECORD_FIELDS:
         TD_TRY(prepare_rows(connection, &change, records, err));
@@ -250,7 +249,7 @@ static td_code apply_run(td_connection *connection, td_writer *writer, const run
             TD_TRY(apply_run(connection, writer, &one, position, err));
         }
     } else if (code != TD_ERR_PROTOCOL) { /* it may lack memory, whose return nothing announces */
-        td_connection_park(connection, &server->disk, 0, RETRY_SECONDS);
+        td_connection_park(connection, &server->disk, RETRY_SECONDS);
     }
     return code == TD_ERR_PROTOCOL ? code : TD_OK;
 }

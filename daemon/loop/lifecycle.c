@@ -103,7 +103,7 @@ void td_connection_settle(td_connection *connection)
         return;
     }
     if (!journal_has_caught_up(connection)) {
-        td_connection_park(connection, &connection->server->disk, 0, INFINITY);
+        td_connection_park(connection, &connection->server->disk, INFINITY);
         watch(connection, 0);
         return;
     }

@@ -152,11 +152,10 @@ void td_connection_end_steps(td_connection *connection)
     }
 }
 
-void td_connection_park(td_connection *connection, td_condition *condition, int64_t level,
-                        double seconds)
+void td_connection_park(td_connection *connection, td_condition *condition, double seconds)
 {
     td_list_remove(&connection->work_link);
-    td_waiter_park(&connection->waiter, condition, level);
+    td_waiter_park(&connection->waiter, condition, 0);
     td_waiter_set_deadline(&connection->waiter, &connection->server->loop, seconds);
 }
 

@@ -135,9 +135,8 @@ void td_connection_schedule(td_connection *connection);
 void td_connection_touch(td_connection *connection);
 
 /* Holds back its current message or record, and all after it. They are served again once the
- * condition reaches the level, or after so many seconds. */
-void td_connection_park(td_connection *connection, td_condition *condition, int64_t level,
-                        double seconds);
+ * condition is signalled, or after so many seconds. */
+void td_connection_park(td_connection *connection, td_condition *condition, double seconds);
 
 /* Answers with an error. If even that does not fit in memory, the connection is given up. */
 void td_connection_send_error(td_connection *connection, const uint32_t *id, const td_error *error);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/size.h"
 #include "daemon/process/machine.h"
 
 typedef struct flag flag;
@@ -26,16 +27,6 @@ static td_code set_switch(const flag *self, const char *text, td_config *config,
     }
     *(bool *)((char *)config + self->offset) = on;
     return TD_OK;
-}
-
-bool td_size_read(const char *text, size_t *size)
-{
-    static const char units[] = "KMGT";
-    char *end = NULL;
-    *size = strtoull(text, &end, 10);
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    *size = td_size_multiply(*size, unit ? TD_KIB << 10 * (unit - units) : 1);
-    return isdigit((unsigned char)*text) && !end[unit != NULL];
 }
 
 static td_code set_size(const flag *self, const char *text, td_config *config, td_error *err)

@@ -33,7 +33,4 @@ typedef struct td_config {
 td_code td_config_read(int argc, char **argv, td_config *config, td_error *err);
 void td_config_print_help(FILE *stream);
 
-/* A whole number with an optional K, M, G or T. One that is too large gives SIZE_MAX. */
-bool td_size_read(const char *text, size_t *size);
-
 #endif

@@ -181,7 +181,7 @@ def test_tls_with_a_client_certificate(site, a, hub, folder, authority):
 def test_a_daemon_over_tls(site, hub, tls_daemon, tls_address):
     with tls_daemon.connect() as wire:
         wire.call("append", "b", 1)
-    flags = ["forward", "*", "--once", "--stream", site.stream, "--max-bytes", "256M"]
+    flags = ["forward", "*", "--once", "--stream", site.stream, "--max-bytes", "256m"]
     tls_daemon.address = tls_address
     bridge = Bridge(tls_daemon, site.url, *flags).start()
     site.cleanup.callback(bridge.stop)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "client/client.h"
 #include "client/dial.h"
 #include "client/spawn.h"
@@ -27,9 +28,8 @@ static td_code find_places(places *found, td_error *err)
 {
     char data[PATH_MAX];
     TD_TRY(td_default_data_dir(data, err));
-    TD_TRY(td_make_private_directory(data, err));
-    if (!realpath(data, found->data)) {
-        return td_fail(err, TD_ERR_IO, "cannot use %s: %s", data, strerror(errno));
+    if (!td_folder_make_with_parents(data) || !realpath(data, found->data)) {
+        return td_fail(err, TD_ERR_IO, "cannot make the directory %s: %s", data, strerror(errno));
     }
     snprintf(found->log, sizeof found->log, "%s/tensord.log", found->data);
     return TD_OK;
