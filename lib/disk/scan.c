@@ -11,7 +11,22 @@ typedef struct scanning {
     td_fetch *fetch;
     td_row_scan *scan;
     td_loss loss; /* held back, since the next rows may join it */
+    td_error *trouble;
 } scanning;
+
+/* A file that is there but does not open is not known to be damaged, so that ends the scan. */
+static bool can_open(const scanning *self, uint64_t file)
+{
+    int fd = -1;
+    td_error failure;
+    if (td_fetch_open(self->fetch, file, &fd, &failure) == TD_OK) {
+        return true;
+    }
+    if (errno != ENOENT) {
+        *self->trouble = failure;
+    }
+    return false;
+}
 
 static void tell_loss(scanning *self)
 {
@@ -33,9 +48,9 @@ static td_code add_sound(scanning *self, td_row_range rows, td_error *err)
 
 static td_code add_loss(scanning *self, td_row_range rows, uint64_t file, td_error *err)
 {
-    int fd = -1;
-    bool missing = file && td_fetch_open(self->fetch, file, &fd, err) != TD_OK;
-    if (missing && errno != ENOENT) {
+    bool missing = file && !can_open(self, file);
+    if (self->trouble->code != TD_OK) {
+        *err = *self->trouble;
         return err->code;
     }
     if (file != self->loss.file || rows.start != self->loss.rows.stop) {
@@ -77,7 +92,8 @@ static td_code judge(scanning *self, const td_chunk *chunk, td_row_range rows, t
 static td_code scan_chunk(scanning *self, const td_chunk *chunk, td_error *err)
 {
     td_chunk_head head;
-    td_code code = td_chunk_read_head(self->fetch, chunk, &head, err);
+    td_code code = can_open(self, chunk->file) ? td_chunk_read_head(self->fetch, chunk, &head, err)
+                                               : TD_ERR_IO;
     if (code != TD_OK) {
         return judge(self, chunk, (td_row_range){chunk->first, td_chunk_end(chunk)}, code, err);
     }
@@ -114,7 +130,8 @@ static bool read_data(const scanning *self, const td_stream_file *file, uint64_t
                       void *target, size_t size)
 {
     td_error ignored;
-    return td_fetch_read(self->fetch, file->id,
+    return can_open(self, file->id) &&
+           td_fetch_read(self->fetch, file->id,
                          td_stream_file_data_offset(file) + offset - file->begin, target, size,
                          &ignored) == TD_OK;
 }
@@ -272,7 +289,8 @@ static td_code scan_columns(scanning *self, size_t column, td_row_range rows, bo
 
 td_code td_source_scan(const td_source *source, td_fetch *fetch, td_row_scan *scan, td_error *err)
 {
-    scanning self = {.source = source, .fetch = fetch, .scan = scan};
+    td_error trouble = {0};
+    scanning self = {.source = source, .fetch = fetch, .scan = scan, .trouble = &trouble};
     const td_rest *rest = &source->rest;
     td_fetch_reset(fetch);
     if (rest->streams) {

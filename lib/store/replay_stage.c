@@ -7,6 +7,7 @@
 #include "store/expiry.h"
 #include "store/life_state.h"
 #include "store/verify.h"
+#include "tensor/named.h"
 
 static void forget(td_replay *replay, const td_entry *entry)
 {
@@ -38,6 +39,7 @@ static td_code replay_create(const replaying *on, const td_effect *effect, td_er
         !td_verify_definition(replay->store, effect->create)) {
         return unsound(effect, err);
     }
+    TD_TRY(td_named_check_spec(effect->create->spec, err));
     td_intmap_slot *slot = td_intmap_claim(&replay->entries, NULL, (int64_t)effect->key);
     if (!slot) {
         return td_fail_memory(err);
@@ -54,6 +56,7 @@ static td_code replay_spec(const replaying *on, const td_effect *effect, td_erro
     if (!td_verify_spec(on->entry, effect->spec)) {
         return unsound(effect, err);
     }
+    TD_TRY(td_named_check_spec(effect->spec, err));
     TD_TRY(
         td_entry_check_rows(on->entry, (td_member_keys){0}, effect->spec, on->change->arena, err));
     return td_stage_spec(on->change, on->entry, effect->spec, err);

@@ -19,7 +19,7 @@ bool td_verify_attrs(td_attrs attrs)
 static bool suits_kind(const td_store *store, const td_spec *spec, td_kind kind, td_op op)
 {
     td_error ignored;
-    if (td_spec_check(spec, &store->config.limits, &ignored) != TD_OK) {
+    if (td_spec_check_form(spec, &store->config.limits, &ignored) != TD_OK) {
         return false;
     }
     if (kind == TD_KIND_ACCUMULATOR && op == TD_OP_QUANTILES) {

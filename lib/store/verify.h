@@ -4,7 +4,8 @@
 
 #include "store/state.h"
 
-/* Each is true if staging and applying the effect would keep the store sound. */
+/* Each is true if staging and applying the effect would keep the store sound. None takes memory,
+ * whose lack would pass for damage, so a spec still needs td_named_check_spec. */
 bool td_verify_definition(td_store *store, const td_definition *definition);
 bool td_verify_spec(const td_entry *entry, const td_spec *spec);
 bool td_verify_rows(const td_entry *entry, const td_value *rows, int64_t count);

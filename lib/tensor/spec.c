@@ -71,10 +71,15 @@ static td_code check_nested(const td_spec *spec, const td_limits *limits, size_t
                                         : TD_OK;
 }
 
-td_code td_spec_check(const td_spec *spec, const td_limits *limits, td_error *err)
+td_code td_spec_check_form(const td_spec *spec, const td_limits *limits, td_error *err)
 {
     size_t fields = 0;
-    TD_TRY(check_nested(spec, limits, 0, &fields, err));
+    return check_nested(spec, limits, 0, &fields, err);
+}
+
+td_code td_spec_check(const td_spec *spec, const td_limits *limits, td_error *err)
+{
+    TD_TRY(td_spec_check_form(spec, limits, err));
     return td_named_check_spec(spec, err);
 }
 

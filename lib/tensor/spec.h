@@ -48,6 +48,9 @@ bool td_spec_is_settled(const td_spec *spec);
 /* Holds a spec to the protocol's rules (`invalid`) and to the limits (`limit`). */
 td_code td_spec_check(const td_spec *spec, const td_limits *limits, td_error *err);
 
+/* All of that but td_named_check_spec, and so it takes no memory. */
+td_code td_spec_check_form(const td_spec *spec, const td_limits *limits, td_error *err);
+
 /* The rule of `exist_ok`, but for op and max_rows. A mismatch is `exists`. A layout in `asked`
  * counts as given even if it is the default: td_unpack_spec keeps it, and copies drop it. */
 td_code td_spec_check_compatible(const td_spec *held, const td_spec *asked, td_error *err);

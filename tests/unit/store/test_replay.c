@@ -114,6 +114,33 @@ START_TEST(an_unsound_effect_is_refused_and_changes_nothing)
 }
 END_TEST
 
+/* A repair would drop the effect, and a start would ask for a repair. */
+START_TEST(a_lack_of_memory_does_not_pass_for_damage)
+{
+    static const td_str names[] = {TD_STR_INIT("n"), TD_STR_INIT("n")};
+    const td_spec member = {.dtype = TD_FLOAT64, .shape = {1, two, names}};
+    const td_spec named = {
+        .structure = TD_TUPLE, .count = 2, .members = (td_spec[]){member, member}};
+    const td_spec misnamed = {.dtype = TD_FLOAT64, .shape = {2, two_by_one, names}};
+    const td_spec *spec = _i / 2 ? &misnamed : &named;
+    const td_effect effects[] = {
+        CREATE(UNUSED, "new", .kind = TD_KIND_BUFFER, .spec = spec, .capacity = 1),
+        {.type = TD_EFFECT_SPEC, .key = OPEN, .spec = spec},
+    };
+    fixture f;
+    td_replay *replay = replay_sound(&f);
+    td_code code = TD_ERR_LIMIT;
+    for (long count = 0; code == TD_ERR_LIMIT; count++) {
+        td_budget_fail_after(count);
+        code = td_replay_apply(replay, &effects[_i % 2], &err);
+        td_budget_fail_after(-1);
+    }
+    ck_assert_int_eq(code, spec == &named ? TD_OK : TD_ERR_INVALID);
+    td_replay_end(replay);
+    close_store(&f);
+}
+END_TEST
+
 START_TEST(a_restart_renews_ids_that_lost_rows_and_never_reuses_a_key)
 {
     fixture f;
@@ -162,6 +189,7 @@ END_TEST
 void add_tests(TCase *tc)
 {
     tcase_add_test(tc, an_unsound_effect_is_refused_and_changes_nothing);
+    tcase_add_loop_test(tc, a_lack_of_memory_does_not_pass_for_damage, 0, 4);
     tcase_add_test(tc, a_restart_renews_ids_that_lost_rows_and_never_reuses_a_key);
     tcase_add_test(tc, a_snapshot_with_no_memory_fails_and_refuses_no_write);
 }
