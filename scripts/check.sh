@@ -3,7 +3,7 @@
 
 # The suites that drive C code with no Python extension in between.
 native_suites=(tests/daemon tests/durability tests/clients/c tests/clients/cpp tests/clients/cli)
-threaded_suites=(tests/daemon/test_{requests,waits,mapped,large_writes,rounds}.py tests/clients/c
+threaded_suites=(tests/daemon/test_{requests,waits,mapped,large_writes,rounds,errands}.py tests/clients/c
     tests/durability/test_{state,threads}.py)
 
 sources() {

@@ -3,12 +3,14 @@
  * disk for that, a view that alone keeps rows in memory ends. */
 #include "daemon/calls/views.h"
 
+#include "base/clock.h"
 #include "daemon/calls/readers.h"
 #include "daemon/log.h"
 
 #define MOST_VIEWS 256 /* of one connection */
 #define LEAST_FILE (16 * TD_KIB)
-#define NUMBER_BITS 53 /* so that JSON can carry it */
+#define LAST_READS_SECONDS 10.0 /* since a client may never take its response */
+#define NUMBER_BITS 53          /* so that JSON can carry it */
 
 td_pinned *td_views_find(td_server *server, int64_t number)
 {
@@ -96,6 +98,7 @@ static void on_copied(td_read_job *job)
     td_server *server = self->server;
     if (self->copy) {
         td_pinned_leave_memory(self->use.view, self->first, self->copy);
+        self->use.view->moved_at = td_monotonic_time();
     } else {
         self->use.view->place = TD_PINNED_STUCK;
     }
@@ -124,8 +127,11 @@ static bool start_move(td_server *server, td_pinned *view)
 /* Returns whether memory is coming free. */
 static bool give_way(td_server *server, td_pinned *view)
 {
-    if (view->place == TD_PINNED_MOVED || !view->hold.pin) {
+    if (!view->hold.pin) {
         return false;
+    }
+    if (view->place == TD_PINNED_MOVED) { /* and reads that began before still have its memory */
+        return td_monotonic_time() - view->moved_at < LAST_READS_SECONDS;
     }
     if (view->place == TD_PINNED_MOVING) {
         return true;

@@ -26,7 +26,8 @@ typedef struct td_pinned {
 
     td_pinned_place place;
     size_t pin_users; /* of `hold.pin`: itself until its rows have moved, and reads begun before */
-    td_fetch *fetch;  /* owns the file that they move to */
+    double moved_at;
+    td_fetch *fetch; /* owns the file that they move to */
 } td_pinned;
 
 /* A share of a view. {0} is none. */

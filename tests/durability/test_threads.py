@@ -1,5 +1,6 @@
 """Every thread that touches rows works at once. It is for TSan, but checks answers too."""
 
+import itertools
 import mmap
 import os
 import random
@@ -64,6 +65,21 @@ def pass_through_a_queue(wire, turn):
     assert wire.call("accumulate", "fold", tensor(np.ones(8000))) == turn + 1
 
 
+def sample_windows(wire, turn):
+    episodes = np.arange(2000 * turn, 2000 * turn + 2000) // 5
+    options = {"episode": "e", "max_rows": 30_000}
+    wire.call("extend", "episodes", {"record": {"e": tensor(episodes)}}, create=options)
+    drawn = array(wire.call("sample", "episodes", 4, window=[0, 5])["rows"]["record"]["e"])
+    assert (drawn == drawn[:, :1]).all()
+
+
+def read_a_backup(wire, turn):
+    number = turn % wire.call("open_backup")["files"]
+    size = min(wire.call("list_backup", number)[0][1], FRAME)
+    assert len(wire.call("read_backup", number, 0, size)) == size
+    wire.call("hash_backup", number, 0, size)
+
+
 def test_spilling_reading_tidying_rewinding_and_compacting_overlap(start_daemon):
     daemon = start_daemon(
         "--max-memory",
@@ -93,6 +109,7 @@ def test_spilling_reading_tidying_rewinding_and_compacting_overlap(start_daemon)
                 turn += 1
 
     works = [read_old_runs, read_old_runs, resume_old_runs, turn_frames_over, pass_through_a_queue]
+    works += [sample_windows, read_a_backup]
     with ThreadPoolExecutor(len(works)) as pool, daemon.connect() as wire:
         workers = [pool.submit(repeat, work) for work in works]
         try:
@@ -143,3 +160,24 @@ def test_journalled_rows_from_scratch_memory_are_whole_at_once_and_after_a_kill(
     daemon.kill()
     with daemon.start().connect() as wire:
         assert {name: numbered.check_rows(wire, name) for name in totals} == totals
+
+
+def test_a_view_is_read_while_its_rows_move_to_a_file(start_daemon):
+    daemon = start_daemon("--max-memory", "16M", "--fsync", "never", persist=True)
+    rows = np.arange(16, dtype=np.uint8).repeat(FRAME).reshape(16, FRAME)
+
+    def write(name, count):
+        with daemon.connect() as wire:
+            for _ in range(count):
+                wire.call("extend", name, tensor(rows), create={"persist": False})
+
+    write("viewed", 6)
+    with ThreadPoolExecutor(1) as pool, daemon.connect() as wire:
+        view = wire.call("pin", "viewed")["view"]
+        wire.call("delete", "viewed")
+        writing = pool.submit(write, "other", 8)
+        for turn in itertools.count():
+            assert (array(wire.call("gather", "viewed", [turn % 96], view=view)) == turn % 16).all()
+            if writing.done() and turn >= 96:
+                break
+        writing.result()

@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "client/lookup.h"
 #include "support.h"
 
 #define WIDE 64
@@ -312,6 +313,56 @@ START_TEST(a_drain_that_passes_the_deadline_is_kept_and_reported)
 }
 END_TEST
 
+static void assert_status(const char *expected)
+{
+    td_reply *runs = NULL;
+    assert_ok(td_client_runs(td, NULL, &runs, &err));
+    size_t size = 0;
+    const char *status =
+        td_item_text(td_item_get(td_item_at(td_reply_root(runs), 0), "status"), &size);
+    ck_assert_msg(td_str_is((td_str){status, size}, expected), "%.*s", (int)size, status);
+    td_reply_release(runs);
+}
+
+/* Over TCP a thread renews each hold. */
+START_TEST(holds_outlast_a_restart)
+{
+    td_holder *holders[2];
+    for (int i = 0; i < 2; i++) {
+        assert_ok(td_client_hold(td, "run", TD_ARGS(td_int("worker", i), td_int("lease", 1000)),
+                                 &holders[i], &err));
+    }
+    assert_ok(td_holder_finish(holders[0], NULL, NULL, &err));
+    daemon_end(SIGKILL);
+    daemon_start();
+    assert_status("running");
+    assert_ok(td_holder_finish(holders[1], "Diverged", NULL, &err));
+    assert_status("failed");
+}
+END_TEST
+
+static bool pause_briefly(const struct pollfd *watched, size_t count, double seconds,
+                          bool for_others)
+{
+    (void)watched, (void)count, (void)seconds, (void)for_others;
+    usleep(100);
+    return true;
+}
+
+START_TEST(a_thread_that_cooperates_leaves_a_name_to_another)
+{
+    td_address address;
+    struct addrinfo *hosts = NULL;
+    assert_ok(td_address_parse("tcp://localhost:1", &address, &err));
+    td_wait wait = td_wait_start(td, TD_WAIT);
+    td_cooperate(pause_briefly);
+    assert_ok(td_look_up(&address, &wait, &hosts, &err));
+    td_cooperate(NULL);
+    ck_assert_ptr_nonnull(hosts);
+    freeaddrinfo(hosts);
+}
+END_TEST
+
 void add_tests(TCase *tc)
 {
     add_daemon_fixture(tc);
@@ -328,5 +379,7 @@ void add_tests(TCase *tc)
     tcase_add_test(tc, a_daemon_that_stays_away_is_an_error);
     tcase_add_test(tc, an_interrupted_wait_takes_nothing_and_keeps_temporary_buffers);
     tcase_add_test(tc, a_drain_that_passes_the_deadline_is_kept_and_reported);
+    tcase_add_test(tc, holds_outlast_a_restart);
+    tcase_add_test(tc, a_thread_that_cooperates_leaves_a_name_to_another);
     tcase_add_loop_test(tc, an_impatient_writer_is_never_held_up_and_knows_what_it_wrote, 0, 2);
 }
