@@ -73,9 +73,23 @@ static uintptr_t offset_of(const void *address)
     return 0;
 }
 
+static atomic_bool has_begun, is_exiting;
+
+/* gcov's code is in the program, and cannot cope with a failure when it writes its counts. */
+static void note_exit(void)
+{
+    is_exiting = true;
+}
+
 static bool fails(const char *name, const void *caller, int cause)
 {
-    if (!plan || !plan->armed || !offset_of(caller)) {
+    if (!plan || !offset_of(caller)) {
+        return false;
+    }
+    if (!atomic_exchange(&has_begun, true)) {
+        atexit(note_exit); /* this late, so that it runs before the destructors */
+    }
+    if (!plan->armed || is_exiting) {
         return false;
     }
     void *stack[MOST_CALLERS];

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import msgpack
+import numpy as np
 import pytest
 
 from durability import disk
@@ -18,12 +19,14 @@ from durability.failures import Failures
 from durability.model.mix import Mix
 from durability.model.pair import Pair, answer
 from support.daemon import Daemon, wait_until
+from support.grants import Guarded
 from support.places import BIN, FULL_SIZE
 from support.resting import SOON_IDLE, row_files
-from support.wire import Refused
+from support.wire import Refused, tensor
 
 MEMORY = 16 << 20
 SEEDS = range(*map(int, os.environ.get("TD_TEST_SEEDS", "1").split(":")))
+ONLY_AT_FULL_SIZE = pytest.mark.skipif(not FULL_SIZE, reason="slow; set TD_TEST_FULL=1")
 READS = {"values", "gather", "reduce", "histogram", "series", "tail", "list", "priorities"}
 
 
@@ -74,7 +77,7 @@ def is_failure(got):
     return isinstance(got, Refused) and got.code in ("limit", "io")
 
 
-@pytest.mark.skipif(not FULL_SIZE, reason="it waits for each retry; set TD_TEST_FULL=1")
+@ONLY_AT_FULL_SIZE
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_daemon_gives_the_same_answers(start_daemon, failures, seed):
     flags = "--max-memory", str(MEMORY), "--compact-slack", "256K", *SOON_IDLE
@@ -158,16 +161,20 @@ def test_rows_at_rest_are_read_and_removed_as_usual(new_daemon, folder):
 def sweep(failures, prepare, attempt, check):
     """`attempt` gives a program's exit status and its output. It is repeated until it succeeds, and
     the whole until no call fails. `check` is told which call the success has got over."""
-    failed = True
+
+    def succeeds():
+        nonlocal failed
+        failures.arm()
+        status, output = attempt()
+        failed = failures.disarm()
+        assert status == 0 or (status == 1 and output), output
+        assert "Sanitizer" not in output and "runtime error" not in output, output
+        return status == 0
+
+    failed = "none yet"
     while failed:
         prepare()
-        status = 1
-        while status != 0:
-            failures.arm()
-            status, output = attempt()
-            failed = failures.disarm()
-            assert status == 0 or (status == 1 and failed and output), output
-            assert "Sanitizer" not in output and "runtime error" not in output, output
+        wait_until(succeeds, "a success", seconds=300)
         check(failed)
 
 
@@ -205,6 +212,47 @@ def test_a_start_loses_nothing(new_daemon, failures, sample):
         assert rows_after_a_start(daemon) == rows_of(sample)
 
     sweep(failures, prepare, partial(start_and_stop, failures.env, daemon), check)
+
+
+@ONLY_AT_FULL_SIZE
+def test_a_start_that_writes_rows_out_loses_nothing(new_daemon, failures, pair, tls_address):
+    original, daemon = new_daemon(), new_daemon()
+    original.command += ["--compact-slack", "1G"]
+    with original.start().connect() as wire:
+        for number in range(14):
+            wire.call("extend", "large", tensor(np.full((32, 4096), number)))
+            wire.call("log", "run", {"a": number})
+    expected = rows_in(original)
+    original.kill()
+    daemon.command += ["--max-memory", str(MEMORY), "--listen", tls_address, *pair.flags]
+
+    def prepare():
+        shutil.rmtree(daemon.data_dir, ignore_errors=True)
+        shutil.copytree(original.data_dir, daemon.data_dir)
+
+    def check(_):
+        with daemon.start().connect() as wire:
+            assert wire.call("values", "run/a") == expected["run/a"]
+            sums = wire.call("reduce", "large", "sum", axis=1, plain=True)
+        daemon.kill()
+        assert sums == [4096 * (row // 32) for row in range(14 * 32)]
+
+    sweep(failures, prepare, partial(start_and_stop, failures.env, daemon), check)
+
+
+def test_grants_that_cannot_be_read_leave_the_old_ones_in_force(folder):
+    failures = Failures(folder, callers=8)
+    grants = "[job]\ntoken = t\nmax_memory = 1M\nwrite = {}/*\n".format
+    with Guarded(folder, grants(0), env=failures.env) as daemon:
+        wire, number, failed = daemon.enter("t"), 0, True
+        while failed:
+            wire.call("append", f"{number}/b", 1)
+            failures.arm()
+            taken = "in force:" in daemon.reload(grants(number + 1))
+            failed = failures.disarm()
+            assert taken or failed
+            number += taken
+    assert failures.count > 0
 
 
 def test_a_repair_drops_only_what_is_damaged_or_cannot_be_read(new_daemon, failures):

@@ -359,7 +359,7 @@ class Mix:
             claims.append(got["claim"])
         if claims:
             assert all(self.pair.tell(wire, "unclaim", target.name, each) for each in claims[::2])
-            got = wire.call("claim", target.name, limit=count - (count + 1) // 3)
+            got = self.pair.tell(wire, "claim", target.name, limit=count - (count + 1) // 3)
             target.check(got["rows"], np.concatenate(np.array_split(target.rows[:count], 3)[::2]))
             for each in claims[1], got["claim"]:
                 self.pair.tell(wire, "confirm", target.name, each)

@@ -110,6 +110,7 @@ class Pair:
             wire.close()
         self.wires = [self.subject.connect() for _ in range(3)]
         self.wire = self.wires[0]
+        self.wires[-1].call("hello")  # so that all have been admitted
         self.tell(self.wires[1], "hello", mapped=True, files=True, bundles=True)
 
     def close(self):
