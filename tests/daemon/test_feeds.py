@@ -18,7 +18,9 @@ from support.feed import (
     scalars_record,
     sealed_memfd,
 )
+from support.pausing import paused
 from support.process import wakeups
+from support.resting import SOON_IDLE, wait_until_at_rest
 from support.wire import Refused, tensor
 
 
@@ -242,6 +244,36 @@ def test_a_clean_stop_empties_the_rings(start_daemon):
         daemon.restart()
     with daemon.connect() as reader:
         assert reader.call("values", "b", plain=True) == [5]
+
+
+def test_a_clean_stop_takes_records_that_need_rows_at_rest(start_daemon):
+    daemon = start_daemon(*SOON_IDLE, persist=True)
+    with daemon.connect() as wire:
+        for step in range(200):
+            wire.notify("log", "r", {"a": step})
+        wire.call("flush")
+        wait_until_at_rest(daemon, "r/a")
+        ring = Ring().attach(wire)
+        with paused(daemon):
+            for step in 150, 100, 3:
+                ring.write(message_record("rewind", "r", step) + scalars_record("r", {"a": -1}))
+            daemon.process.terminate()
+        assert daemon.process.wait(60) == 0
+    with daemon.start().connect() as wire:
+        assert wire.call("values", "r/a", plain=True)["value"] == [0, 1, 2, -1]
+
+
+def test_a_clean_stop_makes_room_for_a_ring_that_memory_cannot_take(start_daemon):
+    daemon = start_daemon("--max-memory", "16M", persist=True)
+    with daemon.connect() as wire:
+        ring = Ring(size=8 << 20).attach(wire)
+        with paused(daemon):
+            for n in range(900):
+                ring.write(row_record("b", np.full(1024, n)))
+            daemon.process.terminate()
+        assert daemon.process.wait(60) == 0, daemon.log
+    with daemon.start().connect() as wire:
+        assert wire.call("reduce", "b", "max", axis=1, plain=True) == list(range(900))
 
 
 def test_a_write_whose_id_does_not_rise_is_refused(wire):

@@ -209,3 +209,53 @@ def test_a_higher_cap_lets_a_waiting_writer_in_with_its_priority(daemon, wire):
         wire.call("set_max_rows", "b", 2)
         assert writer.result() == 1
     assert wire.call("priorities", "b", [0, 1], plain=True) == [1, 3]
+
+
+LARGE = 150_000  # of rows, whose priorities are set in many steps
+
+
+def large_update(first=0):
+    positions = np.random.default_rng(first).permutation(LARGE) + first
+    return tensor(positions), tensor(positions % 7 + 2, "float32")
+
+
+def all_priorities(wire, first, count):
+    return array(wire.call("priorities", "b", tensor(np.arange(count) + first)))
+
+
+def test_a_large_update_is_whole_though_rows_come_and_go_meanwhile(daemon, wire):
+    wire.call("create", "b", {}, max_rows=LARGE, new_priority=0.5)
+    wire.call("extend", "b", tensor(np.arange(LARGE)))
+    wire.send("set_priorities", "b", *large_update())
+    with daemon.connect() as other:
+        for _ in range(100):
+            other.call("extend", "b", list(range(10)))
+    wire.result()
+    expected = np.append(np.arange(1000, LARGE) % 7 + 2, [0.5] * 1000)
+    assert np.array_equal(all_priorities(wire, 1000, LARGE), expected)
+    drawn = wire.call("sample", "b", 1, prioritized=True)
+    assert drawn["min_probability"] == pytest.approx(0.5 / expected.sum())
+
+
+@pytest.mark.parametrize(
+    ("position", "priority", "code"),
+    [(LARGE, 1, "range"), (0, -1, "invalid"), (2**63, 1, "invalid")],
+)
+def test_a_large_update_whose_last_item_is_bad_changes_nothing(wire, position, priority, code):
+    wire.call("extend", "b", tensor(np.arange(LARGE)))
+    positions, priorities = np.arange(LARGE, dtype=np.uint64), np.full(LARGE, 3.0)
+    positions[-1], priorities[-1] = position, priority
+    with pytest.raises(Refused, match=code):
+        wire.call("set_priorities", "b", tensor(positions), tensor(priorities))
+    assert (all_priorities(wire, 0, LARGE) == 1).all()
+
+
+def test_a_large_update_never_reaches_a_new_buffer_of_its_name(daemon, wire):
+    wire.call("extend", "b", tensor(np.arange(LARGE)))
+    wire.call("extend", "new", tensor(np.arange(LARGE)))
+    wire.send("set_priorities", "b", *large_update(), id=wire.call("info", "b")["id"])
+    with daemon.connect() as other:
+        other.call("delete", "b")
+        other.call("rename", "new", "b")
+    wire.response()
+    assert (all_priorities(wire, 0, LARGE) == 1).all()

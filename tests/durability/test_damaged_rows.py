@@ -206,6 +206,22 @@ def test_check_names_the_rows_that_a_repair_drops(daemon, how, kind):
             assert (daemon.data_dir / "damaged-1/rows" / path.name).read_bytes() == contents
 
 
+def test_rows_keep_their_priorities_through_a_repair(daemon):
+    positions = np.arange(FIRST, 5000)
+    with daemon.start().connect() as wire:
+        wire.call("set_priorities", "frames", tensor(positions), tensor(positions * 1.0))
+    daemon.stop()
+    for path in row_files(daemon, "*.column"):
+        flip(path, path.stat().st_size * 3 // 4)
+    lost = losses(disk.run_to_exit(daemon, "--repair").stderr)[1]["frames"]
+    kept = [position for position in positions if position not in lost]
+    assert kept[0] < min(lost) < kept[-1]
+    with daemon.start().connect() as wire:
+        assert wire.call("priorities", "frames", tensor(positions[: len(kept)]), plain=True) == kept
+        drawn = wire.call("sample", "frames", 1, prioritized=True)
+        assert drawn["min_probability"] == pytest.approx(FIRST / sum(kept))
+
+
 def test_check_of_a_sound_directory(daemon):
     (daemon.data_dir / "lock").unlink()
     before = tree(daemon.data_dir)

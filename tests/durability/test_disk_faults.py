@@ -10,8 +10,9 @@ from contextlib import closing
 import msgpack
 import pytest
 
-from durability import disk
+from durability import disk, everything
 from durability.disk import MIB, cut_power, fill, is_accepted, is_unanswered, rows_after_a_kill
+from durability.model.pair import difference
 from durability.writers import RingWriter
 from support.daemon import wait_until
 from support.process import wakeups
@@ -42,6 +43,39 @@ def test_full_disk_refuses_writes_but_not_reads_or_removals(start_on_faulty_disk
     with daemon.connect() as wire:
         sizes = {info["name"]: info["size"] for info in wire.call("list")}
         assert sizes == {"big": count, "queue": 3, "sum": 0}
+
+
+def test_a_write_of_any_kind_that_the_disk_refuses_changes_nothing(start_on_faulty_disk):
+    daemon = start_on_faulty_disk("--fsync", "always")
+    writes = [
+        ("set_ttl", "p/text", 1000),
+        ("set_run_ttl", "p/run", 1000),
+        ("set_run", "p/run", {"a": 1}, {"status": "failed"}),
+        ("new_run", "new"),
+        ("hold", "p/run", 1),
+        ("rename", "p/text", "new"),
+        ("rename_run", "p/run", "new"),
+        ("set_priorities", "p/text", [0], [2]),
+        ("extend", "p/text", ["a"], {"priorities": [2], "attrs": {"a": 1}}),
+        ("create", "new", {}, {"ttl": 1000, "max_rows": 5, "on_full": "refuse"}),
+        ("log", "new", {"a": 1, "b": "text"}),
+        ("accumulate", "p/places", 1, {"indices": [0]}),
+        ("accumulate", "p/sketch", [1, 2]),
+        ("accumulate", "new", [1, 2], {"op": "quantiles"}),
+    ]
+    everything.write_everything(daemon, "p")
+    everything.write_places_and_sketches(daemon, "p")
+    with daemon.connect() as wire, daemon.connect() as stuck:
+        disk.set_fault(daemon, "fail_write")
+        stuck.send("append", "n", 0)
+        wait_until(lambda: "Input/output error" in daemon.log)
+        before = [wire.call("runs"), wire.call("list", pattern="p/*")]
+        for write in writes:
+            assert not is_accepted(wire, *write), write
+        assert not difference([wire.call("runs"), wire.call("list", pattern="p/*")], before)
+        assert wire.call("list", pattern="new*") == []
+        disk.clear_fault(daemon, "fail_write")
+        stuck.result()
 
 
 def test_deleting_the_data_mends_a_disk_with_no_room_at_all(start_on_faulty_disk):

@@ -136,6 +136,30 @@ def test_a_crash_at_any_moment_of_a_repair_loses_nothing_more(daemon, original):
     assert call > 10 and len(outcomes) == 1
 
 
+def test_rows_outlast_the_frames_that_defined_their_buffers_and_runs(start_daemon):
+    daemon = start_daemon("--fsync", "always", persist=True)
+    with daemon.connect() as wire:
+        wire.call("create", "open", {})
+        wire.call("create", "columns", {"dtype": "int16", "shape": [2, 2], "layout": [0, 1]})
+        wire.call("append", "open", 1)
+        wire.call("set_run", "run", {"a": 1})
+        wire.call("append", "columns", [[1, 2], [3, 4]])
+        wire.call("append", "open", 2)
+        wire.call("log", "run", {"loss": 5})
+    daemon.stop()
+    journal = disk.last_journal(daemon)
+    data = bytearray(journal.read_bytes())
+    for offset in list(frames(journal))[1:4]:
+        data[offset + FRAME_HEADER] ^= 1
+    journal.write_bytes(data)
+    assert disk.run_to_exit(daemon, "--repair").returncode == 0
+    with daemon.start().connect() as wire:
+        [found] = wire.call("list", pattern="lost+found/*")
+        assert wire.call("values", found["name"], plain=True) == [[[1, 2], [3, 4]]]
+        assert wire.call("values", "open", plain=True) == [2]
+        assert wire.call("runs")[0]["metrics"]["loss"]["last"] == 5
+
+
 def test_an_accumulator_that_loses_a_slice_is_emptied(start_daemon):
     daemon = start_daemon("--compact-slack", "4K", persist=True)
     with daemon.connect() as wire:

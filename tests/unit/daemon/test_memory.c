@@ -115,7 +115,39 @@ static const step feed[] = {
     {0},
 };
 
-static const step *const sessions[] = {buffers, windows, large_rows, waits, metrics, feed};
+static const step lives[] = {
+    {SAYS("new_run", "[r, {launch: job, worker: 0}]", NULL)},
+    {SAYS("hold", "[r, 7, {worker: 0, attr: true, origin: {host: h}, lease: 1000}]", NULL)},
+    {SAYS("log", "[r, {loss: 1}, {time: 1}]", "nil")},
+    {SAYS("set_run_ttl", "[r, 1000]", NULL)},
+    {SAYS("release", "[r, 7, {attr: true, error: {type: Stop}}]", NULL)},
+    {SAYS("set_run", "[r, {}, {status: failed, resumes: [{step: 3, time: 1}]}]", NULL)},
+    {SAYS("rename", "['r/loss', 'r/cost']", NULL)},
+    {SAYS("rename_run", "[r, moved]", NULL)},
+    {SAYS("runs", "[{where: 'step>=0', order: '-step'}]", NULL)},
+    {0},
+};
+
+static const step queues_and_folds[] = {
+    {SAYS("create", "[q, {}, {max_rows: 4, on_full: refuse}]", NULL)},
+    {SAYS("extend", "[q, [1, 2, 3]]", "3")},
+    {SAYS("set_ttl", "[q, 1000]", NULL)},
+    {SAYS("pin", "[q]", NULL)},
+    {SAYS("claim", "[q, {limit: 2}]", NULL)},
+    {SAYS("create", "[paced, {}, {samples_per_insert: 1}]", NULL)},
+    {SAYS("extend", "[paced, [1, 2]]", "2")},
+    {SAYS("sample", "[paced, 2, {timeout: 0}]", NULL)},
+    {SAYS("create", "[places, {dtype: int64, shape: [3]}, {op: sum}]", NULL)},
+    {SAYS("accumulate", "[places, [5, 6], {indices: [2, 2]}]", "1")},
+    {SAYS("values", "[places, {plain: true}]", "[0, 0, 11]")},
+    {SAYS("accumulate", "[sketch, [1, 2], {op: quantiles}]", "1")},
+    {SAYS("accumulate", "[sketch, [-3, 4000]]", "2")},
+    {SAYS("reduce", "[sketch, quantile, {q: 0.5}]", NULL)},
+    {0},
+};
+
+static const step *const sessions[] = {buffers, windows, large_rows, waits,
+                                       metrics, feed,    lives,      queues_and_folds};
 
 static const step *session;
 static harness_ring ring;

@@ -125,6 +125,34 @@ START_TEST(cut_at_each_byte_opens_with_a_whole_prefix)
 }
 END_TEST
 
+/* Names of each length move the page's edge through a frame's header and its body. */
+START_TEST(write_that_a_kill_cut_at_a_page_is_dropped_in_silence)
+{
+    char name[64] = "";
+    for (size_t length = 0; length + 1 < sizeof name; length++) {
+        name[length] = 'n';
+        site_create(&here);
+        contents whole = {0};
+        for (int number = 0; here.journal.size <= 4096; number++) {
+            whole = site_contents(&here);
+            site_append(&here, name, number);
+            site_flush(&here);
+        }
+        td_info before = site_info(&here, name);
+        site_kill(&here);
+        site_load(&here, FIRST_JOURNAL, &changed);
+        changed.size = 4096;
+        install(&changed);
+        site_start(&here);
+        ck_assert_str_eq(reports, "");
+        ck_assert_str_eq(site_contents(&here).text, whole.text);
+        ck_assert_str_eq(site_info(&here, name).id, before.id);
+        assert_takes_writes();
+        site_destroy(&here);
+    }
+}
+END_TEST
+
 START_TEST(changed_byte_is_refused_or_past_the_sync_is_a_torn_tail)
 {
     record_history();
@@ -367,6 +395,7 @@ END_TEST
 void add_tests(TCase *tc)
 {
     tcase_add_test(tc, cut_at_each_byte_opens_with_a_whole_prefix);
+    tcase_add_test(tc, write_that_a_kill_cut_at_a_page_is_dropped_in_silence);
     tcase_add_test(tc, changed_byte_is_refused_or_past_the_sync_is_a_torn_tail);
     tcase_add_test(tc, repair_loses_only_the_frame_with_the_changed_byte);
     tcase_add_test(tc, repair_leaves_a_sound_directory_alone);
