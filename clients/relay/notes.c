@@ -4,7 +4,8 @@
 #include <stdio.h>
 
 #define PAGE_ROWS 10000
-#define SPARE_ROWS 1000
+#define PAGE_BYTES (256 * TD_KIB)
+#define SPARE_BYTES (64 * TD_KIB)
 
 note_key note_key_of(note_kind kind, td_str first, const char *second)
 {
@@ -38,15 +39,27 @@ bool notes_copy(const notes *self, const note_key *key, void *to, size_t size)
     return whole;
 }
 
+static size_t row_size(td_str key, td_str value)
+{
+    return key.size + 1 + value.size;
+}
+
+static size_t live_size(const named *note)
+{
+    return note && note->value.size ? row_size(note->link.key, value_of(note)) : 0;
+}
+
 static td_code remember(notes *self, td_str key, td_str value, bool adds, td_error *err)
 {
     named *note = names_add(&self->values, key);
+    self->live_bytes -= live_size(note);
     if (note && !adds) {
         note->value.size = 0;
     }
     if (!note || !td_bytes_append(&note->value, value.data, value.size)) {
         return td_fail_memory(err);
     }
+    self->live_bytes += live_size(note);
     if (note->value.size == 0) {
         names_remove(&self->values, note);
     }
@@ -90,6 +103,7 @@ static td_code read_page(notes *self, td_error *err)
     td_code code = TD_OK;
     for (size_t i = 0; code == TD_OK && i < td_item_count(rows); i++) {
         td_str row = item_str(td_item_at(rows, i));
+        self->stored_bytes += row.size;
         size_t size = row.data ? strnlen(row.data, row.size) : 0;
         if (row.data && size < row.size) {
             code = remember(self, (td_str){row.data, size},
@@ -134,7 +148,8 @@ void notes_close(notes *self)
     *self = (notes){0};
 }
 
-static td_code write_rows(notes *self, const names *which, int64_t *size, td_error *err)
+/* Writes a row for each of `count` keys, from `link` on. */
+static td_code write_rows(notes *self, const td_list *link, size_t count, td_error *err)
 {
     td_draft *draft = td_draft_new(self->client, "extend", 3);
     if (!draft) {
@@ -142,18 +157,48 @@ static td_code write_rows(notes *self, const names *which, int64_t *size, td_err
     }
     td_packer *packer = td_draft_packer(draft);
     td_pack_text(packer, self->name);
-    td_pack_array(packer, which->table.count);
-    TD_LIST_FOREACH (link, &which->order) {
+    td_pack_array(packer, count);
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++, link = link->next) {
         td_str key = TD_OWNER(link, named, order)->link.key;
         td_str value = value_of(names_find(&self->values, key));
-        td_pack_bin_head(packer, key.size + 1 + value.size);
+        bytes += row_size(key, value);
+        td_pack_bin_head(packer, row_size(key, value));
         td_pack_raw(packer, key.data, key.size + 1);
         td_pack_raw(packer, value.data ? value.data : "", value.size);
     }
     td_pack_map(packer, 1);
     td_pack_bool(td_pack_key(packer, "create"), false);
-    TD_TRY(td_draft_call_int(draft, size, err));
-    self->end += (int64_t)which->table.count;
+    TD_TRY(td_draft_call(draft, NULL, err));
+    self->end += (int64_t)count;
+    self->stored_bytes += bytes;
+    return TD_OK;
+}
+
+/* In pages, which even a daemon with little memory takes. */
+static td_code write_afresh(notes *self, td_error *err)
+{
+    const td_list *all = &self->values.order;
+    for (const td_list *link = all->next; link != all;) {
+        const td_list *first = link;
+        size_t count = 0;
+        for (size_t bytes = 0; link != all && bytes < PAGE_BYTES; link = link->next, count++) {
+            bytes += live_size(TD_OWNER(link, named, order));
+        }
+        TD_TRY(write_rows(self, first, count, err));
+    }
+    return TD_OK;
+}
+
+static td_code replace_all_rows(notes *self, td_error *err)
+{
+    int64_t old_end = self->end;
+    TD_TRY(write_afresh(self, err));
+    td_reply *unused = NULL; /* without one, rows that the daemon cannot send at once would stay */
+    TD_TRY(td_client_call(self->client, "drain", TD_ARGS(td_text(NULL, self->name)),
+                          TD_ARGS(td_int("before", old_end)), &unused, err));
+    td_reply_release(unused);
+    self->stored_bytes = self->live_bytes;
     return TD_OK;
 }
 
@@ -168,23 +213,17 @@ td_code notes_check(const notes *self, td_error *err)
                : td_fail(err, TD_ERR_CONNECTION, "the daemon may have lost what was copied to it");
 }
 
-/* Once most rows are out of date, all notes are written afresh, and the older rows go. */
+/* Once most of the buffer is out of date, all notes are written afresh, and the older rows go. */
 td_code notes_save(notes *self, td_error *err)
 {
     if (self->unsaved.table.count == 0) {
         return TD_OK;
     }
-    int64_t size = 0;
     TD_TRY(notes_check(self, err));
-    TD_TRY(write_rows(self, &self->unsaved, &size, err));
+    TD_TRY(write_rows(self, self->unsaved.order.next, self->unsaved.table.count, err));
     for (named *key = NULL; (key = names_oldest(&self->unsaved));) {
         names_remove(&self->unsaved, key);
     }
-    if ((size_t)size <= 2 * self->values.table.count + SPARE_ROWS) {
-        return TD_OK;
-    }
-    int64_t old_end = self->end;
-    TD_TRY(write_rows(self, &self->values, &size, err));
-    return td_client_call(self->client, "drain", TD_ARGS(td_text(NULL, self->name)),
-                          TD_ARGS(td_int("before", old_end)), NULL, err);
+    return self->stored_bytes > 2 * self->live_bytes + SPARE_BYTES ? replace_all_rows(self, err)
+                                                                   : TD_OK;
 }

@@ -32,8 +32,9 @@ note_key note_key_of(note_kind kind, td_str first, const char *second);
 typedef struct notes {
     td_client *client;
     const char *name;
-    td_reply *info; /* NULL until it is first read */
-    int64_t end;    /* the position after the last row that it knows */
+    td_reply *info;                  /* NULL until it is first read */
+    int64_t end;                     /* the position after the last row that it knows */
+    size_t live_bytes, stored_bytes; /* of a row for each note, and of all that the buffer holds */
     names values, unsaved;
 } notes;
 
