@@ -46,6 +46,12 @@ class Call:
         assert not found, f"{self}: {found}"
 
 
+def in_any_order(rewound):
+    """Rewinds that are sent at once may come in either order, which decides the gaps that join."""
+    gaps = sum(stop - start for start, stop in rewound["gaps"])
+    return rewound | {"losses": sorted(rewound["losses"]), "gaps": gaps}
+
+
 def difference(got, expected, rounds=False):
     """Where they differ, or None. With `rounds`, and in a mean, a float's last bits may."""
     if isinstance(got, Refused) and isinstance(expected, Refused):
@@ -56,8 +62,8 @@ def difference(got, expected, rounds=False):
             values = [np.frombuffer(each["data"], each["dtype"]) for each in (got, expected)]
             if alike and np.allclose(*values, 64 * np.finfo(got["dtype"]).eps, 0, True):
                 return None
-        if "losses" in got:  # Rewinds that are sent at once may come in either order.
-            got, expected = ({**each, "losses": sorted(each["losses"])} for each in (got, expected))
+        if "losses" in got:
+            got, expected = in_any_order(got), in_any_order(expected)
         for key in got.keys() - UNLIKE:
             if found := difference(got[key], expected[key], rounds or key == "mean"):
                 return f"[{key!r}]{found}"
