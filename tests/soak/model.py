@@ -14,6 +14,8 @@ CONSUMERS = ("consumer/0", "consumer/1")
 BATCH = 8
 WIDTH = 256
 REPLAY_ROWS = 24_000
+WIDE_RUN = "_bridge/wide"  # Such names are not synced, and the mirror would keep every one.
+WIDE_KEYS = 1200
 
 # The fate of a write. One that stays TRIED lost its answer, so it may or may not be there.
 TRIED, DONE, REFUSED = 1, 2, 3
@@ -138,7 +140,13 @@ def check_training(td: tensord.Client, run: str, floor: Floor) -> None:
     expect_none(steps[rows["value"] != loss(steps)], f"{name}: wrong values")
 
 
+def check_wide_run(td: tensord.Client) -> None:
+    for run in td.call("runs", pattern=WIDE_RUN):
+        expect(len(run["metrics"]) == WIDE_KEYS, "a run was deleted in part")
+
+
 def check_state(td: tensord.Client, notes: Notes, floor: Floor) -> None:
+    check_wide_run(td)
     for run in TRAININGS:
         check_training(td, run, floor)
     for name in "archive", "replay":

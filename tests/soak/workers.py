@@ -175,6 +175,15 @@ def expire(me: Worker) -> None:
     raise AssertionError(f"{name} outlived its ttl by a minute")
 
 
+def clear(me: Worker) -> None:
+    """Makes and deletes a run that is large enough to be freed in steps."""
+    model.check_wide_run(me.td)
+    me.td.call("log", model.WIDE_RUN, dict.fromkeys(map(str, range(model.WIDE_KEYS)), 1.0))
+    time.sleep(me.dice.random())
+    me.td.call("delete_run", model.WIDE_RUN)
+    expect(not me.td.list(f"{model.WIDE_RUN}/*"), "a deleted run left metrics")
+
+
 # Each job's round, and the seconds that it rests after one.
 JOBS: dict[str, tuple[Callable[[Worker], None], float]] = {
     **dict.fromkeys(model.TRAININGS, (train, 0.1)),
@@ -188,6 +197,7 @@ JOBS: dict[str, tuple[Callable[[Worker], None], float]] = {
     "sync": (sync, 2),
     "backup": (back_up, 4),
     "expiry": (expire, 0.1),
+    "clearing": (clear, 0.5),
 }
 
 
