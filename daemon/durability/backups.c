@@ -168,7 +168,7 @@ static td_code keep_replayed(td_backup *backup, td_file_id id, td_error *err)
 static td_code keep_all_replayed(td_backup *backup, td_error *err)
 {
     td_durability *self = backup->durability;
-    td_listing listing;
+    td_file_list listing;
     TD_TRY(td_directory_list(&self->directory, &listing, err));
     td_code code = TD_OK;
     for (size_t i = 0; code == TD_OK && i < listing.count; i++) {
@@ -176,7 +176,7 @@ static td_code keep_all_replayed(td_backup *backup, td_error *err)
             code = keep_replayed(backup, listing.files[i], err);
         }
     }
-    td_listing_free(&listing);
+    td_file_list_free(&listing);
     return code;
 }
 

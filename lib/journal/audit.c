@@ -22,7 +22,7 @@ td_code td_audit_begin(td_audit *audit, const td_directory *directory, const cha
                                         : td_fail(err, TD_ERR_NOT_FOUND, "%s has no journal to %s",
                                                   directory->path, verb);
     if (code != TD_OK) {
-        td_listing_free(&audit->listing);
+        td_file_list_free(&audit->listing);
     }
     return code;
 }
@@ -31,7 +31,7 @@ void td_audit_end(td_audit *audit)
 {
     td_bounded_end(&audit->bounded, audit->keeps_files);
     td_store_close(audit->recovery.store);
-    td_listing_free(&audit->listing);
+    td_file_list_free(&audit->listing);
 }
 
 static void report_loss(void *context, td_str name, const td_loss *loss)

@@ -7,7 +7,7 @@
 
 typedef struct td_audit {
     td_recovery recovery;
-    td_listing listing;
+    td_file_list listing;
     td_budget budget;
     td_bounded bounded;
     bool keeps_files; /* those that the replay has spilled to */

@@ -91,7 +91,7 @@ static void on_news(td_overflow *overflow, const td_error *failure)
 }
 
 void td_bounded_begin(td_bounded *bounded, td_player *player, const td_directory *directory,
-                      const td_listing *listing, td_reporter report)
+                      const td_file_list *listing, td_reporter report)
 {
     *bounded = (td_bounded){.overflow = {.may_spill = may_spill, .on_news = on_news},
                             .player = player,

@@ -13,7 +13,7 @@ typedef struct td_bounded {
     td_overflow overflow;
     const td_player *player;
     const td_directory *directory;
-    const td_listing *listing;
+    const td_file_list *listing;
     td_reporter report;
     td_intmap last_placing; /* by key: what the player's `placings` will be after its last one */
     bool has_looked_ahead;
@@ -22,7 +22,7 @@ typedef struct td_bounded {
 /* For a player that has just begun, on a store with a data directory and a budget, and that will be
  * given the listing's files in order. */
 void td_bounded_begin(td_bounded *bounded, td_player *player, const td_directory *directory,
-                      const td_listing *listing, td_reporter report);
+                      const td_file_list *listing, td_reporter report);
 
 /* These are td_overflow_finish and td_overflow_end. The first needs the player. */
 void td_bounded_finish(td_bounded *bounded);

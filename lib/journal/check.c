@@ -97,7 +97,7 @@ static bool may_have_files_of_rows(const td_directory *directory)
 /* An upgrade that was interrupted leaves files of rows that nothing names. */
 static bool may_have_rows_at_rest(const td_directory *directory)
 {
-    td_listing listing;
+    td_file_list listing;
     td_reader reader;
     td_error ignored;
     bool may = may_have_files_of_rows(directory);
@@ -108,7 +108,7 @@ static bool may_have_rows_at_rest(const td_directory *directory)
                   reader.format != TD_FIRST_FORMAT;
             td_reader_close(&reader, TD_OK, &ignored);
         }
-        td_listing_free(&listing);
+        td_file_list_free(&listing);
     }
     return may;
 }

@@ -122,7 +122,7 @@ static int in_replay_order(const void *left, const void *right)
     return (int)a->kind - (int)b->kind;
 }
 
-static void drop_superseded(td_listing *listing)
+static void drop_superseded(td_file_list *listing)
 {
     size_t first = 0;
     for (size_t i = 0; i < listing->count; i++) {
@@ -134,14 +134,14 @@ static void drop_superseded(td_listing *listing)
     memmove(listing->files, listing->files + first, listing->count * sizeof(td_file_id));
 }
 
-td_code td_directory_list(const td_directory *directory, td_listing *listing, td_error *err)
+td_code td_directory_list(const td_directory *directory, td_file_list *listing, td_error *err)
 {
     struct dirent **entries = NULL;
     int count = scandirat(directory->fd, ".", &entries, NULL, NULL);
     if (count < 0) {
         return td_directory_fail(directory, "list", "", err);
     }
-    *listing = (td_listing){.capacity = (size_t)count};
+    *listing = (td_file_list){.capacity = (size_t)count};
     listing->files = td_alloc(NULL, listing->capacity * sizeof(td_file_id));
     for (int i = 0; listing->files && i < count; i++) {
         listing->count += parse_name(entries[i]->d_name, "", &listing->files[listing->count]);
@@ -155,7 +155,7 @@ td_code td_directory_list(const td_directory *directory, td_listing *listing, td
     return TD_OK;
 }
 
-void td_listing_free(td_listing *listing)
+void td_file_list_free(td_file_list *listing)
 {
     td_free(NULL, listing->files, listing->capacity * sizeof(td_file_id));
 }

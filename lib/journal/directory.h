@@ -51,13 +51,13 @@ td_file_name td_file_name_of(td_file_id id, const char *suffix);
 
 /* The files that count, in the order of replay: the newest snapshot, and the journals from it on.
  */
-typedef struct td_listing {
+typedef struct td_file_list {
     td_file_id *files;
     size_t count, capacity;
-} td_listing;
+} td_file_list;
 
-td_code td_directory_list(const td_directory *directory, td_listing *listing, td_error *err);
-void td_listing_free(td_listing *listing);
+td_code td_directory_list(const td_directory *directory, td_file_list *listing, td_error *err);
+void td_file_list_free(td_file_list *listing);
 
 /* Removes files that are unfinished or numbered below `number`. Any that stays does no harm. */
 void td_directory_prune(const td_directory *directory, uint64_t number);

@@ -52,7 +52,7 @@ static sight look(const td_directory *directory, td_file_id id, record *found)
 
 td_code td_inventory_take(td_inventory *inventory, const td_outfile *journal, td_error *err)
 {
-    td_listing listing;
+    td_file_list listing;
     TD_TRY(td_directory_list(journal->directory, &listing, err));
     bool kept = true;
     for (size_t i = 0; kept && i + 1 < listing.count; i++) {
@@ -60,7 +60,7 @@ td_code td_inventory_take(td_inventory *inventory, const td_outfile *journal, td
         kept = look(journal->directory, listing.files[i], &found) != SEEN ||
                td_bytes_append(&inventory->records, &found, sizeof found);
     }
-    td_listing_free(&listing);
+    td_file_list_free(&listing);
     return kept ? TD_OK : td_fail_memory(err);
 }
 
@@ -147,7 +147,7 @@ static td_code check_owner(const td_inventory *inventory, const td_outfile *jour
     /* A daemon that made a lock of its own may have added to files that began as ours. */
     bool visited = faccessat(found->fd, TD_LOCK_NAME, F_OK, 0) == 0 &&
                    !td_directory_has(found, TD_LOCK_NAME, journal->directory->lock.fd);
-    td_listing listing;
+    td_file_list listing;
     TD_TRY(td_directory_list(found, &listing, err));
     size_t own = 0;
     while (!visited && own < listing.count &&
@@ -161,7 +161,7 @@ static td_code check_owner(const td_inventory *inventory, const td_outfile *jour
                        "that directory away to let this one write its data there again",
                        found->path, td_file_name_of(listing.files[own], "").text);
     }
-    td_listing_free(&listing);
+    td_file_list_free(&listing);
     return code;
 }
 

@@ -7,13 +7,13 @@
 
 static td_code replay(const td_recovery *recovery, td_replay_outcome *outcome, td_error *err)
 {
-    td_listing listing;
+    td_file_list listing;
     TD_TRY(td_backup_check_settled(recovery->directory->fd, recovery->directory->path, err));
     TD_TRY(td_directory_list(recovery->directory, &listing, err));
     td_code code = listing.count ? td_replay_files(recovery, &listing, NULL, outcome, err)
                                  : td_fail(err, TD_ERR_NOT_FOUND, "%s has no journal to read",
                                            recovery->directory->path);
-    td_listing_free(&listing);
+    td_file_list_free(&listing);
     return code ? code : td_disk_survey(td_store_disk(recovery->store), false, err);
 }
 

@@ -115,7 +115,7 @@ td_header_state td_reader_check_header(td_reader *reader, td_error *err)
     return has_known_check ? TD_HEADER_DAMAGED : TD_HEADER_NEWER;
 }
 
-td_code td_check_formats(const td_directory *directory, const td_listing *listing, td_error *err)
+td_code td_check_formats(const td_directory *directory, const td_file_list *listing, td_error *err)
 {
     for (size_t i = 0; i < listing->count; i++) {
         td_reader reader;

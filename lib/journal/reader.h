@@ -34,7 +34,7 @@ typedef enum td_header_state {
 td_header_state td_reader_check_header(td_reader *reader, td_error *err);
 
 /* Fails if any of the files is of a later format. */
-td_code td_check_formats(const td_directory *directory, const td_listing *listing, td_error *err);
+td_code td_check_formats(const td_directory *directory, const td_file_list *listing, td_error *err);
 
 /* For a file with no header: takes the salt on which two frames in a row agree. */
 bool td_reader_guess_salt(td_reader *reader);

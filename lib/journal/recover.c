@@ -124,7 +124,7 @@ static td_code drop_later_file(const td_recovery *recovery, td_file_id id, td_er
 }
 
 /* The last daemon may have left anything unsynced, and our frames will say that it is synced. */
-static td_code tidy(const td_recovery *recovery, const td_listing *listing,
+static td_code tidy(const td_recovery *recovery, const td_file_list *listing,
                     const td_replay_outcome *outcome, td_error *err)
 {
     const td_directory *directory = recovery->directory;
@@ -203,7 +203,7 @@ static td_code start_empty(const td_recovery *recovery, td_outfile *journal, td_
     return create_journal(recovery, (td_file_id){TD_FILE_JOURNAL, 1}, journal, err);
 }
 
-static td_code reopen(const td_recovery *recovery, const td_listing *listing, td_bounded *bounded,
+static td_code reopen(const td_recovery *recovery, const td_file_list *listing, td_bounded *bounded,
                       td_outfile *journal, uint64_t *earlier_size, td_error *err)
 {
     td_replay_outcome outcome;
@@ -237,7 +237,7 @@ static td_code reopen(const td_recovery *recovery, const td_listing *listing, td
 td_code td_recover(const td_recovery *recovery, td_outfile *journal, uint64_t *earlier_size,
                    td_error *err)
 {
-    td_listing listing;
+    td_file_list listing;
     td_bounded bounded = {0};
     *journal = (td_outfile){0};
     *earlier_size = 0;
@@ -245,7 +245,7 @@ td_code td_recover(const td_recovery *recovery, td_outfile *journal, uint64_t *e
     td_code code = listing.count ? reopen(recovery, &listing, &bounded, journal, earlier_size, err)
                                  : start_empty(recovery, journal, err);
     td_bounded_end(&bounded, code == TD_OK);
-    td_listing_free(&listing);
+    td_file_list_free(&listing);
     if (code == TD_OK) {
         mark_start(journal);
     } else {

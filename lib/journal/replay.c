@@ -12,7 +12,7 @@
 
 typedef struct replay {
     const td_recovery *recovery;
-    const td_listing *listing;
+    const td_file_list *listing;
     td_replay_outcome *outcome;
     td_player player;
     double reported_at;
@@ -162,7 +162,7 @@ static td_code visit(replay *self, size_t index,
 
 static td_code play_files(replay *self, td_error *err)
 {
-    const td_listing *listing = self->listing;
+    const td_file_list *listing = self->listing;
     td_file_id expected = td_first_file(listing);
     size_t index = 0;
     do {
@@ -179,8 +179,8 @@ static td_code play_files(replay *self, td_error *err)
     return TD_OK;
 }
 
-td_code td_replay_files(const td_recovery *recovery, const td_listing *listing, td_bounded *bounded,
-                        td_replay_outcome *outcome, td_error *err)
+td_code td_replay_files(const td_recovery *recovery, const td_file_list *listing,
+                        td_bounded *bounded, td_replay_outcome *outcome, td_error *err)
 {
     replay self = {.recovery = recovery,
                    .listing = listing,

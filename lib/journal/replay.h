@@ -19,8 +19,8 @@ typedef struct td_replay_outcome {
 
 /* The listing is not empty. `bounded` is zeroed, and the caller ends it however this goes. With
  * NULL nothing is spilled. */
-td_code td_replay_files(const td_recovery *recovery, const td_listing *listing, td_bounded *bounded,
-                        td_replay_outcome *outcome, td_error *err);
+td_code td_replay_files(const td_recovery *recovery, const td_file_list *listing,
+                        td_bounded *bounded, td_replay_outcome *outcome, td_error *err);
 
 /* The file that must follow a complete one. */
 static inline td_file_id td_file_after(td_file_id id)
@@ -29,13 +29,13 @@ static inline td_file_id td_file_after(td_file_id id)
 }
 
 /* The file that a listing must start with. */
-static inline td_file_id td_first_file(const td_listing *listing)
+static inline td_file_id td_first_file(const td_file_list *listing)
 {
     td_file_id first = listing->files[0];
     return (td_file_id){first.number == 1 ? first.kind : TD_FILE_SNAPSHOT, first.number};
 }
 
-static inline bool td_listing_has_at(const td_listing *listing, size_t index, td_file_id id)
+static inline bool td_listing_has_at(const td_file_list *listing, size_t index, td_file_id id)
 {
     return index < listing->count && listing->files[index].kind == id.kind &&
            listing->files[index].number == id.number;

@@ -8,7 +8,7 @@
 
 typedef struct sifting {
     const td_directory *directory;
-    const td_listing *listing;
+    const td_file_list *listing;
     td_salvage *salvage;
     td_sifted *outcome;
     bool complete; /* the file that was last played had TD_FRAME_END */
@@ -69,7 +69,7 @@ static td_code play_file(sifting *self, td_reader *reader, td_error *err)
 
 static td_code play_files(sifting *self, td_error *err)
 {
-    const td_listing *listing = self->listing;
+    const td_file_list *listing = self->listing;
     td_file_id expected = td_first_file(listing);
     for (size_t i = 0; i < listing->count; i++) {
         td_reader reader;
@@ -93,7 +93,7 @@ static td_code play_files(sifting *self, td_error *err)
     return TD_OK;
 }
 
-td_code td_sift(const td_recovery *recovery, const td_listing *listing, td_bounded *bounded,
+td_code td_sift(const td_recovery *recovery, const td_file_list *listing, td_bounded *bounded,
                 td_sifted *outcome, td_error *err)
 {
     td_salvage salvage;

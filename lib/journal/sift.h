@@ -11,7 +11,7 @@ typedef struct td_sifted {
 } td_sifted;
 
 /* Its arguments are as those of td_replay_files. */
-td_code td_sift(const td_recovery *recovery, const td_listing *listing, td_bounded *bounded,
+td_code td_sift(const td_recovery *recovery, const td_file_list *listing, td_bounded *bounded,
                 td_sifted *outcome, td_error *err);
 
 #endif

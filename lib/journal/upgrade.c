@@ -100,7 +100,7 @@ static void follow_file(td_reader *reader, bool *last)
     }
 }
 
-td_code td_upgrade_clear_remains(const td_recovery *recovery, const td_listing *listing,
+td_code td_upgrade_clear_remains(const td_recovery *recovery, const td_file_list *listing,
                                  td_error *err)
 {
     bool ends_in_format_1 = false;

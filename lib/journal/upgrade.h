@@ -15,7 +15,7 @@ void td_upgrade_by_snapshot(const td_recovery *recovery, td_outfile *journal,
 
 /* Before a replay: removes the rows that an upgrade had written out when it was cut short, so that
  * each try has the same room. */
-td_code td_upgrade_clear_remains(const td_recovery *recovery, const td_listing *listing,
+td_code td_upgrade_clear_remains(const td_recovery *recovery, const td_file_list *listing,
                                  td_error *err);
 
 #endif
