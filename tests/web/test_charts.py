@@ -13,6 +13,8 @@ import tensord
 from support.daemon import wait_until
 from tensord import wandb
 
+pytest.importorskip("playwright.sync_api")
+
 from .test_browser import card, coloured_pixels, expect, legend
 
 pytestmark = pytest.mark.heavy
