@@ -9,27 +9,27 @@
 #define MOST_AT_ONCE 128 /* since after a refusal, the next request tries the rest again */
 #define LONGEST_ANSWER 17
 
-static size_t count_followers(const td_inbox *inbox)
+static size_t count_followers(const td_inbox *inbox, size_t most)
 {
     td_str rest = td_inbox_rest(inbox);
     size_t count = 0, size = inbox->scanner.size;
-    while (count < MOST_AT_ONCE && td_scanner_fits_next(&inbox->scanner, rest.data + count * size,
-                                                        rest.size - count * size)) {
+    while (count < most && td_scanner_fits_next(&inbox->scanner, rest.data + count * size,
+                                                rest.size - count * size)) {
         count++;
     }
     return count;
 }
 
-/* The bytes of the row, if they end the message and are its elements as they stand, or else 0. */
-static size_t size_at_end(const td_value *row, td_str message)
+/* Whether the message ends with the row's elements, as they stand. */
+static bool lies_at_end(const td_value *row, td_str message)
 {
     const td_array *array = &row->array;
     if (row->structure != TD_ARRAY || array->split_count > 0 || array->layout || array->refusal ||
         array->rank < 0) {
-        return 0;
+        return false;
     }
     size_t size = (size_t)array->count * td_dtype_size(array->dtype);
-    return size < message.size && array->data == message.data + message.size - size ? size : 0;
+    return size > 0 && size < message.size && array->data == message.data + message.size - size;
 }
 
 static bool collect_rows(td_call *first, const td_entry *entry, size_t count, td_value *rows)
@@ -37,24 +37,12 @@ static bool collect_rows(td_call *first, const td_entry *entry, size_t count, td
     td_value row;
     td_error ignored;
     if (td_call_value(first, first->arguments[1].object, td_entry_spec(entry), TD_ONE_ROW, &row,
-                      &ignored) != TD_OK) {
+                      &ignored) != TD_OK ||
+        !lies_at_end(&row, first->bytes)) {
         return false;
     }
-    size_t size = size_at_end(&row, first->bytes);
-    char *data = size ? td_arena_array(first->arena, count, size) : NULL;
-    int64_t *dims = data ? TD_ARENA_NEW(first->arena, int64_t, (size_t)row.array.rank + 1) : NULL;
-    if (!dims) {
-        return false;
-    }
-    for (size_t i = 0; i < count; i++) {
-        memcpy(data + i * size, (const char *)row.array.data + (i + 1) * first->bytes.size, size);
-    }
-    dims[0] = (int64_t)count;
-    for (int i = 0; i < row.array.rank; i++) {
-        dims[i + 1] = row.array.dims[i];
-    }
-    *rows = td_value_dense(row.array.dtype, row.array.rank + 1, dims, data);
-    return true;
+    row.array.data = (const char *)row.array.data + first->bytes.size;
+    return td_value_stack(rows, &row.array, first->bytes.size, (int64_t)count, first->arena);
 }
 
 static bool store_rows(td_call *first, td_entry *entry, const td_value *rows, td_change *change)
@@ -89,13 +77,14 @@ bool td_like_appends_follow(td_call *first, const td_message *message)
     /* A numbered write is remembered with its own answer, and an option may change the answer. */
     bool is_plain = !first->writer && message->params.size == 2 &&
                     first->state == TD_CALL_PACKING && first->bytes.size < TD_QUICK_MESSAGE_SIZE;
-    size_t count = is_plain ? count_followers(&connection->inbox) : 0;
-    td_entry *entry = count ? td_store_find(first->store, first->arguments[0].text) : NULL;
+    bool is_followed = is_plain && count_followers(&connection->inbox, 1) > 0;
+    td_entry *entry = is_followed ? td_store_find(first->store, first->arguments[0].text) : NULL;
     /* Samplers hold a buffer's writers back by the call, so each row must ask for itself. */
     if (!entry || td_entry_paces_draws(entry) || td_disk_is_behind(server)) {
         return false;
     }
     double began = td_monotonic_time();
+    size_t count = count_followers(&connection->inbox, MOST_AT_ONCE);
     td_value rows;
     td_change change = td_change_begin(server);
     if (!td_bytes_reserve(&connection->outbox.bytes, count * LONGEST_ANSWER) ||

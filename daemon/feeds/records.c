@@ -58,12 +58,8 @@ static td_code read_key(const td_connection *connection, const run *records, uin
 /* `size` bytes from `offset` in each body, side by side. */
 static inline void *collect(const run *records, size_t offset, size_t size, td_arena *arena)
 {
-    char *column = td_arena_array(arena, (size_t)records->count, size);
-    const char *source = first_body(records) + offset;
-    for (size_t i = 0, count = column ? (size_t)records->count : 0; i < count; i++) {
-        memcpy(column + i * size, source + i * records->stride, size);
-    }
-    return column;
+    return td_arena_gather(arena, first_body(records) + offset, records->stride,
+                           (size_t)records->count, size);
 }
 
 /* `field` is a name, a dtype and a shape. Its data is at `*offset` in each body, which moves on. */
@@ -85,17 +81,13 @@ static td_code collect_array(const run *records, const msgpack_object *field, si
     if (width == 0 || elements < 0 || (size_t)elements > left / width) {
         return misdescribed(err);
     }
-    int64_t *dims = TD_ARENA_NEW(arena, int64_t, (size_t)shape.rank + 1);
-    const void *data = collect(records, *offset, (size_t)elements * width, arena);
-    if (!dims || !data) {
+    td_value first = td_value_dense(dtype, shape.rank, shape.dims, first_body(records) + *offset);
+    if (!td_value_stack(value, &first.array, records->stride, records->count, arena)) {
         return td_fail_memory(err);
     }
-    dims[0] = records->count;
-    for (int i = 0; i < shape.rank; i++) {
-        dims[i + 1] = shape.dims[i];
+    if (records->count == 1) { /* the copy is aligned, unlike the record's own bytes */
+        *value = td_value_dense(dtype, shape.rank, shape.dims, value->array.data);
     }
-    bool many = records->count > 1;
-    *value = td_value_dense(dtype, shape.rank + many, dims + !many, data);
     *offset += (size_t)elements * width;
     return TD_OK;
 }

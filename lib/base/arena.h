@@ -66,6 +66,17 @@ static inline void *td_arena_alloc_result(td_arena *arena, size_t size, td_filli
     return placed ? placed : td_arena_alloc(arena, size);
 }
 
+/* Side by side, `count` pieces of `size` bytes that begin `stride` bytes apart. */
+static inline void *td_arena_gather(td_arena *arena, const char *first, size_t stride, size_t count,
+                                    size_t size)
+{
+    char *pieces = td_arena_array(arena, count, size);
+    for (size_t i = 0; pieces && i < count; i++) {
+        memcpy(pieces + i * size, first + i * stride, size);
+    }
+    return pieces;
+}
+
 void *td_arena_zeroed(td_arena *arena, size_t count, size_t size);
 void *td_arena_copy(td_arena *arena, const void *memory, size_t size);
 

@@ -27,6 +27,23 @@ void *td_value_alloc(td_value *value, td_dtype dtype, int rank, const int64_t *d
     return data;
 }
 
+bool td_value_stack(td_value *rows, const td_array *first, size_t stride, int64_t count,
+                    td_arena *arena)
+{
+    size_t size = (size_t)first->count * td_dtype_size(first->dtype);
+    const void *data = td_arena_gather(arena, first->data, stride, (size_t)count, size);
+    int64_t *dims = TD_ARENA_NEW(arena, int64_t, (size_t)first->rank + 1);
+    if (!data || !dims) {
+        return false;
+    }
+    dims[0] = count;
+    for (int i = 0; i < first->rank; i++) {
+        dims[i + 1] = first->dims[i];
+    }
+    *rows = td_value_dense(first->dtype, first->rank + 1, dims, data);
+    return true;
+}
+
 static td_code check_dims(const td_array *array, const td_shape *shape, td_error *err)
 {
     if (array->rank < 0 || array->rank > TD_RANK_CEILING) {

@@ -59,6 +59,11 @@ td_value td_value_dense(td_dtype dtype, int rank, const int64_t *dims, const voi
 void *td_value_alloc(td_value *value, td_dtype dtype, int rank, const int64_t *dims,
                      td_arena *arena);
 
+/* One array in the arena from `count` dense numeric ones like `first`, whose data begin `stride`
+ * bytes apart. False if memory has run out. */
+bool td_value_stack(td_value *rows, const td_array *first, size_t stride, int64_t count,
+                    td_arena *arena);
+
 /* Checks that dims, layout, splits, count and offsets agree. A malformed array is `invalid`. */
 td_code td_array_check(const td_array *array, td_error *err);
 
