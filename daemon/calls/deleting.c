@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "daemon/calls/waiting.h"
 #include "store/delete_run.h"
 
 /* A failing disk needs the room now, and a stop has no more turns. */
@@ -87,7 +88,6 @@ bool td_deleting_delays(td_call *call)
         !(call->method->id == TD_METHOD_DELETE_RUN || (run.data && could_see(call, run)))) {
         return false;
     }
-    td_connection_park(call->connection, &call->server->room, INFINITY);
-    call->state = TD_CALL_HELD_BACK;
+    td_call_hold_back(call, &call->server->room, INFINITY);
     return true;
 }

@@ -128,7 +128,6 @@ bool td_large_write_delays(td_call *call)
     if (call->retry) {
         return td_call_wait(call, &call->server->room, 0, &none) == TD_OK;
     }
-    td_connection_park(call->connection, &call->server->room, INFINITY);
-    call->state = TD_CALL_HELD_BACK;
+    td_call_hold_back(call, &call->server->room, INFINITY);
     return true;
 }

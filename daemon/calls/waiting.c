@@ -143,14 +143,19 @@ td_code td_call_wait(td_call *call, td_condition *condition, int64_t level, td_e
     return TD_OK;
 }
 
+void td_call_hold_back(td_call *call, td_condition *condition, double seconds)
+{
+    td_connection_park(call->connection, condition, seconds);
+    call->state = TD_CALL_HELD_BACK;
+}
+
 void td_call_wait_for_disk(td_call *call)
 {
     if (call->retry) {
         td_waiter_park(&call->retry->waiting.waiter, &call->server->disk, 0);
         call->state = TD_CALL_WAITING;
     } else {
-        td_connection_park(call->connection, &call->server->disk, INFINITY);
-        call->state = TD_CALL_HELD_BACK;
+        td_call_hold_back(call, &call->server->disk, INFINITY);
     }
 }
 

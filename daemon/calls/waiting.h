@@ -58,7 +58,11 @@ td_code td_call_wait(td_call *call, td_condition *condition, int64_t level, td_e
 /* The first half of that, for a caller that parks it. */
 td_code td_call_step_aside(td_call *call, td_error *err);
 
-/* Likewise, but it holds up its connection unless it has stepped aside already. */
+/* Like td_call_wait, but it holds up its connection, and comes again after `seconds` at the latest.
+ */
+void td_call_hold_back(td_call *call, td_condition *condition, double seconds);
+
+/* Holds it back, unless it has stepped aside already. */
 void td_call_wait_for_disk(td_call *call);
 
 /* `not_found` if its buffer has been deleted or rewound since it stepped aside. */

@@ -2,7 +2,7 @@
 #ifndef TD_DAEMON_FEED_H
 #define TD_DAEMON_FEED_H
 
-#include "daemon/calls/call.h"
+#include "daemon/net/connection.h"
 #include "daemon/net/shared_memory.h"
 #include "protocol/ring.h"
 

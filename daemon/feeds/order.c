@@ -1,6 +1,7 @@
 #include "daemon/feeds/order.h"
 
 #include "base/clock.h"
+#include "daemon/calls/waiting.h"
 #include "daemon/feeds/feed.h"
 
 #define PATIENCE_SECONDS 2.0 /* with a feed that is held up, since that may be for good */
@@ -63,7 +64,6 @@ td_code td_prepare_after_feeds(td_call *call, td_handler *prepare, td_if_held_up
         return prepare(call, err);
     }
     own->awaits_feeds_until = until;
-    td_connection_park(own, &server->room, LOOK_SECONDS);
-    call->state = TD_CALL_HELD_BACK;
+    td_call_hold_back(call, &server->room, LOOK_SECONDS);
     return TD_OK;
 }
