@@ -233,6 +233,7 @@ static td_code apply_run(td_connection *connection, td_writer *writer, const run
     td_workspace_reset(server->workspace);
     if (dealt_with) {
         *position = end;
+        connection->awaits_feeds_until = 0;
         server->request_count += (uint64_t)records->count;
         td_wake_waiters(server);
     } else if (refused && records->count > 1) { /* each gets its own verdict */

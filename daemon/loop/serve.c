@@ -142,6 +142,7 @@ static bool work(td_connection *connection)
             break;
         }
         connection->goal_is_for_message = false;
+        connection->awaits_feeds_until = 0;
         if (TD_UNLIKELY(connection->steps)) {
             end_steps(connection);
         }

@@ -69,7 +69,7 @@ struct td_connection {
     double short_of_memory_since, queuing_since;
     size_t large_message_size;
 
-    double awaits_feeds_until; /* see feeds/order.c */
+    double awaits_feeds_until; /* of the current message or record; see feeds/order.c */
 
     /* See calls/timing.h and methods/reports.c. */
     double call_began; /* if the current message has been tried before */
