@@ -1,4 +1,4 @@
-foreach(preloaded disk_faults failing_calls large_pages)
+foreach(preloaded disk_faults dying_parent failing_calls large_pages)
   add_library(${preloaded} MODULE ${preloaded}.c)
   target_link_libraries(${preloaded} PRIVATE ${CMAKE_DL_LIBS})
   set_target_properties(${preloaded} PROPERTIES C_VISIBILITY_PRESET default PREFIX ""

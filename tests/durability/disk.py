@@ -7,7 +7,7 @@ import subprocess
 from contextlib import suppress
 
 from support.daemon import wait_until
-from support.places import BIN
+from support.places import preloading
 from support.wire import Refused
 
 MIB = 1 << 20
@@ -15,12 +15,7 @@ PAGE = 4096
 
 
 def preload_faults(daemon):
-    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
-    daemon.env = {
-        "LD_PRELOAD": str(BIN / "disk_faults.so"),
-        "TD_DISK": str(daemon.folder),
-        "ASAN_OPTIONS": sanitizer,
-    }
+    daemon.env = preloading("disk_faults") | {"TD_DISK": str(daemon.folder)}
 
 
 def set_fault(daemon, name, number=0):

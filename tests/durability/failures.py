@@ -1,9 +1,8 @@
 """The controls of failing_calls.c."""
 
 import mmap
-import os
 
-from support.places import BIN
+from support.places import preloading
 
 
 class Failures:
@@ -16,11 +15,7 @@ class Failures:
         with path.open("r+b") as file:
             self.plan = mmap.mmap(file.fileno(), 0)
         self.count = 0
-        self.env = {
-            "LD_PRELOAD": str(BIN / "failing_calls.so"),
-            "TD_FAILURES": str(path),
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-        }
+        self.env = preloading("failing_calls") | {"TD_FAILURES": str(path)}
 
     def arm(self):
         self.plan[0] = 1

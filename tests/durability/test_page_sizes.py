@@ -8,11 +8,11 @@ import pytest
 
 from durability.rows import check_losses, check_rows, extend, log_losses
 from support.daemon import wait_until
-from support.places import BIN
+from support.places import preloading
 
 pytestmark = pytest.mark.unsanitized
 
-LARGE_PAGES = {"LD_PRELOAD": str(BIN / "large_pages.so")}
+LARGE_PAGES = preloading("large_pages")
 
 READER = """
 import mmap, sys, numpy as np, tensord

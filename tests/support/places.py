@@ -21,6 +21,12 @@ def emulated():
     return "\nCMAKE_TOOLCHAIN_FILE:" in (BUILD / "CMakeCache.txt").read_text()
 
 
+def preloading(library):
+    """The variables that load one of the tests' libraries into a program, ahead of a sanitizer."""
+    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    return {"LD_PRELOAD": str(BIN / f"{library}.so"), "ASAN_OPTIONS": sanitizer}
+
+
 def shared(name):
     """A file or folder beside the checkout. The test skips if it is missing."""
     path = ROOT.parent / "shared" / name

@@ -1,9 +1,13 @@
 """Data directories and daemons as sources."""
 
+import os
 import random
+import select
 import shutil
+import signal
 import struct
 import subprocess
+from contextlib import suppress
 
 import msgpack
 import numpy as np
@@ -11,6 +15,7 @@ import pytest
 
 import tensord
 from support.daemon import wait_until
+from support.places import preloading
 from support.proxy import Proxy
 from support.sync import files_in, names_in, rows_of
 
@@ -192,3 +197,18 @@ def test_following_outlasts_a_daemon_that_loses_everything(start_host, daemon, h
         daemon.restart()
     following.terminate()
     assert following.wait() == 0
+
+
+def test_a_kill_as_the_reader_starts_leaves_no_process(start_host, daemon):
+    env = os.environ | preloading("dying_parent")
+    command = ["tensorctl", "-a", daemon.address, "sync", "-f", start_host().data_dir]
+    ended, inherited = os.pipe()
+    syncing = subprocess.Popen(command, env=env, pass_fds=[inherited], start_new_session=True)
+    os.close(inherited)
+    try:
+        assert syncing.wait(60) == -signal.SIGKILL
+        assert select.select([ended], [], [], 20)[0], "the reader still holds its end of the pipe"
+    finally:
+        os.close(ended)
+        with suppress(ProcessLookupError):
+            os.killpg(syncing.pid, signal.SIGKILL)

@@ -24,6 +24,7 @@ static __attribute__((noreturn)) void become(const char *const *argv, int log, p
     for (size_t i = 0; i < TD_COUNT(withheld); i++) {
         unsetenv(withheld[i]);
     }
+    signal(SIGTERM, SIG_DFL); /* until exec, the parent's handler would swallow it */
     if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent &&
         dup2(log, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0) {
         execvp(argv[0], (char *const *)argv);
