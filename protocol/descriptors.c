@@ -18,7 +18,7 @@ static ssize_t send_message(int socket, struct iovec *pieces, size_t count, cons
         return send(socket, pieces->iov_base, pieces->iov_len, MSG_NOSIGNAL);
     }
     control rights;
-    struct msghdr message = {.msg_iov = pieces, .msg_iovlen = TD_MIN(count, IOV_MAX)};
+    struct msghdr message = {.msg_iov = pieces, .msg_iovlen = count};
     if (descriptor_count > 0) {
         size_t size = descriptor_count * sizeof(int);
         rights.header = (struct cmsghdr){
@@ -43,7 +43,16 @@ void td_skip_pieces(struct iovec **pieces, size_t *count, size_t size)
 ssize_t td_send_pieces(int socket, struct iovec **pieces, size_t *count, const int *descriptors,
                        size_t descriptor_count)
 {
-    ssize_t sent = send_message(socket, *pieces, *count, descriptors, descriptor_count);
+    struct iovec *last = *pieces, *end = last + TD_MIN(*count, IOV_MAX);
+    size_t left = TD_MOST_PER_CALL;
+    for (; last + 1 < end && last->iov_len < left; last++) {
+        left -= last->iov_len;
+    }
+    size_t whole = last->iov_len;
+    last->iov_len = TD_MIN(whole, left);
+    ssize_t sent =
+        send_message(socket, *pieces, (size_t)(last - *pieces) + 1, descriptors, descriptor_count);
+    last->iov_len = whole;
     if (sent >= 0) {
         td_skip_pieces(pieces, count, (size_t)sent);
     }
@@ -54,6 +63,7 @@ ssize_t td_receive_bytes(int socket, struct iovec room, int *descriptors, size_t
                          size_t most, bool *lost)
 {
     control rights;
+    room.iov_len = TD_MIN(room.iov_len, TD_MOST_PER_CALL);
     /* The kernel closes those that have no room. */
     size_t wanted = most > *count ? CMSG_LEN((most - *count) * sizeof(int)) : 0;
     struct msghdr message = {

@@ -8,7 +8,11 @@
 /* The most descriptors that one message carries. */
 #define TD_DESCRIPTORS_MAX 64
 
-/* Moves `pieces` and `count` past what was sent. The descriptors go with the first byte. */
+/* In bytes. Even a call that does not block goes on for as long as the other end keeps up. */
+#define TD_MOST_PER_CALL ((size_t)1 << 20)
+
+/* Moves `pieces` and `count`, which is not 0, past what was sent. The descriptors go with the first
+ * byte. */
 ssize_t td_send_pieces(int socket, struct iovec **pieces, size_t *count, const int *descriptors,
                        size_t descriptor_count);
 

@@ -1,12 +1,10 @@
 #include "daemon/net/outbox.h"
 
 #include <errno.h>
-#include <sys/socket.h>
 
 #define FIRST_SIZE (4 * TD_KIB)
 #define MOST_KEPT (64 * TD_KIB)
-#define MOST_PER_TURN (4 * TD_MIB) /* a fast reader would otherwise hold the loop */
-#define MOST_SEALED_PER_TURN TD_MIB
+#define MOST_PER_TURN TD_MIB /* a fast reader would otherwise hold the loop */
 
 bool td_outbox_init(td_outbox *outbox, td_budget *budget)
 {
@@ -79,8 +77,9 @@ static ssize_t send_next(td_outbox *outbox, int fd, td_tls *tls)
         return send_workspace(outbox, workspace, fd, tls);
     }
     struct iovec run = {outbox->bytes.data + outbox->sent, end - outbox->sent}, *pieces = &run;
-    ssize_t sent = tls ? td_tls_send(tls, &pieces, &(size_t){1})
-                       : send(fd, run.iov_base, run.iov_len, MSG_NOSIGNAL);
+    size_t count = 1;
+    ssize_t sent =
+        tls ? td_tls_send(tls, &pieces, &count) : td_send_pieces(fd, &pieces, &count, NULL, 0);
     outbox->sent += sent > 0 ? (size_t)sent : 0;
     return sent;
 }
@@ -99,9 +98,8 @@ static void drop_sent_bytes(td_outbox *outbox)
 
 td_sending td_outbox_send(td_outbox *outbox, int fd, td_tls *tls, bool *progressed)
 {
-    size_t most = tls ? MOST_SEALED_PER_TURN : MOST_PER_TURN;
     for (size_t total = 0; !outbox->broken && td_outbox_size(outbox);) {
-        ssize_t sent = total >= most ? 0 : send_next(outbox, fd, tls);
+        ssize_t sent = total >= MOST_PER_TURN ? 0 : send_next(outbox, fd, tls);
         if (sent > 0) {
             total += (size_t)sent;
             *progressed = true;
