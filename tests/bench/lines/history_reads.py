@@ -131,17 +131,21 @@ def cold_sum(site):
         wait_for_rest(td)
     check = partial(np.allclose, pieces * piece.sum(0, np.float64))
 
+    def prepare(files):
+        make_cold(files)
+        np.ones(site.size(3 * GIB), np.uint8)
+
     def ours():
         daemon.restart()  # pages that it still maps would stay in the cache
-        make_cold(daemon.data_dir)
+        prepare(daemon.data_dir)
         with tensord.connect(daemon.address) as td:
             return timed(partial(td.reduce, "large", "sum"), check)
 
     def plain():
-        make_cold(folder)
+        prepare(folder)
         return timed(partial(read_whole, folder / "plain"), (pieces * piece.nbytes).__eq__)
 
-    return Figures.of(site.alternate({OURS: ours, "reading a file": plain}, rounds=3))
+    return Figures.of(site.alternate({OURS: ours, "reading a file": plain}))
 
 
 def sample_images(site):
@@ -242,7 +246,9 @@ LINES = [
         "Sum 2 GiB on disk, cold",
         Target(1.2),
         "A `reduce` just after a start, with no file in the page cache, against reading one file "
-        "of that size, 1 MiB at a time.",
+        "of that size, 1 MiB at a time. Before each side, 3 GiB is filled and freed, or else a "
+        "virtual machine may have to get the pages back from its host, which takes longer than "
+        "the read.",
         cold_sum,
     ),
     Line(
