@@ -172,3 +172,19 @@ def test_flags():
     programs = [["tensord"], ["tensorctl"], *(["tensorctl", command] for command in commands)]
     programs += [["tensord-bridge"]] if (BIN / "tensord-bridge").exists() else []
     hold_to_record("flags", (flag for program in programs for flag in flags(*program)))
+
+
+def test_prometheus_names(start_daemon):
+    from prometheus_client.parser import text_string_to_metric_families
+
+    from tensord._web.prometheus import exposition
+
+    with tensord.connect(start_daemon("--max-disk", "1G", persist=True).address) as td:
+        td.call("log", "run", {"loss": 1.0})
+        with pytest.raises(tensord.NotFoundError):
+            td.call("values", "missing")
+        families = text_string_to_metric_families(exposition(td).decode())
+    samples = ((family.type, sample) for family in families for sample in family.samples)
+    hold_to_record(
+        "prometheus", (f"{each.name}{{{', '.join(each.labels)}}} {kind}" for kind, each in samples)
+    )
