@@ -139,6 +139,7 @@ class Soak:
                 sizes = {each: len(td[each]) for each in ("archive", "replay") if each in td}
                 steps = sum(self.notes.count(run) for run in model.TRAININGS)
                 data = sum(sizes.values()) * (4 * model.WIDTH + 16) + steps * 112
+                data += self.notes.count("pipeline") * 8
                 if name == "mirror":  # It copies no ttl.
                     data += len(td.list("scratch/*")) * model.BATCH * (4 * model.WIDTH + 16)
                 self.samples[name].append(growth.measure(daemon, td.stats()["bytes"], data))

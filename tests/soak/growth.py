@@ -8,7 +8,7 @@ from support.process import descriptor_count, mappings, own_memory
 
 from .model import expect
 
-MEMORY_MIB = 24
+MEMORY_MIB = 36
 SLACK_MIB = 4
 
 # How far each may drift. `untracked` is the memory that the daemon's own count leaves out.

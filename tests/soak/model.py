@@ -13,7 +13,7 @@ TRAININGS = ("train/0", "train/1")
 CONSUMERS = ("consumer/0", "consumer/1")
 BATCH = 8
 WIDTH = 256
-REPLAY_ROWS = 24_000
+REPLAY_ROWS = 36_000
 WIDE_RUN = "_bridge/wide"  # Such names are not synced, and the mirror would keep every one.
 WIDE_KEYS = 1200
 
@@ -102,7 +102,7 @@ class Floor:
     @classmethod
     def now(cls, notes: Notes) -> "Floor":
         counts = {name: notes.count(name) for name in TRAININGS}
-        for name in "archive", "replay":
+        for name in "archive", "replay", "pipeline":
             counts[name] = int(notes.numbers(name, DONE).max(initial=-1)) + 1
         return cls(counts)
 
@@ -131,6 +131,14 @@ def check_batches(td: tensord.Client, notes: Notes, name: str, floor: Floor) -> 
     expect_none(np.setdiff1d(due, held), f"{name}: lost batches")
 
 
+def check_pipeline(td: tensord.Client, notes: Notes, floor: Floor) -> None:
+    rows = td["pipeline"].values if "pipeline" in td else np.zeros(0, np.int64)
+    held, times = np.unique(rows, return_counts=True)
+    expect_none(held[times > 1], "pipeline: doubled rows")
+    done = notes.numbers("pipeline", DONE)
+    expect_none(np.setdiff1d(done[done < floor.counts["pipeline"]], held), "pipeline: lost rows")
+
+
 def check_training(td: tensord.Client, run: str, floor: Floor) -> None:
     name = f"{run}/loss"
     rows = td[name].values if name in td else {"step": np.zeros(0), "value": np.zeros(0)}
@@ -147,6 +155,7 @@ def check_wide_run(td: tensord.Client) -> None:
 
 def check_state(td: tensord.Client, notes: Notes, floor: Floor) -> None:
     check_wide_run(td)
+    check_pipeline(td, notes, floor)
     for run in TRAININGS:
         check_training(td, run, floor)
     for name in "archive", "replay":

@@ -6,12 +6,15 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import msgpack
 import numpy as np
 
 import tensord
 from support.daemon import Daemon
+from support.wire import Refused, Wire, tensor
 
 from . import model
 from .model import Floor, Notes, expect, expect_none
@@ -19,6 +22,7 @@ from .model import Floor, Notes, expect, expect_none
 # What a kill or a full disk may cause. Any other error fails the soak.
 SETBACKS = (tensord.StorageError, tensord.ConnectionError, tensord.TimeoutError)
 PARTIES = 2
+TRAY_LENGTH = 8500  # Enough to be shared, and few enough for a daemon of this size to allow trays.
 TTL = 1.5
 
 # So that even a soak that is killed leaves no process.
@@ -61,6 +65,28 @@ def archive(me: Worker) -> None:
     write_batch(me, me.td.buffer("archive"))
 
 
+def pipeline(me: Worker) -> None:
+    """Appends as a stock client does, many in one send, which the daemon applies as one write."""
+    first, sizes = me.notes.count(me.name), {}
+    numbers = range(first, first + model.BATCH)
+    requests = [[0, n - first, "append", [me.name, tensor(n, "int64")]] for n in numbers]
+    me.notes.mark(me.name, numbers[-1], model.TRIED)
+    try:
+        with Wire(me.td.address) as wire:
+            wire.socket.sendall(b"".join(map(msgpack.packb, requests)))
+            for number in numbers:
+                sizes[number] = wire.result()
+                me.notes.mark(me.name, number)
+    except OSError as error:
+        raise Setback(error) from error
+    except Refused as refusal:
+        if refusal.code != "io":
+            raise
+        raise Setback(refusal) from refusal
+    held = me.td[me.name][np.array(list(sizes.values())) - 1]
+    expect(held.tolist() == list(sizes), f"pipeline: the answers {sizes} point at {held}")
+
+
 def act(me: Worker) -> None:
     replay = me.td.buffer("replay", max_rows=model.REPLAY_ROWS, episode="batch")
     rows = model.batch(me.notes.count(me.name))["row"]
@@ -99,16 +125,16 @@ def consume(me: Worker) -> None:
             claim.close()
 
 
-def meet(me: Worker) -> None:
+def meet(length: int, me: Worker) -> None:
     """Each value names its parties' secrets, so no round needs to be counted."""
     rank, secret = int(me.name[-1]), me.dice.randrange(1, 1 << 30)
-    ramp = np.arange(1 << 15)
+    ramp = np.arange(length)
     mine = np.concatenate([np.eye(PARTIES)[rank], ramp]) * secret
-    total = me.td.allreduce("gradient", mine, PARTIES, rank=rank, timeout=10)
+    total = me.td.allreduce(f"gradient/{length}", mine, PARTIES, rank=rank, timeout=10)
     secrets = total[:PARTIES]
     expect(secrets[rank] == secret and secrets.all(), "allreduce: a party is missing or doubled")
     expect((total[PARTIES:] == ramp * secrets.sum()).all(), "allreduce: a wrong sum")
-    gathered = me.td.allgather("secrets", [secret], PARTIES, rank=rank, timeout=2)
+    gathered = me.td.allgather(f"secrets/{length}", [secret], PARTIES, rank=rank, timeout=2)
     expect((gathered == secrets).all(), f"allgather: {gathered} in place of {secrets}")
 
 
@@ -188,11 +214,13 @@ def clear(me: Worker) -> None:
 JOBS: dict[str, tuple[Callable[[Worker], None], float]] = {
     **dict.fromkeys(model.TRAININGS, (train, 0.1)),
     "archive": (archive, 0.1),
+    "pipeline": (pipeline, 0.2),
     "replay": (act, 0.02),
     "learner": (learn, 0.1),
     "queue": (produce, 0.1),
     **dict.fromkeys(model.CONSUMERS, (consume, 0.05)),
-    **{f"party/{rank}": (meet, 0.2) for rank in range(PARTIES)},
+    **{f"party/{rank}": (partial(meet, 1 << 15), 0.2) for rank in range(PARTIES)},
+    **{f"party/in-trays/{rank}": (partial(meet, TRAY_LENGTH), 0.2) for rank in range(PARTIES)},
     "sql": (ask, 2),
     "sync": (sync, 2),
     "backup": (back_up, 4),
