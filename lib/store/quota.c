@@ -253,11 +253,14 @@ static td_code admit_rename(td_store *store, const td_effect *effect, td_error *
 /* A target's effects are adjacent, and the first answers for what all of them have put in place. */
 static td_code admit(td_store *store, const td_effect *effect, bool is_first, td_error *err)
 {
+    if (!effect->target) {
+        return TD_OK;
+    }
     if (effect->type == TD_EFFECT_RENAME) {
         return admit_rename(store, effect, err);
     }
     bool on_run = td_effect_subject_of(effect->type) == TD_ON_RUN;
-    if (!effect->target || (!on_run && !td_effect_has_key(effect->type))) {
+    if (!on_run && !td_effect_has_key(effect->type)) {
         return TD_OK;
     }
     payer who = on_run ? run_as_payer(effect->target) : entry_as_payer(effect->target);
